@@ -39,7 +39,7 @@ static void allocate_with_malloc(void *state) {
         free(a->blocks[i]);
 }
 
-void bench_alloc(const bench_case *self) {
+static void bench_alloc(const bench_case *self) {
     size_t count = 1000000 * bench_scale();
     allocations a = {bench_host_arena(), count, bench_malloc(count * sizeof *a.sizes),
                      bench_malloc(count * sizeof *a.blocks)};
@@ -99,7 +99,7 @@ static void append_with_realloc(void *state) {
     }
 }
 
-void bench_grow(const bench_case *self) {
+static void bench_grow(const bench_case *self) {
     appends a = {.arena = bench_host_arena(),
                  .rows = 100000 * bench_scale(),
                  .count = 10000000 * bench_scale()};
@@ -117,3 +117,9 @@ void bench_grow(const bench_case *self) {
     um_arena_destroy(a.arena);
     free(a.targets);
 }
+
+const bench_case bench_alloc_cases[] = {
+    {"alloc/small", bench_alloc, 0},
+    {"grow/rows", bench_grow, 0},
+    {0},
+};

@@ -48,10 +48,8 @@ float **bench_make_rows(size_t count, size_t width);
 void bench_free_rows(float **rows, size_t count);
 um_shape bench_row_shape;
 
-void bench_alloc(const bench_case *self);
-void bench_clone_rows(const bench_case *self);
-void bench_clone_tree(const bench_case *self);
-void bench_grow(const bench_case *self);
+/* The cases that need no GPU. Each list ends with an empty entry. */
+extern const bench_case bench_alloc_cases[], bench_clone_cases[];
 
 /* These need a GPU. A length of 0 is the power law, and a side of 0 is mixed. */
 void bench_move(const bench_case *direction);

@@ -43,7 +43,7 @@ static double time_rows(job *j, bench_step *work) {
     return ms;
 }
 
-void bench_clone_rows(const bench_case *self) {
+static void bench_clone_rows(const bench_case *self) {
     job j = {.arena = bench_host_arena(), .count = 1000000 * bench_scale(), .width = 64};
     j.original = bench_make_rows(j.count, j.width);
     double ours = time_rows(&j, clone_rows);
@@ -101,7 +101,7 @@ static void free_nodes(node *n) {
 }
 
 /* A search tree of random keys, each node malloc'ed as it is inserted. */
-void bench_clone_tree(const bench_case *self) {
+static void bench_clone_tree(const bench_case *self) {
     job j = {.arena = bench_host_arena(), .count = 1000000 * bench_scale()};
     node *root = NULL;
     for (size_t i = 0; i < j.count; i++) {
@@ -117,3 +117,9 @@ void bench_clone_tree(const bench_case *self) {
     free_nodes(root);
     um_arena_destroy(j.arena);
 }
+
+const bench_case bench_clone_cases[] = {
+    {"clone/rows", bench_clone_rows, 0},
+    {"clone/tree", bench_clone_tree, 0},
+    {0},
+};

@@ -12,13 +12,7 @@
 #define ON_GPU(function) NULL
 #endif
 
-enum { HOST_CASES = 4 };
-
-static const bench_case cases[] = {
-    {"alloc/small", bench_alloc, 0},
-    {"clone/rows", bench_clone_rows, 0},
-    {"clone/tree", bench_clone_tree, 0},
-    {"grow/rows", bench_grow, 0},
+static const bench_case gpu_cases[] = {
     {"move/1g", ON_GPU(bench_move), UM_DIRECTION_BOTH},
     {"move/input", ON_GPU(bench_move), UM_DIRECTION_INPUT},
     {"move/output", ON_GPU(bench_move), UM_DIRECTION_OUTPUT},
@@ -46,8 +40,17 @@ static const bench_case cases[] = {
     {"heap/64", ON_GPU(bench_heap), 64},
     {"map/count", ON_GPU(bench_map), 1 << 22},
     {"map/count-8m", ON_GPU(bench_map), 1 << 23},
+    {0},
 };
-enum { CASES = sizeof cases / sizeof *cases };
+
+enum { MOST_CASES = 512 };
+static bench_case cases[MOST_CASES];
+static size_t case_count, host_case_count;
+
+static void add_cases(const bench_case *list) {
+    for (; list->name; list++)
+        cases[case_count++] = *list;
+}
 
 static bool csv;
 static size_t scale = 1;
@@ -69,16 +72,16 @@ static void usage(FILE *out) {
     fputs("usage: umnest-bench [--csv] [--scale N] [PREFIX...]\n"
           "Times the cases whose names start with a prefix, or all of them, beside their peers.\n"
           "  --csv      print case,ours_ms,peer,peer_ms\n"
-          "  --scale N  make the four host cases N times as large, up to 100\n"
+          "  --scale N  make the host cases N times as large, up to 100\n"
           "UMNEST_MEMORY chooses the memory kind. The cases:\n",
           out);
-    for (size_t i = 0; i < CASES; i++)
+    for (size_t i = 0; i < case_count; i++)
         fprintf(out, "  %s\n", cases[i].name);
 }
 
 static bool choose(const char *prefix, bool *chosen) {
     bool any = false;
-    for (size_t i = 0; i < CASES; i++)
+    for (size_t i = 0; i < case_count; i++)
         if (strncmp(cases[i].name, prefix, strlen(prefix)) == 0)
             any = chosen[i] = true;
     return any;
@@ -116,12 +119,16 @@ static bool has_gpu(void) {
 }
 
 int main(int argc, char **argv) {
-    bool chosen[CASES] = {false};
+    bool chosen[MOST_CASES] = {false};
+    add_cases(bench_alloc_cases);
+    add_cases(bench_clone_cases);
+    host_case_count = case_count;
+    add_cases(gpu_cases);
     if (argc > 1 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0))
         return usage(stdout), EXIT_SUCCESS;
     if (!read_arguments(argc, argv, chosen))
         return usage(stderr), 2;
-    bool gpu = memchr(chosen + HOST_CASES, true, CASES - HOST_CASES) && has_gpu();
+    bool gpu = memchr(chosen + host_case_count, true, case_count - host_case_count) && has_gpu();
     /* Our arenas keep their pages between runs, so the peers' malloc keeps its own. */
     mallopt(M_TRIM_THRESHOLD, -1);
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
@@ -129,9 +136,9 @@ int main(int argc, char **argv) {
         puts("case,ours_ms,peer,peer_ms");
     else
         printf("%-21s %10s  %-16s %10s %9s\n", "case", "ours, ms", "peer", "peer, ms", "peer/ours");
-    for (size_t i = 0; i < CASES; i++) {
+    for (size_t i = 0; i < case_count; i++) {
         bench_reseed();
-        if (chosen[i] && (i < HOST_CASES || gpu))
+        if (chosen[i] && (i < host_case_count || gpu))
             cases[i].run(&cases[i]);
     }
     return fflush(stdout) == 0 && !ferror(stdout) ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -2,7 +2,6 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(UMNEST_HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.4)
-find_package(OpenMP COMPONENTS C)
 
 set(UMNEST_HAVE_CUDA OFF)
 if(UMNEST_CUDA)

@@ -16,10 +16,6 @@ if(library_type STREQUAL "SHARED_LIBRARY")
 else()
   # With only archives installed, every link needs these, whether or not it asks for --static.
   set(core_requires hwloc)
-  foreach(library ${OpenMP_C_LIB_NAMES})
-    get_filename_component(directory ${OpenMP_${library}_LIBRARY} DIRECTORY)
-    list(APPEND core_libs -L${directory} -l${library})
-  endforeach()
   list(APPEND core_libs -lpthread -ldl)
   if(UMNEST_HAVE_CUDA)
     list(APPEND core_libs

@@ -2,8 +2,7 @@ add_library(umnest_kernels entries.c launch.c
   cpu/map.c cpu/matrix.c cpu/reduce.c cpu/runs.c cpu/sort.c cpu/transpose.c)
 add_library(umnest::kernels ALIAS umnest_kernels)
 target_include_directories(umnest_kernels PRIVATE . ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(umnest_kernels PUBLIC umnest::umnest PRIVATE Threads::Threads
-  $<$<BOOL:${OpenMP_C_FOUND}>:OpenMP::OpenMP_C>)
+target_link_libraries(umnest_kernels PUBLIC umnest::umnest PRIVATE Threads::Threads)
 set_target_properties(umnest_kernels PROPERTIES EXPORT_NAME kernels
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 umnest_strict(umnest_kernels)

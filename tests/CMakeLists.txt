@@ -47,7 +47,7 @@ function(umnest_double_test name)
   endforeach()
 endfunction()
 
-foreach(topic core managed structures kernels failure topology package)
+foreach(topic core managed structures containers kernels failure topology package)
   add_subdirectory(${topic})
 endforeach()
 if(UMNEST_PROGRAMS)

@@ -8,6 +8,9 @@
 #define UMI_PIECE_BYTES ((size_t)256 << 10)
 #define UMI_PARALLEL_BYTES ((size_t)4 << 20)
 
+/* Threads that share a fresh huge page would each clear one, and all but one throw it away. */
+#define UMI_HUGE_PAGE ((size_t)2 << 20)
+
 /* A size of zero may come with NULL pointers. */
 void umi_copy(void *to, const void *from, size_t bytes);
 void umi_zero(void *start, size_t bytes);

@@ -1,6 +1,7 @@
 /* Copies rows between an arena and the forms that programs already have. */
 #include "arena/locate.h"
 #include "base/bulk.h"
+#include "base/parallel.h"
 #include "containers/arrays.h"
 
 #include <stdlib.h>
@@ -27,12 +28,26 @@ static um_status check_source(const um_rows *source, size_t *total) {
     return check_rows(source, source->table, "source", total);
 }
 
-static void copy_rows(void *const *to, const um_rows *source, size_t total) {
+typedef struct row_copy {
+    void *const *to;
+    const um_rows *source;
+} row_copy;
+
+static void copy_some_rows(void *job, size_t begin, size_t end) {
+    void *const *to = ((const row_copy *)job)->to;
+    const um_rows *source = ((const row_copy *)job)->source;
     void *const *from = source->table;
-#pragma omp parallel for schedule(guided) if (total >= UMI_PARALLEL_BYTES && source->count >= 64)
-    for (size_t i = 0; i < source->count; i++)
+    for (size_t i = begin; i < end; i++)
         if (to[i] != from[i])
             umi_copy(to[i], from[i], umi_row_length(source, i) * source->element_size);
+}
+
+/* A few long rows are left to umi_copy, which shares each among threads. */
+static void copy_rows(void *const *to, const um_rows *source, size_t total) {
+    const size_t many_rows = 64;
+    size_t threads = source->count >= many_rows ? umi_threads_for(total) : 1;
+    umi_parallel(threads, source->count, umi_even_grain(source->count, threads), copy_some_rows,
+                 &(row_copy){to, source});
 }
 
 void *um_import(um_arena *arena, um_rows source) {

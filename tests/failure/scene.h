@@ -37,7 +37,20 @@ typedef struct call {
     um_status (*make)(scene *s);
 } call;
 
-extern const call calls[];
-extern const size_t call_count;
+/* Each list ends with an empty entry. */
+extern const call arena_calls[], container_calls[], clone_calls[];
+
+/* Makes such a list from X(name, expression) pairs, where the expression may use the scene `s`. */
+#define DEFINE_CALLS(list, PAIRS) PAIRS(DEFINE_CALL) const call list[] = {PAIRS(LIST_CALL){0}}
+#define DEFINE_CALL(name, expression)                                                              \
+    static um_status call_##name(scene *s) {                                                       \
+        return expression;                                                                         \
+    }
+#define LIST_CALL(name, expression) {#name, call_##name},
+
+/* The status of a call that returns a pointer. */
+static inline um_status made(const void *result) {
+    return result ? UM_OK : um_error_status();
+}
 
 #endif

@@ -33,8 +33,8 @@ static size_t fail_until_done(const call *c, fault source, size_t *nth) {
     return failures;
 }
 
-static void each_step_of_each_call_may_fail(void) {
-    for (const call *c = calls; c < calls + call_count; c++) {
+static void sweep(const call *calls) {
+    for (const call *c = calls; c->name; c++) {
         size_t blocks = host_blocks(), failures = 0;
         printf("%s ", c->name);
         for (fault source = 0; source < FAULTS; source++)
@@ -44,6 +44,12 @@ static void each_step_of_each_call_may_fail(void) {
         /* Shrinking falls back on moving; every other call must have had something to fail. */
         REQUIRE(failures || test_kind() != UM_MEMORY_MANAGED || strstr(c->name, "shrink"));
     }
+}
+
+static void each_step_of_each_call_may_fail(void) {
+    sweep(arena_calls);
+    sweep(container_calls);
+    sweep(clone_calls);
 }
 
 static void lengths_on_the_device_may_fail_to_come(void) {

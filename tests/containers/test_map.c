@@ -1,4 +1,4 @@
-#include "support.h"
+#include "../structures/support.h"
 
 enum { KEYS = 700 };
 

@@ -1,4 +1,4 @@
-#include "support.h"
+#include "../structures/support.h"
 
 enum { MOST = 3000 };
 

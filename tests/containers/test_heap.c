@@ -1,5 +1,5 @@
 /* The host's side of a heap. Nodes are placed as a kernel places them. */
-#include "support.h"
+#include "../structures/support.h"
 
 enum { NODE_BYTES = 32 };
 

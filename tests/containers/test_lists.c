@@ -1,4 +1,4 @@
-#include "support.h"
+#include "../structures/support.h"
 
 enum { ROWS = 60, LONGEST = 200, LARGEST = 24 };
 

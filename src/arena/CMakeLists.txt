@@ -1,0 +1,2 @@
+target_sources(umnest_objects PRIVATE
+  advice.c allocate.c arena.c blocks.c budget.c locate.c move.c prefetch.c ranges.c slabs.c spans.c)
