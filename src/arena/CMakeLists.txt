@@ -1,2 +1,3 @@
 target_sources(umnest_objects PRIVATE
-  advice.c allocate.c arena.c blocks.c budget.c locate.c move.c prefetch.c ranges.c slabs.c spans.c)
+  advice.c allocate.c arena.c blocks.c budget.c holds.c locate.c move.c prefetch.c ranges.c
+  slabs.c spans.c verify.c)

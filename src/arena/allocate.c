@@ -17,11 +17,13 @@ void *um_malloc(um_arena *arena, size_t bytes) {
 
 void *um_calloc(um_arena *arena, size_t count, size_t size) {
     size_t bytes = 0;
-    if (umi_bytes(count, size, &bytes) != UM_OK)
+    umi_hold hold;
+    if (umi_bytes(count, size, &bytes) != UM_OK || umi_arena_hold(arena, &hold) != UM_OK)
         return NULL;
     void *memory = allocate(arena, bytes, bytes ? umi_alignment_for(size) : 1);
     if (memory)
         umi_zero(memory, bytes);
+    umi_arena_release(&hold);
     return memory;
 }
 
@@ -73,13 +75,9 @@ um_status umi_block_require(um_arena *arena, const void *pointer, umi_block *blo
 
 static um_status find_own_block(um_arena *arena, const void *pointer, umi_block *block) {
     UMI_TRY(umi_block_require(arena, pointer, block));
-    if (block->role == UMI_CLONE)
-        return UMI_FAIL(UM_ERROR_POINTER, "%p is in a clone; free the whole with um_clone_free",
-                        pointer);
-    if (block->role >= UMI_ELEMENTS && block->role <= UMI_NODES)
-        return UMI_FAIL(UM_ERROR_POINTER, "%p is in the elements of %s", pointer,
-                        block->role == UMI_ELEMENTS ? "an array; free the whole by its row table"
-                                                    : "a container; free the container");
+    const char *how_to_free = umi_role_traits_of(block->role)->how_to_free;
+    if (how_to_free)
+        return UMI_FAIL(UM_ERROR_POINTER, "%p is in %s", pointer, how_to_free);
     if (block->start != pointer)
         return UMI_FAIL(UM_ERROR_POINTER,
                         "%p is %td bytes inside a block; pass the pointer that the "
@@ -99,20 +97,15 @@ um_status um_free(um_arena *arena, void *pointer) {
 }
 
 static um_status reallocate(um_arena *arena, void **pointer, size_t bytes) {
-    umi_block old, moved;
+    umi_block old;
     UMI_TRY(find_own_block(arena, *pointer, &old));
     if (old.role != UMI_PLAIN)
         return UMI_FAIL(UM_ERROR_POINTER,
                         "%p is a row table or a container, which um_realloc cannot "
                         "resize; use um_lists for rows that grow",
                         *pointer);
-    UMI_TRY(umi_bytes(bytes, 1, &bytes));
-    if (umi_block_resize(arena, &old, bytes))
-        return UM_OK;
-    UMI_TRY(umi_block_create(arena, UMI_PLAIN, bytes, 1, &moved));
-    umi_copy(moved.start, old.start, umi_min(bytes, old.bytes));
-    umi_block_free(arena, &old);
-    *pointer = moved.start;
+    UMI_TRY(umi_block_reallocate(arena, &old, bytes, 1, old.bytes));
+    *pointer = old.start;
     return UM_OK;
 }
 

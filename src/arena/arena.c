@@ -60,13 +60,13 @@ static um_status set_up(um_arena *arena, const um_arena_options *options) {
     umi_placement placement;
     UMI_TRY(place(options, &placement));
     UMI_TRY(umi_kind_for(options->memory, placement.device, &arena->kind, &arena->home.concurrent));
-    bool on_gpu = arena->kind->id != UM_MEMORY_HOST;
+    bool on_gpu = arena->kind->has_gpu;
     arena->home.device = on_gpu ? placement.device : -1;
     arena->home.numa_node = placement.numa_node;
     arena->home.binds = placement.nodes_differ && placement.numa_node >= 0;
     arena->direction = options->direction;
     arena->oversubscribe =
-        options->oversubscribe && arena->kind->id == UM_MEMORY_MANAGED && arena->home.concurrent;
+        options->oversubscribe && arena->kind->pages_on_demand && arena->home.concurrent;
     arena->limit = options->limit ? options->limit : SIZE_MAX;
     arena->next_slab_bytes = UMI_SLAB_UNIT;
     arena->stats.bookkeeping_bytes = sizeof *arena;
@@ -88,6 +88,7 @@ um_arena *um_arena_create(const um_arena_options *options) {
     }
     pthread_mutex_init(&arena->lock, NULL);
     pthread_mutex_init(&arena->moving, NULL);
+    sem_init(&arena->unheld, 0, 0);
     arena->home.device = -1;
     if (set_up(arena, &complete) != UM_OK) {
         um_arena_destroy(arena);
@@ -116,6 +117,7 @@ void um_arena_destroy(um_arena *arena) {
     umi_gpu_leave(previous);
     pthread_mutex_destroy(&arena->lock);
     pthread_mutex_destroy(&arena->moving);
+    sem_destroy(&arena->unheld);
     free(arena);
 }
 
@@ -125,14 +127,17 @@ um_status umi_arena_present(const um_arena *arena) {
                             "the arena is NULL; check that um_arena_create succeeded");
 }
 
+um_status umi_fail_on_device(const um_arena *arena) {
+    return UMI_FAIL(UM_ERROR_ON_DEVICE,
+                    "arena \"%s\" is on the device, sent by um_to_device or a "
+                    "library kernel; call um_to_host first",
+                    arena->name);
+}
+
 um_status umi_arena_on_host(const um_arena *arena) {
     UMI_TRY(umi_arena_present(arena));
-    if (atomic_load_explicit(&arena->on_device, memory_order_acquire))
-        return UMI_FAIL(UM_ERROR_ON_DEVICE,
-                        "arena \"%s\" is on the device, sent by um_to_device or a "
-                        "library kernel; call um_to_host first",
-                        arena->name);
-    return UM_OK;
+    bool on_device = atomic_load_explicit(&arena->on_device, memory_order_acquire);
+    return on_device ? umi_fail_on_device(arena) : UM_OK;
 }
 
 um_status umi_arena_lock_anywhere(um_arena *arena) {

@@ -2,39 +2,11 @@
 #ifndef UMNEST_SRC_ARENA_H
 #define UMNEST_SRC_ARENA_H
 
+#include "arena/holds.h"
+#include "arena/roles.h"
 #include "base/sizes.h"
 
 #include <umnest/hints.h>
-
-/* What a block is for. Blocks of different roles never share a page. */
-typedef enum umi_role {
-    UMI_FREE,
-    UMI_PLAIN,
-    UMI_ELEMENTS, /* of an array */
-    UMI_STORAGE,  /* of a container */
-    /* From here on a block has a link. */
-    UMI_NODES, /* of a heap; links to the heap */
-    /* These link to the one other block that they own. */
-    UMI_MATRIX_TABLE,
-    UMI_RAGGED_TABLE,
-    UMI_NESTED_TABLE,
-    UMI_VECTOR,
-    UMI_HEAP,
-    /* These link to a umi_record. */
-    UMI_LISTS,
-    UMI_MAP,
-    UMI_CLONE,
-    UMI_ROLES
-} umi_role;
-
-static inline bool umi_is_table(umi_role role) {
-    return role >= UMI_MATRIX_TABLE && role <= UMI_NESTED_TABLE;
-}
-
-/* What an output-only arena zeroes in place of sending it. */
-static inline bool umi_holds_values(umi_role role) {
-    return role == UMI_PLAIN || role == UMI_ELEMENTS;
-}
 
 /* Host-side state of a block. Each is one malloc, and the arena frees it with the block. */
 typedef struct umi_record {
@@ -78,6 +50,10 @@ bool umi_block_find(um_arena *arena, const void *pointer, umi_block *block);
 um_status umi_block_require(um_arena *arena, const void *pointer, umi_block *block);
 /* False if the block would have to move. */
 bool umi_block_resize(um_arena *arena, const umi_block *block, size_t bytes);
+/* Resizes a block where it is if it can, and otherwise moves its first `kept` bytes and its link
+ * to a new one, which *block then describes. A failure changes nothing. */
+um_status umi_block_reallocate(um_arena *arena, umi_block *block, size_t bytes, size_t alignment,
+                               size_t kept);
 /* Frees a block with all that it owns. Never fails, and makes no CUDA call. */
 void umi_block_free(um_arena *arena, const umi_block *block);
 /* Frees the block of this role that starts at `pointer`, if there is one. */

@@ -1,28 +1,23 @@
 /* Blocks: small ones in the slots of runs, large ones in spans of their own. */
-#include "arena/state.h"
+#include "arena/runs.h"
+#include "base/bulk.h"
 #include "base/poison.h"
 
 #include <stdlib.h>
 
-enum { SLOT_UNIT = 16, FREE_SLOT = 0x8000, NO_SLOT = 0x7fff };
-
 static bool has_link(umi_role role) {
-    return role >= UMI_NODES;
+    return umi_link_of(role) != UMI_NO_LINK;
 }
 
 /* The largest size of the class that holds `bytes`, which is at least 1. */
 static size_t slot_bytes_for(size_t bytes) {
-    size_t step =
-        bytes <= 16 * SLOT_UNIT ? SLOT_UNIT : (size_t)1 << (60 - __builtin_clzll(bytes - 1));
+    size_t step = bytes <= 16 * UMI_SLOT_UNIT ? UMI_SLOT_UNIT
+                                              : (size_t)1 << (60 - __builtin_clzll(bytes - 1));
     return umi_round_up(bytes, step);
 }
 
 static umi_span **open_runs(um_arena *arena, umi_role role, size_t slot_bytes) {
-    return &arena->open_runs[role][umi_class_of(slot_bytes / SLOT_UNIT - 1)];
-}
-
-static bool is_full(const umi_span *run) {
-    return run->first_free == NO_SLOT && run->used + run->slot_bytes > run->bytes;
+    return &arena->open_runs[role][umi_slot_class(slot_bytes)];
 }
 
 static size_t side_bytes(umi_role role, size_t slot_bytes) {
@@ -30,7 +25,7 @@ static size_t side_bytes(umi_role role, size_t slot_bytes) {
 }
 
 static umi_span *release_run(um_arena *arena, umi_span *run) {
-    if (!is_full(run))
+    if (!umi_run_is_full(run))
         umi_list_remove(open_runs(arena, run->role, run->slot_bytes), run);
     arena->stats.bookkeeping_bytes -= side_bytes(run->role, run->slot_bytes);
     free(run->links);
@@ -38,7 +33,7 @@ static umi_span *release_run(um_arena *arena, umi_span *run) {
 }
 
 static void release_empty_runs(um_arena *arena) {
-    for (umi_role role = UMI_PLAIN; role < UMI_ROLES; role++)
+    for (umi_role role = 0; role < UMI_ROLES; role++)
         for (unsigned size_class = 0; size_class < UMI_SMALL_CLASSES; size_class++)
             for (umi_span *run = arena->open_runs[role][size_class], *next; run; run = next) {
                 next = run->next;
@@ -77,7 +72,7 @@ static um_status open_run(um_arena *arena, umi_role role, size_t slot_bytes, umi
     run->links = side;
     run->states = (uint16_t *)(side + (has_link(role) ? UMI_REGION / slot_bytes : 0));
     run->slot_bytes = (uint16_t)slot_bytes;
-    run->first_free = NO_SLOT;
+    run->first_free = UMI_NO_SLOT;
     arena->stats.bookkeeping_bytes += side_bytes(role, slot_bytes);
     umi_list_push(open_runs(arena, role, slot_bytes), run);
     *opened = run;
@@ -104,7 +99,7 @@ static um_status take_slot(um_arena *arena, umi_role role, size_t bytes, size_t 
     if (!run)
         UMI_TRY(open_run(arena, role, slot_bytes, &run));
     uint32_t slot = run->first_free;
-    if (slot == NO_SLOT) {
+    if (slot == UMI_NO_SLOT) {
         slot = slot_of(run, run->start + run->used);
         run->used += slot_bytes;
     } else {
@@ -112,11 +107,11 @@ static um_status take_slot(um_arena *arena, umi_role role, size_t bytes, size_t 
             umi_range pages = {&run->slab->backing, run->start + slot * slot_bytes, slot_bytes};
             UMI_TRY(umi_advice_renew(arena, &pages, true, role));
         }
-        run->first_free = run->states[slot] & NO_SLOT;
+        run->first_free = run->states[slot] & UMI_NO_SLOT;
     }
     run->states[slot] = (uint16_t)bytes;
     run->live_slots++;
-    if (is_full(run))
+    if (umi_run_is_full(run))
         umi_list_remove(runs, run);
     *block = block_in_slot(run, slot);
     return UM_OK;
@@ -161,7 +156,7 @@ bool umi_block_find(um_arena *arena, const void *pointer, umi_block *block) {
         return false;
     uint32_t slot = slot_of(span, pointer);
     *block = block_in_slot(span, slot);
-    return !(span->states[slot] & FREE_SLOT);
+    return !(span->states[slot] & UMI_FREE_SLOT);
 }
 
 bool umi_block_resize(um_arena *arena, const umi_block *block, size_t bytes) {
@@ -182,9 +177,9 @@ bool umi_block_resize(um_arena *arena, const umi_block *block, size_t bytes) {
 
 static void free_slot(um_arena *arena, umi_span *run, uint32_t slot) {
     umi_span **runs = open_runs(arena, run->role, run->slot_bytes);
-    if (is_full(run))
+    if (umi_run_is_full(run))
         umi_list_push(runs, run);
-    run->states[slot] = FREE_SLOT | run->first_free;
+    run->states[slot] = UMI_FREE_SLOT | run->first_free;
     run->first_free = (uint16_t)slot;
     /* The last run of a class stays, so that churn of one block does no work on pages. */
     if (--run->live_slots == 0 && (run->next || run->previous))
@@ -204,7 +199,7 @@ void umi_record_free(um_arena *arena, umi_record *record) {
 }
 
 static void retire_record(um_arena *arena, const umi_block *block) {
-    umi_record *record = block->role >= UMI_LISTS ? *block->link : NULL;
+    umi_record *record = umi_link_of(block->role) == UMI_LINKS_RECORD ? *block->link : NULL;
     bool keep = record && record->worth_keeping;
     umi_record_free(arena, keep ? arena->spare : record);
     if (keep)
@@ -232,15 +227,33 @@ static void free_alone(um_arena *arena, const umi_block *block) {
 
 void umi_block_free(um_arena *arena, const umi_block *block) {
     umi_block part;
-    if (block->role >= UMI_LISTS) {
+    if (umi_link_of(block->role) == UMI_LINKS_RECORD) {
         umi_record *record = *block->link;
         if (record && record->free_blocks)
             record->free_blocks(arena, record);
         retire_record(arena, block);
-    } else if (block->role > UMI_NODES && umi_block_find(arena, *block->link, &part)) {
+    } else if (umi_link_of(block->role) == UMI_LINKS_PART &&
+               umi_block_find(arena, *block->link, &part)) {
         free_alone(arena, &part);
     }
     free_alone(arena, block);
+}
+
+um_status umi_block_reallocate(um_arena *arena, umi_block *block, size_t bytes, size_t alignment,
+                               size_t kept) {
+    UMI_TRY(umi_bytes(bytes, 1, &bytes));
+    if (umi_block_resize(arena, block, bytes)) {
+        block->bytes = bytes;
+        return UM_OK;
+    }
+    umi_block moved;
+    UMI_TRY(umi_block_create(arena, block->role, bytes, alignment, &moved));
+    umi_copy(moved.start, block->start, umi_min(kept, umi_min(bytes, block->bytes)));
+    if (moved.link)
+        *moved.link = *block->link;
+    free_alone(arena, block);
+    *block = moved;
+    return UM_OK;
 }
 
 void umi_block_free_at(um_arena *arena, const void *pointer, umi_role role) {
@@ -256,10 +269,11 @@ static umi_span *clear_span(um_arena *arena, umi_span *span) {
         retire_record(arena, &block);
         return umi_span_release(arena, span);
     }
-    for (uint32_t slot = 0; span->role >= UMI_LISTS && slot < span->used / span->slot_bytes;
+    for (uint32_t slot = 0;
+         umi_link_of(span->role) == UMI_LINKS_RECORD && slot < span->used / span->slot_bytes;
          slot++) {
         umi_block block = block_in_slot(span, slot);
-        if (!(span->states[slot] & FREE_SLOT))
+        if (!(span->states[slot] & UMI_FREE_SLOT))
             retire_record(arena, &block);
     }
     return release_run(arena, span);

@@ -9,7 +9,7 @@ static struct { size_t claimed, resident; } ledgers[LEDGERS];
 
 /* Without concurrent access CUDA backs a managed slab at once, and so counts it itself. */
 static bool is_lazy(const um_arena *arena) {
-    return arena->kind->id == UM_MEMORY_MANAGED && arena->home.concurrent;
+    return arena->kind->pages_on_demand && arena->home.concurrent;
 }
 
 static um_status measure_room(int device, size_t *room) {
@@ -22,7 +22,7 @@ static um_status measure_room(int device, size_t *room) {
 
 /* Lowers *bytes towards `least` when memory is short. */
 um_status umi_budget_claim(um_arena *arena, size_t least, size_t *bytes) {
-    if (arena->kind->id != UM_MEMORY_MANAGED && arena->kind->id != UM_MEMORY_MIRRORED)
+    if (!arena->kind->takes_gpu_memory)
         return UM_OK;
     int device = arena->home.device;
     size_t room = SIZE_MAX;

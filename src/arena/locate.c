@@ -10,7 +10,7 @@ static void locate_in_arena(um_arena *arena, const void *pointer, umi_location *
     *location = (umi_location){.where = UMI_IN_FREED,
                                .arena = arena,
                                .device = arena->home.device,
-                               .device_only = arena->kind->id == UM_MEMORY_MIRRORED,
+                               .device_only = arena->kind->has_two_copies,
                                .input_only = arena->direction == UM_DIRECTION_INPUT,
                                .awaits_zeroing =
                                    arena->direction == UM_DIRECTION_OUTPUT && !arena->on_device};

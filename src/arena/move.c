@@ -69,9 +69,13 @@ static bool is_first_stream(const umi_journey *journey, um_stream stream) {
 }
 
 static void set_on_device(um_arena *arena, bool on_device) {
+    if (on_device)
+        umi_holds_close(arena);
     pthread_mutex_lock(&arena->lock);
     arena->on_device = on_device;
     pthread_mutex_unlock(&arena->lock);
+    if (!on_device)
+        umi_holds_open(arena);
 }
 
 /* Gives the slabs to the host, after any copies that were started. */
@@ -121,7 +125,7 @@ static void turn_back(um_arena *arena, um_stream stream) {
     (void)wait_for(arena, stream);
     um_status status = hand_over(arena, UMI_HOST, stream);
     (void)wait_for(arena, stream);
-    set_on_device(arena, status != UM_OK && arena->kind->id == UM_MEMORY_MIRRORED);
+    set_on_device(arena, status != UM_OK && arena->kind->has_two_copies);
 }
 
 static um_status to_device(um_arena *arena, um_stream stream) {
@@ -190,16 +194,18 @@ static um_status reset(um_arena *arena, um_stream stream) {
         stay_on_device(arena, stream);
         return status;
     }
+    umi_holds_close(arena);
     pthread_mutex_lock(&arena->lock);
     umi_blocks_clear(arena);
-    arena->on_device = false;
     pthread_mutex_unlock(&arena->lock);
+    set_on_device(arena, false);
     return UM_OK;
 }
 
 static um_status on_its_device(um_arena *arena, um_status (*step)(um_arena *, um_stream),
                                um_stream stream) {
     UMI_TRY(umi_arena_present(arena));
+    UMI_TRY(umi_holds_permit_move(arena));
     int previous = -1;
     UMI_TRY(umi_gpu_enter(arena->home.device, &previous));
     pthread_mutex_lock(&arena->moving);

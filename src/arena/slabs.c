@@ -122,7 +122,7 @@ static um_status grow(um_arena *arena, size_t least, bool reserved) {
     um_status status = UM_OK;
     umi_trace_begin("grow", arena->name, bytes);
     /* Pinning would find this out slowly, and managed memory not at all. */
-    if (least > installed && (arena->kind->id != UM_MEMORY_MANAGED || least > UMI_MAX_BYTES / 16))
+    if (least > installed && (!arena->kind->pages_on_demand || least > UMI_MAX_BYTES / 16))
         status = UMI_FAIL(UM_ERROR_MEMORY,
                           "%zu bytes is more than this machine's memory; ask for less", least);
     else

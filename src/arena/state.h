@@ -9,6 +9,7 @@
 #include "memory/memory.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 
 #define UMI_PAGE ((size_t)4096)
@@ -64,6 +65,8 @@ struct um_arena {
     atomic_bool on_device; /* first, for um_lists_push; while set, the spans do not change */
     pthread_mutex_t lock;
     pthread_mutex_t moving; /* taken before `lock`, which no CUDA move call is made under */
+    atomic_size_t holders;  /* see holds.c */
+    sem_t unheld;           /* posted when the last holder leaves a closed arena */
     const umi_kind *kind;
     umi_home home;
     um_direction direction;
@@ -89,6 +92,14 @@ static inline unsigned umi_class_of(size_t units) {
 
 /* arena.c */
 um_status umi_arena_present(const um_arena *arena);
+um_status umi_fail_on_device(const um_arena *arena);
+
+/* holds.c */
+/* Fails where closing could wait for this very thread. */
+um_status umi_holds_permit_move(const um_arena *arena);
+/* Refuses new holds and waits for the present ones. Both need `moving`. */
+void umi_holds_close(um_arena *arena);
+void umi_holds_open(um_arena *arena);
 
 /* slabs.c */
 umi_slab *umi_slab_find(const umi_slab_index *index, const void *pointer);

@@ -91,6 +91,9 @@ static um_status advise(const umi_range *range, um_advice advice, bool set, um_p
 }
 
 const umi_kind umi_managed = {.id = UM_MEMORY_MANAGED,
+                              .has_gpu = true,
+                              .takes_gpu_memory = true,
+                              .pages_on_demand = true,
                               .obstacle = obstacle,
                               .acquire = acquire,
                               .release = release,

@@ -33,9 +33,14 @@ typedef struct umi_range {
     size_t bytes;
 } umi_range;
 
-/* An entry that a kind has no use for is NULL. */
+/* All that the layers above know of a kind. An entry that a kind has no use for is NULL. */
 typedef struct umi_kind {
     um_memory id;
+    bool has_gpu;          /* kernels can reach it */
+    bool takes_gpu_memory; /* so it counts against the GPU's budget */
+    bool pages_on_demand;  /* a page needs memory only where and when it is used */
+    bool has_two_copies;   /* its addresses show the host's copy or one GPU's, never both */
+
     /* Why this GPU cannot serve, or NULL. */
     const char *(*obstacle)(const umi_gpu_abilities *gpu);
     /* Fills in a backing whose `bytes` is set. */

@@ -193,6 +193,9 @@ static um_status zero(const umi_home *home, const umi_range *range, um_stream st
 }
 
 const umi_kind umi_mirrored = {.id = UM_MEMORY_MIRRORED,
+                               .has_gpu = true,
+                               .takes_gpu_memory = true,
+                               .has_two_copies = true,
                                .obstacle = obstacle,
                                .acquire = acquire,
                                .release = release,

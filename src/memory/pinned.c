@@ -40,6 +40,7 @@ static um_status zero(const umi_home *home, const umi_range *range, um_stream st
 }
 
 const umi_kind umi_pinned = {.id = UM_MEMORY_PINNED,
+                             .has_gpu = true,
                              .obstacle = obstacle,
                              .acquire = acquire,
                              .release = release,

@@ -2,6 +2,7 @@
 #ifndef UMNEST_TESTS_CORE_SUPPORT_H
 #define UMNEST_TESTS_CORE_SUPPORT_H
 
+#include "../../src/arena/verify.h"
 #include "harness.h"
 
 #include <stdlib.h>

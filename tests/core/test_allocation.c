@@ -175,6 +175,7 @@ static void random_calls_match_a_model(void) {
         }
         REQUIRE_OK(um_to_host(arena, NULL));
         REQUIRE(stats_of(arena).live_bytes == live_bytes);
+        REQUIRE_OK(umi_arena_verify(arena));
         if (round % 5 == 4) {
             REQUIRE_OK(um_arena_reset(arena));
             memset(models, 0, sizeof models);

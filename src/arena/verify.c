@@ -1,0 +1,111 @@
+/* Counts an arena afresh from its slabs, and compares that with its lists and statistics. */
+#include "arena/verify.h"
+
+#include "arena/runs.h"
+
+#define RULE(condition)                                                                            \
+    UMI_TRY((condition) ? UM_OK                                                                    \
+                        : UMI_FAIL(UM_ERROR_POINTER, "an arena's bookkeeping breaks the rule %s",  \
+                                   #condition))
+
+typedef struct tally {
+    size_t allocations, live_bytes, slab_bytes, free_spans, open_runs;
+} tally;
+
+static um_status verify_block(um_arena *arena, const char *start, tally *seen) {
+    umi_block block, other;
+    RULE(umi_block_find(arena, start, &block) && block.start == start);
+    seen->allocations++;
+    seen->live_bytes += block.bytes;
+    umi_link_kind link = umi_link_of(block.role);
+    if (link == UMI_LINKS_OWNER || link == UMI_LINKS_PART)
+        RULE(umi_block_find(arena, *block.link, &other) && other.start == *block.link);
+    if (link == UMI_LINKS_OWNER)
+        RULE(other.link && *other.link == start);
+    return UM_OK;
+}
+
+static um_status verify_run(um_arena *arena, const umi_span *run, tally *seen) {
+    size_t reached = run->used / run->slot_bytes, live = 0, listed = 0;
+    RULE(run->used % run->slot_bytes == 0);
+    for (size_t slot = 0; slot < reached; slot++) {
+        if (run->states[slot] & UMI_FREE_SLOT)
+            continue;
+        RULE(run->states[slot] <= run->slot_bytes);
+        UMI_TRY(verify_block(arena, run->start + slot * run->slot_bytes, seen));
+        live++;
+    }
+    for (size_t slot = run->first_free; slot != UMI_NO_SLOT; slot = run->states[slot] & UMI_NO_SLOT)
+        RULE(slot < reached && (run->states[slot] & UMI_FREE_SLOT) && listed++ < reached);
+    RULE(live == run->live_slots && live + listed == reached);
+    seen->open_runs += !umi_run_is_full(run);
+    return UM_OK;
+}
+
+static um_status verify_span(um_arena *arena, const umi_span *span, tally *seen) {
+    RULE(span->bytes > 0 && span->bytes % UMI_PAGE == 0 && span->used <= span->bytes);
+    RULE(span->role < UMI_ROLES);
+    for (size_t at = 0; at < span->bytes; at += UMI_PAGE) {
+        bool marked = span->role != UMI_FREE || at == 0 || at + UMI_PAGE == span->bytes;
+        RULE(umi_span_at(span->slab, span->start + at) == (marked ? span : NULL));
+    }
+    if (span->role != UMI_FREE)
+        return span->slot_bytes ? verify_run(arena, span, seen)
+                                : verify_block(arena, span->start, seen);
+    const umi_span *next = umi_span_after(span);
+    RULE(!next || next->role != UMI_FREE);
+    seen->free_spans++;
+    return UM_OK;
+}
+
+static um_status verify_slab(um_arena *arena, const umi_slab *slab, tally *seen) {
+    const char *reached = slab->backing.base;
+    RULE(slab->arena == arena && umi_arena_holding(reached) == arena);
+    RULE((uintptr_t)reached % UMI_REGION == 0 && slab->backing.bytes % UMI_SLAB_UNIT == 0);
+    for (const umi_span *span = slab->owners[0]; span; span = umi_span_after(span)) {
+        RULE(span->slab == slab && span->start == reached);
+        UMI_TRY(verify_span(arena, span, seen));
+        reached += span->bytes;
+    }
+    RULE(reached == slab->backing.base + slab->backing.bytes);
+    seen->slab_bytes += slab->backing.bytes;
+    return UM_OK;
+}
+
+static um_status verify_lists(um_arena *arena, tally *seen) {
+    for (unsigned size_class = 0; size_class < UMI_SPAN_CLASSES; size_class++)
+        for (const umi_span *span = arena->free_spans[size_class]; span; span = span->next) {
+            RULE(span->role == UMI_FREE && umi_class_of(span->bytes / UMI_PAGE) == size_class);
+            RULE((!span->next || span->next->previous == span) && seen->free_spans-- > 0);
+        }
+    for (umi_role role = 0; role < UMI_ROLES; role++)
+        for (unsigned size_class = 0; size_class < UMI_SMALL_CLASSES; size_class++)
+            for (const umi_span *run = arena->open_runs[role][size_class]; run; run = run->next) {
+                RULE(run->role == role && umi_slot_class(run->slot_bytes) == size_class);
+                RULE(!umi_run_is_full(run) && (!run->next || run->next->previous == run));
+                RULE(seen->open_runs-- > 0);
+            }
+    RULE(seen->free_spans == 0 && seen->open_runs == 0);
+    return UM_OK;
+}
+
+static um_status verify(um_arena *arena) {
+    tally seen = {0};
+    for (size_t i = 0; i < arena->index.count; i++) {
+        const umi_slab *slab = arena->index.slabs[i];
+        RULE(umi_slab_find(&arena->index, slab->backing.base) == slab);
+        UMI_TRY(verify_slab(arena, slab, &seen));
+    }
+    const um_arena_stats *stats = &arena->stats;
+    RULE(seen.allocations == stats->allocations && seen.live_bytes == stats->live_bytes);
+    RULE(stats->live_bytes <= stats->peak_bytes);
+    RULE(seen.slab_bytes == stats->slab_bytes && seen.slab_bytes <= arena->limit);
+    return verify_lists(arena, &seen);
+}
+
+um_status umi_arena_verify(um_arena *arena) {
+    UMI_TRY(umi_arena_lock_anywhere(arena));
+    um_status status = verify(arena);
+    umi_arena_unlock(arena);
+    return status;
+}
