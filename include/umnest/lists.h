@@ -40,6 +40,12 @@ UM_API um_status um_lists_compact(um_arena *arena, um_lists *lists);
 
 UM_API um_status um_lists_push_(um_arena *arena, um_lists *lists, size_t row, const void *element);
 
+/* After its first word, an arena has this many slots that name some of its live lists. */
+#define UM_LISTS_SLOTS_ 32
+static inline size_t um_lists_slot_(const void *lists) {
+    return (uintptr_t)lists / sizeof(um_lists) % UM_LISTS_SLOTS_;
+}
+
 /* Where the compiler knows the element's size and the row has room, an append makes no call. An
  * arena's first byte says whether it is on the device. */
 static inline um_status um_lists_push(um_arena *arena, um_lists *lists, size_t row,

@@ -1,0 +1,85 @@
+/* Follows swapped container structs: see owners.h. */
+#include "arena/owners.h"
+
+#include "arena/runs.h"
+
+#include <assert.h>
+#include <string.h>
+
+static void *first_member(const umi_block *container) {
+    void *pointer = NULL;
+    memcpy(&pointer, container->start, sizeof pointer);
+    return pointer;
+}
+
+static void link_back(um_arena *arena, const umi_block *container) {
+    umi_block contents;
+    if (umi_block_find(arena, *umi_contents_of(container), &contents))
+        *contents.link = container->start;
+}
+
+/* False if the struct points at no contents of this arena, or at those that their owner still
+ * points at, as after a copy in one direction. */
+static bool follow_swap(um_arena *arena, const umi_block *container) {
+    assert(umi_role_traits_of(container->role)->is_container);
+    const void *wanted = first_member(container);
+    if (wanted == *umi_contents_of(container))
+        return true;
+    umi_block contents, owner;
+    if (!umi_block_find(arena, wanted, &contents) || contents.start != wanted ||
+        umi_link_of(contents.role) != UMI_LINKS_OWNER ||
+        !umi_block_find(arena, *contents.link, &owner) || owner.role != container->role ||
+        first_member(&owner) == wanted)
+        return false;
+    /* If three or more were rotated, the other is put right when its own turn comes. */
+    void *given_up = *container->link;
+    *container->link = *owner.link;
+    *owner.link = given_up;
+    link_back(arena, container);
+    link_back(arena, &owner);
+    assert(*umi_contents_of(container) == wanted);
+    return true;
+}
+
+static um_status require_own_contents(const um_arena *arena, const umi_block *container) {
+    const um_arena *holder = umi_arena_holding(first_member(container));
+    if (holder && holder != arena)
+        return UMI_FAIL(UM_ERROR_POINTER,
+                        "%p has its contents in another arena, \"%s\"; swap the structs back, and "
+                        "between arenas swap the pointers to them",
+                        (void *)container->start, holder->name);
+    return UM_OK;
+}
+
+um_status umi_container_settle(um_arena *arena, const umi_block *container) {
+    if (follow_swap(arena, container))
+        return UM_OK;
+    UMI_TRY(require_own_contents(arena, container));
+    return UMI_FAIL(UM_ERROR_POINTER,
+                    "%p points at contents that it does not own; the structs of two containers may "
+                    "be swapped, but not copied or overwritten",
+                    (void *)container->start);
+}
+
+um_status umi_container_retire(um_arena *arena, const umi_block *container) {
+    if (!follow_swap(arena, container))
+        UMI_TRY(require_own_contents(arena, container));
+    umi_known_remove(arena, container->start, container->role);
+    /* For the calls that do not ask the arena: um_map_find, and release 0.1's um_lists_push. */
+    memset(container->start, 0, container->bytes);
+    return UM_OK;
+}
+
+static void follow_swaps_in(um_arena *arena, const umi_span *run) {
+    umi_block container;
+    for (size_t at = 0; at < run->used; at += run->slot_bytes)
+        if (umi_block_find(arena, run->start + at, &container))
+            (void)follow_swap(arena, &container);
+}
+
+void umi_containers_depart(um_arena *arena) {
+    for (size_t i = 0; i < arena->index.count; i++)
+        for (umi_span *span = arena->index.slabs[i]->owners[0]; span; span = umi_span_after(span))
+            if (span->role == UMI_MAP || span->role == UMI_HEAP)
+                follow_swaps_in(arena, span);
+}
