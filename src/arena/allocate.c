@@ -1,4 +1,5 @@
 /* The allocation calls, and what they say about pointers that they refuse. */
+#include "arena/owners.h"
 #include "arena/state.h"
 #include "base/bulk.h"
 
@@ -90,6 +91,8 @@ um_status um_free(um_arena *arena, void *pointer) {
     UMI_TRY(umi_arena_lock(arena));
     umi_block block;
     um_status status = pointer ? find_own_block(arena, pointer, &block) : UM_OK;
+    if (pointer && status == UM_OK && umi_role_traits_of(block.role)->is_container)
+        status = umi_container_retire(arena, &block);
     if (pointer && status == UM_OK)
         umi_block_free(arena, &block);
     umi_arena_unlock(arena);

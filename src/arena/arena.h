@@ -14,6 +14,7 @@ typedef struct umi_record {
     void (*free_memory)(struct umi_record *record);                  /* host memory that it owns */
     size_t bytes;       /* of host memory, if enough to count in the statistics */
     bool worth_keeping; /* the arena keeps the last such record when its block is freed */
+    void *part;         /* a block that it owns and that links back to it, or NULL */
 } umi_record;
 
 /* That record, now the caller's, or NULL. Takes the lock itself. */

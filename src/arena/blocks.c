@@ -280,6 +280,7 @@ static umi_span *clear_span(um_arena *arena, umi_span *span) {
 }
 
 void umi_blocks_clear(um_arena *arena) {
+    umi_known_clear(arena);
     for (size_t i = 0; i < arena->index.count; i++)
         for (umi_span *span = arena->index.slabs[i]->owners[0]; span; span = umi_span_after(span))
             if (span->role != UMI_FREE)

@@ -1,4 +1,5 @@
 /* Moves an arena between the host and its GPU. A move that fails is undone. */
+#include "arena/owners.h"
 #include "arena/state.h"
 #include "base/trace.h"
 
@@ -72,6 +73,8 @@ static void set_on_device(um_arena *arena, bool on_device) {
     if (on_device)
         umi_holds_close(arena);
     pthread_mutex_lock(&arena->lock);
+    if (on_device && !arena->on_device)
+        umi_containers_depart(arena);
     arena->on_device = on_device;
     pthread_mutex_unlock(&arena->lock);
     if (!on_device)

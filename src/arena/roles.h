@@ -11,6 +11,7 @@ typedef enum umi_role {
     UMI_PLAIN,
     UMI_ELEMENTS, /* of an array */
     UMI_STORAGE,  /* of a container */
+    UMI_CONTENTS, /* what the struct of a vector, lists or map points at */
     UMI_NODES,    /* of a heap */
     UMI_MATRIX_TABLE,
     UMI_RAGGED_TABLE,
@@ -50,6 +51,8 @@ static inline const umi_role_traits *umi_role_traits_of(umi_role role) {
                           .how_to_free =
                               "the elements of an array; free the whole by its row table"},
         [UMI_STORAGE] = {.name = "the elements of a container", .how_to_free = UMI_IN_CONTAINER},
+        [UMI_CONTENTS] = {"the elements of a container", UMI_LINKS_OWNER,
+                          .how_to_free = UMI_IN_CONTAINER},
         [UMI_NODES] = {"the nodes of a heap", UMI_LINKS_OWNER, .how_to_free = UMI_IN_CONTAINER},
         [UMI_MATRIX_TABLE] = {"a matrix", UMI_LINKS_PART, .is_table = true},
         [UMI_RAGGED_TABLE] = {"a ragged array", UMI_LINKS_PART, .is_table = true},

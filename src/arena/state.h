@@ -6,6 +6,7 @@
 #define UMNEST_SRC_ARENA_STATE_H
 
 #include "arena/arena.h"
+#include "arena/known.h"
 #include "memory/memory.h"
 
 #include <pthread.h>
@@ -63,6 +64,7 @@ typedef struct umi_journey {
 
 struct um_arena {
     atomic_bool on_device; /* first, for um_lists_push; while set, the spans do not change */
+    umi_known known;       /* second, for the same reader */
     pthread_mutex_t lock;
     pthread_mutex_t moving; /* taken before `lock`, which no CUDA move call is made under */
     atomic_size_t holders;  /* see holds.c */

@@ -1,6 +1,7 @@
 /* Counts an arena afresh from its slabs, and compares that with its lists and statistics. */
 #include "arena/verify.h"
 
+#include "arena/owners.h"
 #include "arena/runs.h"
 
 #define RULE(condition)                                                                            \
@@ -21,7 +22,7 @@ static um_status verify_block(um_arena *arena, const char *start, tally *seen) {
     if (link == UMI_LINKS_OWNER || link == UMI_LINKS_PART)
         RULE(umi_block_find(arena, *block.link, &other) && other.start == *block.link);
     if (link == UMI_LINKS_OWNER)
-        RULE(other.link && *other.link == start);
+        RULE(other.link && *umi_contents_of(&other) == start);
     return UM_OK;
 }
 
