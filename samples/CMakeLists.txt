@@ -12,6 +12,7 @@ function(umnest_program name)
   endif()
 endfunction()
 
+add_subdirectory(text)
 add_subdirectory(info)
 add_subdirectory(mpi)
 add_subdirectory(rowstats)

@@ -19,6 +19,7 @@ need_build_tools() {
     need cmake command -v cmake
     need pkg-config command -v pkg-config
     need libhwloc-dev pkg-config --exists hwloc
+    need zlib1g-dev pkg-config --exists zlib
 }
 
 install_missing() {

@@ -1,5 +1,7 @@
 #include "table.h"
 
+#include "tabs.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +13,7 @@ typedef struct parser {
     line_reader *reader;
     integer_table *table;
     size_t count, capacity, max_values;
+    tab_survey tabs;
 } parser;
 
 static bool parse_integer(line_reader *reader, const char *word, size_t length, int64_t *value) {
@@ -82,6 +85,8 @@ static bool read_values(parser *p, const char *cursor) {
 
 static bool read_row(parser *p, char *line) {
     size_t before = p->count;
+    if (!tabs_add_row(&p->tabs, p->reader))
+        return false;
     trim_end(line);
     if (!read_values(p, line))
         return false;
@@ -103,8 +108,10 @@ bool table_read(line_reader *reader, size_t max_values, integer_table *table) {
         line = lines_next(reader, TABLE_MAX_LINE);
     if (p.count == 0)
         lines_fail(reader, "the file has no values; give a row of integers on each line");
-    if (!reader->error[0])
+    if (!reader->error[0]) {
+        tabs_finish(&p.tabs, reader);
         return true;
+    }
     free(table->values);
     *table = (integer_table){0};
     return false;

@@ -13,8 +13,8 @@ char *market_next_line(line_reader *reader) {
     return line;
 }
 
-bool market_split(line_reader *reader, char *line, char **words, size_t count,
-                  const char *expected) {
+bool market_split(line_reader *reader, char *line, char **words, size_t count, const char *expected,
+                  bool *has_more) {
     size_t found = 0;
     char *rest = NULL;
     for (char *word = strtok_r(line, " \t", &rest); word && *word != '%';
@@ -22,6 +22,10 @@ bool market_split(line_reader *reader, char *line, char **words, size_t count,
         if (found < count)
             words[found] = word;
         found++;
+    }
+    if (has_more && found > count) {
+        *has_more = true;
+        return true;
     }
     if (found != count)
         lines_fail(reader, "expected %s, separated by spaces, but found %zu %s", expected, found,
@@ -37,44 +41,65 @@ bool market_whole_number(line_reader *reader, const char *word, const char *name
     return true;
 }
 
-/* The word's place among `names`, or -1. */
-static int choose(line_reader *reader, const char *word, const char *const *names,
+typedef struct spelling {
+    const char *word;
+    int meaning;
+} spelling;
+
+static const spelling objects[] = {{"matrix", 0}, {0}};
+static const spelling formats[] = {{"coordinate", MARKET_COORDINATE}, {"array", MARKET_ARRAY}, {0}};
+static const spelling fields[] = {
+    {"real", MARKET_REAL},       {"double", MARKET_REAL},
+    {"integer", MARKET_INTEGER}, {"unsigned-integer", MARKET_UNSIGNED},
+    {"pattern", MARKET_PATTERN}, {0}};
+/* A real number is its own conjugate, so without complex values hermitian means symmetric. */
+static const spelling symmetries[] = {{"general", MARKET_GENERAL},
+                                      {"symmetric", MARKET_SYMMETRIC},
+                                      {"hermitian", MARKET_SYMMETRIC},
+                                      {"skew-symmetric", MARKET_SKEW},
+                                      {0}};
+
+/* The word's meaning, or -1. */
+static int choose(line_reader *reader, const char *word, const spelling *known,
                   const char *choices) {
-    for (int i = 0; names[i]; i++)
-        if (strcasecmp(word, names[i]) == 0)
-            return i;
+    for (; known->word; known++)
+        if (strcasecmp(word, known->word) == 0)
+            return known->meaning;
     lines_fail(reader, "'%.40s' is not supported; the first line needs %s there", word, choices);
     return -1;
 }
 
 static bool read_banner(line_reader *reader, market_header *header) {
-    static const char *const objects[] = {"matrix", NULL};
-    static const char *const formats[] = {"coordinate", "array", NULL};
-    static const char *const fields[] = {"real", "integer", "pattern", "double", NULL};
-    static const char *const symmetries[] = {"general", "symmetric", "skew-symmetric", NULL};
     char *line = lines_next(reader, MARKET_MAX_LINE), *words[5];
+    bool has_more = false;
     if (!line)
         return lines_fail(reader, "the file is empty; it should begin like %s", BANNER);
     line += strspn(line, "% \t");
     if (strncasecmp(line, "MatrixMarket", strlen("MatrixMarket")) != 0)
         return lines_fail(reader, "not a Matrix Market file; it should begin like %s", BANNER);
-    if (!market_split(reader, line, words, 5, "five words like " BANNER))
+    if (!market_split(reader, line, words, 5, "five words like " BANNER, &has_more))
         return false;
-    if (strcasecmp(words[3], "complex") == 0 || strcasecmp(words[4], "hermitian") == 0)
+    if (strcasecmp(words[3], "complex") == 0)
         return lines_fail(reader, "complex numbers have no minimum or maximum; save the real "
                                   "parts or the magnitudes as a real matrix");
     int object = choose(reader, words[1], objects, "matrix");
     int format = choose(reader, words[2], formats, "coordinate or array");
-    int field = choose(reader, words[3], fields, "real, integer or pattern");
-    int symmetry = choose(reader, words[4], symmetries, "general, symmetric or skew-symmetric");
+    int field = choose(reader, words[3], fields, "real, integer, unsigned-integer or pattern");
+    int symmetry =
+        choose(reader, words[4], symmetries, "general, symmetric, skew-symmetric or hermitian");
     if (object < 0 || format < 0 || field < 0 || symmetry < 0)
         return false;
     header->format = (market_format)format;
-    header->field = field > MARKET_PATTERN ? MARKET_REAL : (market_field)field;
+    header->field = (market_field)field;
     header->symmetry = (market_symmetry)symmetry;
-    if (field == MARKET_PATTERN && (format == MARKET_ARRAY || symmetry == MARKET_SKEW))
-        return lines_fail(reader, "a pattern has no values, so it cannot be an array or "
-                                  "skew-symmetric; declare it real and give the values");
+    if (field == MARKET_PATTERN && format == MARKET_ARRAY)
+        return lines_fail(reader, "a pattern has no values, so it cannot be an array; declare it "
+                                  "real and give the values");
+    if (field == MARKET_UNSIGNED && symmetry == MARKET_SKEW)
+        return lines_fail(reader, "a skew-symmetric matrix has negative values, so it cannot be "
+                                  "unsigned; declare it integer");
+    if (has_more)
+        lines_note(reader, reader->number, "the words after the fifth are ignored");
     return true;
 }
 
@@ -96,7 +121,7 @@ static bool read_sizes(line_reader *reader, market_header *header) {
     char *line = market_next_line(reader), *words[3];
     if (!line)
         return lines_fail(reader, "the file ends before its sizes; add a line of %s", expected);
-    if (!market_split(reader, line, words, array ? 2 : 3, expected) ||
+    if (!market_split(reader, line, words, array ? 2 : 3, expected, NULL) ||
         !market_whole_number(reader, words[0], "number of rows", &header->rows) ||
         !market_whole_number(reader, words[1], "number of columns", &header->columns) ||
         !within_limit(reader, header->rows, MARKET_MAX_ROWS, "rows") ||

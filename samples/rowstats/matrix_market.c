@@ -15,6 +15,7 @@ typedef struct parser {
     size_t capacity;
     size_t row, column; /* of the entry in hand, counted from 0 */
     bool seen_lower, seen_upper;
+    bool ignored_values; /* a pattern has had some */
 } parser;
 
 static bool parse_index(line_reader *reader, const char *word, const char *name, size_t size,
@@ -32,10 +33,15 @@ static bool parse_integer(line_reader *reader, const char *word, double *value) 
     char *end = NULL;
     long long integer = strtoll(word, &end, 10);
     *value = (double)integer;
-    if (*end)
+    bool too_large = integer > LARGEST_EXACT_INTEGER || integer < -LARGEST_EXACT_INTEGER;
+    if (*end == '.' || *end == 'e' || *end == 'E') { /* 7.0 or 7e+00, from a writer of doubles */
+        *value = strtod(word, &end) + 0;             /* the sum turns -0 into 0 */
+        too_large = fabs(*value) >= (double)LARGEST_EXACT_INTEGER; /* 2^53 + 1 rounds to 2^53 */
+    }
+    if (*end || *value != trunc(*value))
         return lines_fail(reader, "'%.40s' is not an integer; correct it, or declare the file real",
                           word);
-    if (integer > LARGEST_EXACT_INTEGER || integer < -LARGEST_EXACT_INTEGER)
+    if (too_large)
         return lines_fail(reader, "%.40s is past 2^53; declare the file real to have it rounded",
                           word);
     return true;
@@ -60,8 +66,13 @@ static bool parse_real(line_reader *reader, char *word, double *value) {
 }
 
 static bool parse_value(parser *p, char *word, double *value) {
-    return p->header.field == MARKET_INTEGER ? parse_integer(p->reader, word, value)
-                                             : parse_real(p->reader, word, value);
+    if (p->header.field == MARKET_REAL)
+        return parse_real(p->reader, word, value);
+    if (!parse_integer(p->reader, word, value))
+        return false;
+    return p->header.field != MARKET_UNSIGNED || *value >= 0 ||
+           lines_fail(p->reader, "%.40s is negative; correct it, or declare the file integer",
+                      word);
 }
 
 static bool append(parser *p, size_t row, double value) {
@@ -96,9 +107,15 @@ static bool read_coordinate_entry(parser *p, char *line) {
     bool pattern = p->header.field == MARKET_PATTERN;
     char *words[3];
     double value = 1;
-    return market_split(p->reader, line, words, pattern ? 2 : 3,
-                        pattern ? "'row column'" : "'row column value'") &&
-           parse_index(p->reader, words[0], "row", p->header.rows, &p->row) &&
+    bool noted = p->ignored_values;
+    if (!(pattern ? market_split(p->reader, line, words, 2, "'row column'", &p->ignored_values)
+                  : market_split(p->reader, line, words, 3, "'row column value'", NULL)))
+        return false;
+    if (p->ignored_values && !noted)
+        lines_note(p->reader, p->reader->number,
+                   "the file is declared a pattern, so its values are ignored and each entry is 1; "
+                   "declare it real to use them");
+    return parse_index(p->reader, words[0], "row", p->header.rows, &p->row) &&
            parse_index(p->reader, words[1], "column", p->header.columns, &p->column) &&
            (pattern || parse_value(p, words[2], &value)) && append_with_mirror(p, value);
 }
@@ -113,8 +130,8 @@ static size_t first_array_row(const parser *p) {
 static bool read_array_entry(parser *p, char *line) {
     char *word = NULL;
     double value = 0;
-    if (!market_split(p->reader, line, &word, 1, "one value") || !parse_value(p, word, &value) ||
-        !append_with_mirror(p, value))
+    if (!market_split(p->reader, line, &word, 1, "one value", NULL) ||
+        !parse_value(p, word, &value) || !append_with_mirror(p, value))
         return false;
     if (++p->row == p->header.rows) {
         p->column++;

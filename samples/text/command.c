@@ -4,6 +4,7 @@
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static void flush_output(void) {
     if (fflush(stdout) != 0 || ferror(stdout))
@@ -12,7 +13,7 @@ static void flush_output(void) {
 
 static void print_help(const char *usage) {
     printf("%s\n"
-           "A FILE of - is standard input.\n"
+           "FILE may be gzipped. A FILE of - is standard input.\n"
            "  --csv       print CSV; everything else goes to standard error\n"
            "  -h, --help  print this text\n"
            "UMNEST_MEMORY=managed, mirrored, pinned or host picks the memory kind.\n",
@@ -46,10 +47,11 @@ static bool reads_standard_input(command_line command) {
 line_reader command_open(command_line command) {
     if (!command.path)
         errx(2, "give a file, or - for standard input; try --help");
-    FILE *file = reads_standard_input(command) ? stdin : fopen(command.path, "r");
+    gzFile file =
+        reads_standard_input(command) ? gzdopen(STDIN_FILENO, "r") : gzopen(command.path, "r");
     if (!file)
         err(EXIT_FAILURE, "cannot open %s", command.path);
-    return (line_reader){.file = file, .progress = stderr};
+    return (line_reader){.file = file, .notes = stderr};
 }
 
 void command_close(command_line command, line_reader *reader) {

@@ -35,6 +35,11 @@ bool lines_fail(line_reader *reader, const char *format, ...) {
     return false;
 }
 
+void lines_note(const line_reader *reader, size_t line, const char *remark) {
+    if (reader->notes)
+        fprintf(reader->notes, "note: line %zu: %s\n", line, remark);
+}
+
 void *lines_grow(line_reader *reader, void *array, size_t *capacity, size_t element_size) {
     size_t doubled = *capacity ? 2 * *capacity : 64;
     void *grown = reallocarray(array, doubled, element_size);
@@ -48,10 +53,10 @@ void *lines_grow(line_reader *reader, void *array, size_t *capacity, size_t elem
 static void report_progress(line_reader *reader) {
     /* The steps widen, so that a huge file fills no more than a screen. */
     uint64_t step = PROGRESS_BYTES + reader->reported_bytes / 8;
-    if (!reader->progress || reader->bytes - reader->reported_bytes < step)
+    if (!reader->notes || reader->bytes - reader->reported_bytes < step)
         return;
     reader->reported_bytes = reader->bytes;
-    fprintf(reader->progress, "read %" PRIu64 " MiB, at line %zu\n", reader->bytes >> 20,
+    fprintf(reader->notes, "read %" PRIu64 " MiB, at line %zu\n", reader->bytes >> 20,
             reader->number);
 }
 
@@ -66,26 +71,40 @@ static bool store(line_reader *reader, size_t position, char c) {
     return true;
 }
 
-/* Not getline, which knows one line end and has no bound on a line's length. */
+/* zlib gives EOF for a failure too. */
+static bool ended_well(line_reader *reader) {
+    int code = Z_OK;
+    gzerror(reader->file, &code);
+    if (code == Z_BUF_ERROR)
+        return lines_fail(reader, "the gzip data is cut short; get a whole copy");
+    if (code == Z_DATA_ERROR)
+        return lines_fail(reader, "the gzip data is damaged; get a new copy");
+    return code == Z_OK ||
+           lines_fail(reader, "cannot read: %s", strerror(code == Z_ERRNO ? errno : ENOMEM));
+}
+
+/* Not gzgets, which knows one line end and hides zero bytes. */
 static bool read_line(line_reader *reader, size_t limit) {
     size_t length = 0;
-    int c = getc_unlocked(reader->file);
+    int c = gzgetc(reader->file);
     if (c == '\n' && reader->after_return)
-        c = getc_unlocked(reader->file);
-    if (c == EOF && !ferror(reader->file))
+        c = gzgetc(reader->file);
+    if (c == EOF && ended_well(reader))
         return false;
     reader->number++;
-    for (; c != '\n' && c != '\r' && c != EOF; c = getc_unlocked(reader->file)) {
+    for (; c != '\n' && c != '\r' && c != EOF; c = gzgetc(reader->file)) {
         if (c == '\0')
-            return lines_fail(reader, "a zero byte, so this is not plain text; unpack the file if "
-                                      "it is compressed, or save it as UTF-8 if it is UTF-16");
+            return lines_fail(
+                reader,
+                "a zero byte, so this is not plain text; unpack the file if "
+                "it is an archive or not compressed by gzip, or save it as UTF-8 if it is UTF-16");
         if (length == limit)
             return lines_fail(reader, "longer than the limit of %zu bytes; shorten it", limit);
         if (!store(reader, length++, (char)c))
             return false;
     }
-    if (c == EOF && ferror(reader->file))
-        return lines_fail(reader, "cannot read: %s", strerror(errno));
+    if (c == EOF && !ended_well(reader))
+        return false;
     if (c == EOF && length && reader->text[length - 1] == DOS_END_OF_FILE)
         length--;
     reader->after_return = c == '\r';
@@ -99,6 +118,7 @@ char *lines_next(line_reader *reader, size_t limit) {
         char *line = reader->text;
         if (strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
             line += strlen(byte_order_mark);
+        reader->whole_line = line;
         line += strspn(line, " \t");
         if (*line)
             return line;
@@ -109,5 +129,5 @@ char *lines_next(line_reader *reader, size_t limit) {
 void lines_close(line_reader *reader) {
     free(reader->text);
     reader->text = NULL;
-    fclose(reader->file);
+    gzclose(reader->file);
 }

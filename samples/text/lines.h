@@ -1,4 +1,4 @@
-/* Reads a text file line by line, and words what is wrong with it. */
+/* Reads a text file, plain or gzipped, line by line, and words what is wrong with it. */
 #ifndef SAMPLES_TEXT_LINES_H
 #define SAMPLES_TEXT_LINES_H
 
@@ -6,13 +6,15 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <zlib.h>
 
-/* Set `file`, and `progress` if wanted; zero the rest. */
+/* Set `file`, and `notes` if wanted; zero the rest. */
 typedef struct line_reader {
-    FILE *file;
-    FILE *progress;
+    gzFile file;
+    FILE *notes;   /* for progress, and for what was read in a way that may surprise */
     size_t number; /* of the latest line, counted from 1 */
     char *text;
+    const char *whole_line; /* the latest line, with its leading blanks */
     size_t capacity;
     uint64_t bytes, reported_bytes;
     bool after_return;
@@ -25,6 +27,9 @@ char *lines_next(line_reader *reader, size_t limit);
 
 /* Records the first failure, with the line's number. Returns false. */
 bool lines_fail(line_reader *reader, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Remarks on a line of a file that is still accepted. */
+void lines_note(const line_reader *reader, size_t line, const char *remark);
 
 /* Doubles an array's capacity. On failure it returns NULL and leaves the array as it was. */
 void *lines_grow(line_reader *reader, void *array, size_t *capacity, size_t element_size);

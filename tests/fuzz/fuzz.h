@@ -2,7 +2,7 @@
 #ifndef TESTS_FUZZ_H
 #define TESTS_FUZZ_H
 
-#include "../../samples/text/lines.h"
+#include "../programs/open_bytes.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -10,10 +10,9 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static inline line_reader open_bytes(const uint8_t *data, size_t size) {
-    line_reader reader = {.file = fmemopen((void *)data, size, "r")};
-    assert(reader.file);
-    return reader;
+/* Such an input's bytes say nothing about its text. */
+static inline bool is_gzip(const uint8_t *data, size_t size) {
+    return size >= 2 && data[0] == 0x1f && data[1] == 0x8b;
 }
 
 /* A refusal, and only a refusal, has a message: it names a line and is not cut short. */

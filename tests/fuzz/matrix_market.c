@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     bool accepted = market_read(&reader, &matrix);
     check_and_close(&reader, accepted);
     assert(accepted || (!matrix.entries && matrix.count == 0));
-    assert(matrix.rows <= MARKET_MAX_ROWS && matrix.count <= size);
+    assert(matrix.rows <= MARKET_MAX_ROWS && matrix.count <= reader.bytes);
     for (size_t i = 0; i < matrix.count; i++)
         assert(matrix.entries[i].row < matrix.rows);
     free(matrix.entries);

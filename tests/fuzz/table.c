@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     bool accepted = table_read(&reader, MAX_VALUES, &table);
     check_and_close(&reader, accepted);
     size_t count = table.rows * table.columns;
-    assert(accepted ? count == count_digit_runs(data, size) : !table.values);
+    assert(accepted ? is_gzip(data, size) || count == count_digit_runs(data, size) : !table.values);
     assert(count <= MAX_VALUES);
     free(table.values);
     return 0;

@@ -9,6 +9,9 @@ small() {
     run 0 good
     has out '^ +1 +3 +2 +1$'
     has out '^ +2 +20 +1 +3$'
+    printf '1\t\t2\n' | run 0 --csv -
+    prints column,value,count 1,1,1 2,2,1
+    has err '^note: line 1: the extra tabs'
     run 2
     has err 'give a file'
 }

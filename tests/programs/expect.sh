@@ -45,6 +45,14 @@ common_command_line() {
     [ ! -s out ] || fail "a refusal printed results"
     run 0 good
     has out '^Computed on (the CPU|GPU [0-9]+), in [a-z]+ memory'
+    mv out plain
+    gzip -c good >good.gz
+    run 0 good.gz
+    cmp plain out || fail "a gzipped file reads differently"
+    gzip -c good | run 0 -
+    cmp plain out || fail "gzipped standard input reads differently"
+    head -c -1 good.gz | run 1 -
+    has err 'gzip data is cut short'
     (export UMNEST_MEMORY=host && run 0 good --csv)
     has err '^Computed on the CPU, in host memory'
     (export UMNEST_MEMORY=nonsense && run 1 good)

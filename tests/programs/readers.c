@@ -3,16 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-line_reader open_text(const char *text, size_t bytes) {
-    line_reader reader = {.file = fmemopen((void *)text, bytes, "r")};
-    CU_ASSERT_PTR_NOT_NULL_FATAL(reader.file);
-    return reader;
-}
-
 static void expect_reading(renderer *render, reading test) {
     char data[256] = "";
     FILE *rendering = fmemopen(data, sizeof data, "w");
-    line_reader reader = open_text(test.text, strlen(test.text));
+    line_reader reader = open_bytes(test.text, strlen(test.text));
     render(&reader, rendering);
     lines_close(&reader);
     fclose(rendering);

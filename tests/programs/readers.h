@@ -2,7 +2,7 @@
 #ifndef TESTS_PROGRAMS_READERS_H
 #define TESTS_PROGRAMS_READERS_H
 
-#include "../../samples/text/lines.h"
+#include "open_bytes.h"
 
 #include <CUnit/Basic.h>
 
@@ -16,7 +16,6 @@ typedef struct reading {
 /* Reads the file and, if it is accepted, prints its data. */
 typedef void renderer(line_reader *reader, FILE *rendering);
 
-line_reader open_text(const char *text, size_t bytes);
 void expect_readings(renderer *render, const reading *cases, size_t count);
 
 extern CU_TestInfo line_tests[], market_tests[], table_tests[];

@@ -25,6 +25,10 @@ unusual() {
     prints row,count,sum,min,max
     printf '%s\n' "$banner" '2 2 0' | run 0 --csv -
     prints row,count,sum,min,max 1,0,0,, 2,0,0,,
+    printf '%s\n' '%%MatrixMarket matrix coordinate pattern general' '1 2 2' '1 1 7' '1 2 8' |
+        run 0 --csv -
+    prints row,count,sum,min,max 1,2,2,1,1
+    [ "$(grep -c 'values are ignored' err)" -eq 1 ] || fail "there should be one note"
 }
 
 generated() {

@@ -28,6 +28,24 @@ static void every_separator_is_read(void) {
     expect_readings(render, cases, COUNT(cases));
 }
 
+static void tabs_that_align_are_told_from_empty_cells(void) {
+    static const reading cases[] = {
+        {"\t1\t\t2\t\n\t\t\n\t3\t\t4\t\n", "2x2 1 2 3 4"},
+        {"1\t\t2\n123456789\t3\n", "2x2 1 2 123456789 3"},
+        {"1\t\t2\n3\t4\n", "2x2 1 2 3 4"},
+        {"1\t\t123456789\t3\n123456789\t2\t\t3\n", "2x3 1 123456789 3 123456789 2 3"},
+        {"1\t\t1234\t3\n1234\t2\t\t3\n", "2x3 1 1234 3 1234 2 3"},
+        {"1,\t\t2\n\t3,\t4\n", "2x2 1 2 3 4"},
+        {"1\t\t2\n\t3\t4\n", "line 2: a cell is empty, since lines 1 and 2"},
+        {"1\t2\t\r\n3\t \t4\r\n", "line 2: a cell is empty"},
+        {"1\t2\t3\n4\t\t6\n", "line 2: a cell is empty"},
+        {"\xef\xbb\xbf\t1\n2\t\n", "line 2: a cell is empty"},
+        {"1\t2\n3\t\t4\n\t5\t6\n", "line 3: a cell is empty, since lines 2 and 3"},
+        {"1\t\t2\n123456789\t3\t\n", "line 2: a cell is empty"},
+    };
+    expect_readings(render, cases, COUNT(cases));
+}
+
 static void bad_tables_are_refused(void) {
     static const reading cases[] = {
         {"", "line 1: the file has no values"},
@@ -66,6 +84,7 @@ static void the_check_catches_wrong_results(void) {
 }
 
 CU_TestInfo table_tests[] = {{"separators", every_separator_is_read},
+                             {"tabs", tabs_that_align_are_told_from_empty_cells},
                              {"bad tables", bad_tables_are_refused},
                              {"result check", the_check_catches_wrong_results},
                              CU_TEST_INFO_NULL};
