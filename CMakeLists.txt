@@ -7,6 +7,7 @@ project(umnest VERSION ${version} DESCRIPTION "Nested data on CUDA GPUs" LANGUAG
 
 option(UMNEST_CUDA "Use the CUDA toolkit if there is one" ON)
 option(UMNEST_MANAGED "Build the managed memory kind" ON)
+option(UMNEST_MACHINE_CODE "Give the kernels machine code for every GPU, not PTX alone" ON)
 option(UMNEST_PROGRAMS "Build the samples and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(UMNEST_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(UMNEST_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
@@ -30,6 +31,10 @@ include(cmake/flags.cmake)
 
 add_subdirectory(src)
 add_subdirectory(kernels)
+include(cmake/symbol-versions.cmake)
+if(UMNEST_HAVE_CUDA)
+  umnest_for_every_gpu(umnest_kernels_cuda)
+endif()
 if(UMNEST_TESTS)
   enable_testing()
 endif()

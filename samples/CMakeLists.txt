@@ -12,6 +12,20 @@ function(umnest_program name)
   endif()
 endfunction()
 
+# Builds sample-NAME, which checks its own result. It is tested on the CPU, and on a GPU if there is
+# one: a sample that finds none prints "No GPU is in use".
+function(umnest_sample name)
+  string(REPLACE "_" "-" program sample-${name})
+  umnest_program(${program} ${ARGN})
+  if(UMNEST_TESTS)
+    add_test(NAME ${program}.host COMMAND ${program})
+    set_tests_properties(${program}.host PROPERTIES ENVIRONMENT UMNEST_MEMORY=host)
+    add_test(NAME ${program}.gpu
+      COMMAND sh ${PROJECT_SOURCE_DIR}/tests/support/on_gpu.sh $<TARGET_FILE:${program}>)
+    set_tests_properties(${program}.gpu PROPERTIES RESOURCE_LOCK gpu SKIP_RETURN_CODE 77)
+  endif()
+endfunction()
+
 add_subdirectory(text)
 add_subdirectory(info)
 add_subdirectory(mpi)

@@ -43,7 +43,7 @@ install_missing() {
 configure_and_build() {
     target=$1
     shift
-    echo "$0: building in $build; with CUDA, the first time takes a few minutes" >&2
+    echo "$0: building in $build" >&2
     # Code for the GPUs that are here spares the driver from compiling it at the first launch.
     if nvidia-smi -L 2>/dev/null | grep -q '^GPU'; then
         export CUDAARCHS="${CUDAARCHS:-native}"

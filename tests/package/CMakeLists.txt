@@ -8,6 +8,18 @@ add_test(NAME package.layouts
 if(BUILD_SHARED_LIBS)
   add_test(NAME package.symbols
     COMMAND sh ${here}/symbols.sh $<TARGET_FILE:umnest> $<TARGET_FILE:umnest_kernels>)
+  # Its programs are built without a sanitizer, so they cannot load libraries that have one.
+  if(NOT UMNEST_SANITIZE)
+    add_test(NAME package.versions COMMAND sh ${here}/versions.sh ${CMAKE_C_COMPILER}
+      $<TARGET_FILE:umnest> $<TARGET_FILE:umnest_kernels>)
+  endif()
+
+  add_executable(unload unload.c)
+  target_include_directories(unload PRIVATE ${include})
+  target_link_libraries(unload PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  add_dependencies(unload umnest_kernels)
+  umnest_strict(unload)
+  add_test(NAME package.unload COMMAND unload $<TARGET_FILE:umnest_kernels>)
 endif()
 
 foreach(compiler gcc g++ clang clang++)
@@ -21,3 +33,4 @@ if(UMNEST_HAVE_CUDA)
 endif()
 
 add_test(NAME package.scripts COMMAND sh ${here}/scripts.sh ${PROJECT_SOURCE_DIR}/scripts)
+add_test(NAME package.sanitize COMMAND sh ${here}/sanitize.sh ${PROJECT_SOURCE_DIR}/scripts/sanitize)

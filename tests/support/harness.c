@@ -1,6 +1,7 @@
 #include "harness.h"
 
 #include <CUnit/Basic.h>
+#include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,8 @@ static um_memory kind;
 static uint64_t random_state;
 static um_arena *arenas[MAX_ARENAS];
 static size_t arena_count;
+static size_t tests_run;
+static bool any_failed, any_skipped;
 
 um_memory test_kind(void) {
     return kind;
@@ -28,6 +31,7 @@ um_arena *test_arena(const um_arena_options *options) {
 }
 
 void test_skip(const char *why) {
+    any_skipped = true;
     printf("(skipped: %s) ", why);
 }
 
@@ -71,25 +75,40 @@ static void tear_down(void) {
         um_arena_destroy(arenas[--arena_count]);
 }
 
-static bool run(const CU_TestInfo *tests, size_t count) {
+static bool is_chosen(const char *name) {
+    const char *only = getenv("UMNEST_TEST_ONLY");
+    for (const char *other = getenv("UMNEST_TEST_EXCEPT"); other && *other;) {
+        size_t length = strcspn(other, ",");
+        if (length == strlen(name) && strncmp(other, name, length) == 0)
+            return false;
+        other += length + (other[length] == ',');
+    }
+    return !only || strstr(name, only);
+}
+
+static int outcome(void) {
+    if (any_failed)
+        return EXIT_FAILURE;
+    return any_skipped || tests_run == 0 ? SKIPPED : EXIT_SUCCESS;
+}
+
+static void run(const CU_TestInfo *tests, size_t count) {
     setvbuf(stdout, NULL, _IONBF, 0);
     if (CU_initialize_registry() != CUE_SUCCESS)
-        return false;
+        errx(EXIT_FAILURE, "cannot start CUnit");
     CU_pSuite suite =
         CU_add_suite_with_setup_and_teardown(um_memory_name(kind), NULL, NULL, set_up, tear_down);
-    const char *only = getenv("UMNEST_TEST_ONLY");
     for (size_t i = 0; i < count; i++)
-        if (!only || strstr(tests[i].pName, only))
+        if (is_chosen(tests[i].pName))
             CU_add_test(suite, tests[i].pName, tests[i].pTestFunc);
     CU_basic_set_mode(CU_BRM_VERBOSE);
-    bool passed = CU_basic_run_tests() == CUE_SUCCESS && CU_get_number_of_failure_records() == 0;
+    any_failed |= CU_basic_run_tests() != CUE_SUCCESS || CU_get_number_of_failure_records() > 0;
+    tests_run += CU_get_number_of_tests_run();
     CU_cleanup_registry();
-    return passed;
 }
 
 static int run_kinds(int argc, char **argv, const CU_TestInfo *tests, size_t count,
                      um_memory last) {
-    int result = SKIPPED;
     for (kind = UM_MEMORY_MANAGED; kind <= last; kind++) {
         bool wanted = argc < 2;
         for (int i = 1; i < argc; i++)
@@ -97,9 +116,9 @@ static int run_kinds(int argc, char **argv, const CU_TestInfo *tests, size_t cou
         if (wanted && um_memory_available(kind, 0) == UM_ERROR_UNAVAILABLE)
             printf("skipped: %s\n", um_error());
         else if (wanted)
-            result = run(tests, count) && result != EXIT_FAILURE ? EXIT_SUCCESS : EXIT_FAILURE;
+            run(tests, count);
     }
-    return result;
+    return outcome();
 }
 
 int test_every_kind(int argc, char **argv, const CU_TestInfo *tests, size_t count) {
@@ -111,5 +130,6 @@ int test_gpu_kinds(int argc, char **argv, const CU_TestInfo *tests, size_t count
 }
 
 int test_once(const CU_TestInfo *tests, size_t count) {
-    return run(tests, count) ? EXIT_SUCCESS : EXIT_FAILURE;
+    run(tests, count);
+    return outcome();
 }

@@ -13,7 +13,9 @@ extern "C" {
     { #function, function }
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
-/* The arguments name kinds; none means all. Returns main's result: 77 if no kind could run. */
+/* The arguments name kinds; none means all. Returns main's result: 1 if a test failed, or else 77
+ * if one was skipped or none ran. UMNEST_TEST_ONLY picks the tests whose names contain it, and
+ * UMNEST_TEST_EXCEPT lists, with commas, the names of tests to leave out. */
 int test_every_kind(int argc, char **argv, const CU_TestInfo *tests, size_t count);
 
 /* The same for tests that launch kernels of their own, which the host kind cannot serve. */
@@ -27,7 +29,8 @@ um_memory test_kind(void);
 /* An arena of the kind under test, destroyed when the test ends. `options` may be NULL. */
 um_arena *test_arena(const um_arena_options *options);
 
-/* Says that the rest of this test is skipped; the caller returns. */
+/* Says that the rest of this test is skipped; the caller returns. Name the test under MAY_SKIP in
+ * CMake, or CTest reports its whole suite as skipped. */
 void test_skip(const char *why);
 
 /* Each test starts from the same seed. */
