@@ -1,21 +1,30 @@
 /* The public kernel calls: each checks its shapes, then runs the CPU or the GPU version. */
+#include "base/pointee.h"
+#include "containers/fit.h"
 #include "containers/map_slots.h"
 #include "launch.h"
 #include "versions.h"
 
-um_status um_reduce_rows(um_rows rows, um_reduction reduction, void *results, um_stream stream) {
-    umi_launch launch = {.kernel = __func__, .stream = stream};
-    UMI_TRY(umi_require_numbers(__func__, &rows));
+#include <string.h>
+
+um_status um_reduce_rows_typed_(um_rows rows, um_reduction reduction, void *results,
+                                um_stream stream, um_pointee_ result) {
+    umi_launch launch = {.kernel = "um_reduce_rows", .stream = stream};
+    UMI_TRY(umi_require_numbers(launch.kernel, &rows));
     if ((unsigned)reduction > UM_REDUCE_MAX)
-        return UMI_FAIL(UM_ERROR_ARGUMENT, "%s: %d is not a um_reduction", __func__,
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "%s: %d is not a um_reduction", launch.kernel,
                         (int)reduction);
-    bool widens = rows.type == UM_TYPE_INT32 && reduction == UM_REDUCE_SUM;
+    um_type type = reduction == UM_REDUCE_SUM ? umi_traits_of(rows.type).sum_type : rows.type;
     umi_launch_add_rows(&launch, "rows", &rows, UMI_READS_THROUGH);
-    umi_launch_add(&launch, "results", results, rows.count,
-                   widens ? sizeof(int64_t) : rows.element_size, UMI_WRITES);
+    umi_launch_add(&launch, "results", results, rows.count, umi_traits_of(type).size, UMI_WRITES);
+    UMI_LAUNCH_CHECK(&launch, umi_require_type("results", result, type));
     UMI_TRY(umi_launch_begin(&launch));
     return UMI_RUN(&launch, umi_reduce_cpu(&rows, reduction, results),
                    umi_reduce_gpu(&rows, reduction, results, stream));
+}
+
+um_status(um_reduce_rows)(um_rows rows, um_reduction reduction, void *results, um_stream stream) {
+    return um_reduce_rows_typed_(rows, reduction, results, stream, UM_BYTES_);
 }
 
 um_status um_sort_rows(um_rows keys, int32_t *const *ids, um_stream stream) {
@@ -25,7 +34,8 @@ um_status um_sort_rows(um_rows keys, int32_t *const *ids, um_stream stream) {
         return UMI_FAIL(UM_ERROR_ARGUMENT, "%s: ids is the keys' own table; pass another, or NULL",
                         __func__);
     umi_launch_add_rows(&launch, "keys", &keys, UMI_UPDATES_THROUGH);
-    umi_launch_add(&launch, "ids", ids, ids ? keys.count : 0, sizeof *ids, UMI_UPDATES_THROUGH);
+    if (ids)
+        umi_launch_add_rows_like(&launch, "ids", ids, &keys, sizeof **ids, UMI_UPDATES_THROUGH);
     UMI_TRY(umi_launch_begin(&launch));
     return UMI_RUN(&launch, umi_sort_cpu(&keys, ids), umi_sort_gpu(&keys, ids, stream));
 }
@@ -37,18 +47,25 @@ static um_status require_apart(const char *kernel, const void *out, const void *
     return UM_OK;
 }
 
-um_status um_count_runs(um_rows rows, const void *values, size_t *const *counts, size_t *runs,
-                        um_stream stream) {
-    umi_launch launch = {.kernel = __func__, .stream = stream};
-    UMI_TRY(umi_require_numbers(__func__, &rows));
-    UMI_TRY(require_apart(__func__, values, rows.table));
+um_status um_count_runs_typed_(um_rows rows, const void *values, size_t *const *counts,
+                               size_t *runs, um_stream stream, um_pointee_ value) {
+    umi_launch launch = {.kernel = "um_count_runs", .stream = stream};
+    UMI_TRY(umi_require_numbers(launch.kernel, &rows));
+    UMI_TRY(require_apart(launch.kernel, values, rows.table));
     umi_launch_add_rows(&launch, "rows", &rows, UMI_READS_THROUGH);
-    umi_launch_add(&launch, "values", values, rows.count, sizeof(void *), UMI_WRITES_THROUGH);
-    umi_launch_add(&launch, "counts", counts, rows.count, sizeof *counts, UMI_WRITES_THROUGH);
+    UMI_LAUNCH_CHECK(&launch, umi_require_type("values", value, rows.type));
+    umi_launch_add_rows_like(&launch, "values", values, &rows, rows.element_size,
+                             UMI_WRITES_THROUGH);
+    umi_launch_add_rows_like(&launch, "counts", counts, &rows, sizeof **counts, UMI_WRITES_THROUGH);
     umi_launch_add(&launch, "runs", runs, rows.count, sizeof *runs, UMI_WRITES);
     UMI_TRY(umi_launch_begin(&launch));
     umi_runs out = {values, counts, runs};
     return UMI_RUN(&launch, umi_runs_cpu(&rows, &out), umi_runs_gpu(&rows, &out, stream));
+}
+
+um_status(um_count_runs)(um_rows rows, const void *values, size_t *const *counts, size_t *runs,
+                         um_stream stream) {
+    return um_count_runs_typed_(rows, values, counts, runs, stream, UM_BYTES_);
 }
 
 /* Adds a matrix that must be `count` x `width`, with the elements of `like`. */
@@ -85,7 +102,7 @@ um_status um_matrix_transpose(um_rows out, um_rows in, um_stream stream) {
 }
 
 static um_status require_reals(const char *kernel, const um_rows *matrix) {
-    if (matrix->type != UM_TYPE_FLOAT && matrix->type != UM_TYPE_DOUBLE)
+    if (umi_traits_of(matrix->type).fraction_bits == 0)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "%s: the elements are of another type; use float or double", kernel);
     return umi_require_numbers(kernel, matrix);
@@ -130,6 +147,45 @@ um_status um_matrix_multiply(um_rows out, um_rows a, um_rows b, um_stream stream
     return UMI_RUN(&launch, umi_multiply_cpu(&out, &a, &b), umi_multiply_gpu(&out, &a, &b, stream));
 }
 
+/* The two kinds of matrix differ only in the type of a pointer, so one struct reads both. */
+static um_float_matrix matrix_at(const void *matrices, size_t index) {
+    um_float_matrix matrix;
+    memcpy(&matrix, (const char *)matrices + index * sizeof matrix, sizeof matrix);
+    return matrix;
+}
+
+static um_status fit_pair(const umi_batch *batch, size_t pair) {
+    const char *const names[] = {"out", "a", "b"};
+    const um_float_matrix three[] = {matrix_at(batch->out, pair), matrix_at(batch->a, pair),
+                                     matrix_at(batch->b, pair)};
+    if (!UMI_PAIR_FITS(three[0], three[1], three[2]))
+        return UM_OK; /* the kernel skips it, and says so in first_misfit */
+    for (size_t i = 0; i < sizeof three / sizeof *three; i++) {
+        size_t bytes = 0;
+        UMI_TRY(umi_bytes((size_t)three[i].width * (size_t)three[i].height,
+                          umi_traits_of(batch->type).size, &bytes));
+        um_status status = umi_fit_object(three[i].elements, bytes);
+        if (status != UM_OK)
+            return UMI_FAIL(status, "%s[%zu].elements %s", names[i], pair, um_error());
+    }
+    return UM_OK;
+}
+
+/* The sizes lie in the arrays, so they can be tested only while those are on the host. */
+static um_status fit_pairs(const umi_batch *batch) {
+    umi_hold out = {0}, a = {0}, b = {0};
+    bool readable = umi_hold_if_at_hand(batch->out, &out) && umi_hold_if_at_hand(batch->a, &a) &&
+                    umi_hold_if_at_hand(batch->b, &b);
+    um_status status = UM_OK;
+    for (size_t pair = 0; readable && status == UM_OK && pair < batch->count;
+         pair = umi_next_sample(pair, batch->count))
+        status = fit_pair(batch, pair);
+    umi_arena_release(&b);
+    umi_arena_release(&a);
+    umi_arena_release(&out);
+    return status;
+}
+
 static um_status multiply_batch(const char *kernel, const umi_batch *batch, um_stream stream) {
     umi_launch launch = {.kernel = kernel, .stream = stream};
     const void *written = batch->count ? batch->out : NULL;
@@ -142,6 +198,7 @@ static um_status multiply_batch(const char *kernel, const umi_batch *batch, um_s
     umi_launch_add(&launch, "b", batch->b, batch->count, sizeof(um_float_matrix),
                    UMI_READS_THROUGH);
     umi_launch_add(&launch, "first_misfit", batch->first_misfit, 1, sizeof(int64_t), UMI_WRITES);
+    UMI_LAUNCH_CHECK(&launch, fit_pairs(batch));
     UMI_TRY(umi_launch_begin(&launch));
     return UMI_RUN(&launch, umi_batch_cpu(batch), umi_batch_gpu(batch, stream));
 }
@@ -160,54 +217,80 @@ um_status um_multiply_double_batch(const um_double_matrix *out, const um_double_
                           stream);
 }
 
-static um_status run_on_map(const char *kernel, umi_map_job *job, um_stream stream) {
+/* A map stores and compares bits, so reals of the right width serve, but it adds only integers. */
+static um_status require_words(const char *name, um_pointee_ pointee, size_t size, bool added) {
+    if (pointee == UM_BYTES_ || (added ? pointee : um_pointee_size_(pointee)) == size)
+        return UM_OK;
+    return UMI_FAIL(UM_ERROR_ARGUMENT,
+                    "%s holds %zu-byte %s, but this map takes uint%zu_t there; change its type",
+                    name, um_pointee_size_(pointee), umi_pointee_name(pointee), 8 * size);
+}
+
+static um_status run_on_map(const char *kernel, umi_map_job *job, um_pointee_ key,
+                            um_pointee_ value, um_stream stream) {
     umi_launch launch = {.kernel = kernel, .stream = stream};
-    umi_location location;
-    UMI_TRY(umi_locate(job->map, &location));
-    if (location.where != UMI_IN_ARENA || location.role != UMI_MAP ||
-        location.room != sizeof(um_map))
-        return UMI_FAIL(UM_ERROR_POINTER,
-                        "%s: map is not a live map; pass what um_map_create returned", kernel);
-    const umi_map_record *record = location.link;
-    job->key_size = record->key_size;
-    job->value_size = record->value_size;
-    job->slot_count = record->slot_count;
-    bool finds = job->action == UMI_MAP_FIND, counts = job->action == UMI_MAP_ADD && !job->values;
+    umi_map_layout layout = {0};
+    launch.status = umi_map_layout_of(job->map, &layout);
+    job->key_size = layout.key_size;
+    job->value_size = layout.value_size;
+    job->slot_count = layout.slot_count;
+    bool finds = job->action == UMI_MAP_FIND, adds = job->action == UMI_MAP_ADD;
+    bool counts = adds && !job->values;
+    const char *values = adds ? "amounts" : "values";
     umi_launch_add(&launch, "map", job->map, 1, sizeof(um_map), finds ? UMI_READS : UMI_WRITES);
     umi_launch_add(&launch, "keys", job->keys, job->count, job->key_size, UMI_READS);
-    umi_launch_add(&launch, job->action == UMI_MAP_ADD ? "amounts" : "values", job->values,
-                   counts ? 0 : job->count, job->value_size, finds ? UMI_WRITES : UMI_READS);
+    umi_launch_add(&launch, values, job->values, counts ? 0 : job->count, job->value_size,
+                   finds ? UMI_WRITES : UMI_READS);
     umi_launch_add(&launch, "found", job->found, job->found ? job->count : 0, sizeof(bool),
                    UMI_WRITES);
+    UMI_LAUNCH_CHECK(&launch, require_words("keys", key, job->key_size, false));
+    if (!counts)
+        UMI_LAUNCH_CHECK(&launch, require_words(values, value, job->value_size, adds));
     UMI_TRY(umi_launch_begin(&launch));
     launch.has_work = job->count > 0;
     return UMI_RUN(&launch, umi_map_cpu(job), umi_map_gpu(job, stream));
 }
 
-um_status um_map_insert_all(um_map *map, const void *keys, const void *values, size_t count,
-                            um_stream stream) {
+um_status um_map_insert_all_typed_(um_map *map, const void *keys, const void *values, size_t count,
+                                   um_stream stream, um_pointee_ key, um_pointee_ value) {
     umi_map_job job = {.action = UMI_MAP_INSERT,
                        .map = map,
                        .keys = keys,
                        .values = (void *)values,
                        .count = count};
-    return run_on_map(__func__, &job, stream);
+    return run_on_map("um_map_insert_all", &job, key, value, stream);
 }
 
-um_status um_map_add_all(um_map *map, const void *keys, const void *amounts, size_t count,
-                         um_stream stream) {
+um_status um_map_add_all_typed_(um_map *map, const void *keys, const void *amounts, size_t count,
+                                um_stream stream, um_pointee_ key, um_pointee_ amount) {
     umi_map_job job = {
         .action = UMI_MAP_ADD, .map = map, .keys = keys, .values = (void *)amounts, .count = count};
-    return run_on_map(__func__, &job, stream);
+    return run_on_map("um_map_add_all", &job, key, amount, stream);
 }
 
-um_status um_map_find_all(const um_map *map, const void *keys, void *values, bool *found,
-                          size_t count, um_stream stream) {
+um_status um_map_find_all_typed_(const um_map *map, const void *keys, void *values, bool *found,
+                                 size_t count, um_stream stream, um_pointee_ key,
+                                 um_pointee_ value) {
     umi_map_job job = {.action = UMI_MAP_FIND,
                        .map = (um_map *)map,
                        .keys = keys,
                        .values = values,
                        .found = found,
                        .count = count};
-    return run_on_map(__func__, &job, stream);
+    return run_on_map("um_map_find_all", &job, key, value, stream);
+}
+
+um_status(um_map_insert_all)(um_map *map, const void *keys, const void *values, size_t count,
+                             um_stream stream) {
+    return um_map_insert_all_typed_(map, keys, values, count, stream, UM_BYTES_, UM_BYTES_);
+}
+
+um_status(um_map_add_all)(um_map *map, const void *keys, const void *amounts, size_t count,
+                          um_stream stream) {
+    return um_map_add_all_typed_(map, keys, amounts, count, stream, UM_BYTES_, UM_BYTES_);
+}
+
+um_status(um_map_find_all)(const um_map *map, const void *keys, void *values, bool *found,
+                           size_t count, um_stream stream) {
+    return um_map_find_all_typed_(map, keys, values, found, count, stream, UM_BYTES_, UM_BYTES_);
 }

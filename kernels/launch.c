@@ -1,14 +1,19 @@
+/* The gate that every library kernel passes: see launch.h. */
 #include "launch.h"
 
 #include "base/gpu.h"
 #include "base/trace.h"
+#include "base/types.h"
+#include "containers/fit.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 static void remember(umi_launch *launch, um_arena *arena) {
     for (size_t i = 0; i < launch->arena_count; i++)
         if (launch->arenas[i] == arena)
             return;
+    assert(launch->arena_count < UMI_MAX_ARGUMENTS);
     launch->arenas[launch->arena_count++] = arena;
 }
 
@@ -82,8 +87,7 @@ static um_status judge(umi_launch *launch, const char *name, const char *part, c
 
 void umi_launch_add(umi_launch *launch, const char *name, const void *pointer, size_t count,
                     size_t size, umi_access access) {
-    if (launch->status == UM_OK)
-        launch->status = judge(launch, name, "", pointer, count, size, access);
+    UMI_LAUNCH_CHECK(launch, judge(launch, name, "", pointer, count, size, access));
 }
 
 static um_status judge_rows(umi_launch *launch, const char *name, const um_rows *rows,
@@ -97,13 +101,19 @@ static um_status judge_rows(umi_launch *launch, const char *name, const um_rows 
     if (rows->lengths)
         UMI_TRY(judge(launch, name, ".lengths", rows->lengths, bytes, 1, UMI_READS));
     launch->bytes += element_bytes;
-    return UM_OK;
+    bool written = access == UMI_WRITES_THROUGH || access == UMI_UPDATES_THROUGH;
+    return umi_fit_rows(&(umi_demand){name, rows, rows->table, rows->element_size, written});
 }
 
 void umi_launch_add_rows(umi_launch *launch, const char *name, const um_rows *rows,
                          umi_access access) {
-    if (launch->status == UM_OK)
-        launch->status = judge_rows(launch, name, rows, access);
+    UMI_LAUNCH_CHECK(launch, judge_rows(launch, name, rows, access));
+}
+
+void umi_launch_add_rows_like(umi_launch *launch, const char *name, const void *table,
+                              const um_rows *like, size_t element_size, umi_access access) {
+    umi_launch_add(launch, name, table, like->count, sizeof(void *), access);
+    UMI_LAUNCH_CHECK(launch, umi_fit_rows(&(umi_demand){name, like, table, element_size, true}));
 }
 
 static um_status send_arenas(umi_launch *launch) {
@@ -146,8 +156,8 @@ um_status umi_launch_end(umi_launch *launch, um_status status) {
 }
 
 um_status umi_require_numbers(const char *kernel, const um_rows *rows) {
-    size_t size = rows->type == UM_TYPE_FLOAT || rows->type == UM_TYPE_INT32 ? 4 : 8;
-    if (rows->type < UM_TYPE_FLOAT || rows->type > UM_TYPE_INT64 || rows->element_size != size)
+    size_t size = umi_traits_of(rows->type).size;
+    if (size == 0 || rows->element_size != size)
         return UMI_FAIL(
             UM_ERROR_ARGUMENT,
             "%s: the elements are of another type; use float, double, int32_t or int64_t", kernel);

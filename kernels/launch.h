@@ -38,11 +38,19 @@ void umi_launch_add(umi_launch *launch, const char *name, const void *pointer, s
 void umi_launch_add_rows(umi_launch *launch, const char *name, const um_rows *rows,
                          umi_access access);
 
+/* A table with no view of its own, whose rows are written and as long as those of `like`. */
+void umi_launch_add_rows_like(umi_launch *launch, const char *name, const void *table,
+                              const um_rows *like, size_t element_size, umi_access access);
+
 /* Makes the device current. After success, umi_launch_end must follow. */
 um_status umi_launch_begin(umi_launch *launch);
 
 /* Returns `status`; after a failure the arenas are back where they were. */
 um_status umi_launch_end(umi_launch *launch, um_status status);
+
+/* Runs a further check of the arguments, unless one has failed already. */
+#define UMI_LAUNCH_CHECK(launch, check)                                                            \
+    ((void)((launch)->status = (launch)->status == UM_OK ? (check) : (launch)->status))
 
 /* Runs one of two calls, then ends the launch. */
 #if UMNEST_CUDA

@@ -1,7 +1,7 @@
 /* A block of an arena from which kernels allocate; the host follows those pointers as any other.
  *
  * Nodes stay valid until the heap is reset or freed, and are not freed singly. Any number of
- * kernel threads may allocate at once. */
+ * kernel threads may allocate at once. A reset refuses a heap that is freed or in another arena. */
 #ifndef UMNEST_HEAP_H
 #define UMNEST_HEAP_H
 

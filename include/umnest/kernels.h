@@ -5,10 +5,12 @@
  * reach. If they lie in arenas of the host kind, the CPU does the work. Rows may be swapped,
  * scattered, or aligned only to their elements; rows that a kernel writes must not overlap any
  * other. The caller answers for the rows' lengths, and moves any other arena that they point into.
+ * A call refuses rows that it can see are too short, and a typed pointer to another kind of number.
  * After UM_ERROR_CUDA, what the call would have written is unspecified. */
 #ifndef UMNEST_KERNELS_H
 #define UMNEST_KERNELS_H
 
+#include <umnest/detail/typed.h>
 #include <umnest/map.h>
 #include <umnest/rows.h>
 
@@ -76,5 +78,39 @@ UM_API um_status um_map_add_all(um_map *map, const void *keys, const void *amoun
                                 um_stream stream);
 UM_API um_status um_map_find_all(const um_map *map, const void *keys, void *values, bool *found,
                                  size_t count, um_stream stream);
+
+/* The rest is not public: see <umnest/detail/typed.h>. */
+UM_API um_status um_reduce_rows_typed_(um_rows rows, um_reduction reduction, void *results,
+                                       um_stream stream, um_pointee_ result);
+UM_API um_status um_count_runs_typed_(um_rows rows, const void *values, size_t *const *counts,
+                                      size_t *runs, um_stream stream, um_pointee_ value);
+UM_API um_status um_map_insert_all_typed_(um_map *map, const void *keys, const void *values,
+                                          size_t count, um_stream stream, um_pointee_ key,
+                                          um_pointee_ value);
+UM_API um_status um_map_add_all_typed_(um_map *map, const void *keys, const void *amounts,
+                                       size_t count, um_stream stream, um_pointee_ key,
+                                       um_pointee_ amount);
+UM_API um_status um_map_find_all_typed_(const um_map *map, const void *keys, void *values,
+                                        bool *found, size_t count, um_stream stream,
+                                        um_pointee_ key, um_pointee_ value);
+
+#define um_reduce_rows(...) UM_CALL_(4, UM_REDUCE_ROWS_, um_reduce_rows, __VA_ARGS__)
+#define UM_REDUCE_ROWS_(rows, reduction, results, stream)                                          \
+    um_reduce_rows_typed_(rows, reduction, results, stream, UM_POINTEE_(results))
+#define um_count_runs(...) UM_CALL_(5, UM_COUNT_RUNS_, um_count_runs, __VA_ARGS__)
+#define UM_COUNT_RUNS_(rows, values, counts, runs, stream)                                         \
+    um_count_runs_typed_(rows, values, counts, runs, stream, UM_ROW_POINTEE_(values))
+#define um_map_insert_all(...) UM_CALL_(5, UM_MAP_INSERT_ALL_, um_map_insert_all, __VA_ARGS__)
+#define UM_MAP_INSERT_ALL_(map, keys, values, count, stream)                                       \
+    um_map_insert_all_typed_(map, keys, values, count, stream, UM_POINTEE_(keys),                  \
+                             UM_POINTEE_(values))
+#define um_map_add_all(...) UM_CALL_(5, UM_MAP_ADD_ALL_, um_map_add_all, __VA_ARGS__)
+#define UM_MAP_ADD_ALL_(map, keys, amounts, count, stream)                                         \
+    um_map_add_all_typed_(map, keys, amounts, count, stream, UM_POINTEE_(keys),                    \
+                          UM_POINTEE_(amounts))
+#define um_map_find_all(...) UM_CALL_(6, UM_MAP_FIND_ALL_, um_map_find_all, __VA_ARGS__)
+#define UM_MAP_FIND_ALL_(map, keys, values, found, count, stream)                                  \
+    um_map_find_all_typed_(map, keys, values, found, count, stream, UM_POINTEE_(keys),             \
+                           UM_POINTEE_(values))
 
 #endif

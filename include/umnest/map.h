@@ -3,7 +3,7 @@
  *
  * One host thread at a time may change a map; it grows as needed, which ends an iteration. In a
  * kernel, inserts, adds and finds may all run at once, but a find may see a new key's value as 0.
- */
+ * Calls refuse a map that is freed or in another arena. Two structs of one arena may be swapped. */
 #ifndef UMNEST_MAP_H
 #define UMNEST_MAP_H
 
@@ -33,7 +33,8 @@ UM_API um_status um_map_clear(um_arena *arena, um_map *map);
 UM_API um_status um_map_insert(um_arena *arena, um_map *map, uint64_t key, uint64_t value);
 UM_API um_status um_map_add(um_arena *arena, um_map *map, uint64_t key, uint64_t amount);
 
-/* `value` may be NULL. */
+/* `value` may be NULL. This call and the next take no arena, so they trust the map to be on the
+ * host. One that um_free has just freed reads as empty. */
 UM_API bool um_map_find(const um_map *map, uint64_t key, uint64_t *value);
 
 /* Gives each entry once, in no order. Start with *cursor at 0; false ends it. */

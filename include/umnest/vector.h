@@ -1,11 +1,14 @@
 /* A growable array. The struct lives in the arena, so kernels take the same pointer.
  *
  * `data` stays valid until a host call raises the capacity. One host thread at a time may change a
- * vector. In a kernel, any number of threads may append; the new elements are read afterwards. */
+ * vector. In a kernel, any number of threads may append; the new elements are read afterwards.
+ * Calls refuse a vector that is freed or in another arena. Two structs of one arena may be swapped.
+ */
 #ifndef UMNEST_VECTOR_H
 #define UMNEST_VECTOR_H
 
 #include <umnest/arena.h>
+#include <umnest/detail/typed.h>
 
 typedef struct um_vector {
     void *data;
@@ -24,6 +27,23 @@ UM_API um_status um_vector_reserve(um_arena *arena, um_vector *vector, size_t ca
 /* New elements are zero. */
 UM_API um_status um_vector_resize(um_arena *arena, um_vector *vector, size_t length);
 
+/* Copies `element_size` bytes. Refuses an element that the compiler can see is of another size. */
 UM_API um_status um_vector_push(um_arena *arena, um_vector *vector, const void *element);
+
+/* The rest is not public: see <umnest/detail/typed.h>. */
+UM_API um_status um_vector_push_typed_(um_arena *arena, um_vector *vector, const void *element,
+                                       um_pointee_ pointee, size_t extent);
+
+static inline um_status um_vector_push_inline_(um_arena *arena, um_vector *vector,
+                                               const void *element, um_pointee_ pointee,
+                                               size_t extent) {
+    return um_vector_push_typed_(arena, vector, element, pointee,
+                                 UM_LESSER_EXTENT_(element, extent));
+}
+
+#define um_vector_push(...) UM_CALL_(3, UM_VECTOR_PUSH_, UM_VECTOR_PUSH_ANY_, __VA_ARGS__)
+#define UM_VECTOR_PUSH_(arena, vector, element)                                                    \
+    um_vector_push_inline_(arena, vector, element, UM_POINTEE_(element), UM_EXTENT_(element))
+#define UM_VECTOR_PUSH_ANY_(...) um_vector_push_inline_(__VA_ARGS__, UM_BYTES_, SIZE_MAX)
 
 #endif

@@ -56,11 +56,15 @@ static inline umi_known_window *umi_known_search(umi_known_table *table, uintptr
     }
 }
 
+/* Sets no error, unlike umi_arena_on_host. */
+static inline bool umi_arena_is_away(const um_arena *arena) {
+    return atomic_load_explicit((const atomic_bool *)arena, memory_order_acquire);
+}
+
 /* True only if the arena is on the host, and this is the start of a live container of that role
  * in it. Either pointer may be NULL. */
 static inline bool umi_known_usable(const um_arena *arena, const void *container, umi_role role) {
-    if (!arena || (uintptr_t)container % UMI_KNOWN_STEP ||
-        atomic_load_explicit((const atomic_bool *)arena, memory_order_acquire))
+    if (!arena || (uintptr_t)container % UMI_KNOWN_STEP || umi_arena_is_away(arena))
         return false;
     const umi_known *known = (const umi_known *)((const uintptr_t *)arena + 1);
     umi_known_table *table = atomic_load_explicit(&known->table, memory_order_acquire);

@@ -41,20 +41,15 @@ static bool follow_swap(um_arena *arena, const umi_block *container) {
     return true;
 }
 
-static um_status require_own_contents(const um_arena *arena, const umi_block *container) {
+um_status umi_container_settle(um_arena *arena, const umi_block *container) {
+    if (follow_swap(arena, container))
+        return UM_OK;
     const um_arena *holder = umi_arena_holding(first_member(container));
     if (holder && holder != arena)
         return UMI_FAIL(UM_ERROR_POINTER,
                         "%p has its contents in another arena, \"%s\"; swap the structs back, and "
                         "between arenas swap the pointers to them",
                         (void *)container->start, holder->name);
-    return UM_OK;
-}
-
-um_status umi_container_settle(um_arena *arena, const umi_block *container) {
-    if (follow_swap(arena, container))
-        return UM_OK;
-    UMI_TRY(require_own_contents(arena, container));
     return UMI_FAIL(UM_ERROR_POINTER,
                     "%p points at contents that it does not own; the structs of two containers may "
                     "be swapped, but not copied or overwritten",
@@ -62,11 +57,8 @@ um_status umi_container_settle(um_arena *arena, const umi_block *container) {
 }
 
 um_status umi_container_retire(um_arena *arena, const umi_block *container) {
-    if (!follow_swap(arena, container))
-        UMI_TRY(require_own_contents(arena, container));
+    UMI_TRY(umi_container_settle(arena, container));
     umi_known_remove(arena, container->start, container->role);
-    /* For the calls that do not ask the arena: um_map_find, and release 0.1's um_lists_push. */
-    memset(container->start, 0, container->bytes);
     return UM_OK;
 }
 

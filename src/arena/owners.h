@@ -18,7 +18,7 @@ static inline void **umi_contents_of(const umi_block *container) {
 /* Makes the container the owner of what its struct points at. Fails if that is not to be had. */
 um_status umi_container_settle(um_arena *arena, const umi_block *container);
 
-/* Readies a container for umi_block_free, unless that would free what another arena uses. */
+/* Readies a container for umi_block_free, unless that might free what another still uses. */
 um_status umi_container_retire(um_arena *arena, const umi_block *container);
 
 /* Settles those whose links are consulted while their structs are on the device. */

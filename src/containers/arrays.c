@@ -1,10 +1,10 @@
 /* Matrices, ragged arrays, deeper arrays and strings: one block of tables, one of elements. */
 #include "containers/arrays.h"
 
-#include "arena/locate.h"
 #include "base/bulk.h"
 #include "base/gpu.h"
 #include "containers/storage.h"
+#include "containers/visit.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -69,7 +69,11 @@ um_status umi_array_create(um_arena *arena, const um_rows *shape, bool zeroed, v
 void *um_matrix(um_arena *arena, size_t element_size, size_t rows, size_t cols) {
     um_rows shape = {.count = rows, .width = cols, .element_size = element_size};
     void **table = NULL;
-    return umi_array_create(arena, &shape, true, &table) == UM_OK ? table : NULL;
+    umi_hold hold;
+    if (umi_arena_hold(arena, &hold) == UM_OK)
+        (void)umi_array_create(arena, &shape, true, &table);
+    umi_arena_release(&hold);
+    return table;
 }
 
 static um_status copy_from_device(const size_t *lengths, size_t bytes, size_t **copy) {
@@ -84,7 +88,6 @@ static um_status copy_from_device(const size_t *lengths, size_t bytes, size_t **
 /* Sets *copy if the lengths are where only a GPU can read them. */
 static um_status fetch_lengths(const um_arena *arena, const size_t *lengths, size_t bytes,
                                size_t **copy) {
-    UMI_TRY(umi_require_readable(lengths, bytes, "lengths"));
     int device = um_arena_device(arena), previous = -1;
     if (bytes == 0 || (device < 0 && !umi_gpu_in_use()))
         return UM_OK;
@@ -98,7 +101,10 @@ void *um_ragged(um_arena *arena, size_t element_size, size_t rows, const size_t 
     static const size_t no_lengths[1];
     size_t bytes = 0, *copy = NULL;
     void **table = NULL;
-    if (umi_arena_on_host(arena) == UM_OK && umi_bytes(rows, sizeof *lengths, &bytes) == UM_OK &&
+    umi_visit visit = {0};
+    if (umi_visit_arena(&visit, arena) == UM_OK &&
+        umi_bytes(rows, sizeof *lengths, &bytes) == UM_OK &&
+        umi_visit_bytes(&visit, lengths, bytes, "lengths") == UM_OK &&
         fetch_lengths(arena, lengths, bytes, &copy) == UM_OK) {
         um_rows shape = {.lengths = copy   ? copy
                                     : rows ? lengths
@@ -108,16 +114,18 @@ void *um_ragged(um_arena *arena, size_t element_size, size_t rows, const size_t 
         (void)umi_array_create(arena, &shape, true, &table);
     }
     free(copy);
+    umi_visit_end(&visit);
     return table;
 }
 
-static um_status create_ndarray(um_arena *arena, size_t element_size, size_t rank,
+static um_status create_ndarray(umi_visit *visit, um_arena *arena, size_t element_size, size_t rank,
                                 const size_t *extents, void ***table) {
     if (rank < 2 || rank > MAX_RANK)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "a rank of %zu is not from 2 to %d; for one dimension use um_calloc", rank,
                         MAX_RANK);
-    UMI_TRY(umi_require_readable(extents, rank * sizeof *extents, "extents"));
+    UMI_TRY(umi_visit_arena(visit, arena));
+    UMI_TRY(umi_visit_bytes(visit, extents, rank * sizeof *extents, "extents"));
     size_t entries = 0, count = 1;
     for (size_t level = 0; level < rank; level++) {
         entries += level ? count : 0;
@@ -140,26 +148,48 @@ static um_status create_ndarray(um_arena *arena, size_t element_size, size_t ran
 
 void *um_ndarray(um_arena *arena, size_t element_size, size_t rank, const size_t *extents) {
     void **table = NULL;
-    return create_ndarray(arena, element_size, rank, extents, &table) == UM_OK ? table : NULL;
+    umi_visit visit = {0};
+    (void)create_ndarray(&visit, arena, element_size, rank, extents, &table);
+    umi_visit_end(&visit);
+    return table;
+}
+
+static um_status add_string_bytes(umi_visit *visit, const char *string, size_t *characters) {
+    size_t room = 0;
+    UMI_TRY(umi_visit_room(visit, string, &room));
+    size_t length = room == SIZE_MAX ? strlen(string) : strnlen(string, room);
+    if (length == room)
+        return UMI_FAIL(UM_ERROR_POINTER, "not ended within its allocation; end it with a zero");
+    *characters += length + 1;
+    return UM_OK;
+}
+
+static um_status copy_strings(umi_visit *visit, um_arena *arena, size_t count,
+                              const char *const *strings, void ***table) {
+    size_t bytes = 0, characters = 0;
+    UMI_TRY(umi_visit_to_import(visit, arena));
+    UMI_TRY(umi_bytes(count, sizeof *strings, &bytes));
+    UMI_TRY(umi_visit_bytes(visit, strings, bytes, "strings"));
+    for (size_t i = 0; i < count; i++) {
+        um_status status = strings[i] ? add_string_bytes(visit, strings[i], &characters) : UM_OK;
+        if (status != UM_OK)
+            return UMI_FAIL(status, "strings[%zu] is %s", i, um_error());
+    }
+    char *text = NULL;
+    UMI_TRY(create(arena, UMI_NESTED_TABLE, count + 1, 1, characters, table, &text));
+    for (size_t i = 0; i < count; i++) {
+        (*table)[i] = strings[i] ? text : NULL;
+        text = strings[i] ? stpcpy(text, strings[i]) + 1 : text;
+    }
+    (*table)[count] = NULL;
+    return UM_OK;
 }
 
 char **um_strings(um_arena *arena, size_t count, const char *const *strings) {
-    size_t bytes = 0;
-    if (umi_bytes(count, sizeof *strings, &bytes) != UM_OK ||
-        umi_require_readable(strings, bytes, "strings") != UM_OK)
-        return NULL;
-    size_t characters = 0;
-    for (size_t i = 0; i < count; i++)
-        characters += strings[i] ? strlen(strings[i]) + 1 : 0;
     void **table = NULL;
-    char *text = NULL;
-    if (create(arena, UMI_NESTED_TABLE, count + 1, 1, characters, &table, &text) != UM_OK)
-        return NULL;
-    for (size_t i = 0; i < count; i++) {
-        table[i] = strings[i] ? text : NULL;
-        text = strings[i] ? stpcpy(text, strings[i]) + 1 : text;
-    }
-    table[count] = NULL;
+    umi_visit visit = {0};
+    (void)copy_strings(&visit, arena, count, strings, &table);
+    umi_visit_end(&visit);
     return (char **)table;
 }
 

@@ -1,3 +1,4 @@
+/* The host's side of a heap: one block, which kernels cut up. */
 #include "containers/storage.h"
 
 #include <umnest/heap.h>
@@ -7,20 +8,29 @@ enum { HEAP_ALIGNMENT = 256 };
 um_heap *um_heap_create(um_arena *arena, size_t capacity) {
     umi_request head = {.role = UMI_HEAP, .bytes = sizeof(um_heap), .alignment = 1};
     umi_request nodes = {.role = UMI_NODES, .bytes = capacity, .alignment = HEAP_ALIGNMENT};
-    if (umi_pair_create(arena, &head, &nodes) != UM_OK)
+    umi_hold hold;
+    if (umi_arena_hold(arena, &hold) != UM_OK)
         return NULL;
-    um_heap *heap = head.start;
-    *heap = (um_heap){.base = nodes.start, .capacity = capacity};
+    um_heap *heap = umi_pair_create(arena, &head, &nodes) == UM_OK ? head.start : NULL;
+    if (heap)
+        *heap = (um_heap){.base = nodes.start, .capacity = capacity};
+    umi_arena_release(&hold);
     return heap;
 }
 
-um_status um_heap_reset(um_arena *arena, um_heap *heap, size_t capacity) {
-    UMI_TRY(umi_container_usable(arena, heap));
-    if (capacity > heap->capacity) {
-        void *base = NULL;
-        UMI_TRY(umi_storage_replace(arena, heap, UMI_HEAP, capacity, HEAP_ALIGNMENT, 0, &base));
-        *heap = (um_heap){.base = base, .capacity = capacity};
+static um_status reset(um_arena *arena, um_heap *heap, umi_block *nodes, size_t capacity) {
+    if (capacity > nodes->bytes) {
+        UMI_TRY(umi_block_reallocate(arena, nodes, capacity, HEAP_ALIGNMENT, 0));
+        umi_contents_moved(arena, nodes);
     }
-    heap->needed = 0;
+    *heap = (um_heap){.base = nodes->start, .capacity = umi_max(capacity, heap->capacity)};
     return UM_OK;
+}
+
+um_status um_heap_reset(um_arena *arena, um_heap *heap, size_t capacity) {
+    umi_block nodes;
+    UMI_TRY(umi_container_lock(arena, heap, UMI_HEAP, &nodes, NULL));
+    um_status status = reset(arena, heap, &nodes, capacity);
+    umi_arena_unlock(arena);
+    return status;
 }

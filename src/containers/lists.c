@@ -2,14 +2,15 @@
  * A row without capacity is NULL. */
 #include "base/bulk.h"
 #include "containers/storage.h"
+#include "containers/visit.h"
 
+#include <assert.h>
 #include <umnest/lists.h>
 
 enum { TABLES = 4 };
 
 typedef struct lists_record {
-    umi_record record;
-    um_lists *lists;
+    umi_record record; /* its part is the one block of the four tables */
     char *shared;
 } lists_record;
 
@@ -34,29 +35,38 @@ static void free_row(um_arena *arena, const lists_record *record, const char *ro
 
 static void free_blocks(um_arena *arena, umi_record *base) {
     const lists_record *record = (const lists_record *)base;
-    for (size_t i = 0; i < record->lists->count; i++)
-        free_row(arena, record, rows_of(record->lists)[i]);
+    um_lists *lists = umi_container_of(arena, base);
+    if (!lists)
+        return;
+    assert(lists->rows == base->part);
+    for (size_t i = 0; i < lists->count; i++)
+        free_row(arena, record, rows_of(lists)[i]);
     umi_block_free_at(arena, record->shared, UMI_STORAGE);
-    umi_block_free_at(arena, record->lists->rows, UMI_STORAGE);
+    umi_block_free_at(arena, base->part, UMI_CONTENTS);
+    /* Release 0.1's um_lists_push reads the struct unasked. Finding no rows, it makes the call. */
+    *lists = (um_lists){0};
 }
 
-static um_status grow_tables(um_arena *arena, um_lists *lists, size_t count_capacity) {
-    char *storage = NULL;
-    UMI_TRY(create_storage(arena, count_capacity, TABLES * sizeof(size_t), &storage));
-    const void *old[TABLES] = {lists->rows, lists->lengths, lists->capacities, lists->row_refused};
-    size_t *tables = (size_t *)storage;
-    for (size_t i = 0; i < TABLES; i++)
-        umi_copy(tables + i * count_capacity, old[i], lists->count * sizeof *tables);
-    umi_block_free_at(arena, lists->rows, UMI_STORAGE);
-    lists->rows = tables;
-    lists->lengths = tables + count_capacity;
-    lists->capacities = tables + 2 * count_capacity;
-    lists->row_refused = tables + 3 * count_capacity;
-    lists->count_capacity = count_capacity;
+/* `block` is that of the tables, or has no start yet. */
+static um_status grow_tables(um_arena *arena, um_lists *lists, lists_record *record,
+                             umi_block *block, size_t needed, size_t capacity) {
+    umi_growth growth = {TABLES * sizeof(size_t), lists->count_capacity, needed, capacity};
+    UMI_TRY(umi_storage_grow(arena, block, &growth));
+    size_t *tables = (size_t *)block->start;
+    for (size_t i = TABLES - 1; i > 0; i--)
+        memmove(tables + i * growth.capacity, tables + i * lists->count_capacity,
+                lists->count * sizeof *tables);
+    *block->link = lists;
+    lists->rows = record->record.part = tables;
+    lists->lengths = tables + growth.capacity;
+    lists->capacities = tables + 2 * growth.capacity;
+    lists->row_refused = tables + 3 * growth.capacity;
+    lists->count_capacity = growth.capacity;
     return UM_OK;
 }
 
 static void append_row(um_lists *lists, char *row, size_t length, size_t capacity) {
+    assert(lists->count < lists->count_capacity && length <= capacity);
     size_t i = lists->count++;
     rows_of(lists)[i] = row;
     lists->lengths[i] = length;
@@ -64,11 +74,11 @@ static void append_row(um_lists *lists, char *row, size_t length, size_t capacit
     lists->row_refused[i] = 0;
 }
 
-static um_status fill(um_arena *arena, lists_record *record, size_t count, size_t capacity) {
-    um_lists *lists = record->lists;
-    size_t elements = 0;
+static um_status fill(um_arena *arena, um_lists *lists, lists_record *record, size_t count,
+                      size_t capacity) {
+    size_t elements = 0, room = umi_max(count, 1);
     UMI_TRY(umi_bytes(count, capacity, &elements));
-    UMI_TRY(grow_tables(arena, lists, umi_max(count, 1)));
+    UMI_TRY(grow_tables(arena, lists, record, &(umi_block){.role = UMI_CONTENTS}, room, room));
     UMI_TRY(create_storage(arena, elements, lists->element_size, &record->shared));
     for (size_t i = 0; i < count; i++)
         append_row(lists, capacity ? record->shared + i * capacity * lists->element_size : NULL, 0,
@@ -83,30 +93,32 @@ um_lists *um_lists_create(um_arena *arena, size_t element_size, size_t count, si
             UM_OK)
         return NULL;
     lists_record *record = *block.link;
-    *record = (lists_record){.record.free_blocks = free_blocks, .lists = (um_lists *)block.start};
-    *record->lists = (um_lists){.element_size = element_size};
-    return umi_container_finish(arena, &block, fill(arena, record, count, capacity));
+    um_lists *lists = (um_lists *)block.start;
+    *record = (lists_record){.record.free_blocks = free_blocks};
+    *lists = (um_lists){.element_size = element_size};
+    return umi_container_finish(arena, &block, fill(arena, lists, record, count, capacity));
 }
 
-static um_status lock(um_arena *arena, const um_lists *lists, lists_record **record) {
-    umi_block block;
-    UMI_TRY(umi_container_usable(arena, lists));
-    UMI_TRY(umi_container_lock(arena, lists, UMI_LISTS, &block));
-    *record = *block.link;
+static um_status lock(um_arena *arena, const um_lists *lists, umi_block *tables,
+                      lists_record **record) {
+    umi_record *base = NULL;
+    UMI_TRY(umi_container_lock(arena, lists, UMI_LISTS, tables, &base));
+    *record = (lists_record *)base;
     return UM_OK;
 }
 
-um_status um_lists_add_row(um_arena *arena, um_lists *lists, const void *elements, size_t length) {
+static um_status add_row(um_arena *arena, um_lists *lists, const void *elements, size_t length) {
     lists_record *record = NULL;
+    umi_block tables;
     char *row = NULL;
-    UMI_TRY(lock(arena, lists, &record));
+    UMI_TRY(lock(arena, lists, &tables, &record));
     um_status status = create_storage(arena, length, lists->element_size, &row);
     if (status == UM_OK && elements)
         umi_copy(row, elements, length * lists->element_size);
     else if (status == UM_OK)
         umi_zero(row, length * lists->element_size);
     if (status == UM_OK && lists->count == lists->count_capacity)
-        status = grow_tables(arena, lists,
+        status = grow_tables(arena, lists, record, &tables, lists->count + 1,
                              umi_grown_capacity(lists->count, lists->count + 1, sizeof(size_t)));
     if (status == UM_OK)
         append_row(lists, row, length, length);
@@ -116,23 +128,56 @@ um_status um_lists_add_row(um_arena *arena, um_lists *lists, const void *element
     return status;
 }
 
-static um_status set_capacity(um_arena *arena, um_lists *lists, size_t row, size_t capacity) {
+um_status um_lists_add_row_typed_(um_arena *arena, um_lists *lists, const void *elements,
+                                  size_t length, um_pointee_ pointee, size_t extent) {
+    size_t bytes = 0;
+    UMI_TRY(umi_container_usable(arena, lists, UMI_LISTS));
+    UMI_TRY(umi_bytes(elements ? length : 0, lists->element_size, &bytes));
+    if (bytes)
+        UMI_TRY(umi_require_elements("elements", pointee, extent, lists->element_size, bytes));
+    umi_visit visit = {0};
+    um_status status = umi_visit_bytes(&visit, elements, bytes, "elements");
+    if (status == UM_OK)
+        status = add_row(arena, lists, elements, length);
+    umi_visit_end(&visit);
+    return status;
+}
+
+um_status(um_lists_add_row)(um_arena *arena, um_lists *lists, const void *elements, size_t length) {
+    return um_lists_add_row_typed_(arena, lists, elements, length, UM_BYTES_, SIZE_MAX);
+}
+
+static um_status grow_row(um_arena *arena, um_lists *lists, size_t row, size_t needed,
+                          size_t capacity) {
     lists_record *record = NULL;
-    char *moved = NULL;
-    UMI_TRY(lock(arena, lists, &record));
-    um_status status = create_storage(arena, capacity, lists->element_size, &moved);
+    UMI_TRY(lock(arena, lists, NULL, &record));
+    char *old = rows_of(lists)[row];
+    umi_block block;
+    bool has_own_block = old != record->shared && umi_block_find(arena, old, &block) &&
+                         block.start == old && block.role == UMI_STORAGE;
+    if (!has_own_block)
+        block = (umi_block){.role = UMI_STORAGE};
+    umi_growth growth = {lists->element_size, lists->lengths[row], needed, capacity};
+    um_status status = umi_storage_grow(arena, &block, &growth);
     if (status == UM_OK) {
-        umi_copy(moved, rows_of(lists)[row], lists->lengths[row] * lists->element_size);
-        free_row(arena, record, rows_of(lists)[row]);
-        rows_of(lists)[row] = moved;
-        lists->capacities[row] = capacity;
+        if (!has_own_block)
+            umi_copy(block.start, old, growth.kept * growth.element_size);
+        rows_of(lists)[row] = block.start;
+        lists->capacities[row] = growth.capacity;
     }
     umi_arena_unlock(arena);
     return status;
 }
 
-static inline um_status check_row(const um_arena *arena, const um_lists *lists, size_t row) {
-    UMI_TRY(umi_container_usable(arena, lists));
+static um_status make_room(um_arena *arena, um_lists *lists, size_t row, size_t needed) {
+    size_t capacity = lists->capacities[row];
+    return needed <= capacity ? UM_OK
+                              : grow_row(arena, lists, row, needed,
+                                         umi_grown_capacity(capacity, needed, lists->element_size));
+}
+
+static inline um_status check_row(um_arena *arena, const um_lists *lists, size_t row) {
+    UMI_TRY(umi_container_usable(arena, lists, UMI_LISTS));
     if (row >= lists->count)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "there is no row %zu among %zu; add it with um_lists_add_row", row,
@@ -140,47 +185,56 @@ static inline um_status check_row(const um_arena *arena, const um_lists *lists, 
     return UM_OK;
 }
 
-um_status um_lists_push_(um_arena *arena, um_lists *lists, size_t row, const void *element) {
+um_status um_lists_push_typed_(um_arena *arena, um_lists *lists, size_t row, const void *element,
+                               um_pointee_ pointee, size_t extent) {
     UMI_TRY(check_row(arena, lists, row));
-    if (!element)
-        return UMI_FAIL(UM_ERROR_ARGUMENT, "the element is NULL; pass its address");
+    UMI_TRY(umi_check_element(element, pointee, extent, lists->element_size));
     size_t length = lists->lengths[row];
     if (length >= lists->capacities[row]) {
         const void *old = rows_of(lists)[row];
-        UMI_TRY(set_capacity(arena, lists, row,
-                             umi_grown_capacity(length, length + 1, lists->element_size)));
+        UMI_TRY(make_room(arena, lists, row, length + 1));
         element = umi_follow_move(element, old, length * lists->element_size, rows_of(lists)[row]);
     }
+    assert(length < lists->capacities[row]);
     umi_put_element(rows_of(lists)[row], length, element, lists->element_size);
     lists->lengths[row] = length + 1; /* last, since the element may be the length itself */
     return UM_OK;
 }
 
+um_status um_lists_push_(um_arena *arena, um_lists *lists, size_t row, const void *element) {
+    return um_lists_push_typed_(arena, lists, row, element, UM_BYTES_, SIZE_MAX);
+}
+
 um_status um_lists_resize(um_arena *arena, um_lists *lists, size_t row, size_t length) {
     UMI_TRY(check_row(arena, lists, row));
-    if (length > lists->capacities[row])
-        UMI_TRY(
-            set_capacity(arena, lists, row,
-                         umi_grown_capacity(lists->capacities[row], length, lists->element_size)));
-    size_t before = lists->lengths[row];
+    size_t before = lists->lengths[row], size = lists->element_size;
+    umi_hold hold = {0};
     if (length > before)
-        umi_zero(rows_of(lists)[row] + before * lists->element_size,
-                 (length - before) * lists->element_size);
-    lists->lengths[row] = length;
-    return UM_OK;
+        UMI_TRY(umi_arena_hold(arena, &hold));
+    um_status status = make_room(arena, lists, row, length);
+    if (status == UM_OK && length > before)
+        umi_zero(rows_of(lists)[row] + before * size, (length - before) * size);
+    if (status == UM_OK)
+        lists->lengths[row] = length;
+    umi_arena_release(&hold);
+    return status;
 }
 
 um_status um_lists_reserve(um_arena *arena, um_lists *lists, size_t row, size_t capacity) {
-    UMI_TRY(check_row(arena, lists, row));
-    if (capacity > lists->capacities[row])
-        UMI_TRY(set_capacity(arena, lists, row, capacity));
-    lists->refused -= lists->row_refused[row];
-    lists->row_refused[row] = 0;
-    return UM_OK;
+    umi_hold hold;
+    UMI_TRY(umi_arena_hold(arena, &hold));
+    um_status status = check_row(arena, lists, row);
+    if (status == UM_OK && capacity > lists->capacities[row])
+        status = grow_row(arena, lists, row, capacity, capacity);
+    if (status == UM_OK) {
+        lists->refused -= lists->row_refused[row];
+        lists->row_refused[row] = 0;
+    }
+    umi_arena_release(&hold);
+    return status;
 }
 
-static um_status compact(um_arena *arena, lists_record *record) {
-    um_lists *lists = record->lists;
+static um_status compact(um_arena *arena, um_lists *lists, lists_record *record) {
     size_t elements = 0;
     for (size_t i = 0; i < lists->count; i++)
         elements += lists->lengths[i];
@@ -202,8 +256,8 @@ static um_status compact(um_arena *arena, lists_record *record) {
 
 um_status um_lists_compact(um_arena *arena, um_lists *lists) {
     lists_record *record = NULL;
-    UMI_TRY(lock(arena, lists, &record));
-    um_status status = compact(arena, record);
+    UMI_TRY(lock(arena, lists, NULL, &record));
+    um_status status = compact(arena, lists, record);
     umi_arena_unlock(arena);
     return status;
 }

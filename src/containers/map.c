@@ -1,12 +1,23 @@
-/* Linear probing, at most half full as far as the host is concerned. Kernels cannot grow a map, so
+/* Linear probing. The host grows a map that is half full, memory permitting. Kernels cannot, so
  * they give up after `probe_limit` slots, which only a nearly full one makes them reach. */
+#include "arena/state.h"
 #include "base/bulk.h"
 #include "containers/map_slots.h"
 #include "containers/storage.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 enum { LEAST_SLOTS = 16, PROBE_LIMIT = 1024, SLOT_ALIGNMENT = 256 };
+
+/* A map that cannot double fills up to this many sixteenths. Past that, probes grow long. */
+enum { MOST_SIXTEENTHS = 14 };
+
+typedef struct map_record {
+    umi_record record; /* its part is the slots */
+    umi_map_layout layout;
+    size_t next_try; /* after a failure to double, the length at which to try again */
+} map_record;
 
 static size_t slot_bytes(const um_map *map) {
     return umi_map_is_narrow(map) ? 8 : 16;
@@ -27,6 +38,7 @@ static um_status slots_for(size_t capacity, size_t *slot_count) {
 /* The map has room. A key placed far from home raises the limit, so that searches reach it. */
 static void put(um_map *map, uint64_t key, uint64_t value, bool add) {
     size_t slot = umi_map_probe(map, key, SIZE_MAX);
+    assert(slot != SIZE_MAX);
     size_t distance = key ? (slot - um_map_home_(key, map->slot_count)) & (map->slot_count - 1) : 0;
     map->probe_limit = umi_max(map->probe_limit, distance + 1);
     umi_map_update(map, slot, key, value, add);
@@ -46,24 +58,28 @@ static bool next_entry(const um_map *map, size_t *cursor, uint64_t *key, uint64_
 }
 
 /* Moves the entries, if there are any, into a new table. Needs the lock. */
-static um_status rehash(um_arena *arena, um_map *map, umi_map_record *record, size_t slot_count) {
+static um_status rehash(um_arena *arena, um_map *map, map_record *record, size_t slot_count) {
     umi_block fresh;
-    UMI_TRY(umi_block_create(arena, UMI_STORAGE, storage_bytes(map, slot_count), SLOT_ALIGNMENT,
+    UMI_TRY(umi_block_create(arena, UMI_CONTENTS, storage_bytes(map, slot_count), SLOT_ALIGNMENT,
                              &fresh));
     umi_zero(fresh.start, fresh.bytes);
     um_map old = *map;
-    map->slots = record->slots = fresh.start;
-    map->slot_count = record->slot_count = slot_count;
-    map->length = 0;
+    *fresh.link = map;
+    map->slots = record->record.part = fresh.start;
+    map->slot_count = record->layout.slot_count = slot_count;
+    map->length = record->next_try = 0;
     uint64_t key = 0, value = 0;
     for (size_t cursor = 0; old.slots && next_entry(&old, &cursor, &key, &value);)
         put(map, key, value, false);
-    umi_block_free_at(arena, old.slots, UMI_STORAGE);
+    umi_block_free_at(arena, old.slots, UMI_CONTENTS);
     return UM_OK;
 }
 
 static void free_slots(um_arena *arena, umi_record *record) {
-    umi_block_free_at(arena, ((umi_map_record *)record)->slots, UMI_STORAGE);
+    um_map *map = umi_container_of(arena, record);
+    if (map)
+        *map = (um_map){0}; /* um_map_find has no arena to ask, so it must find no slots */
+    umi_block_free_at(arena, record->part, UMI_CONTENTS);
 }
 
 um_map *um_map_create(um_arena *arena, size_t key_size, size_t value_size, size_t capacity) {
@@ -75,51 +91,98 @@ um_map *um_map_create(um_arena *arena, size_t key_size, size_t value_size, size_
     size_t slot_count = 0;
     umi_block block;
     if (slots_for(capacity, &slot_count) != UM_OK ||
-        umi_container_start(arena, UMI_MAP, sizeof(um_map), sizeof(umi_map_record), &block) !=
-            UM_OK)
+        umi_container_start(arena, UMI_MAP, sizeof(um_map), sizeof(map_record), &block) != UM_OK)
         return NULL;
     um_map *map = (um_map *)block.start;
-    umi_map_record *record = *block.link;
+    map_record *record = *block.link;
     *map = (um_map){.probe_limit = PROBE_LIMIT,
                     .key_size = (uint32_t)key_size,
                     .value_size = (uint32_t)value_size};
-    *record = (umi_map_record){
-        .record.free_blocks = free_slots, .key_size = key_size, .value_size = value_size};
+    *record = (map_record){.record.free_blocks = free_slots,
+                           .layout = {.key_size = key_size, .value_size = value_size}};
     return umi_container_finish(arena, &block, rehash(arena, map, record, slot_count));
 }
 
-static um_status make_room(um_arena *arena, um_map *map, size_t capacity) {
-    size_t slot_count = 0;
-    UMI_TRY(slots_for(capacity, &slot_count));
-    if (slot_count <= map->slot_count)
-        return UM_OK;
+static um_status fail_not_a_map(void) {
+    return UMI_FAIL(UM_ERROR_POINTER, "map is not a live map; pass what um_map_create returned");
+}
+
+static um_status read_layout(um_arena *arena, const um_map *map, umi_map_layout *layout) {
     umi_block block;
-    UMI_TRY(umi_container_lock(arena, map, UMI_MAP, &block));
-    um_status status = rehash(arena, map, *block.link, slot_count);
+    if (!umi_block_find(arena, map, &block) || block.role != UMI_MAP ||
+        block.start != (const char *)map)
+        return fail_not_a_map();
+    if (!umi_arena_is_away(arena)) /* otherwise the move has settled it */
+        UMI_TRY(umi_container_settle(arena, &block));
+    *layout = ((const map_record *)*block.link)->layout;
+    return UM_OK;
+}
+
+um_status umi_map_layout_of(const um_map *map, umi_map_layout *layout) {
+    um_arena *arena = umi_arena_holding(map);
+    if (!arena)
+        return fail_not_a_map();
+    UMI_TRY(umi_arena_lock_anywhere(arena));
+    um_status status = read_layout(arena, map, layout);
     umi_arena_unlock(arena);
     return status;
 }
 
-um_status um_map_reserve(um_arena *arena, um_map *map, size_t capacity) {
-    UMI_TRY(umi_container_usable(arena, map));
-    size_t slot_count = map->slot_count;
-    UMI_TRY(make_room(arena, map, capacity));
-    /* Refusals in a map that is large enough come from keys that collide. */
-    if (map->refused && map->slot_count == slot_count && map->probe_limit < slot_count)
-        map->probe_limit *= 2;
+static um_status reserve(um_arena *arena, um_map *map, map_record *record, size_t capacity) {
+    size_t slot_count = 0;
+    UMI_TRY(slots_for(capacity, &slot_count));
+    if (slot_count > map->slot_count)
+        UMI_TRY(rehash(arena, map, record, slot_count));
+    else if (map->refused && map->probe_limit < map->slot_count)
+        map->probe_limit *= 2; /* the map is large enough, so the refused keys collide */
     map->refused = 0;
     return UM_OK;
 }
 
+um_status um_map_reserve(um_arena *arena, um_map *map, size_t capacity) {
+    umi_record *record = NULL;
+    UMI_TRY(umi_container_lock(arena, map, UMI_MAP, NULL, &record));
+    um_status status = reserve(arena, map, (map_record *)record, capacity);
+    umi_arena_unlock(arena);
+    return status;
+}
+
 um_status um_map_clear(um_arena *arena, um_map *map) {
-    UMI_TRY(umi_container_usable(arena, map));
-    umi_zero(map->slots, storage_bytes(map, map->slot_count));
-    map->length = map->refused = 0;
+    umi_hold hold;
+    UMI_TRY(umi_arena_hold(arena, &hold));
+    um_status status = umi_container_look_up(arena, map, UMI_MAP);
+    if (status == UM_OK) {
+        umi_zero(map->slots, storage_bytes(map, map->slot_count));
+        map->length = map->refused = 0;
+    }
+    umi_arena_release(&hold);
+    return status;
+}
+
+/* The count of slots is a power of two, so a map that cannot double goes on in those it has. */
+static um_status grow_or_crowd(um_arena *arena, um_map *map, map_record *record) {
+    size_t slot_count = 0, sixteenth = map->slot_count / 16;
+    bool may_crowd = map->length < MOST_SIXTEENTHS * sixteenth;
+    if (may_crowd && map->length < record->next_try)
+        return UM_OK;
+    UMI_TRY(slots_for(map->length + 1, &slot_count));
+    um_status status = rehash(arena, map, record, slot_count);
+    if (status != UM_ERROR_MEMORY || !may_crowd)
+        return status;
+    record->next_try = map->length + sixteenth;
     return UM_OK;
 }
 
+static um_status make_room(um_arena *arena, um_map *map) {
+    umi_record *record = NULL;
+    UMI_TRY(umi_container_lock(arena, map, UMI_MAP, NULL, &record));
+    um_status status = grow_or_crowd(arena, map, (map_record *)record);
+    umi_arena_unlock(arena);
+    return status;
+}
+
 static um_status update(um_arena *arena, um_map *map, uint64_t key, uint64_t value, bool add) {
-    UMI_TRY(umi_container_usable(arena, map));
+    UMI_TRY(umi_container_usable(arena, map, UMI_MAP));
     bool wide_key = map->key_size == 4 && key > UINT32_MAX;
     if (wide_key || (!add && map->value_size == 4 && value > UINT32_MAX))
         return UMI_FAIL(
@@ -128,7 +191,7 @@ static um_status update(um_arena *arena, um_map *map, uint64_t key, uint64_t val
             " does not fit this map's 32-bit %s; cast it to uint32_t or make a wider map",
             wide_key ? key : value, wide_key ? "keys" : "values");
     if (2 * (map->length + 1) > map->slot_count && !um_map_find(map, key, NULL))
-        UMI_TRY(make_room(arena, map, map->length + 1));
+        UMI_TRY(make_room(arena, map));
     put(map, key, value, add);
     return UM_OK;
 }
@@ -142,7 +205,7 @@ um_status um_map_add(um_arena *arena, um_map *map, uint64_t key, uint64_t amount
 }
 
 bool um_map_find(const um_map *map, uint64_t key, uint64_t *value) {
-    size_t slot = map ? umi_map_probe(map, key, map->probe_limit) : SIZE_MAX;
+    size_t slot = map && map->slots ? umi_map_probe(map, key, map->probe_limit) : SIZE_MAX;
     if (!umi_map_holds(map, slot))
         return false;
     if (value)
@@ -151,5 +214,5 @@ bool um_map_find(const um_map *map, uint64_t key, uint64_t *value) {
 }
 
 bool um_map_next(const um_map *map, size_t *cursor, uint64_t *key, uint64_t *value) {
-    return map && cursor && next_entry(map, cursor, key, value);
+    return map && map->slots && cursor && next_entry(map, cursor, key, value);
 }

@@ -1,64 +1,114 @@
+/* A vector's elements are one block, which grows in place where it can. */
 #include "base/bulk.h"
 #include "containers/storage.h"
 
+#include <assert.h>
 #include <umnest/vector.h>
 
 um_vector *um_vector_create(um_arena *arena, size_t element_size, size_t capacity) {
     umi_request head = {.role = UMI_VECTOR, .bytes = sizeof(um_vector), .alignment = 1};
-    umi_request data = {.role = UMI_STORAGE, .alignment = umi_alignment_for(element_size)};
+    umi_request data = {.role = UMI_CONTENTS, .alignment = umi_alignment_for(element_size)};
+    umi_hold hold;
     if (umi_check_element_size(element_size) != UM_OK ||
         umi_bytes(capacity, element_size, &data.bytes) != UM_OK ||
-        umi_pair_create(arena, &head, &data) != UM_OK)
+        umi_arena_hold(arena, &hold) != UM_OK)
         return NULL;
-    um_vector *vector = head.start;
-    *vector = (um_vector){.data = data.start, .capacity = capacity, .element_size = element_size};
+    um_vector *vector = umi_pair_create(arena, &head, &data) == UM_OK ? head.start : NULL;
+    if (vector)
+        *vector =
+            (um_vector){.data = data.start, .capacity = capacity, .element_size = element_size};
+    umi_arena_release(&hold);
     return vector;
 }
 
-static um_status set_capacity(um_arena *arena, um_vector *vector, size_t capacity) {
-    size_t bytes = 0;
-    UMI_TRY(umi_bytes(capacity, vector->element_size, &bytes));
-    UMI_TRY(umi_storage_replace(arena, vector, UMI_VECTOR, bytes,
-                                umi_alignment_for(vector->element_size),
-                                vector->length * vector->element_size, &vector->data));
-    vector->capacity = capacity;
-    return UM_OK;
+static um_status grow(um_arena *arena, um_vector *vector, size_t needed, size_t capacity) {
+    umi_block data;
+    UMI_TRY(umi_container_lock(arena, vector, UMI_VECTOR, &data, NULL));
+    umi_growth growth = {vector->element_size, vector->length, needed, capacity};
+    um_status status = umi_storage_grow(arena, &data, &growth);
+    if (status == UM_OK) {
+        umi_contents_moved(arena, &data);
+        vector->data = data.start;
+        vector->capacity = growth.capacity;
+    }
+    umi_arena_unlock(arena);
+    return status;
+}
+
+static um_status make_room(um_arena *arena, um_vector *vector, size_t needed) {
+    return needed <= vector->capacity
+               ? UM_OK
+               : grow(arena, vector, needed,
+                      umi_grown_capacity(vector->capacity, needed, vector->element_size));
 }
 
 um_status um_vector_reserve(um_arena *arena, um_vector *vector, size_t capacity) {
-    UMI_TRY(umi_container_usable(arena, vector));
-    if (capacity > vector->capacity)
-        UMI_TRY(set_capacity(arena, vector, capacity));
-    vector->refused = 0;
-    return UM_OK;
+    umi_hold hold;
+    UMI_TRY(umi_arena_hold(arena, &hold));
+    um_status status = umi_container_usable(arena, vector, UMI_VECTOR);
+    if (status == UM_OK && capacity > vector->capacity)
+        status = grow(arena, vector, capacity, capacity);
+    if (status == UM_OK)
+        vector->refused = 0;
+    umi_arena_release(&hold);
+    return status;
 }
 
 um_status um_vector_resize(um_arena *arena, um_vector *vector, size_t length) {
-    UMI_TRY(umi_container_usable(arena, vector));
-    if (length > vector->capacity)
-        UMI_TRY(set_capacity(arena, vector,
-                             umi_grown_capacity(vector->capacity, length, vector->element_size)));
-    if (length > vector->length)
-        umi_zero((char *)vector->data + vector->length * vector->element_size,
-                 (length - vector->length) * vector->element_size);
-    vector->length = length;
+    UMI_TRY(umi_container_usable(arena, vector, UMI_VECTOR));
+    size_t before = vector->length, size = vector->element_size;
+    umi_hold hold = {0};
+    if (length > before)
+        UMI_TRY(umi_arena_hold(arena, &hold));
+    um_status status = make_room(arena, vector, length);
+    if (status == UM_OK && length > before)
+        umi_zero((char *)vector->data + before * size, (length - before) * size);
+    if (status == UM_OK)
+        vector->length = length;
+    umi_arena_release(&hold);
+    return status;
+}
+
+static inline void append(um_vector *vector, const void *element) {
+    size_t length = vector->length;
+    assert(length < vector->capacity);
+    umi_put_element(vector->data, length, element, vector->element_size);
+    vector->length = length + 1; /* last, since the element may be the length itself */
+}
+
+/* Out of line, so that the usual push has no registers to save. */
+__attribute__((noinline)) static um_status push_with_care(um_arena *arena, um_vector *vector,
+                                                          const void *element, um_pointee_ pointee,
+                                                          size_t extent) {
+    umi_hold hold;
+    UMI_TRY(umi_arena_hold(arena, &hold));
+    um_status status = umi_container_usable(arena, vector, UMI_VECTOR);
+    if (status == UM_OK)
+        status = umi_check_element(element, pointee, extent, vector->element_size);
+    const void *old = status == UM_OK ? vector->data : NULL;
+    if (status == UM_OK)
+        status = make_room(arena, vector, vector->length + 1);
+    if (status == UM_OK)
+        append(vector,
+               umi_follow_move(element, old, vector->length * vector->element_size, vector->data));
+    umi_arena_release(&hold);
+    return status;
+}
+
+static inline um_status push(um_arena *arena, um_vector *vector, const void *element,
+                             um_pointee_ pointee, size_t extent) {
+    if (!umi_known_usable(arena, vector, UMI_VECTOR) || vector->length >= vector->capacity ||
+        !umi_element_suits(element, pointee, extent, vector->element_size))
+        return push_with_care(arena, vector, element, pointee, extent);
+    append(vector, element);
     return UM_OK;
 }
 
-um_status um_vector_push(um_arena *arena, um_vector *vector, const void *element) {
-    UMI_TRY(umi_container_usable(arena, vector));
-    if (!element)
-        return UMI_FAIL(UM_ERROR_ARGUMENT, "the element is NULL; pass its address");
-    if (vector->length >= vector->capacity) {
-        const void *old = vector->data;
-        UMI_TRY(set_capacity(
-            arena, vector,
-            umi_grown_capacity(vector->capacity, vector->length + 1, vector->element_size)));
-        element =
-            umi_follow_move(element, old, vector->length * vector->element_size, vector->data);
-    }
-    size_t length = vector->length;
-    umi_put_element(vector->data, length, element, vector->element_size);
-    vector->length = length + 1; /* last, since the element may be the length itself */
-    return UM_OK;
+um_status um_vector_push_typed_(um_arena *arena, um_vector *vector, const void *element,
+                                um_pointee_ pointee, size_t extent) {
+    return push(arena, vector, element, pointee, extent);
+}
+
+um_status(um_vector_push)(um_arena *arena, um_vector *vector, const void *element) {
+    return push(arena, vector, element, UM_BYTES_, SIZE_MAX);
 }

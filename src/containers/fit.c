@@ -1,0 +1,197 @@
+/* Measures rows against what a call needs.
+ *
+ * A row ends with its allocation at the latest. The rows of an array share one allocation, so there
+ * the array's layout says where each ends. Programs may swap rows or point them elsewhere, so the
+ * layout is believed only where the table still agrees with it. On the device the table cannot be
+ * read, and the sizes in the arena's bookkeeping are all there is. */
+#include "containers/fit.h"
+
+#include "arena/state.h"
+
+/* The array that a table lies in. All zero if the table is not the library's. */
+typedef struct array {
+    umi_role role;
+    size_t rows;
+    size_t first;          /* the row at which the given table starts */
+    const size_t *lengths; /* a ragged array's own, from that row on */
+    uintptr_t elements;
+    size_t element_bytes;
+    size_t row_bytes; /* of a matrix */
+} array;
+
+static array describe(const umi_block *tables, const umi_block *elements, const void *table) {
+    bool ragged = tables->role == UMI_RAGGED_TABLE;
+    array found = {.role = tables->role,
+                   .rows = tables->bytes / sizeof(void *) / (ragged ? 2 : 1),
+                   .first = (size_t)((const char *)table - tables->start) / sizeof(void *),
+                   .elements = (uintptr_t)elements->start,
+                   .element_bytes = elements->bytes};
+    if (ragged)
+        found.lengths = (const size_t *)table + found.rows;
+    if (found.role == UMI_MATRIX_TABLE && found.rows)
+        found.row_bytes = found.element_bytes / found.rows;
+    return found;
+}
+
+static array array_of(const void *table) {
+    um_arena *arena = umi_arena_holding(table);
+    array found = {0};
+    umi_block tables, elements;
+    if (!arena || umi_arena_lock_anywhere(arena) != UM_OK)
+        return found;
+    if (umi_block_find(arena, table, &tables) && umi_is_table(tables.role) &&
+        umi_block_find(arena, *tables.link, &elements))
+        found = describe(&tables, &elements, table);
+    umi_arena_unlock(arena);
+    return found;
+}
+
+/* A ragged array's lengths follow its table, so the table's allocation alone would let this by. */
+static um_status fit_count(const umi_demand *demand, const array *a) {
+    if (a->lengths && a->first + demand->shape->count > a->rows)
+        return UMI_FAIL(UM_ERROR_POINTER,
+                        "%s needs %zu rows but its array has %zu; check the count", demand->name,
+                        a->first + demand->shape->count, a->rows);
+    return UM_OK;
+}
+
+static um_status fail_short(size_t bytes, size_t room) {
+    return UMI_FAIL(UM_ERROR_POINTER, "needs %zu bytes but has %zu; check the sizes and the type",
+                    bytes, room);
+}
+
+static uintptr_t row_at(const umi_demand *demand, size_t index) {
+    return (uintptr_t)((void *const *)demand->table)[index];
+}
+
+static bool is_among_elements(const array *a, uintptr_t row) {
+    return a->element_bytes && row - a->elements <= a->element_bytes;
+}
+
+static size_t room_among_elements(const umi_demand *demand, const array *a, size_t index) {
+    uintptr_t row = row_at(demand, index);
+    size_t own_index = a->first + index, to_end = a->elements + a->element_bytes - row;
+    /* Rows adjoin, so a single row may stand for the flat array. */
+    if (demand->shape->count == 1 || own_index + 1 >= a->rows)
+        return to_end;
+    size_t to_next = row_at(demand, index + 1) - row;
+    bool in_place = a->row_bytes && row == a->elements + own_index * a->row_bytes;
+    bool ends_there = a->lengths ? umi_row_length(demand->shape, index) > a->lengths[index]
+                                 : in_place && to_next == a->row_bytes;
+    return ends_there ? umi_min(to_next, to_end) : to_end;
+}
+
+/* A row that is written also ends where the next one that is written begins. */
+static size_t room_before_next(const umi_demand *demand, size_t index, size_t room) {
+    if (!demand->written || room == SIZE_MAX || index + 1 == demand->shape->count ||
+        umi_row_length(demand->shape, index + 1) == 0)
+        return room;
+    size_t to_next = row_at(demand, index + 1) - row_at(demand, index);
+    return to_next ? umi_min(room, to_next) : room;
+}
+
+static um_status measure(umi_visit *visit, const void *pointer, size_t *room) {
+    if (!pointer)
+        return UMI_FAIL(UM_ERROR_POINTER, "is NULL but not empty; allocate it");
+    um_status status = umi_visit_room(visit, pointer, room);
+    return status == UM_OK ? UM_OK : UMI_FAIL(status, "is %s", um_error());
+}
+
+static inline um_status fit_row(umi_visit *visit, const umi_demand *demand, const array *a,
+                                size_t index, size_t *bytes) {
+    if (umi_bytes(umi_row_length(demand->shape, index), demand->element_size, bytes) != UM_OK)
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "row %zu: %s", index, um_error());
+    if (*bytes == 0)
+        return UM_OK;
+    size_t room = 0;
+    um_status status = UM_OK;
+    if (is_among_elements(a, row_at(demand, index)))
+        room = room_among_elements(demand, a, index);
+    else
+        status = measure(visit, (const void *)row_at(demand, index), &room);
+    room = room_before_next(demand, index, room);
+    if (status == UM_OK && *bytes > room)
+        status = fail_short(*bytes, room);
+    return status == UM_OK ? UM_OK
+                           : UMI_FAIL(status, "row %zu of %s %s", index, demand->name, um_error());
+}
+
+um_status umi_fit_every_row(umi_visit *visit, const umi_demand *demand, size_t *total) {
+    array a = array_of(demand->table);
+    UMI_TRY(fit_count(demand, &a));
+    *total = 0;
+    for (size_t i = 0, bytes = 0; i < demand->shape->count; i++) {
+        UMI_TRY(fit_row(visit, demand, &a, i, &bytes));
+        if (umi_bytes(*total + bytes, 1, total) != UM_OK)
+            return UMI_FAIL(UM_ERROR_ARGUMENT, "row %zu: %s", i, um_error());
+    }
+    return UM_OK;
+}
+
+um_status umi_fit_object(const void *pointer, size_t bytes) {
+    size_t room = 0;
+    if (bytes)
+        UMI_TRY(measure(&(umi_visit){.only_measures = true}, pointer, &room));
+    return bytes <= room ? UM_OK : fail_short(bytes, room);
+}
+
+static um_status fit_on_host(const umi_demand *demand, const array *a) {
+    const um_rows *shape = demand->shape;
+    umi_visit visit = {.only_measures = true};
+    size_t bytes = 0;
+    for (size_t i = 0; i < shape->count; i = umi_next_sample(i, shape->count))
+        UMI_TRY(fit_row(&visit, demand, a, i, &bytes));
+    bool made_so = shape->lengths ? shape->lengths == a->lengths
+                                  : shape->width * demand->element_size <= a->row_bytes;
+    /* Rows among an array's elements are measured by arithmetic alone, far quicker than moved. */
+    for (size_t i = 0; a->element_bytes && !made_so && i < shape->count; i++)
+        if (is_among_elements(a, row_at(demand, i)))
+            UMI_TRY(fit_row(&visit, demand, a, i, &bytes));
+    return UM_OK;
+}
+
+/* The elements in a view's rows, if the bookkeeping tells; otherwise 0. */
+static size_t elements_in(const um_rows *shape) {
+    if (!shape->lengths)
+        return shape->count * shape->width;
+    array a = array_of(shape->table);
+    bool is_whole = shape->lengths == a.lengths && shape->count == a.rows;
+    return is_whole ? a.element_bytes / shape->element_size : 0;
+}
+
+static um_status fit_by_sizes(const umi_demand *demand, const array *a) {
+    const um_rows *shape = demand->shape;
+    /* An array without elements is a bare table, for rows from elsewhere. */
+    if (a->element_bytes == 0 || (shape->lengths && shape->table == demand->table))
+        return UM_OK;
+    bool by_row = a->row_bytes && !shape->lengths && shape->count > 1;
+    size_t bytes = (by_row ? shape->width : elements_in(shape)) * demand->element_size;
+    size_t room = by_row ? a->row_bytes : a->element_bytes;
+    if (bytes <= room)
+        return UM_OK;
+    return UMI_FAIL(UM_ERROR_POINTER,
+                    "%s needs %zu bytes %s but its array was made with %zu; check the sizes and "
+                    "the type, or if rows were replaced or shortened, call um_to_host first",
+                    demand->name, bytes, by_row ? "in each row" : "in all", room);
+}
+
+bool umi_hold_if_at_hand(const void *pointer, umi_hold *hold) {
+    um_arena *arena = umi_arena_holding(pointer);
+    *hold = (umi_hold){0};
+    return arena && !umi_arena_is_away(arena) && umi_arena_hold(arena, hold) == UM_OK;
+}
+
+um_status umi_fit_rows(const umi_demand *demand) {
+    const um_rows *shape = demand->shape;
+    if (shape->count == 0)
+        return UM_OK;
+    array a = array_of(demand->table);
+    UMI_TRY(fit_count(demand, &a));
+    umi_hold table = {0}, lengths = {0};
+    bool readable = umi_hold_if_at_hand(demand->table, &table) &&
+                    (!shape->lengths || umi_hold_if_at_hand(shape->lengths, &lengths));
+    um_status status = readable ? fit_on_host(demand, &a) : fit_by_sizes(demand, &a);
+    umi_arena_release(&lengths);
+    umi_arena_release(&table);
+    return status;
+}
