@@ -1,4 +1,4 @@
-foreach(name vector lists heap map)
+foreach(name vector lists heap map misuse growth transfers)
   set(sources test_${name}.c ../structures/support.c)
   umnest_test(${name} SOURCES ${sources})
   umnest_double_test(${name} SOURCES ${sources} MACHINES discrete no-concurrent)

@@ -1,4 +1,5 @@
 /* The host's side of a heap. Nodes are placed as a kernel places them. */
+#include "../../src/arena/verify.h"
 #include "../structures/support.h"
 
 enum { NODE_BYTES = 32 };
@@ -22,6 +23,7 @@ static void random_resets_match_a_model(void) {
         REQUIRE(wanted > capacity || heap->base == base);
         capacity = wanted > capacity ? wanted : capacity;
         REQUIRE(heap->capacity == capacity && !heap->needed && (uintptr_t)heap->base % 256 == 0);
+        REQUIRE_OK(umi_arena_verify(arena));
         run_as_kernel(arena, fill_with_a_ring, heap);
         const node *at = (node *)heap->base;
         REQUIRE_OK(um_check(at, 1, sizeof *at, node_shape, NULL));

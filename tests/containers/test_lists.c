@@ -1,3 +1,4 @@
+#include "../../src/arena/verify.h"
 #include "../structures/support.h"
 
 enum { ROWS = 60, LONGEST = 200, LARGEST = 24 };
@@ -81,6 +82,8 @@ static void random_operations_match_a_model(void) {
             else
                 change_row(arena, lists, test_below(model.count));
             require_model(lists);
+            if (choice < 30)
+                REQUIRE_OK(umi_arena_verify(arena));
         }
         REQUIRE_OK(um_free(arena, lists));
         REQUIRE(stats_of(arena).allocations == 0);

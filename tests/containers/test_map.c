@@ -1,3 +1,4 @@
+#include "../../src/arena/verify.h"
 #include "../structures/support.h"
 
 enum { KEYS = 700 };
@@ -54,6 +55,7 @@ static void follow_model(um_arena *arena, size_t key_size, size_t value_size) {
             memset(model.present, 0, sizeof model.present);
         }
         require_model(map);
+        REQUIRE_OK(umi_arena_verify(arena));
     }
     REQUIRE_OK(um_free(arena, map));
     REQUIRE(stats_of(arena).allocations == 0);
@@ -82,6 +84,25 @@ static void colliding_keys_are_all_found(void) {
     REQUIRE(map->slots == slots);
 }
 
+/* The hash is compiled into programs' kernels, which must find what any later library stored. */
+static void the_hash_is_that_of_the_first_release(void) {
+    const struct {
+        uint64_t key;
+        size_t slot_count, home;
+    } pinned[] = {
+        {UINT64_C(0x1), UINT64_C(0x10), UINT64_C(0x6)},
+        {UINT64_C(0x2), UINT64_C(0x10), UINT64_C(0xc)},
+        {UINT64_C(0x2a), UINT64_C(0x400), UINT64_C(0x39f)},
+        {UINT64_C(0x2a), UINT64_C(0x800), UINT64_C(0x345)},
+        {UINT64_C(0xffffffff), UINT64_C(0x100000), UINT64_C(0xefbce)},
+        {UINT64_C(0x100000000), UINT64_C(0x100000), UINT64_C(0x896e7)},
+        {UINT64_C(0x123456789abcdef), UINT64_C(0x10000000000), UINT64_C(0x2bb63d1db2)},
+        {UINT64_C(0xffffffffffffffff), UINT64_C(0x200000000), UINT64_C(0xc8c0accf)},
+    };
+    for (size_t i = 0; i < COUNT_OF(pinned); i++)
+        REQUIRE(um_map_home_(pinned[i].key, pinned[i].slot_count) == pinned[i].home);
+}
+
 static void errors_change_nothing(void) {
     const uint64_t wide = UINT64_C(1) << 32 | 5;
     um_arena *arena = test_arena(&(um_arena_options){.limit = 2 << 20});
@@ -108,6 +129,7 @@ int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(random_operations_match_a_model),
         TEST(colliding_keys_are_all_found),
+        TEST(the_hash_is_that_of_the_first_release),
         TEST(errors_change_nothing),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));

@@ -1,3 +1,4 @@
+#include "../../src/arena/verify.h"
 #include "../structures/support.h"
 
 enum { MOST = 3000 };
@@ -24,6 +25,8 @@ static void follow_model(um_arena *arena, size_t size) {
             fill_randomly(model + length * size, size);
             REQUIRE_OK(um_vector_push(arena, vector, model + length++ * size));
         }
+        if (choice < 8 || vector->capacity != capacity)
+            REQUIRE_OK(umi_arena_verify(arena));
         REQUIRE(vector->length == length && vector->capacity >= length);
         REQUIRE(vector->capacity > capacity || vector->data == data);
         REQUIRE((uintptr_t)vector->data % (size & -size) == 0);

@@ -1,0 +1,107 @@
+/* Arguments that are too small or of another type. */
+#include "harness.h"
+
+#define TOO_SMALL(call, name) REQUIRE_FAILS(call, UM_ERROR_POINTER, name)
+#define MISTYPED(call, name) REQUIRE_FAILS(call, UM_ERROR_ARGUMENT, name " holds")
+
+static void small_arrays_are_refused_on_either_side(void) {
+    um_arena *arena = test_arena(NULL);
+    const size_t lengths[] = {5, 0, 9, 2}, fewer[] = {5, 0, 8, 2};
+    float **m = UM_MATRIX(arena, float, 4, 4), **narrow = UM_MATRIX(arena, float, 8, 3);
+    float **r = UM_RAGGED(arena, float, 4, lengths), **less = UM_RAGGED(arena, float, 4, fewer);
+    int32_t **few_ids = UM_RAGGED(arena, int32_t, 4, fewer);
+    size_t **counts = UM_RAGGED(arena, size_t, 4, lengths), *runs = um_calloc(arena, 4, 8);
+    size_t **half_counts = um_ragged(arena, 4, 4, lengths);
+    void *sums = um_calloc(arena, 8, 8);
+    um_rows even = UM_ROWS(m, 4, 4), past = UM_ROWS(narrow, 4, 4);
+    um_rows ragged = UM_RAGGED_ROWS(r, 4, um_row_lengths(arena, r));
+    for (int side = 0; side < 2; side++) {
+        TOO_SMALL(um_reduce_rows(past, UM_REDUCE_SUM, sums, NULL), "rows needs 16 bytes");
+        TOO_SMALL(um_reduce_rows(UM_ROWS((double **)m, 4, 4), UM_REDUCE_SUM, sums, NULL), "rows");
+        TOO_SMALL(um_reduce_rows(UM_ROWS(r, 5, 0), UM_REDUCE_SUM, sums, NULL), "array has 4");
+        TOO_SMALL(um_sort_rows(past, NULL, NULL), "keys needs");
+        TOO_SMALL(um_sort_rows(even, (int32_t **)narrow, NULL), "ids needs");
+        TOO_SMALL(um_sort_rows(ragged, few_ids, NULL), "ids needs");
+        TOO_SMALL(um_count_runs(ragged, less, counts, runs, NULL), "values needs");
+        TOO_SMALL(um_count_runs(ragged, (float **)counts, half_counts, runs, NULL), "counts needs");
+        TOO_SMALL(um_matrix_transpose(past, even, NULL), "out needs");
+        TOO_SMALL(um_matrix_add(past, even, even, NULL), "out needs");
+        TOO_SMALL(um_matrix_scale(UM_ROWS(less, 4, 4), even, 2, NULL), "out needs");
+        TOO_SMALL(um_matrix_multiply(past, even, even, NULL), "out needs");
+        REQUIRE_OK(um_reduce_rows(UM_ROWS(m, 1, 16), UM_REDUCE_SUM, sums, NULL));
+    }
+}
+
+static void rows_of_ones_own_are_measured_on_the_host(void) {
+    enum { ROWS = 100 };
+    um_arena *arena = test_arena(NULL);
+    float **m = UM_MATRIX(arena, float, ROWS, 1), *sums = um_calloc(arena, ROWS, sizeof *sums);
+    size_t *lengths = um_calloc(arena, ROWS, sizeof *lengths);
+    lengths[37] = 2;
+    TOO_SMALL(um_reduce_rows(UM_RAGGED_ROWS(m, ROWS, lengths), UM_REDUCE_SUM, sums, NULL),
+              "row 37");
+    for (size_t i = 0; i < ROWS; i++)
+        m[i] = um_calloc(arena, i + 1 < ROWS ? 3 : 2, sizeof **m);
+    TOO_SMALL(um_reduce_rows(UM_ROWS(m, ROWS, 3), UM_REDUCE_SUM, sums, NULL), "row 99");
+    REQUIRE_OK(um_free(arena, m[0]));
+    TOO_SMALL(um_sort_rows(UM_ROWS(m, ROWS, 2), NULL, NULL), "row 0 of keys is freed");
+    REQUIRE_OK(um_reduce_rows(UM_ROWS(m + 1, ROWS - 1, 2), UM_REDUCE_SUM, sums, NULL));
+}
+
+static void a_batchs_elements_are_measured_on_the_host(void) {
+    um_arena *arena = test_arena(NULL);
+    um_double_matrix *m = um_calloc(arena, 2, sizeof *m);
+    int64_t *misfit = um_calloc(arena, 1, sizeof *misfit);
+    m[0] = (um_double_matrix){2, 2, um_calloc(arena, 4, sizeof(double))};
+    m[1] = (um_double_matrix){2, 2, um_calloc(arena, 4, sizeof(float))};
+    TOO_SMALL(um_multiply_double_batch(m + 1, m, m, 1, misfit, NULL), "out[0].elements needs 32");
+}
+
+static void results_of_another_type_are_refused(void) {
+    um_arena *arena = test_arena(NULL);
+    float **m = UM_MATRIX(arena, float, 2, 2);
+    int32_t **whole = UM_MATRIX(arena, int32_t, 2, 2);
+    size_t **counts = UM_MATRIX(arena, size_t, 2, 2);
+    um_map *map = um_map_create(arena, 4, 4, 9);
+    void *room = um_calloc(arena, 8, 8);
+    um_rows reals = UM_ROWS(m, 2, 2), integers = UM_ROWS(whole, 2, 2);
+    MISTYPED(um_reduce_rows(reals, UM_REDUCE_SUM, (double *)room, NULL), "results");
+    MISTYPED(um_reduce_rows(reals, UM_REDUCE_MAX, (int32_t *)room, NULL), "results");
+    MISTYPED(um_reduce_rows(integers, UM_REDUCE_SUM, (int32_t *)room, NULL), "results");
+    MISTYPED(um_reduce_rows(integers, UM_REDUCE_MIN, (int64_t *)room, NULL), "results");
+    MISTYPED(um_count_runs(reals, whole, counts, room, NULL), "values");
+    MISTYPED(um_map_insert_all(map, (uint64_t *)room, room, 2, NULL), "keys");
+    MISTYPED(um_map_add_all(map, room, (float *)room, 2, NULL), "amounts");
+    MISTYPED(um_map_find_all(map, room, (size_t *)room, NULL, 2, NULL), "values");
+    REQUIRE_OK(um_reduce_rows(reals, UM_REDUCE_SUM, (char *)room, NULL));
+    REQUIRE_OK(um_reduce_rows(integers, UM_REDUCE_SUM, (size_t *)room, NULL));
+    REQUIRE_OK(um_map_insert_all(map, (int *)room, (float *)room, 2, NULL));
+}
+
+static void a_swapped_map_has_its_own_widths(void) {
+    for (int sent = 0; sent < 2; sent++) {
+        um_arena *arena = test_arena(NULL);
+        um_map *a = um_map_create(arena, 4, 4, 9), *b = um_map_create(arena, 8, 8, 900), held = *a;
+        uint64_t *key = um_calloc(arena, 1, sizeof *key), value = 0;
+        *key = UINT64_MAX;
+        *a = *b;
+        *b = held;
+        REQUIRE(!sent || um_to_device(arena, NULL) == UM_OK);
+        REQUIRE_OK(um_map_add_all(a, key, NULL, 1, NULL));
+        REQUIRE_OK(um_to_host(arena, NULL));
+        REQUIRE(um_map_find(a, UINT64_MAX, &value) && value == 1 && b->length == 0);
+        REQUIRE_OK(um_free(arena, a));
+        TOO_SMALL(um_map_add_all(a, key, NULL, 1, NULL), "not a live map");
+    }
+}
+
+int main(int argc, char **argv) {
+    const CU_TestInfo tests[] = {
+        TEST(small_arrays_are_refused_on_either_side),
+        TEST(rows_of_ones_own_are_measured_on_the_host),
+        TEST(a_batchs_elements_are_measured_on_the_host),
+        TEST(results_of_another_type_are_refused),
+        TEST(a_swapped_map_has_its_own_widths),
+    };
+    return test_every_kind(argc, argv, tests, COUNT_OF(tests));
+}
