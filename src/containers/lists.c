@@ -1,5 +1,6 @@
 /* Rows start, or are compacted, in one shared block, and move to blocks of their own as they grow.
  * A row without capacity is NULL. */
+#include "arena/state.h"
 #include "base/bulk.h"
 #include "containers/storage.h"
 #include "containers/visit.h"
@@ -169,11 +170,14 @@ static um_status grow_row(um_arena *arena, um_lists *lists, size_t row, size_t n
     return status;
 }
 
+/* A row that has half of the arena's limit doubles or stays, and so leaves the rest to the others.
+ * Programs have been able to rely on that since release 0.1. */
 static um_status make_room(um_arena *arena, um_lists *lists, size_t row, size_t needed) {
-    size_t capacity = lists->capacities[row];
-    return needed <= capacity ? UM_OK
-                              : grow_row(arena, lists, row, needed,
-                                         umi_grown_capacity(capacity, needed, lists->element_size));
+    size_t capacity = lists->capacities[row], size = lists->element_size;
+    if (needed <= capacity)
+        return UM_OK;
+    size_t grown = umi_grown_capacity(capacity, needed, size);
+    return grow_row(arena, lists, row, capacity * size > arena->limit / 2 ? grown : needed, grown);
 }
 
 static inline um_status check_row(um_arena *arena, const um_lists *lists, size_t row) {
@@ -185,19 +189,38 @@ static inline um_status check_row(um_arena *arena, const um_lists *lists, size_t
     return UM_OK;
 }
 
-um_status um_lists_push_typed_(um_arena *arena, um_lists *lists, size_t row, const void *element,
-                               um_pointee_ pointee, size_t extent) {
-    UMI_TRY(check_row(arena, lists, row));
-    UMI_TRY(umi_check_element(element, pointee, extent, lists->element_size));
+static inline void append(um_lists *lists, size_t row, const void *element) {
     size_t length = lists->lengths[row];
-    if (length >= lists->capacities[row]) {
-        const void *old = rows_of(lists)[row];
-        UMI_TRY(make_room(arena, lists, row, length + 1));
-        element = umi_follow_move(element, old, length * lists->element_size, rows_of(lists)[row]);
-    }
     assert(length < lists->capacities[row]);
     umi_put_element(rows_of(lists)[row], length, element, lists->element_size);
     lists->lengths[row] = length + 1; /* last, since the element may be the length itself */
+}
+
+/* Out of line, so that the usual push has no registers to save. */
+__attribute__((noinline)) static um_status push_with_care(um_arena *arena, um_lists *lists,
+                                                          size_t row, const void *element,
+                                                          um_pointee_ pointee, size_t extent) {
+    UMI_TRY(check_row(arena, lists, row));
+    UMI_TRY(umi_check_element(element, pointee, extent, lists->element_size));
+    size_t length = lists->lengths[row];
+    const void *old = rows_of(lists)[row];
+    umi_hold hold;
+    UMI_TRY(umi_arena_hold(arena, &hold));
+    um_status status = make_room(arena, lists, row, length + 1);
+    if (status == UM_OK)
+        append(lists, row,
+               umi_follow_move(element, old, length * lists->element_size, rows_of(lists)[row]));
+    umi_arena_release(&hold);
+    return status;
+}
+
+um_status um_lists_push_typed_(um_arena *arena, um_lists *lists, size_t row, const void *element,
+                               um_pointee_ pointee, size_t extent) {
+    if (!umi_known_usable(arena, lists, UMI_LISTS) || row >= lists->count ||
+        lists->lengths[row] >= lists->capacities[row] ||
+        !umi_element_suits(element, pointee, extent, lists->element_size))
+        return push_with_care(arena, lists, row, element, pointee, extent);
+    append(lists, row, element);
     return UM_OK;
 }
 
