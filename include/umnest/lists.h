@@ -51,7 +51,7 @@ UM_API um_status um_lists_add_row_typed_(um_arena *arena, um_lists *lists, const
                                          size_t length, um_pointee_ pointee, size_t extent);
 
 /* After its first word, an arena has this many slots that name some of its live lists. */
-#define UM_LISTS_SLOTS_ 32
+#define UM_LISTS_SLOTS_ 256
 static inline size_t um_lists_slot_(const void *lists) {
     return (uintptr_t)lists / sizeof(um_lists) % UM_LISTS_SLOTS_;
 }

@@ -204,14 +204,10 @@ __attribute__((noinline)) static um_status push_with_care(um_arena *arena, um_li
     UMI_TRY(umi_check_element(element, pointee, extent, lists->element_size));
     size_t length = lists->lengths[row];
     const void *old = rows_of(lists)[row];
-    umi_hold hold;
-    UMI_TRY(umi_arena_hold(arena, &hold));
-    um_status status = make_room(arena, lists, row, length + 1);
-    if (status == UM_OK)
-        append(lists, row,
-               umi_follow_move(element, old, length * lists->element_size, rows_of(lists)[row]));
-    umi_arena_release(&hold);
-    return status;
+    UMI_TRY(make_room(arena, lists, row, length + 1));
+    append(lists, row,
+           umi_follow_move(element, old, length * lists->element_size, rows_of(lists)[row]));
+    return UM_OK;
 }
 
 um_status um_lists_push_typed_(um_arena *arena, um_lists *lists, size_t row, const void *element,

@@ -80,19 +80,13 @@ static inline void append(um_vector *vector, const void *element) {
 __attribute__((noinline)) static um_status push_with_care(um_arena *arena, um_vector *vector,
                                                           const void *element, um_pointee_ pointee,
                                                           size_t extent) {
-    umi_hold hold;
-    UMI_TRY(umi_arena_hold(arena, &hold));
-    um_status status = umi_container_usable(arena, vector, UMI_VECTOR);
-    if (status == UM_OK)
-        status = umi_check_element(element, pointee, extent, vector->element_size);
-    const void *old = status == UM_OK ? vector->data : NULL;
-    if (status == UM_OK)
-        status = make_room(arena, vector, vector->length + 1);
-    if (status == UM_OK)
-        append(vector,
-               umi_follow_move(element, old, vector->length * vector->element_size, vector->data));
-    umi_arena_release(&hold);
-    return status;
+    UMI_TRY(umi_container_usable(arena, vector, UMI_VECTOR));
+    UMI_TRY(umi_check_element(element, pointee, extent, vector->element_size));
+    const void *old = vector->data;
+    UMI_TRY(make_room(arena, vector, vector->length + 1));
+    append(vector,
+           umi_follow_move(element, old, vector->length * vector->element_size, vector->data));
+    return UM_OK;
 }
 
 static inline um_status push(um_arena *arena, um_vector *vector, const void *element,
