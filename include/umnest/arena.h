@@ -1,7 +1,8 @@
 /* Arenas: memory whose pointers work on the host and on the GPU.
  *
  * The host leaves an arena alone between um_to_device and um_to_host. There, calls that allocate,
- * free, clone or check fail with UM_ERROR_ON_DEVICE. Arenas are thread-safe. */
+ * free or clone fail with UM_ERROR_ON_DEVICE, and um_read and um_write reach in. Arenas are
+ * thread-safe: a move waits for the library's calls that are using the arena on other threads. */
 #ifndef UMNEST_ARENA_H
 #define UMNEST_ARENA_H
 
@@ -56,7 +57,7 @@ typedef struct um_arena_stats {
     size_t size; /* set to sizeof(um_arena_stats) before the call */
     size_t allocations;
     size_t live_bytes; /* as requested, with the library's row tables */
-    size_t peak_bytes;
+    size_t peak_bytes; /* an estimate if threads have allocated at the same time */
     size_t slabs;
     size_t slab_bytes;
     size_t bookkeeping_bytes; /* ordinary host memory, clones' tables included */
@@ -77,6 +78,10 @@ UM_API void um_arena_destroy(um_arena *arena);
 /* Waits for the device and frees every allocation, but keeps the slabs, arena-wide advice, and the
  * tables of the last large clone. */
 UM_API um_status um_arena_reset(um_arena *arena);
+
+/* Waits for the device, and gives back empty slabs other than the reserve, the room that blocks
+ * keep to grow into, and the library kernels' scratch on the arena's GPU. Works on either side. */
+UM_API um_status um_arena_trim(um_arena *arena);
 
 /* The kind that the arena got; UM_MEMORY_DEFAULT for NULL. */
 UM_API um_memory um_arena_memory(const um_arena *arena);
@@ -113,5 +118,22 @@ UM_API um_status um_to_device(um_arena *arena, um_stream stream);
 
 /* Waits for the stream, and for any other that the arena was sent on; then the host may read. */
 UM_API um_status um_to_host(um_arena *arena, um_stream stream);
+
+/* Starts the copies of um_to_host after the stream's work, and does not wait. The arena stays on
+ * the device until um_to_host, and no kernel may write to it meanwhile unless um_to_device is
+ * called first. If the arena was sent on any other stream, um_to_host does all the copying. */
+UM_API um_status um_start_to_host(um_arena *arena, um_stream stream);
+
+/* These two copy between host memory and a range inside one allocation, after the stream's earlier
+ * work, on either side. The arena stays where it is. Neither can be captured in a CUDA graph.
+ *
+ * um_read waits for the stream. `from` is in the arena. */
+UM_API um_status um_read(um_arena *arena, void *to, const void *from, size_t bytes,
+                         um_stream stream);
+
+/* `to` is in the arena, and `from` is free on return. Later work on the stream sees the bytes, and
+ * so does the host after um_to_host, even in an input arena. */
+UM_API um_status um_write(um_arena *arena, void *to, const void *from, size_t bytes,
+                          um_stream stream);
 
 #endif

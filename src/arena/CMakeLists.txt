@@ -1,3 +1,4 @@
 target_sources(umnest_objects PRIVATE
-  advice.c allocate.c arena.c blocks.c budget.c holds.c known.c locate.c move.c
-  owners.c prefetch.c ranges.c slabs.c spans.c verify.c)
+  advice.c allocate.c arena.c blocks.c budget.c directory.c hints.c holds.c journey.c known.c
+  lanes.c locate.c move.c owners.c pages.c prefetch.c ranges.c reach.c runs.c slabs.c spans.c
+  strict.c transit.c trim.c verify.c view.c)

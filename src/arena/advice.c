@@ -1,201 +1,123 @@
-/* Advice: the arena's own, the user's, and clearing it from memory that is reused. */
+/* The advice that the library gives by itself.
+ *
+ * What kernels only read is made read-mostly, so that the GPU gets a copy and the host keeps its
+ * own. The host's writes to such pages fault one at a time, so the advice is given by the move to
+ * the device, when the host is done. An input arena loses it again on its return. Row tables are
+ * written once, and keep it. */
 #include "arena/state.h"
-#include "base/trace.h"
-#include "topology/placement.h"
-
-enum { ACCESSOR_BITS = 64 };
 
 static const um_place on_host = {UM_PLACE_HOST, 0};
 
-void umi_hint_ignored(um_arena *arena, const char *why) {
-    arena->stats.ignored_hints++;
-    arena->stats.why_ignored = why;
-}
-
-static um_status obstacle(const um_arena *arena, um_place place, const char **why) {
-    *why = "only managed memory takes hints";
-    return arena->kind->hint_obstacle ? arena->kind->hint_obstacle(&arena->home, place, why)
-                                      : UM_OK;
-}
-
-static um_status check_place(const um_arena *arena, um_place place) {
-    int count = ACCESSOR_BITS - 1;
-    const char *why_none = NULL;
-    if ((unsigned)place.kind > UM_PLACE_NUMA)
-        return UMI_FAIL(UM_ERROR_ARGUMENT, "%d is not a um_place_kind", (int)place.kind);
-    if (place.kind == UM_PLACE_GPU && arena->home.device >= 0)
-        UMI_TRY(umi_gpu_count(&count, &why_none));
-    if (place.kind == UM_PLACE_GPU &&
-        (place.id < 0 || place.id >= count || place.id >= ACCESSOR_BITS - 1))
-        return UMI_FAIL(UM_ERROR_ARGUMENT, "there is no CUDA device %d; umnest-info lists them",
-                        place.id);
-    if (place.kind == UM_PLACE_NUMA && !umi_numa_node_usable(place.id))
-        return UMI_FAIL(
-            UM_ERROR_ARGUMENT,
-            "NUMA node %d is absent, not allowed or without memory; umnest-info lists the nodes",
-            place.id);
-    return UM_OK;
-}
-
-um_status umi_hint_admit(um_arena *arena, um_place *place, bool *honoured) {
-    UMI_TRY(check_place(arena, *place));
-    if (place->kind == UM_PLACE_DEFAULT)
-        *place = um_at(UM_PLACE_GPU, arena->home.device);
-    const char *why = NULL;
-    UMI_TRY(obstacle(arena, *place, &why));
-    if (why)
-        umi_hint_ignored(arena, why);
-    *honoured = !why;
-    return UM_OK;
-}
-
-um_status umi_hint_range(um_arena *arena, const void *pointer, size_t bytes, umi_block *block,
-                         umi_range *range) {
-    UMI_TRY(umi_block_require(arena, pointer, block));
-    size_t offset = (size_t)((const char *)pointer - block->start);
-    if (offset > block->bytes || bytes > block->bytes - offset)
-        return UMI_FAIL(
-            UM_ERROR_ARGUMENT,
-            "%zu bytes from offset %zu leave an allocation of %zu; a hint covers part of one",
-            bytes, offset, block->bytes);
-    *range = (umi_range){&block->span->slab->backing, block->start + offset, bytes};
-    return UM_OK;
-}
-
 um_status umi_advice_start(um_arena *arena) {
     const char *why = NULL;
-    UMI_TRY(obstacle(arena, on_host, &why));
-    arena->takes_hints = !why;
-    /* Read-mostly pages are copied to the GPU, so the host keeps its own and none need return. */
-    arena->advice.read_mostly = arena->takes_hints && arena->direction == UM_DIRECTION_INPUT;
-    um_place node = um_at(UM_PLACE_NUMA, arena->home.numa_node);
-    UMI_TRY(obstacle(arena, node, &why));
-    /* The GPU maps pages that are at their preferred place, and oversubscription needs them to
-     * move. */
-    if (arena->home.binds && !why && !arena->oversubscribe)
-        arena->advice.preferred = node;
+    if (!arena->kind->hint_obstacle)
+        return UM_OK;
+    UMI_TRY(arena->kind->hint_obstacle(&arena->home, on_host, &why));
+    arena->takes_hints = arena->moves_advise = !why;
     return UM_OK;
 }
 
-static um_status advise_accessors(const um_arena *arena, const umi_range *range, uint64_t accessors,
-                                  bool set) {
-    for (int bit = 0; bit < ACCESSOR_BITS; bit++)
-        if (accessors >> bit & 1)
-            UMI_TRY(arena->kind->advise(range, UM_ADVICE_ACCESSED_BY, set,
-                                        bit ? um_at(UM_PLACE_GPU, bit - 1) : on_host));
-    return UM_OK;
+static void note(um_arena *arena, um_status status) {
+    if (status != UM_OK)
+        umi_hint_ignored(arena, "CUDA refused the library's own advice");
 }
 
-static um_status apply(const um_arena *arena, const umi_range *range, const umi_advice_set *advice,
-                       bool set) {
+static void advise(um_arena *arena, const umi_range *range, um_advice advice, bool set,
+                   um_place place) {
+    umi_errors_mute();
+    note(arena, arena->kind->advise(range, advice, set, place));
+    umi_errors_unmute();
+}
+
+static void apply(um_arena *arena, const umi_range *range, const umi_advice_set *advice, bool set) {
     if (advice->read_mostly)
-        UMI_TRY(arena->kind->advise(range, UM_ADVICE_READ_MOSTLY, set, on_host));
+        advise(arena, range, UM_ADVICE_READ_MOSTLY, set, on_host);
     if (advice->preferred.kind != UM_PLACE_DEFAULT)
-        UMI_TRY(arena->kind->advise(range, UM_ADVICE_PREFERRED_LOCATION, set, advice->preferred));
-    return advise_accessors(arena, range, advice->accessors, set);
+        advise(arena, range, UM_ADVICE_PREFERRED_LOCATION, set, advice->preferred);
+    for (int bit = 0; bit < UMI_ACCESSOR_BITS; bit++)
+        if (advice->accessors >> bit & 1)
+            advise(arena, range, UM_ADVICE_ACCESSED_BY, set,
+                   bit ? um_at(UM_PLACE_GPU, bit - 1) : on_host);
 }
 
-static umi_range whole(umi_slab *slab) {
-    return (umi_range){&slab->backing, slab->backing.base, slab->backing.bytes};
+void umi_advice_apply(um_arena *arena, umi_slab *slab) {
+    umi_range whole = {&slab->backing, slab->backing.base, slab->backing.bytes};
+    apply(arena, &whole, &arena->advice, true);
 }
 
-um_status umi_advice_apply(um_arena *arena, umi_slab *slab) {
-    umi_range range = whole(slab);
-    return apply(arena, &range, &arena->advice, true);
+void umi_advice_renew(um_arena *arena, const umi_range *range) {
+    umi_gpu_scope scope;
+    umi_errors_mute();
+    um_status status = umi_gpu_open(arena->home.device, &scope);
+    umi_errors_unmute();
+    note(arena, status);
+    if (status != UM_OK)
+        return;
+    umi_advice_set left = {.read_mostly = !arena->advice.read_mostly,
+                           .accessors = arena->range_accessors};
+    if (arena->has_range_advice)
+        left.preferred = on_host;
+    apply(arena, range, &left, false);
+    apply(arena, range, &arena->advice, true);
+    umi_gpu_close(&scope);
 }
 
-static um_status renew(um_arena *arena, const umi_range *range, bool stale, umi_role role) {
-    if (stale) {
-        umi_advice_set left = {.read_mostly = !arena->advice.read_mostly,
-                               .accessors = arena->range_accessors};
-        if (arena->has_range_advice)
-            left.preferred = on_host;
-        UMI_TRY(apply(arena, range, &left, false));
-        UMI_TRY(apply(arena, range, &arena->advice, true));
+typedef bool span_test(const um_arena *arena, umi_span *span);
+typedef void range_action(um_arena *arena, const umi_range *range);
+
+/* Acts on each stretch of adjoining spans that pass the test. */
+static void for_stretches(um_arena *arena, span_test *passes, range_action *act) {
+    pthread_mutex_lock(&arena->lock);
+    for (size_t i = 0; arena->moves_advise && !arena->advice.read_mostly && i < arena->index.count;
+         i++) {
+        umi_slab *slab = arena->index.slabs[i];
+        umi_range stretch = {.backing = &slab->backing};
+        for (umi_span *span = slab->owners[0]; span; span = umi_span_after(span)) {
+            bool joins = passes(arena, span);
+            if (joins) {
+                stretch.start = stretch.bytes ? stretch.start : span->start;
+                stretch.bytes += span->bytes;
+            }
+            if (stretch.bytes && (!joins || !umi_span_after(span))) {
+                act(arena, &stretch);
+                stretch.bytes = 0;
+            }
+        }
     }
-    return apply(arena, range, &(umi_advice_set){.read_mostly = umi_is_table(role)}, true);
+    pthread_mutex_unlock(&arena->lock);
 }
 
-um_status umi_advice_renew(um_arena *arena, const umi_range *range, bool stale, umi_role role) {
-    if (!arena->takes_hints || !(stale || umi_is_table(role)))
-        return UM_OK;
-    int previous = -1;
-    UMI_TRY(umi_gpu_enter(arena->home.device, &previous));
-    um_status status = renew(arena, range, stale, role);
-    umi_gpu_leave(previous);
-    return status;
+static bool wants_duplicates(const um_arena *arena, umi_span *span) {
+    if (span->read_mostly_chosen || arena->direction == UM_DIRECTION_INPUT)
+        return !span->read_mostly_chosen;
+    if (umi_is_table(span->role))
+        span->advised = span->read_mostly_chosen = true;
+    return span->read_mostly_chosen;
 }
 
-static uint64_t accessor_bit(um_advice advice, um_place place) {
-    return advice != UM_ADVICE_ACCESSED_BY
-               ? 0
-               : UINT64_C(1) << (place.kind == UM_PLACE_GPU ? place.id + 1 : 0);
+static void duplicate(um_arena *arena, const umi_range *range) {
+    advise(arena, range, UM_ADVICE_READ_MOSTLY, true, on_host);
 }
 
-static um_status advise_arena(um_arena *arena, um_advice advice, bool set, um_place place) {
-    for (size_t i = 0; i < arena->index.count; i++) {
-        umi_range range = whole(arena->index.slabs[i]);
-        UMI_TRY(arena->kind->advise(&range, advice, set, place));
-    }
-    uint64_t accessor = accessor_bit(advice, place);
-    arena->advice.accessors =
-        set ? arena->advice.accessors | accessor : arena->advice.accessors & ~accessor;
-    if (advice == UM_ADVICE_READ_MOSTLY)
-        arena->advice.read_mostly = set;
-    if (advice == UM_ADVICE_PREFERRED_LOCATION)
-        arena->advice.preferred = set ? place : um_at(UM_PLACE_DEFAULT, 0);
-    return UM_OK;
+void umi_advice_depart(um_arena *arena) {
+    for_stretches(arena, wants_duplicates, duplicate);
 }
 
-static um_status advise(um_arena *arena, const void *pointer, size_t bytes, um_advice advice,
-                        bool set, um_place place) {
-    if (advice < UM_ADVICE_READ_MOSTLY || advice > UM_ADVICE_ACCESSED_BY)
-        return UMI_FAIL(UM_ERROR_ARGUMENT, "%d is not a um_advice", (int)advice);
-    if (advice == UM_ADVICE_ACCESSED_BY && place.kind == UM_PLACE_NUMA)
-        return UMI_FAIL(UM_ERROR_ARGUMENT,
-                        "accessed-by cannot name a NUMA node; use UM_PLACE_HOST");
-    if (!pointer && bytes)
-        return UMI_FAIL(
-            UM_ERROR_ARGUMENT,
-            "the pointer is NULL but the size is not; pass NULL and 0 for the whole arena");
-    if (advice == UM_ADVICE_READ_MOSTLY || (advice == UM_ADVICE_PREFERRED_LOCATION && !set))
-        place = on_host;
-    umi_block block;
-    umi_range range;
-    bool honoured = false;
-    if (pointer)
-        UMI_TRY(umi_hint_range(arena, pointer, bytes, &block, &range));
-    UMI_TRY(umi_hint_admit(arena, &place, &honoured));
-    if (!honoured || (pointer && bytes == 0))
-        return UM_OK;
-    if (!pointer)
-        return advise_arena(arena, advice, set, place);
-    block.span->advised = arena->has_range_advice = true;
-    arena->range_accessors |= accessor_bit(advice, place);
-    return arena->kind->advise(&range, advice, set, place);
+static bool has_only_our_advice(const um_arena *arena, umi_span *span) {
+    (void)arena;
+    return !span->advised;
 }
 
-static um_status advise_traced(um_arena *arena, const void *pointer, size_t bytes, um_advice advice,
-                               bool set, um_place place) {
-    UMI_TRY(umi_arena_lock_anywhere(arena));
-    umi_trace_begin(set ? "advise" : "unadvise", arena->name,
-                    pointer ? bytes : arena->stats.slab_bytes);
-    int previous = -1;
-    um_status status = umi_gpu_enter(arena->home.device, &previous);
-    if (status == UM_OK)
-        status = advise(arena, pointer, bytes, advice, set, place);
-    umi_gpu_leave(previous);
-    umi_trace_end();
-    umi_arena_unlock(arena);
-    return status;
+/* Of a page's copies, the one at its preferred location survives; without one, any may. */
+static void keep_the_hosts_copy(um_arena *arena, const umi_range *range) {
+    bool has_preference = arena->advice.preferred.kind != UM_PLACE_DEFAULT;
+    advise(arena, range, UM_ADVICE_PREFERRED_LOCATION, true, on_host);
+    advise(arena, range, UM_ADVICE_READ_MOSTLY, false, on_host);
+    advise(arena, range, UM_ADVICE_PREFERRED_LOCATION, has_preference,
+           has_preference ? arena->advice.preferred : on_host);
 }
 
-um_status um_advise(um_arena *arena, const void *pointer, size_t bytes, um_advice advice,
-                    um_place place) {
-    return advise_traced(arena, pointer, bytes, advice, true, place);
-}
-
-um_status um_unadvise(um_arena *arena, const void *pointer, size_t bytes, um_advice advice,
-                      um_place place) {
-    return advise_traced(arena, pointer, bytes, advice, false, place);
+void umi_advice_return(um_arena *arena) {
+    if (arena->direction == UM_DIRECTION_INPUT)
+        for_stretches(arena, has_only_our_advice, keep_the_hosts_copy);
 }

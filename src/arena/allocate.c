@@ -1,9 +1,9 @@
 /* The allocation calls, and what they say about pointers that they refuse. */
 #include "arena/owners.h"
-#include "arena/state.h"
+#include "arena/runs.h"
 #include "base/bulk.h"
 
-static void *allocate(um_arena *arena, size_t bytes, size_t alignment) {
+static void *allocate_under_lock(um_arena *arena, size_t bytes, size_t alignment) {
     if (umi_arena_lock(arena) != UM_OK)
         return NULL;
     umi_block block;
@@ -12,16 +12,25 @@ static void *allocate(um_arena *arena, size_t bytes, size_t alignment) {
     return status == UM_OK ? block.start : NULL;
 }
 
+static void *allocate(um_arena *arena, size_t bytes, size_t alignment) {
+    void *memory = arena ? umi_lane_allocate(arena, bytes, alignment, false) : NULL;
+    return memory ? memory : allocate_under_lock(arena, bytes, alignment);
+}
+
 void *um_malloc(um_arena *arena, size_t bytes) {
     return allocate(arena, bytes, 1);
 }
 
 void *um_calloc(um_arena *arena, size_t count, size_t size) {
     size_t bytes = 0;
-    umi_hold hold;
-    if (umi_bytes(count, size, &bytes) != UM_OK || umi_arena_hold(arena, &hold) != UM_OK)
+    if (umi_bytes(count, size, &bytes) != UM_OK)
         return NULL;
-    void *memory = allocate(arena, bytes, bytes ? umi_alignment_for(size) : 1);
+    size_t alignment = bytes ? umi_alignment_for(size) : 1;
+    void *memory = arena ? umi_lane_allocate(arena, bytes, alignment, true) : NULL;
+    umi_hold hold;
+    if (memory || umi_arena_hold(arena, &hold) != UM_OK)
+        return memory;
+    memory = allocate_under_lock(arena, bytes, alignment);
     if (memory)
         umi_zero(memory, bytes);
     umi_arena_release(&hold);
@@ -38,6 +47,7 @@ void *um_aligned_alloc(um_arena *arena, size_t alignment, size_t bytes) {
 um_status umi_pair_create(um_arena *arena, umi_request *owner, umi_request *part) {
     UMI_TRY(umi_arena_lock(arena));
     umi_block first, second;
+    umi_lanes_report(arena);
     size_t peak_bytes = arena->stats.peak_bytes;
     um_status status = umi_block_create(arena, owner->role, owner->bytes, owner->alignment, &first);
     if (status == UM_OK) {
@@ -87,16 +97,29 @@ static um_status find_own_block(um_arena *arena, const void *pointer, umi_block 
     return UM_OK;
 }
 
-um_status um_free(um_arena *arena, void *pointer) {
-    UMI_TRY(umi_arena_lock(arena));
+static um_status free_under_lock(um_arena *arena, void *pointer) {
     umi_block block;
-    um_status status = pointer ? find_own_block(arena, pointer, &block) : UM_OK;
-    if (pointer && status == UM_OK && umi_role_traits_of(block.role)->is_container)
-        status = umi_container_retire(arena, &block);
-    if (pointer && status == UM_OK)
-        umi_block_free(arena, &block);
+    UMI_TRY(find_own_block(arena, pointer, &block));
+    if (umi_role_traits_of(block.role)->is_container)
+        UMI_TRY(umi_container_retire(arena, &block));
+    umi_block_free(arena, &block);
+    return UM_OK;
+}
+
+um_status um_free(um_arena *arena, void *pointer) {
+    if (arena && pointer && umi_lane_free(arena, pointer))
+        return UM_OK;
+    UMI_TRY(umi_arena_lock(arena));
+    um_status status = pointer ? free_under_lock(arena, pointer) : UM_OK;
     umi_arena_unlock(arena);
     return status;
+}
+
+void umi_late_frees_run(um_arena *arena) {
+    umi_errors_mute();
+    while (arena->late_frees.count)
+        (void)free_under_lock(arena, arena->late_frees.items[--arena->late_frees.count]);
+    umi_errors_unmute();
 }
 
 static um_status reallocate(um_arena *arena, void **pointer, size_t bytes) {

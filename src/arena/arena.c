@@ -1,5 +1,6 @@
 /* An arena's life, its lock and its queries. */
-#include "arena/state.h"
+#include "arena/runs.h"
+#include "arena/strict.h"
 #include "topology/placement.h"
 
 #include <stdio.h>
@@ -58,22 +59,29 @@ static um_status place(const um_arena_options *options, umi_placement *placement
 
 static um_status set_up(um_arena *arena, const um_arena_options *options) {
     umi_placement placement;
+    umi_gpu_abilities gpu;
+    UMI_TRY(umi_strict_read(&arena->strict));
     UMI_TRY(place(options, &placement));
-    UMI_TRY(umi_kind_for(options->memory, placement.device, &arena->kind, &arena->home.concurrent));
+    UMI_TRY(umi_kind_for(options->memory, placement.device, &arena->kind, &gpu));
     bool on_gpu = arena->kind->has_gpu;
     arena->home.device = on_gpu ? placement.device : -1;
     arena->home.numa_node = placement.numa_node;
-    arena->home.binds = placement.nodes_differ && placement.numa_node >= 0;
+    arena->home.concurrent = gpu.concurrent;
+    arena->home.integrated = gpu.integrated;
+    bool should_bind = placement.nodes_differ && placement.numa_node >= 0;
+    arena->home.binds = should_bind && !placement.recorded;
+    arena->home.cannot_bind = should_bind && placement.recorded;
     arena->direction = options->direction;
     arena->oversubscribe =
         options->oversubscribe && arena->kind->pages_on_demand && arena->home.concurrent;
+    arena->home.starts_on_host = !arena->oversubscribe && arena->direction != UM_DIRECTION_OUTPUT;
     arena->limit = options->limit ? options->limit : SIZE_MAX;
     arena->next_slab_bytes = UMI_SLAB_UNIT;
     arena->stats.bookkeeping_bytes = sizeof *arena;
     snprintf(arena->name, sizeof arena->name, "%s", options->name ? options->name : "unnamed");
     UMI_TRY(umi_advice_start(arena));
     if (options->reserve)
-        UMI_TRY(umi_slab_add(arena, options->reserve, true));
+        UMI_TRY(umi_slab_add(arena, options->reserve, 0, true));
     return on_gpu && placement.make_current ? umi_make_current(placement.device) : UM_OK;
 }
 
@@ -88,7 +96,8 @@ um_arena *um_arena_create(const um_arena_options *options) {
     }
     pthread_mutex_init(&arena->lock, NULL);
     pthread_mutex_init(&arena->moving, NULL);
-    sem_init(&arena->unheld, 0, 0);
+    umi_doors_init(&arena->journey);
+    arena->pins = 1;
     arena->home.device = -1;
     if (set_up(arena, &complete) != UM_OK) {
         um_arena_destroy(arena);
@@ -97,28 +106,51 @@ um_arena *um_arena_create(const um_arena_options *options) {
     return arena;
 }
 
-void um_arena_destroy(um_arena *arena) {
-    if (!arena)
-        return;
-    int previous = -1;
-    /* Nothing can be reported from here, so a passing failure gets a second try. */
-    for (int tries = 0;
-         tries < 2 && arena->home.device >= 0 && (arena->index.count || arena->journey.arrival);
-         tries++)
-        if ((previous != -1 || umi_gpu_enter(arena->home.device, &previous) == UM_OK) &&
-            umi_move_drain(arena) == UM_OK)
+/* Nothing can be reported from here, so a passing failure gets a second try. */
+static bool finish_gpu_work(um_arena *arena, umi_gpu_scope *scope) {
+    bool opened = false;
+    for (int tries = 0; tries < 2; tries++) {
+        opened = opened || umi_gpu_open(arena->home.device, scope) == UM_OK;
+        if (opened && umi_gpu_wait_device() == UM_OK)
             break;
+    }
+    return opened;
+}
+
+static void destroy(um_arena *arena) {
+    umi_gpu_scope scope;
+    bool uses_gpu = arena->home.device >= 0 && (arena->index.count || arena->journey.arrival);
+    bool opened = uses_gpu && finish_gpu_work(arena, &scope);
+    if (arena->strict && arena->on_device)
+        umi_strict_guard(arena, false);
     umi_blocks_clear(arena);
     umi_record_free(arena, arena->spare);
     while (arena->index.count)
         umi_slab_remove(arena, arena->index.slabs[arena->index.count - 1]);
-    free(arena->index.slabs);
     umi_gpu_drop_event(arena->journey.arrival);
-    umi_gpu_leave(previous);
+    if (opened)
+        umi_gpu_close(&scope);
     pthread_mutex_destroy(&arena->lock);
     pthread_mutex_destroy(&arena->moving);
-    sem_destroy(&arena->unheld);
+    umi_doors_destroy(&arena->journey);
+    free(arena->index.slabs);
+    free(arena->late_frees.items);
     free(arena);
+}
+
+void umi_arena_pin(um_arena *arena) {
+    arena->pins++;
+}
+
+void umi_arena_unpin(um_arena *arena) {
+    assert(arena->pins > 0);
+    if (--arena->pins == 0)
+        destroy(arena);
+}
+
+void um_arena_destroy(um_arena *arena) {
+    if (arena)
+        umi_arena_unpin(arena);
 }
 
 um_status umi_arena_present(const um_arena *arena) {
@@ -176,6 +208,7 @@ um_status um_arena_get_stats(um_arena *arena, um_arena_stats *stats) {
             UM_ERROR_ARGUMENT,
             "stats is NULL or has a wrong size; set stats.size to sizeof(um_arena_stats)");
     UMI_TRY(umi_arena_lock_anywhere(arena));
+    umi_lanes_report(arena);
     um_arena_stats now = arena->stats;
     now.slabs = arena->index.count;
     now.on_device = arena->on_device;

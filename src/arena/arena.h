@@ -40,7 +40,19 @@ void umi_arena_unlock(um_arena *arena);
 /* The same test as umi_arena_lock, without the lock. */
 um_status umi_arena_on_host(const um_arena *arena);
 
+/* The arena with a slab that holds this address, or NULL. It takes no lock. */
+um_arena *umi_arena_holding(const void *pointer);
+
 UMI_SHARED const char *umi_arena_name(const um_arena *arena);
+
+/* um_to_device, telling whether the arena was on the host. Once its data is known to have arrived,
+ * this makes no CUDA call. */
+UMI_SHARED um_status umi_arena_send(um_arena *arena, um_stream stream, bool *moved);
+
+/* While an arena is pinned, a reset is refused, and um_arena_destroy leaves the work to the last
+ * unpinning. Pinning needs the lock; unpinning must not have it. */
+void umi_arena_pin(um_arena *arena);
+void umi_arena_unpin(um_arena *arena);
 
 /* These need the lock. */
 um_status umi_block_create(um_arena *arena, umi_role role, size_t bytes, size_t alignment,

@@ -12,6 +12,7 @@
 /* Lives on the holder's stack, and is released by the same thread. */
 typedef struct umi_hold {
     um_arena *arena; /* NULL if nothing is held */
+    struct umi_door *door;
     struct umi_hold *outer;
     bool counted; /* false within another hold on the same arena */
 } umi_hold;
@@ -25,5 +26,11 @@ UMI_SHARED um_status umi_arena_hold_owner(const void *pointer, umi_hold *hold);
 
 /* In any order. A hold that is zeroed, failed or released already is ignored. */
 UMI_SHARED void umi_arena_release(umi_hold *hold);
+
+/* Like a hold, but on either side: until the second call the host may read, and only read, the
+ * arena's present data at its own addresses. On the device that waits for the GPU, and costs a
+ * round trip. The second call ignores what umi_arena_release does. */
+um_status umi_arena_show(um_arena *arena, umi_hold *view);
+um_status umi_arena_hide(umi_hold *view);
 
 #endif

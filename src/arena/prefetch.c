@@ -5,20 +5,30 @@
 
 #include <stdlib.h>
 
+static um_status start(um_arena *arena, const umi_ranges *ranges, um_place place,
+                       um_stream stream) {
+    umi_gpu_scope scope;
+    UMI_TRY(umi_gpu_open(arena->home.device, &scope));
+    um_status status = umi_gpu_refuse_capture(stream, "a prefetch");
+    if (status == UM_OK)
+        status = arena->kind->prefetch(ranges->items, ranges->count, place, stream);
+    umi_gpu_close(&scope);
+    return status;
+}
+
 /* Takes the arena locked, and unlocks it before the call, which may keep this thread a while. */
 static um_status finish(um_arena *arena, um_status status, umi_ranges *ranges, um_place place,
                         um_stream stream) {
     bool honoured = false;
-    int previous = -1;
     if (status == UM_OK)
         status = umi_hint_admit(arena, &place, &honoured);
+    arena->has_prefetched |= honoured;
+    if (honoured && place.kind == UM_PLACE_GPU && place.id == arena->home.device)
+        umi_budget_note_sent(arena, ranges);
     umi_arena_unlock(arena);
     umi_trace_begin("prefetch", arena->name, umi_ranges_bytes(ranges));
-    if (status == UM_OK && honoured)
-        status = umi_gpu_enter(arena->home.device, &previous);
-    if (status == UM_OK && honoured)
-        status = arena->kind->prefetch(ranges->items, ranges->count, place, stream);
-    umi_gpu_leave(previous);
+    if (honoured)
+        status = start(arena, ranges, place, stream);
     umi_trace_end();
     free(ranges->items);
     return status;

@@ -1,5 +1,5 @@
 /* Takes slabs from a memory kind, gives them back, and finds the one that holds an address. */
-#include "arena/state.h"
+#include "arena/runs.h"
 #include "base/buffer.h"
 #include "base/poison.h"
 #include "base/trace.h"
@@ -9,9 +9,6 @@
 
 /* Slabs double up to this, and then grow with an eighth of the arena. */
 #define DOUBLING_LIMIT ((size_t)512 << 20)
-
-static pthread_rwlock_t everyone_lock = PTHREAD_RWLOCK_INITIALIZER;
-static umi_slab_index everyone;
 
 /* How many slabs start at or before the pointer. */
 static size_t rank_of(const umi_slab_index *index, const void *pointer) {
@@ -29,54 +26,45 @@ static size_t rank_of(const umi_slab_index *index, const void *pointer) {
 umi_slab *umi_slab_find(const umi_slab_index *index, const void *pointer) {
     size_t rank = rank_of(index, pointer);
     umi_slab *slab = rank ? index->slabs[rank - 1] : NULL;
-    return slab && (uintptr_t)pointer - (uintptr_t)slab->backing.base < slab->backing.bytes ? slab
-                                                                                            : NULL;
-}
-
-um_arena *umi_arena_holding(const void *pointer) {
-    pthread_rwlock_rdlock(&everyone_lock);
-    umi_slab *slab = umi_slab_find(&everyone, pointer);
-    um_arena *arena = slab ? slab->arena : NULL;
-    pthread_rwlock_unlock(&everyone_lock);
-    return arena;
-}
-
-static void index_insert(umi_slab_index *index, umi_slab *slab) {
-    size_t rank = rank_of(index, slab->backing.base);
-    memmove(index->slabs + rank + 1, index->slabs + rank, (index->count++ - rank) * sizeof slab);
-    index->slabs[rank] = slab;
-}
-
-static void index_erase(umi_slab_index *index, const umi_slab *slab) {
-    size_t rank = rank_of(index, slab->backing.base);
-    memmove(index->slabs + rank - 1, index->slabs + rank, (index->count-- - rank) * sizeof slab);
-    if (index->count == 0) {
-        free(index->slabs);
-        *index = (umi_slab_index){0};
-    }
+    return slab && umi_slab_contains(slab, pointer) ? slab : NULL;
 }
 
 static um_status publish(um_arena *arena, umi_slab *slab) {
-    UMI_TRY(UMI_MAKE_ROOM(&arena->index, slabs));
-    pthread_rwlock_wrlock(&everyone_lock);
-    um_status status = UMI_MAKE_ROOM(&everyone, slabs);
+    umi_slab_index *index = &arena->index;
+    umi_lanes_pause(arena);
+    um_status status = UMI_MAKE_ROOM(index, slabs);
+    if (status == UM_OK)
+        status = umi_directory_add(&slab->backing, arena);
     if (status == UM_OK) {
-        index_insert(&everyone, slab);
-        index_insert(&arena->index, slab);
+        size_t rank = rank_of(index, slab->backing.base);
+        memmove(index->slabs + rank + 1, index->slabs + rank,
+                (index->count++ - rank) * sizeof slab);
+        index->slabs[rank] = slab;
     }
-    pthread_rwlock_unlock(&everyone_lock);
+    umi_lanes_resume(arena);
     return status;
 }
 
+static void withdraw(um_arena *arena, const umi_slab *slab) {
+    umi_slab_index *index = &arena->index;
+    size_t rank = rank_of(index, slab->backing.base);
+    assert(rank > 0 && index->slabs[rank - 1] == slab);
+    umi_lanes_pause(arena);
+    memmove(index->slabs + rank - 1, index->slabs + rank, (index->count-- - rank) * sizeof slab);
+    umi_lanes_resume(arena);
+    umi_directory_remove(&slab->backing);
+}
+
+/* A slab's record is followed by its three tables. */
 static size_t record_bytes(size_t slab_bytes) {
-    return sizeof(umi_slab) + slab_bytes / UMI_PAGE * sizeof(umi_span *);
+    return sizeof(umi_slab) + slab_bytes / UMI_PAGE * (sizeof(umi_span *) + sizeof(uint8_t)) +
+           slab_bytes / UMI_REGION * sizeof(bool);
 }
 
 static um_status back(um_arena *arena, umi_slab *slab) {
     UMI_TRY(arena->kind->acquire(&arena->home, &slab->backing));
-    um_status status = umi_advice_apply(arena, slab);
-    if (status == UM_OK)
-        status = publish(arena, slab);
+    assert((uintptr_t)slab->backing.base % UMI_REGION == 0);
+    um_status status = publish(arena, slab);
     if (status != UM_OK)
         arena->kind->release(&slab->backing);
     return status;
@@ -88,8 +76,9 @@ static um_status create(um_arena *arena, size_t bytes, bool reserved) {
     um_status status = slab && whole ? UM_OK : UMI_FAIL_HOST_MEMORY();
     if (status == UM_OK) {
         slab->backing.bytes = bytes;
-        slab->arena = arena;
         slab->reserved = reserved;
+        slab->lane_tags = (_Atomic uint8_t *)(slab->owners + bytes / UMI_PAGE);
+        slab->sent_regions = (bool *)(slab->lane_tags + bytes / UMI_PAGE);
         status = back(arena, slab);
     }
     if (status != UM_OK) {
@@ -100,60 +89,91 @@ static um_status create(um_arena *arena, size_t bytes, bool reserved) {
     *whole = (umi_span){.slab = slab, .start = slab->backing.base, .bytes = bytes};
     umi_span_file(arena, whole);
     umi_poison(whole->start, bytes);
-    if (slab->backing.misplaced)
+    umi_advice_apply(arena, slab);
+    if (slab->backing.misplaced || arena->home.cannot_bind)
         umi_hint_ignored(arena, "host pages could not be bound to the GPU's NUMA node");
     arena->stats.slab_bytes += bytes;
     arena->stats.bookkeeping_bytes += record_bytes(bytes) + sizeof *whole;
     return UM_OK;
 }
 
-static um_status grow(um_arena *arena, size_t least, bool reserved) {
-    size_t room = arena->limit - arena->stats.slab_bytes;
-    if (least > room)
-        return UMI_FAIL(UM_ERROR_MEMORY,
-                        "arena \"%s\" holds %zu bytes and needs %zu more, past its limit of %zu; "
-                        "free something or raise the limit",
-                        arena->name, arena->stats.slab_bytes, least, arena->limit);
-    size_t bytes =
-        reserved ? least
-                 : umi_max(least, umi_min(arena->next_slab_bytes, room) & ~(UMI_SLAB_UNIT - 1));
-    UMI_TRY(umi_budget_claim(arena, least, &bytes));
+/* The budget may lower *bytes towards `least`. */
+static um_status try_size(um_arena *arena, size_t least, size_t *bytes, bool reserved) {
+    UMI_TRY(umi_budget_claim(arena, least, bytes));
     size_t installed = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
     um_status status = UM_OK;
-    umi_trace_begin("grow", arena->name, bytes);
+    umi_trace_begin("grow", arena->name, *bytes);
     /* Pinning would find this out slowly, and managed memory not at all. */
     if (least > installed && (!arena->kind->pages_on_demand || least > UMI_MAX_BYTES / 16))
         status = UMI_FAIL(UM_ERROR_MEMORY,
                           "%zu bytes is more than this machine's memory; ask for less", least);
     else
-        status = create(arena, bytes, reserved);
+        status = create(arena, *bytes, reserved);
     umi_trace_end();
     if (status != UM_OK)
-        umi_budget_return(arena, bytes);
+        umi_budget_return(arena, *bytes);
     return status;
 }
 
-/* Empty slabs that cannot serve a request would otherwise pile up under a growing block. */
+static size_t whole_units(size_t bytes) {
+    return bytes & ~(UMI_SLAB_UNIT - 1);
+}
+
+static um_status grow(um_arena *arena, size_t least, size_t replaced, bool reserved) {
+    size_t held = arena->stats.slab_bytes, room = arena->limit - held;
+    if (least > room)
+        return UMI_FAIL(UM_ERROR_MEMORY,
+                        "arena \"%s\" holds %zu bytes and needs %zu more, past its limit of %zu; "
+                        "free something or raise the limit",
+                        arena->name, held, least, arena->limit);
+    /* A slab is larger than it must be only in proportion to what will stay in the others. */
+    size_t usual = umi_min(arena->next_slab_bytes, held - replaced + UMI_SLAB_UNIT);
+    for (size_t bytes = reserved ? 0 : whole_units(umi_min(usual, room)); bytes > least;
+         bytes = whole_units(bytes / 2)) {
+        umi_errors_mute();
+        um_status status = try_size(arena, least, &bytes, reserved);
+        umi_errors_unmute();
+        if (status == UM_OK)
+            return UM_OK;
+        if (status != UM_ERROR_MEMORY)
+            break; /* the last try reports it */
+    }
+    size_t bytes = least;
+    return try_size(arena, least, &bytes, reserved);
+}
+
+static bool is_empty(const umi_slab *slab) {
+    return slab->owners[0]->role == UMI_FREE && slab->owners[0]->bytes == slab->backing.bytes;
+}
+
 static um_status remove_empty(um_arena *arena) {
     for (size_t i = arena->index.count; i-- > 0;) {
         umi_slab *slab = arena->index.slabs[i];
-        const umi_span *first = slab->owners[0];
-        if (slab->reserved || first->role != UMI_FREE || first->bytes != slab->backing.bytes)
+        if (slab->reserved || !is_empty(slab))
             continue;
-        if (arena->takes_hints) /* a prefetch of a freed block may still be running */
-            UMI_TRY(umi_move_drain(arena));
+        if (arena->has_prefetched) /* a prefetch of a freed block may still be running */
+            UMI_TRY(umi_transit_drain(arena));
         umi_slab_remove(arena, slab);
     }
     return UM_OK;
 }
 
-um_status umi_slab_add(um_arena *arena, size_t bytes, bool reserved) {
-    int previous = -1;
-    UMI_TRY(umi_gpu_enter(arena->home.device, &previous));
+um_status umi_slabs_trim(um_arena *arena) {
+    umi_gpu_scope scope;
+    UMI_TRY(umi_gpu_open(arena->home.device, &scope));
+    um_status status = remove_empty(arena);
+    umi_gpu_close(&scope);
+    return status;
+}
+
+um_status umi_slab_add(um_arena *arena, size_t bytes, size_t replaced, bool reserved) {
+    umi_gpu_scope scope;
+    UMI_TRY(umi_gpu_open(arena->home.device, &scope));
+    /* Empty slabs that cannot serve a request would otherwise pile up under a growing block. */
     um_status status = remove_empty(arena);
     if (status == UM_OK)
-        status = grow(arena, umi_round_up(bytes, UMI_SLAB_UNIT), reserved);
-    umi_gpu_leave(previous);
+        status = grow(arena, umi_round_up(bytes, UMI_SLAB_UNIT), replaced, reserved);
+    umi_gpu_close(&scope);
     if (status == UM_OK)
         arena->next_slab_bytes = umi_min(2 * arena->next_slab_bytes,
                                          umi_max(DOUBLING_LIMIT, arena->stats.slab_bytes / 8));
@@ -161,16 +181,14 @@ um_status umi_slab_add(um_arena *arena, size_t bytes, bool reserved) {
 }
 
 void umi_slab_remove(um_arena *arena, umi_slab *slab) {
-    pthread_rwlock_wrlock(&everyone_lock);
-    index_erase(&everyone, slab);
-    pthread_rwlock_unlock(&everyone_lock);
-    index_erase(&arena->index, slab);
-
+    assert(is_empty(slab));
+    withdraw(arena, slab);
     umi_span *whole = slab->owners[0];
     size_t bytes = slab->backing.bytes;
     umi_span_unfile(arena, whole);
     umi_unpoison(whole->start, bytes);
     arena->kind->release(&slab->backing);
+    umi_budget_forget_sent(arena, slab);
     umi_budget_return(arena, bytes);
     arena->stats.slab_bytes -= bytes;
     arena->stats.bookkeeping_bytes -= record_bytes(bytes) + sizeof *whole;

@@ -1,29 +1,16 @@
 /* Cuts spans of pages from the slabs, and joins them again. */
 #include "arena/state.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
-void umi_list_push(umi_span **list, umi_span *span) {
-    span->previous = NULL;
-    span->next = *list;
-    if (*list)
-        (*list)->previous = span;
-    *list = span;
-}
-
-void umi_list_remove(umi_span **list, umi_span *span) {
-    *(span->previous ? &span->previous->next : list) = span->next;
-    if (span->next)
-        span->next->previous = span->previous;
-}
-
 static umi_span **owner_of(umi_slab *slab, const char *address) {
-    return &slab->owners[(size_t)(address - slab->backing.base) / UMI_PAGE];
+    assert(umi_slab_contains(slab, address));
+    return &slab->owners[umi_page_of(slab, address)];
 }
 
 umi_span *umi_span_at(const umi_slab *slab, const void *pointer) {
-    size_t offset = (uintptr_t)pointer - (uintptr_t)slab->backing.base;
-    return offset < slab->backing.bytes ? slab->owners[offset / UMI_PAGE] : NULL;
+    return umi_slab_contains(slab, pointer) ? slab->owners[umi_page_of(slab, pointer)] : NULL;
 }
 
 umi_span *umi_span_after(const umi_span *span) {
@@ -42,6 +29,7 @@ static void mark_ends(umi_span *span, umi_span *owner) {
 }
 
 void umi_span_file(um_arena *arena, umi_span *span) {
+    assert(span->role == UMI_FREE && span->bytes > 0 && span->bytes % UMI_PAGE == 0);
     mark_ends(span, span);
     umi_list_push(&arena->free_spans[umi_class_of(span->bytes / UMI_PAGE)], span);
 }
@@ -79,11 +67,10 @@ static umi_span *find_free(const um_arena *arena, size_t bytes, size_t alignment
 }
 
 /* Clearing the whole free span at once spares its later users the calls. */
-static um_status clear_advice(um_arena *arena, umi_span *gap) {
-    umi_range whole = {&gap->slab->backing, gap->start, gap->bytes};
-    UMI_TRY(umi_advice_renew(arena, &whole, gap->advised, UMI_FREE));
+static void clear_advice(um_arena *arena, umi_span *gap) {
+    if (gap->advised)
+        umi_advice_renew(arena, &(umi_range){&gap->slab->backing, gap->start, gap->bytes});
     gap->advised = false;
-    return UM_OK;
 }
 
 /* Files `spare` as a free span of these bytes, or drops it if there are none. */
@@ -106,25 +93,18 @@ um_status umi_span_take(um_arena *arena, umi_role role, size_t bytes, size_t ali
         return UM_OK;
     umi_slab *slab = gap->slab;
     size_t before = padding(gap, alignment), after = gap->bytes - before - bytes;
-    umi_range range = {&slab->backing, gap->start + before, bytes};
+    char *start = gap->start + before;
     umi_span *head = before ? new_span(arena) : NULL, *tail = after ? new_span(arena) : NULL;
-    um_status status =
-        (before && !head) || (after && !tail) ? UMI_FAIL_HOST_MEMORY() : clear_advice(arena, gap);
-    if (status == UM_OK)
-        status = umi_advice_renew(arena, &range, false, role);
-    if (status != UM_OK) {
+    if ((before && !head) || (after && !tail)) {
         drop_span(arena, head);
         drop_span(arena, tail);
-        return status;
+        return UMI_FAIL_HOST_MEMORY();
     }
+    clear_advice(arena, gap);
     umi_span_unfile(arena, gap);
     file_piece(arena, head, slab, gap->start, before);
-    file_piece(arena, tail, slab, range.start + bytes, after);
-    *gap = (umi_span){.slab = slab,
-                      .start = range.start,
-                      .bytes = bytes,
-                      .role = (uint8_t)role,
-                      .advised = umi_is_table(role)};
+    file_piece(arena, tail, slab, start + bytes, after);
+    *gap = (umi_span){.slab = slab, .start = start, .bytes = bytes, .role = (uint8_t)role};
     mark_pages(slab, gap->start, bytes, gap);
     return UM_OK;
 }
@@ -162,8 +142,9 @@ bool umi_span_resize(um_arena *arena, umi_span *span, size_t bytes) {
     } else if (bytes > span->bytes) {
         umi_span *gap = umi_span_after(span);
         size_t extra = bytes - span->bytes;
-        if (!gap || gap->role != UMI_FREE || gap->bytes < extra || gap->advised)
+        if (!gap || gap->role != UMI_FREE || gap->bytes < extra)
             return false;
+        clear_advice(arena, gap);
         umi_span_unfile(arena, gap);
         mark_pages(span->slab, gap->start, extra, span);
         file_piece(arena, gap, span->slab, gap->start + extra, gap->bytes - extra);

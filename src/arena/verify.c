@@ -28,18 +28,22 @@ static um_status verify_block(um_arena *arena, const char *start, tally *seen) {
 
 static um_status verify_run(um_arena *arena, const umi_span *run, tally *seen) {
     size_t reached = run->used / run->slot_bytes, live = 0, listed = 0;
-    RULE(run->used % run->slot_bytes == 0);
-    for (size_t slot = 0; slot < reached; slot++) {
-        if (run->states[slot] & UMI_FREE_SLOT)
+    RULE(run->used % run->slot_bytes == 0 && reached <= run->slots);
+    RULE((run->lane != NULL) == (run->role == UMI_PLAIN));
+    RULE(run->bin ==
+         (run->lane ? run->lane->bins : arena->bins[run->role]) + umi_slot_class(run->slot_bytes));
+    for (uint32_t slot = 0; slot < run->slots; slot++) {
+        if (umi_slot_state(run, slot) & UMI_FREE_SLOT)
             continue;
-        RULE(run->states[slot] <= run->slot_bytes);
-        UMI_TRY(verify_block(arena, run->start + slot * run->slot_bytes, seen));
+        RULE(slot < reached && umi_slot_state(run, slot) <= run->slot_bytes);
+        UMI_TRY(verify_block(arena, umi_slot_start(run, slot), seen));
         live++;
     }
-    for (size_t slot = run->first_free; slot != UMI_NO_SLOT; slot = run->states[slot] & UMI_NO_SLOT)
-        RULE(slot < reached && (run->states[slot] & UMI_FREE_SLOT) && listed++ < reached);
+    for (uint32_t slot = run->first_free; slot != UMI_NO_SLOT;
+         slot = umi_slot_state(run, slot) & UMI_NO_SLOT)
+        RULE(slot < reached && umi_slot_state(run, slot) & UMI_FREE_SLOT && listed++ < reached);
     RULE(live == run->live_slots && live + listed == reached);
-    seen->open_runs += !umi_run_is_full(run);
+    seen->open_runs += live < run->slots;
     return UM_OK;
 }
 
@@ -49,6 +53,8 @@ static um_status verify_span(um_arena *arena, const umi_span *span, tally *seen)
     for (size_t at = 0; at < span->bytes; at += UMI_PAGE) {
         bool marked = span->role != UMI_FREE || at == 0 || at + UMI_PAGE == span->bytes;
         RULE(umi_span_at(span->slab, span->start + at) == (marked ? span : NULL));
+        RULE(span->slab->lane_tags[umi_page_of(span->slab, span->start + at)] ==
+             (span->lane ? span->lane - arena->lanes + 1 : 0));
     }
     if (span->role != UMI_FREE)
         return span->slot_bytes ? verify_run(arena, span, seen)
@@ -61,7 +67,7 @@ static um_status verify_span(um_arena *arena, const umi_span *span, tally *seen)
 
 static um_status verify_slab(um_arena *arena, const umi_slab *slab, tally *seen) {
     const char *reached = slab->backing.base;
-    RULE(slab->arena == arena && umi_arena_holding(reached) == arena);
+    RULE(umi_arena_holding(reached) == arena);
     RULE((uintptr_t)reached % UMI_REGION == 0 && slab->backing.bytes % UMI_SLAB_UNIT == 0);
     for (const umi_span *span = slab->owners[0]; span; span = umi_span_after(span)) {
         RULE(span->slab == slab && span->start == reached);
@@ -73,6 +79,16 @@ static um_status verify_slab(um_arena *arena, const umi_slab *slab, tally *seen)
     return UM_OK;
 }
 
+static um_status verify_bins(const umi_bin *bins, tally *seen) {
+    for (const umi_bin *bin = bins; bin < bins + UMI_SMALL_CLASSES; bin++) {
+        for (const umi_span *run = bin->open; run; run = run->next)
+            RULE(run->bin == bin && run->live_slots % run->slots > 0 && seen->open_runs-- > 0);
+        for (const umi_span *run = bin->empty; run; run = run->next)
+            RULE(run->bin == bin && run->live_slots == 0 && seen->open_runs-- > 0);
+    }
+    return UM_OK;
+}
+
 static um_status verify_lists(um_arena *arena, tally *seen) {
     for (unsigned size_class = 0; size_class < UMI_SPAN_CLASSES; size_class++)
         for (const umi_span *span = arena->free_spans[size_class]; span; span = span->next) {
@@ -80,12 +96,9 @@ static um_status verify_lists(um_arena *arena, tally *seen) {
             RULE((!span->next || span->next->previous == span) && seen->free_spans-- > 0);
         }
     for (umi_role role = 0; role < UMI_ROLES; role++)
-        for (unsigned size_class = 0; size_class < UMI_SMALL_CLASSES; size_class++)
-            for (const umi_span *run = arena->open_runs[role][size_class]; run; run = run->next) {
-                RULE(run->role == role && umi_slot_class(run->slot_bytes) == size_class);
-                RULE(!umi_run_is_full(run) && (!run->next || run->next->previous == run));
-                RULE(seen->open_runs-- > 0);
-            }
+        UMI_TRY(verify_bins(arena->bins[role], seen));
+    UMI_EACH_LANE(arena, lane)
+    UMI_TRY(verify_bins(lane->bins, seen));
     RULE(seen->free_spans == 0 && seen->open_runs == 0);
     return UM_OK;
 }
@@ -106,7 +119,10 @@ static um_status verify(um_arena *arena) {
 
 um_status umi_arena_verify(um_arena *arena) {
     UMI_TRY(umi_arena_lock_anywhere(arena));
+    umi_lanes_pause(arena);
+    umi_lanes_report(arena);
     um_status status = verify(arena);
+    umi_lanes_resume(arena);
     umi_arena_unlock(arena);
     return status;
 }

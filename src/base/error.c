@@ -6,8 +6,19 @@
 
 static _Thread_local char last_message[1024];
 static _Thread_local um_status last_status;
+static _Thread_local unsigned mutes;
+
+void umi_errors_mute(void) {
+    mutes++;
+}
+
+void umi_errors_unmute(void) {
+    mutes--;
+}
 
 void umi_set_error(um_status status, const char *format, ...) {
+    if (mutes)
+        return;
     char message[sizeof last_message];
     va_list arguments;
     va_start(arguments, format);

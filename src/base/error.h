@@ -11,6 +11,11 @@
 UMI_SHARED void umi_set_error(um_status status, const char *format, ...)
     __attribute__((cold, format(printf, 2, 3)));
 
+/* Between these, which nest, this thread's failures leave no message. For attempts that a call can
+ * do without. */
+void umi_errors_mute(void);
+void umi_errors_unmute(void);
+
 #define UMI_FAIL(status, ...) (umi_set_error(status, __VA_ARGS__), (um_status)(status))
 #define UMI_FAIL_NULL(status, ...) (umi_set_error(status, __VA_ARGS__), NULL)
 #define UMI_FAIL_HOST_MEMORY()                                                                     \

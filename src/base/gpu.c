@@ -48,6 +48,7 @@ um_status umi_gpu_get_abilities(int device, umi_gpu_abilities *abilities) {
     UMI_TRY(has(device, cudaDevAttrManagedMemory, &abilities->managed));
     UMI_TRY(has(device, cudaDevAttrConcurrentManagedAccess, &abilities->concurrent));
     UMI_TRY(has(device, cudaDevAttrPageableMemoryAccess, &abilities->pageable));
+    UMI_TRY(has(device, cudaDevAttrIntegrated, &abilities->integrated));
     UMI_TRY(has(device, cudaDevAttrCanMapHostMemory, &abilities->maps_host));
     UMI_TRY(has(device, cudaDevAttrUnifiedAddressing, &unified));
     abilities->maps_host = abilities->maps_host && unified;
@@ -135,42 +136,106 @@ void umi_gpu_leave(int previous) {
         UMI_CUDA_RELEASE(cudaSetDevice(previous));
 }
 
-static um_status room_after(const void *pointer, size_t *room) {
-    static CUresult (*_Atomic known)(void *, CUpointer_attribute, CUdeviceptr);
-    CUresult (*get_attribute)(void *, CUpointer_attribute, CUdeviceptr) = known;
-    if (!get_attribute) {
-        UMI_TRY(umi_driver_entry("cuPointerGetAttribute", &get_attribute));
-        known = get_attribute;
-    }
-    CUdeviceptr address = (CUdeviceptr)pointer, start = 0;
-    size_t bytes = 0;
-    if (get_attribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, address) == CUDA_SUCCESS &&
-        get_attribute(&bytes, CU_POINTER_ATTRIBUTE_RANGE_SIZE, address) == CUDA_SUCCESS &&
-        address - start <= bytes)
-        *room = (size_t)(start + bytes - address);
+um_status umi_gpu_open(int device, umi_gpu_scope *scope) {
+    scope->previous_mode = -1;
+    UMI_TRY(umi_gpu_enter(device, &scope->previous_device));
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    if (device >= 0 && cudaThreadExchangeStreamCaptureMode(&mode) == cudaSuccess)
+        scope->previous_mode = (int)mode;
     return UM_OK;
 }
 
-um_status umi_gpu_inspect(const void *pointer, umi_foreign *foreign) {
-    *foreign = (umi_foreign){.kind = UMI_FOREIGN_HOST, .device = -1, .room = SIZE_MAX};
+void umi_gpu_close(const umi_gpu_scope *scope) {
+    enum cudaStreamCaptureMode mode = (enum cudaStreamCaptureMode)scope->previous_mode;
+    if (scope->previous_mode >= 0)
+        (void)cudaThreadExchangeStreamCaptureMode(&mode);
+    umi_gpu_leave(scope->previous_device);
+}
+
+um_status umi_gpu_capturing(um_stream stream, bool *capturing) {
+    enum cudaStreamCaptureStatus state = cudaStreamCaptureStatusNone;
+    cudaError_t error = cudaStreamIsCapturing(stream, &state);
+    /* That error is the legacy stream's answer while a stream that it waits for is captured. */
+    *capturing = error == cudaErrorStreamCaptureImplicit || state != cudaStreamCaptureStatusNone;
+    if (error != cudaErrorStreamCaptureImplicit)
+        return umi_cuda_status(error, "cudaStreamIsCapturing");
+    (void)cudaGetLastError();
+    return UM_OK;
+}
+
+um_status umi_gpu_refuse_capture(um_stream stream, const char *what) {
+    bool capturing = false;
+    UMI_TRY(umi_gpu_capturing(stream, &capturing));
+    if (capturing)
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "%s cannot be captured in a CUDA graph; do it before the capture begins or "
+                        "after it ends",
+                        what);
+    return UM_OK;
+}
+
+static CUresult (*_Atomic get_pointer_attributes)(unsigned, CUpointer_attribute *, void **,
+                                                  CUdeviceptr);
+
+/* The driver tells all in one call, and leaves zeros for memory that it does not know. */
+static bool ask_driver(const void *pointer, umi_foreign *foreign) {
+    unsigned type = 0, managed = 0;
+    int device = -1;
+    CUdeviceptr address = (CUdeviceptr)pointer, seen_as = 0, start = 0;
+    size_t bytes = 0;
+    CUpointer_attribute names[] = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,   CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    void *values[] = {&type, &managed, &device, &seen_as, &start, &bytes};
+    if (!get_pointer_attributes || get_pointer_attributes(sizeof names / sizeof *names, names,
+                                                          values, address) != CUDA_SUCCESS)
+        return false;
+    if (type == 0)
+        return true;
+    foreign->kind =
+        type == CU_MEMORYTYPE_DEVICE && !managed ? UMI_FOREIGN_DEVICE : UMI_FOREIGN_SHARED;
+    foreign->device = device;
+    foreign->reachable = seen_as == address;
+    if (bytes && address - start <= bytes)
+        foreign->room = (size_t)(start + bytes - address);
+    return foreign->reachable;
+}
+
+/* The runtime starts CUDA, and gives the thread the context that the driver's answer depends on. */
+static um_status ask_runtime(const void *pointer, umi_foreign *foreign) {
     int count = 0;
     const char *why_none = NULL;
     um_status status = umi_gpu_count(&count, &why_none);
     if (count == 0) /* without a working GPU there is no CUDA memory */
         return status == UM_ERROR_MEMORY ? status : UM_OK;
+    CUresult (*function)(unsigned, CUpointer_attribute *, void **, CUdeviceptr) = NULL;
+    UMI_TRY(umi_driver_entry("cuPointerGetAttributes", &function));
+    get_pointer_attributes = function;
     struct cudaPointerAttributes attributes;
     UMI_TRY(UMI_CUDA(cudaPointerGetAttributes, &attributes, pointer));
     if (attributes.type == cudaMemoryTypeUnregistered)
         return UM_OK;
+    (void)ask_driver(pointer, foreign); /* for the room */
     foreign->kind =
         attributes.type == cudaMemoryTypeDevice ? UMI_FOREIGN_DEVICE : UMI_FOREIGN_SHARED;
     foreign->device = attributes.device;
     foreign->reachable = attributes.devicePointer == pointer;
-    return room_after(pointer, &foreign->room);
+    return UM_OK;
+}
+
+um_status umi_gpu_inspect(const void *pointer, umi_foreign *foreign) {
+    *foreign = (umi_foreign){.kind = UMI_FOREIGN_HOST, .device = -1, .room = SIZE_MAX};
+    return ask_driver(pointer, foreign) ? UM_OK : ask_runtime(pointer, foreign);
 }
 
 um_status umi_gpu_copy(void *to, const void *from, size_t bytes) {
+    UMI_TRY(umi_gpu_refuse_capture(NULL, "a copy from device memory"));
     return UMI_CUDA(cudaMemcpy, to, from, bytes, cudaMemcpyDefault);
+}
+
+um_status umi_gpu_start_copy(void *to, const void *from, size_t bytes, um_stream stream) {
+    return UMI_CUDA(cudaMemcpyAsync, to, from, bytes, cudaMemcpyDefault, stream);
 }
 
 um_status umi_gpu_wait_stream(um_stream stream) {
@@ -189,6 +254,20 @@ um_status umi_gpu_mark(umi_event *event, um_stream stream) {
 
 um_status umi_gpu_follow(um_stream stream, umi_event event) {
     return UMI_CUDA(cudaStreamWaitEvent, stream, event, 0);
+}
+
+um_status umi_gpu_has_happened(umi_event event, bool *happened) {
+    cudaError_t error = cudaEventQuery(event);
+    *happened = error == cudaSuccess;
+    if (error != cudaErrorNotReady)
+        return umi_cuda_status(error, "cudaEventQuery");
+    if (cudaPeekAtLastError() == cudaErrorNotReady)
+        (void)cudaGetLastError();
+    return UM_OK;
+}
+
+um_status umi_gpu_wait_event(umi_event event) {
+    return UMI_CUDA(cudaEventSynchronize, event);
 }
 
 void umi_gpu_drop_event(umi_event event) {

@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 typedef struct umi_gpu_abilities {
-    bool managed, concurrent, pageable, maps_host, remaps;
+    bool managed, concurrent, pageable, maps_host, remaps, integrated;
 } umi_gpu_abilities;
 
 /* Memory that no arena owns. */
@@ -44,10 +44,26 @@ bool umi_gpu_in_use(void);
 UMI_SHARED um_status umi_gpu_enter(int device, int *previous);
 UMI_SHARED void umi_gpu_leave(int previous);
 
+/* The same, and calls that allocate or wait leave alone a capture that is under way on another
+ * stream. After a failure there is nothing to close. */
+typedef struct umi_gpu_scope {
+    int previous_device;
+    int previous_mode; /* an enum cudaStreamCaptureMode, or -1 */
+} umi_gpu_scope;
+um_status umi_gpu_open(int device, umi_gpu_scope *scope);
+void umi_gpu_close(const umi_gpu_scope *scope);
+
+/* Whether work on the stream would go into a CUDA graph, or spoil the capture of one. */
+UMI_SHARED um_status umi_gpu_capturing(um_stream stream, bool *capturing);
+/* Fails if so, naming `what`. */
+UMI_SHARED um_status umi_gpu_refuse_capture(um_stream stream, const char *what);
+
 um_status umi_gpu_inspect(const void *pointer, umi_foreign *foreign);
 
 /* A blocking copy between any memory that CUDA knows and the host. */
 um_status umi_gpu_copy(void *to, const void *from, size_t bytes);
+
+um_status umi_gpu_start_copy(void *to, const void *from, size_t bytes, um_stream stream);
 
 UMI_SHARED um_status umi_gpu_wait_stream(um_stream stream);
 um_status umi_gpu_wait_device(void);
@@ -56,6 +72,8 @@ um_status umi_gpu_wait_device(void);
 typedef struct CUevent_st *umi_event;
 um_status umi_gpu_mark(umi_event *event, um_stream stream);
 um_status umi_gpu_follow(um_stream stream, umi_event event);
+um_status umi_gpu_has_happened(umi_event event, bool *happened);
+um_status umi_gpu_wait_event(umi_event event);
 void umi_gpu_drop_event(umi_event event);
 
 #endif

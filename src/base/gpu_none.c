@@ -46,6 +46,25 @@ void umi_gpu_leave(int previous) {
     (void)previous;
 }
 
+um_status umi_gpu_open(int device, umi_gpu_scope *scope) {
+    return umi_gpu_enter(device, &scope->previous_device);
+}
+
+void umi_gpu_close(const umi_gpu_scope *scope) {
+    (void)scope;
+}
+
+um_status umi_gpu_capturing(um_stream stream, bool *capturing) {
+    (void)stream;
+    *capturing = false;
+    return UM_OK;
+}
+
+um_status umi_gpu_refuse_capture(um_stream stream, const char *what) {
+    (void)stream, (void)what;
+    return UM_OK;
+}
+
 um_status umi_gpu_inspect(const void *pointer, umi_foreign *foreign) {
     (void)pointer;
     *foreign = (umi_foreign){.kind = UMI_FOREIGN_HOST, .device = -1, .room = SIZE_MAX};
@@ -55,6 +74,11 @@ um_status umi_gpu_inspect(const void *pointer, umi_foreign *foreign) {
 um_status umi_gpu_copy(void *to, const void *from, size_t bytes) {
     (void)to, (void)from, (void)bytes;
     return unavailable();
+}
+
+um_status umi_gpu_start_copy(void *to, const void *from, size_t bytes, um_stream stream) {
+    (void)stream;
+    return umi_gpu_copy(to, from, bytes);
 }
 
 um_status umi_gpu_wait_stream(um_stream stream) {
@@ -73,6 +97,16 @@ um_status umi_gpu_mark(umi_event *event, um_stream stream) {
 
 um_status umi_gpu_follow(um_stream stream, umi_event event) {
     (void)stream, (void)event;
+    return unavailable();
+}
+
+um_status umi_gpu_has_happened(umi_event event, bool *happened) {
+    *happened = false;
+    return umi_gpu_wait_event(event);
+}
+
+um_status umi_gpu_wait_event(umi_event event) {
+    (void)event;
     return unavailable();
 }
 

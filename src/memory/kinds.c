@@ -69,26 +69,26 @@ static um_status examine(int device, const char **why_no_gpu, umi_gpu_abilities 
     return umi_gpu_get_abilities(device, gpu);
 }
 
-um_status umi_kind_for(um_memory memory, int device, const umi_kind **kind, bool *concurrent) {
+um_status umi_kind_for(um_memory memory, int device, const umi_kind **kind,
+                       umi_gpu_abilities *gpu) {
     UMI_TRY(check_known(memory));
-    umi_gpu_abilities gpu = {0};
+    *gpu = (umi_gpu_abilities){0};
     const char *why_no_gpu = NULL;
     if (memory != UM_MEMORY_HOST)
-        UMI_TRY(examine(device, &why_no_gpu, &gpu));
+        UMI_TRY(examine(device, &why_no_gpu, gpu));
     if (memory == UM_MEMORY_DEFAULT)
-        for (memory = UM_MEMORY_MANAGED; obstacle(memory, why_no_gpu, &gpu);)
+        for (memory = UM_MEMORY_MANAGED; obstacle(memory, why_no_gpu, gpu);)
             memory++;
-    const char *why = obstacle(memory, why_no_gpu, &gpu);
+    const char *why = obstacle(memory, why_no_gpu, gpu);
     if (why)
         return UMI_FAIL(UM_ERROR_UNAVAILABLE, "%s memory is unavailable: %s; ask for another kind",
                         kinds[memory].name, why);
     *kind = kinds[memory].kind;
-    *concurrent = gpu.concurrent;
     return UM_OK;
 }
 
 um_status um_memory_available(um_memory memory, int device) {
     const umi_kind *kind = NULL;
-    bool concurrent = false;
-    return umi_kind_for(memory, device, &kind, &concurrent);
+    umi_gpu_abilities gpu;
+    return umi_kind_for(memory, device, &kind, &gpu);
 }

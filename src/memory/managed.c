@@ -8,12 +8,30 @@ static const char *obstacle(const umi_gpu_abilities *gpu) {
     return gpu->managed ? NULL : "the GPU does not support it";
 }
 
+/* A prefetch makes the pages on the node. Preferring the node would too, but a kernel's faults
+ * would then leave them there for good. The stream is private, so the wait is for nothing else. */
+static bool make_pages_on(int node, const umi_backing *backing) {
+    cudaStream_t stream = NULL;
+    umi_errors_mute();
+    bool made = UMI_CUDA(cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking) == UM_OK &&
+                umi_cuda_prefetch(backing->base, backing->bytes, um_at(UM_PLACE_NUMA, node),
+                                  stream) == UM_OK;
+    umi_errors_unmute();
+    if (made)
+        UMI_CUDA_RELEASE(cudaStreamSynchronize(stream));
+    if (stream)
+        UMI_CUDA_RELEASE(cudaStreamDestroy(stream));
+    return made;
+}
+
 /* CUDA promises no page alignment; the spare region keeps hints off other allocations' pages. */
 static um_status acquire(const umi_home *home, umi_backing *backing) {
     UMI_TRY(UMI_CUDA(cudaMallocManaged, &backing->state, backing->bytes + UMI_REGION,
                      home->concurrent ? cudaMemAttachGlobal : cudaMemAttachHost));
     backing->base = (char *)umi_round_up((uintptr_t)backing->state, UMI_REGION);
     backing->misplaced = home->binds && !(home->concurrent && UMI_CUDA_KNOWS_NUMA);
+    if (home->binds && home->starts_on_host && !backing->misplaced)
+        backing->misplaced = !make_pages_on(home->numa_node, backing);
     return UM_OK;
 }
 
@@ -64,11 +82,13 @@ static um_status hand_over(const umi_home *home, umi_backing *backing, umi_side 
 static um_status zero(const umi_home *home, const umi_range *range, um_stream stream) {
     uintptr_t first = umi_round_up((uintptr_t)range->start, UMI_SLAB_UNIT);
     uintptr_t end = ((uintptr_t)range->start + range->bytes) & ~(UMI_SLAB_UNIT - 1);
+    /* The legacy stream takes no discard, but keeps its order with the thread's own stream. */
+    um_stream discarder = stream && stream != cudaStreamLegacy ? stream : cudaStreamPerThread;
     bool can_discard = false;
     if (home->concurrent && first < end)
-        UMI_TRY(umi_cuda_can_batch(stream, &can_discard));
+        UMI_TRY(umi_cuda_can_batch(discarder, &can_discard));
     if (can_discard)
-        UMI_TRY(umi_cuda_discard((void *)first, end - first, stream));
+        UMI_TRY(umi_cuda_discard((void *)first, end - first, discarder));
     UMI_TRY(copy(home, range, 1, UMI_DEVICE, stream));
     return UMI_CUDA(cudaMemsetAsync, range->start, 0, range->bytes, stream);
 }

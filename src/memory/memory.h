@@ -14,10 +14,13 @@ typedef enum umi_side { UMI_HOST, UMI_DEVICE } umi_side;
 
 /* Where an arena lives. */
 typedef struct umi_home {
-    int device;      /* -1 for the host kind */
-    int numa_node;   /* -1 if unknown */
-    bool binds;      /* host pages should be put on that node */
-    bool concurrent; /* the host may touch managed memory while kernels run */
+    int device;          /* -1 for the host kind */
+    int numa_node;       /* -1 if unknown */
+    bool binds;          /* host pages should be put on that node */
+    bool cannot_bind;    /* they should, but the node is that of a recorded machine */
+    bool starts_on_host; /* the host is likely to fill a new slab */
+    bool integrated;     /* the GPU has no memory but the host's */
+    bool concurrent;     /* the host may touch managed memory while kernels run */
 } umi_home;
 
 typedef struct umi_backing {
@@ -54,6 +57,8 @@ typedef struct umi_kind {
     um_status (*hand_over)(const umi_home *home, umi_backing *backing, umi_side to,
                            um_stream stream);
     um_status (*zero)(const umi_home *home, const umi_range *range, um_stream stream);
+    /* With two copies: where the host's is, while the addresses show the device's. */
+    char *(*host_copy)(const umi_range *range);
 
     /* Sets *why to a static text if hints for this place cannot be honoured. */
     um_status (*hint_obstacle)(const umi_home *home, um_place place, const char **why);
@@ -67,6 +72,6 @@ extern const umi_kind umi_managed, umi_mirrored, umi_pinned, umi_host;
 um_status umi_memory_requested(um_memory option, um_memory *memory);
 
 /* The kind named, or for the default the first that `device`, -1 for none, supports. */
-um_status umi_kind_for(um_memory memory, int device, const umi_kind **kind, bool *concurrent);
+um_status umi_kind_for(um_memory memory, int device, const umi_kind **kind, umi_gpu_abilities *gpu);
 
 #endif

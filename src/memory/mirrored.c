@@ -13,9 +13,12 @@
 
 #include <cuda.h>
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 typedef enum window { USER_WINDOW, DEVICE_WINDOW, WINDOWS } window;
 
@@ -55,8 +58,40 @@ static um_status look_up(driver_calls *driver) {
     return LOOK_UP(driver, cuMemSetAccess);
 }
 
+/* Moves pages, and leaves their old addresses mapped but empty. It is a raw system call because
+ * libraries that hook mremap, as older UCX does, can drop its fifth argument. */
+static bool move_pages(void *from, void *to, size_t bytes) {
+    const long dont_unmap = 4; /* Linux's MREMAP_DONTUNMAP, which glibc names from 2.32 */
+    errno = EINVAL;
+    return syscall(SYS_mremap, from, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED | dont_unmap,
+                   to) == (long)(uintptr_t)to;
+}
+
+/* Tried once. A want of memory proves nothing, and will show again if it lasts. */
+static bool system_moves_pages(void) {
+    enum { UNTRIED, WORKS, FAILS };
+    static atomic_int outcome;
+    if (outcome != UNTRIED)
+        return outcome == WORKS;
+    char *from = mmap(NULL, 2 * UMI_REGION, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (from == MAP_FAILED)
+        return true;
+    char *to = from + UMI_REGION;
+    *from = 1;
+    if (move_pages(from, to, UMI_REGION) && *to == 1)
+        outcome = WORKS;
+    else if (errno != ENOMEM)
+        outcome = FAILS;
+    munmap(from, 2 * UMI_REGION);
+    return outcome != FAILS;
+}
+
 static const char *obstacle(const umi_gpu_abilities *gpu) {
-    return gpu->remaps ? NULL : "the GPU lacks CUDA's VMM API, or cannot register host memory";
+    if (!gpu->remaps)
+        return "the GPU lacks CUDA's VMM API, or cannot register host memory";
+    return system_moves_pages() ? NULL
+                                : "this system's mremap cannot lend pages, as Linux 5.7's can";
 }
 
 static CUdeviceptr address_of(const mirror *m, window which) {
@@ -86,13 +121,11 @@ static um_status set_lent(mirror *m, bool lent) {
     char *user = (char *)(uintptr_t)m->start, *from = lent ? m->host.base : user;
     if (m->lent == lent)
         return UM_OK;
-    if (mremap(from, m->host.bytes, m->host.bytes, MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP,
-               lent ? user : m->host.base) == MAP_FAILED)
-        return UMI_FAIL(
-            errno == ENOMEM ? UM_ERROR_MEMORY : UM_ERROR_UNAVAILABLE,
-            "a mirrored slab could not be remapped (%s); that needs Linux 5.7, and pages left as "
-            "the arena mapped them, or else use another kind",
-            strerror(errno));
+    if (!move_pages(from, lent ? user : m->host.base, m->host.bytes))
+        return UMI_FAIL(errno == ENOMEM ? UM_ERROR_MEMORY : UM_ERROR_UNAVAILABLE,
+                        "a mirrored slab could not be remapped (%s); leave its pages as the arena "
+                        "mapped them, or use another kind",
+                        strerror(errno));
     m->lent = lent;
     (void)mprotect(from, m->host.bytes, PROT_NONE);
     return UM_OK;
@@ -192,6 +225,10 @@ static um_status zero(const umi_home *home, const umi_range *range, um_stream st
     return UMI_CUDA(cudaMemsetAsync, seen_through(range, UMI_DEVICE), 0, range->bytes, stream);
 }
 
+static char *host_copy(const umi_range *range) {
+    return seen_through(range, UMI_HOST);
+}
+
 const umi_kind umi_mirrored = {.id = UM_MEMORY_MIRRORED,
                                .has_gpu = true,
                                .takes_gpu_memory = true,
@@ -201,4 +238,5 @@ const umi_kind umi_mirrored = {.id = UM_MEMORY_MIRRORED,
                                .release = release,
                                .copy = copy,
                                .hand_over = hand_over,
-                               .zero = zero};
+                               .zero = zero,
+                               .host_copy = host_copy};

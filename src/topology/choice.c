@@ -16,12 +16,17 @@ typedef struct choice {
     bool is_callers;
 } choice;
 
-/* Slurm is last, since its variable is inherited by every rank that mpirun starts in a job. */
+/* A launcher comes before those that can start it, since all of its ranks inherit their variables:
+ * torchrun runs under mpirun, and mpirun in a job of Flux or Slurm. */
 static const struct {
     const char *variable, *why;
 } launchers[] = {
+    {"LOCAL_RANK", "it is the GPU for this LOCAL_RANK, as torchrun sets it"},
     {"OMPI_COMM_WORLD_LOCAL_RANK", "it is the GPU for this local rank of Open MPI"},
     {"MPI_LOCALRANKID", "it is the GPU for this local rank of MPICH"},
+    {"MV2_COMM_WORLD_LOCAL_RANK", "it is the GPU for this local rank of MVAPICH"},
+    {"PALS_LOCAL_RANKID", "it is the GPU for this local rank of Cray PALS"},
+    {"FLUX_TASK_LOCAL_ID", "it is the GPU for this local rank of Flux"},
     {"SLURM_LOCALID", "it is the GPU for this local rank of Slurm"},
 };
 
@@ -156,6 +161,13 @@ static um_status place_on_gpu(hwloc_topology_t machine, choice *chosen, umi_plac
     return UM_OK;
 }
 
+static int count_usable_nodes(hwloc_topology_t machine) {
+    int count = 0;
+    for (hwloc_obj_t node = NULL; (node = umi_next_node(machine, node));)
+        count += umi_node_holds_pages(machine, node);
+    return count;
+}
+
 um_status umi_choose(int requested, umi_placement *placement, const char **why) {
     *placement = (umi_placement){.device = -1, .numa_node = -1};
     choice chosen = {.device = -1};
@@ -164,7 +176,8 @@ um_status umi_choose(int requested, umi_placement *placement, const char **why) 
     if (chosen.gpu_count > 0 || umi_machine_file()) {
         hwloc_topology_t machine = NULL;
         UMI_TRY(umi_machine(&machine));
-        placement->nodes_differ = hwloc_get_nbobjs_by_type(machine, HWLOC_OBJ_NUMANODE) > 1;
+        placement->nodes_differ = count_usable_nodes(machine) > 1;
+        placement->recorded = !hwloc_topology_is_thissystem(machine);
         if (chosen.gpu_count > 0)
             UMI_TRY(place_on_gpu(machine, &chosen, placement));
     }

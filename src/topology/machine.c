@@ -1,8 +1,9 @@
 #include "topology/machine.h"
 
+#include "base/locks.h"
+
 #include <errno.h>
 #include <limits.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -86,11 +87,10 @@ static um_status load(hwloc_topology_t *loaded) {
 }
 
 um_status umi_machine(hwloc_topology_t *machine) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static hwloc_topology_t loaded;
-    pthread_mutex_lock(&lock);
+    umi_global_lock(UMI_MACHINE_LOCK);
     um_status status = loaded ? UM_OK : load(&loaded);
     *machine = loaded;
-    pthread_mutex_unlock(&lock);
+    umi_global_unlock(UMI_MACHINE_LOCK);
     return status;
 }

@@ -7,7 +7,8 @@
 typedef struct umi_placement {
     int device;        /* -1 where there is no GPU */
     int numa_node;     /* an allowed OS node with memory near the GPU; -1 if unknown */
-    bool nodes_differ; /* the machine has several nodes, so placing host pages matters */
+    bool nodes_differ; /* several nodes can hold host pages, so placing them matters */
+    bool recorded;     /* the topology is that of another machine, and must not be acted on */
     bool make_current; /* the device came neither from `requested` nor from the caller's context */
 } umi_placement;
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_NAMES = 64, MAX_TEXT = 256, FIRST_ID = 0x1000 };
+enum { MAX_NAMES = 96, MAX_TEXT = 256, FIRST_ID = 0x1000 };
 
 typedef struct {
     struct {
@@ -43,6 +43,10 @@ void cd_unlock(const void *unused) {
 void cd_calls_reset(void) {
     generation++;
     record = (call_log){0};
+}
+
+const char *cd_call_name(void) {
+    return current_name;
 }
 
 cd_thread *cd_this_thread(void) {
@@ -129,7 +133,8 @@ cudaError_t cd_enter(const char *name, unsigned traits) {
     bool exposed = cd_machine.count ? traits & (CD_STICKY | CD_CONTEXT) : !(traits & CD_OFFLINE);
     if (exposed && lasting_error())
         return CD_FAIL(lasting_error());
-    cudaError_t error = planned_failure(name, traits);
+    cudaError_t error = cd_capture_admit_call(name);
+    error = error ? error : planned_failure(name, traits);
     return error || !(traits & CD_CONTEXT) ? error : cd_bind_context(cd_this_thread()->device);
 }
 

@@ -76,6 +76,7 @@ cuda_double_objects cuda_double_outstanding(void);
 /* Bytes as requested, of work that has run. Copies take managed memory for device memory. */
 typedef struct {
     size_t copied_to_device, copied_to_host, prefetched_to_device, prefetched_to_host;
+    size_t migrated_to_device; /* whole pages whose contents a prefetch had to send */
 } cuda_double_traffic;
 
 cuda_double_traffic cuda_double_moved(void);
@@ -118,10 +119,16 @@ typedef struct {
     bool accessed_by_host;
     uint32_t accessed_by_devices; /* bit n is device n */
     uint32_t resident_devices;    /* several hold a copy only under read_mostly */
+    uint32_t charged_devices;     /* those that it has been on: each keeps the room */
+    bool left_host;               /* the host has no copy, so its next access faults */
+    bool discarded;               /* nobody has one */
     unsigned attachment;          /* cudaMemAttachGlobal, Host or Single */
 } cuda_double_page;
 
 cuda_double_page cuda_double_page_at(const void *address);
+
+/* What a kernel's first read of a managed page does: it migrates, unless it prefers the host. */
+void cuda_double_fault(const void *address, int device);
 
 /* Where the VMM handle now mapped at `address` was created; nowhere if there is none. */
 cuda_double_place cuda_double_backing_at(const void *address);
@@ -139,5 +146,10 @@ typedef void cuda_double_kernel(void *argument);
 cudaError_t cuda_double_launch(cuda_double_kernel *kernel, void *argument, cudaStream_t stream);
 
 bool cuda_double_stream_pending(cudaStream_t stream);
+
+/* Captures the stream's work, in the global mode. The end queues that work, as one launch of the
+ * graph would, and returns false if a call spoiled the capture. */
+void cuda_double_begin_capture(cudaStream_t stream);
+bool cuda_double_end_capture(void);
 
 #endif

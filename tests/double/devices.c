@@ -87,6 +87,11 @@ bool cd_device_attribute(int device, int attribute, int *value) {
         {cudaDevAttrComputeCapabilityMajor, COMPUTE_MAJOR},
         {cudaDevAttrComputeCapabilityMinor, 0},
         {cudaDevAttrMultiProcessorCount, MULTIPROCESSORS},
+        {cudaDevAttrMemoryPoolsSupported, 0},
+        {cudaDevAttrCooperativeLaunch, 0},
+        {cudaDevAttrMaxThreadsPerMultiProcessor, 2048},
+        {cudaDevAttrMaxSharedMemoryPerBlockOptin, 64 << 10},
+        {cudaDevAttrL2CacheSize, 4 << 20},
         {HOST_NUMA_ID, gpu->numa_node},
     };
     for (size_t i = 0; i < sizeof known / sizeof *known; i++)

@@ -65,7 +65,7 @@ static const struct {
     ENTRY(cuCtxPushCurrent, cd_context_push, 4000),
     ENTRY(cuCtxPopCurrent, cd_context_pop, 4000),
     ENTRY(cuMemGetInfo, cd_context_memory, 3020),
-    ENTRY(cuPointerGetAttribute, cd_pointer_attribute, 4000),
+    ENTRY(cuPointerGetAttributes, cd_pointer_attributes, 7000),
     ENTRY(cuGetErrorString, error_string, 6000),
     ENTRY(cuMemGetAllocationGranularity, cd_mem_granularity, 10020),
     ENTRY(cuMemAddressReserve, cd_mem_reserve, 10020),

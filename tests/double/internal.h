@@ -27,6 +27,7 @@ typedef struct {
     bool has_context;
     cd_covered_context below; /* what cuCtxPopCurrent restores */
     cudaError_t last_error;
+    enum cudaStreamCaptureMode capture_mode;
     uint64_t own_streams[CUDA_DOUBLE_MAX_GPUS];
 } cd_thread;
 
@@ -52,6 +53,7 @@ void cd_note_violation(const char *format, ...) __attribute__((format(printf, 1,
 #define CD_DRIVER_REJECT(error, ...) (cd_note_violation(__VA_ARGS__), (error))
 #define CD_DRIVER_INVALID(...) CD_DRIVER_REJECT(CUDA_ERROR_INVALID_VALUE, __VA_ARGS__)
 
+const char *cd_call_name(void); /* of the call in progress */
 cd_thread *cd_this_thread(void);
 uint64_t cd_new_id(void);
 void *cd_zalloc(size_t count, size_t size);
@@ -132,8 +134,17 @@ void cd_queue_reset(void);
 
 /* streams.c */
 
+/* The first is for a call that uses the stream, which a capture may forbid. */
 cudaError_t cd_find_stream(cudaStream_t handle, cd_stream *stream);
+cudaError_t cd_look_up_stream(cudaStream_t handle, cd_stream *stream);
 void cd_streams_reset(void);
+
+/* capture.c */
+
+cudaError_t cd_capture_admit_call(const char *name);
+cudaError_t cd_capture_admit_stream(const char *name, const cd_stream *stream);
+bool cd_capture_takes(const cd_work *work);
+void cd_capture_reset(void);
 
 /* regions.c: allocations and VMM mappings. */
 
@@ -188,7 +199,13 @@ bool cd_inside_kernel(void);
 /* managed.c and attach.c */
 
 void cd_detach_stream(cd_stream stream);
-void cd_set_residence(cuda_double_page *page, uint32_t devices);
+/* A device keeps the room of a page that has left it, until the page is freed. */
+void cd_free_page(cuda_double_page *page);
+
+/* memory.c */
+
+CUresult cd_pointer_attributes(unsigned count, CUpointer_attribute *names, void **values,
+                               CUdeviceptr address);
 
 /* vmm.c */
 
@@ -205,7 +222,8 @@ CUresult cd_mem_map(CUdeviceptr address, size_t bytes, size_t offset,
 CUresult cd_mem_unmap(CUdeviceptr address, size_t bytes);
 CUresult cd_mem_set_access(CUdeviceptr address, size_t bytes, const CUmemAccessDesc *grants,
                            size_t count);
-CUresult cd_pointer_attribute(void *data, CUpointer_attribute attribute, CUdeviceptr address);
+/* The allocation that holds a region: for a mapping, its whole reservation. */
+void cd_outer_range(const cd_region *region, CUdeviceptr *start, size_t *bytes);
 bool cd_is_reserved(const void *address);
 void cd_vmm_reset(void);
 

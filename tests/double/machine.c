@@ -27,6 +27,7 @@ cuda_double_gpu cuda_double_discrete_gpu(int index) {
 
 static void install(const cuda_double_gpu *gpus, int count, bool has_driver) {
     cd_calls_reset();
+    cd_capture_reset();
     cd_queue_reset();
     cd_streams_reset();
     while (cd_regions())
@@ -105,7 +106,10 @@ bool cd_takes_device_memory(cd_region_kind kind, cuda_double_place place) {
 bool cd_charge(cuda_double_place place, size_t bytes) {
     if (place.kind != CUDA_DOUBLE_DEVICE)
         return bytes <= LARGEST_HOST_ALLOCATION;
-    if (bytes > cd_machine.gpus[place.id].free_bytes - cd_machine.allocated[place.id])
+    /* The system gives up its file cache for an integrated GPU, which reports that as not free. */
+    const cuda_double_gpu *gpu = &cd_machine.gpus[place.id];
+    if (bytes >
+        (gpu->integrated ? gpu->total_bytes : gpu->free_bytes) - cd_machine.allocated[place.id])
         return false;
     cd_machine.allocated[place.id] += bytes;
     return true;

@@ -1,7 +1,8 @@
 /* Prefetching, advising and discarding managed pages, under each CUDA version's signatures. */
 #include "internal.h"
 
-#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 typedef struct {
     int type, id;
@@ -33,14 +34,18 @@ cuda_double_page cuda_double_page_at(const void *address) {
     return page;
 }
 
-void cd_set_residence(cuda_double_page *page, uint32_t devices) {
+static void set_charges(cuda_double_page *page, uint32_t devices) {
     for (int i = 0; i < cd_machine.count; i++) {
-        if (page->resident_devices >> i & 1)
+        if (page->charged_devices >> i & 1)
             cd_machine.managed_resident[i] -= cd_page_size();
         if (devices >> i & 1)
             cd_machine.managed_resident[i] += cd_page_size();
     }
-    page->resident_devices = devices;
+    page->charged_devices = devices;
+}
+
+void cd_free_page(cuda_double_page *page) {
+    set_charges(page, 0);
 }
 
 static uint32_t device_bit(cuda_double_place place) {
@@ -81,7 +86,7 @@ static cudaError_t resolve(raw_location where, cuda_double_place *place) {
         *place = (cuda_double_place){CUDA_DOUBLE_HOST_NUMA, where.id};
         return cd_is_numa_node(where.id) ? cudaSuccess : CD_INVALID("no NUMA node %d", where.id);
     case CD_AT_HOST_NUMA_CURRENT:
-        getcpu(&cpu, &node);
+        syscall(SYS_getcpu, &cpu, &node, NULL); /* glibc has the function from 2.29 */
         *place = (cuda_double_place){CUDA_DOUBLE_HOST_NUMA, (int)node};
         return cudaSuccess;
     default:
@@ -89,13 +94,35 @@ static cudaError_t resolve(raw_location where, cuda_double_place *place) {
     }
 }
 
+static void migrate(cuda_double_page *page, cuda_double_place place) {
+    uint32_t device = device_bit(place);
+    page->resident_devices = device | (page->read_mostly ? page->resident_devices : 0);
+    page->left_host = device && (page->left_host || page->discarded || !page->read_mostly);
+    page->discarded = false;
+    set_charges(page, page->charged_devices | device);
+}
+
 static void run_prefetch(const cd_work *work) {
     page_span span = pages_of(work->target, work->bytes);
     for (cuda_double_page *page = span.begin; page != span.end; page++) {
-        uint32_t kept = page->read_mostly ? page->resident_devices : 0;
-        cd_set_residence(page, kept | device_bit(work->place));
+        if (device_bit(work->place) & ~page->resident_devices && !page->discarded)
+            cd_machine.traffic.migrated_to_device += cd_page_size();
+        migrate(page, work->place);
         page->sent = work->place;
     }
+}
+
+static bool prefers_host(const cuda_double_page *page) {
+    return page->preferred.kind == CUDA_DOUBLE_HOST ||
+           page->preferred.kind == CUDA_DOUBLE_HOST_NUMA;
+}
+
+void cuda_double_fault(const void *address, int device) {
+    CD_LOCK();
+    cuda_double_page *page = pages_of(address, 1).begin;
+    CD_REQUIRE(page != NULL, "cuda_double_fault needs managed memory");
+    if (page->read_mostly || page->left_host || !prefers_host(page))
+        migrate(page, (cuda_double_place){CUDA_DOUBLE_DEVICE, device});
 }
 
 static cudaError_t plan_prefetch(cd_work *work, const void *start, size_t bytes, raw_location where,
@@ -121,10 +148,13 @@ static cudaError_t prefetch(const void *start, size_t bytes, raw_location where,
     return error;
 }
 
-/* One copy survives: the preferred one, or else the newest. */
+/* One copy survives: the preferred one, or else any. The double picks a device's. */
 static void unset_read_mostly(cuda_double_page *page) {
     uint32_t copies = page->resident_devices, preferred = copies & device_bit(page->preferred);
-    cd_set_residence(page, preferred ? preferred : copies & device_bit(page->sent));
+    if (prefers_host(page) && !page->left_host)
+        copies = 0;
+    page->resident_devices = preferred ? preferred : copies & (~copies + 1);
+    page->left_host = page->resident_devices != 0;
     page->read_mostly = false;
 }
 
@@ -247,8 +277,10 @@ cudaError_t cudaMemPrefetchBatchAsync(void **dptrs, size_t *sizes, size_t count,
 static void run_discard(const cd_work *work) {
     cd_poison(cd_alias(work->target), work->bytes);
     page_span span = pages_of(work->target, work->bytes);
-    for (cuda_double_page *page = span.begin; page != span.end; page++)
-        cd_set_residence(page, 0);
+    for (cuda_double_page *page = span.begin; page != span.end; page++) {
+        page->resident_devices = 0;
+        page->discarded = true;
+    }
 }
 
 cudaError_t cudaMemDiscardBatchAsync(void **dptrs, size_t *sizes, size_t count,

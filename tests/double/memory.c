@@ -123,3 +123,34 @@ cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, c
     attributes->hostPointer = as_seen_by(region, CD_HOST, ptr);
     return cudaSuccess;
 }
+
+CUresult cd_pointer_attributes(unsigned count, CUpointer_attribute *names, void **values,
+                               CUdeviceptr address) {
+    CD_ENTER_DRIVER("cuPointerGetAttributes", CD_FALLIBLE | CD_STICKY);
+    const void *pointer = (const void *)(uintptr_t)address;
+    const cd_region *region = cd_region_at(pointer);
+    const cd_thread *thread = cd_this_thread();
+    CUdeviceptr start = 0;
+    size_t bytes = 0;
+    if (!region)
+        return CUDA_SUCCESS;
+    cd_outer_range(region, &start, &bytes);
+    bool on_device = region->place.kind == CUDA_DOUBLE_DEVICE;
+    for (unsigned i = 0; i < count; i++)
+        if (names[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+            *(unsigned *)values[i] = on_device ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
+        else if (names[i] == CU_POINTER_ATTRIBUTE_IS_MANAGED)
+            *(bool *)values[i] = region->kind == CD_MANAGED;
+        else if (names[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
+            *(int *)values[i] = on_device ? region->place.id : thread->device;
+        else if (names[i] == CU_POINTER_ATTRIBUTE_DEVICE_POINTER)
+            *(CUdeviceptr *)values[i] =
+                thread->has_context ? (uintptr_t)as_seen_by(region, thread->device, pointer) : 0;
+        else if (names[i] == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR)
+            *(CUdeviceptr *)values[i] = start;
+        else if (names[i] == CU_POINTER_ATTRIBUTE_RANGE_SIZE)
+            *(size_t *)values[i] = bytes;
+        else
+            return CD_DRIVER_INVALID("the double knows no attribute %d", (int)names[i]);
+    return CUDA_SUCCESS;
+}

@@ -10,6 +10,8 @@ const cd_work *cd_pending(void) {
 }
 
 uint64_t cd_enqueue(cd_work work) {
+    if (cd_capture_takes(&work))
+        return 0;
     cd_work *added = cd_zalloc(1, sizeof *added);
     *added = work;
     added->id = cd_new_id();

@@ -108,7 +108,7 @@ void cd_region_destroy(cd_region *region) {
     if (cd_takes_device_memory(region->kind, region->place))
         cd_refund(region->place, region->bytes);
     for (size_t i = 0; region->pages && i < region->page_bytes / page; i++)
-        cd_set_residence(&region->pages[i], 0);
+        cd_free_page(&region->pages[i]);
     free(region->pages);
     free(region);
 }

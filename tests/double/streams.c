@@ -49,7 +49,7 @@ void cd_streams_reset(void) {
         destroy(&objects);
 }
 
-cudaError_t cd_find_stream(cudaStream_t handle, cd_stream *stream) {
+cudaError_t cd_look_up_stream(cudaStream_t handle, cd_stream *stream) {
     cd_thread *thread = cd_this_thread();
     int device = thread->device;
     *stream = (cd_stream){(uint64_t)device + 1, device, true, true};
@@ -66,6 +66,11 @@ cudaError_t cd_find_stream(cudaStream_t handle, cd_stream *stream) {
         return CD_FAIL(cudaErrorInvalidResourceHandle);
     *stream = (*link)->stream;
     return cudaSuccess;
+}
+
+cudaError_t cd_find_stream(cudaStream_t handle, cd_stream *stream) {
+    cudaError_t error = cd_look_up_stream(handle, stream);
+    return error ? error : cd_capture_admit_stream(cd_call_name(), stream);
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned int flags) {
@@ -160,7 +165,8 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
 bool cuda_double_stream_pending(cudaStream_t stream) {
     CD_LOCK();
     cd_stream found;
-    CD_REQUIRE(!cd_find_stream(stream, &found), "cuda_double_stream_pending needs a live stream");
+    CD_REQUIRE(!cd_look_up_stream(stream, &found),
+               "cuda_double_stream_pending needs a live stream");
     for (const cd_work *work = cd_pending(); work; work = work->next)
         if (work->stream.id == found.id && work->run)
             return true;

@@ -279,21 +279,10 @@ CUresult cd_mem_set_access(CUdeviceptr address, size_t bytes, const CUmemAccessD
     return result;
 }
 
-CUresult cd_pointer_attribute(void *data, CUpointer_attribute attribute, CUdeviceptr address) {
-    CD_ENTER_DRIVER("cuPointerGetAttribute", CD_FALLIBLE | CD_STICKY);
-    bool wants_start = attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR;
-    if (!data || (!wants_start && attribute != CU_POINTER_ATTRIBUTE_RANGE_SIZE))
-        return CD_DRIVER_INVALID("the output is NULL, or the double knows no such attribute");
-    const cd_region *region = cd_region_at(as_pointer(address));
-    if (!region)
-        return CUDA_ERROR_INVALID_VALUE;
-    /* The range of a mapping is its whole reservation. */
+void cd_outer_range(const cd_region *region, CUdeviceptr *start, size_t *bytes) {
     const reservation *outer = *find_reservation(region->start, 1);
-    if (wants_start)
-        *(CUdeviceptr *)data = (uintptr_t)(outer ? outer->start : region->start);
-    else
-        *(size_t *)data = outer ? outer->bytes : region->bytes;
-    return CUDA_SUCCESS;
+    *start = (uintptr_t)(outer ? outer->start : region->start);
+    *bytes = outer ? outer->bytes : region->bytes;
 }
 
 cuda_double_place cuda_double_backing_at(const void *address) {

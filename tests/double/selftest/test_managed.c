@@ -43,7 +43,7 @@ static void prefetch_moves_whole_pages_when_awaited(void) {
     CU_ASSERT(cuda_double_page_at(memory + page_size()).sent.kind == CUDA_DOUBLE_NOWHERE);
     CU_ASSERT_EQUAL(free_bytes(), before - page_size());
     OK(PREFETCH(memory, MIB, cudaCpuDeviceId) || cudaDeviceSynchronize());
-    CU_ASSERT_EQUAL(free_bytes(), before);
+    CU_ASSERT_EQUAL(free_bytes(), before - page_size()); /* the GPU keeps the room */
     cuda_double_traffic moved = cuda_double_moved();
     CU_ASSERT(moved.prefetched_to_device == 1 && moved.prefetched_to_host == MIB);
     CAUGHT(PREFETCH(memory, MIB + 1, 0), "run past");
@@ -67,6 +67,40 @@ static void advice_is_tracked(void) {
     page = cuda_double_page_at(memory);
     CU_ASSERT(!page.read_mostly && !page.resident_devices && !page.accessed_by_devices);
     CU_ASSERT(page.preferred.kind == CUDA_DOUBLE_NOWHERE);
+}
+
+static void without_a_preference_the_hosts_copy_may_be_lost(void) {
+    unsigned char *memory = new_managed(MIB, cudaMemAttachGlobal);
+    OK(ADVISE(memory, cudaMemAdviseSetReadMostly, 0));
+    OK(PREFETCH(memory, 1, 0) || cudaDeviceSynchronize());
+    CU_ASSERT(!cuda_double_page_at(memory).left_host);
+    OK(ADVISE(memory, cudaMemAdviseUnsetReadMostly, 0));
+    CU_ASSERT(cuda_double_page_at(memory).left_host);
+}
+
+static void a_host_preference_stops_faults_from_migrating(void) {
+    unsigned char *memory = new_managed(MIB, cudaMemAttachGlobal);
+    OK(ADVISE(memory, cudaMemAdviseSetPreferredLocation, cudaCpuDeviceId));
+    cuda_double_fault(memory, 0);
+    cuda_double_fault(memory + MIB / 2, 0);
+    CU_ASSERT(!cuda_double_page_at(memory).resident_devices);
+    CU_ASSERT(cuda_double_page_at(memory + MIB / 2).resident_devices == 1);
+}
+
+static void a_capture_is_spoiled_by_what_it_cannot_take(void) {
+    unsigned char *memory = new_managed(8, cudaMemAttachGlobal), counter = 0;
+    cudaStream_t stream = new_stream(cudaStreamDefault);
+    enum cudaStreamCaptureStatus state = cudaStreamCaptureStatusNone;
+    cuda_double_begin_capture(stream);
+    OK(cuda_double_launch(increment, &counter, stream) || cudaStreamIsCapturing(stream, &state));
+    CU_ASSERT(state == cudaStreamCaptureStatusActive && !cuda_double_stream_pending(stream));
+    CU_ASSERT_EQUAL(cudaStreamIsCapturing(NULL, &state), cudaErrorStreamCaptureImplicit);
+    CU_ASSERT(cuda_double_end_capture() && !cudaStreamSynchronize(stream) && counter == 1);
+    cuda_double_begin_capture(stream);
+    CAUGHT(PREFETCH(memory, 8, 0), "legacy stream");
+    CAUGHT(cudaFree(memory), "relaxed");
+    CAUGHT(cudaDeviceSynchronize(), "being captured");
+    CU_ASSERT(!cuda_double_end_capture());
 }
 
 static void a_kernel_owns_global_memory_without_concurrent_access(void) {
@@ -149,6 +183,9 @@ static void batches_need_every_device_concurrent(void) {
 CU_TestInfo managed_tests[] = {TEST(new_memory_is_poisoned_and_off_the_page),
                                TEST(prefetch_moves_whole_pages_when_awaited),
                                TEST(advice_is_tracked),
+                               TEST(without_a_preference_the_hosts_copy_may_be_lost),
+                               TEST(a_host_preference_stops_faults_from_migrating),
+                               TEST(a_capture_is_spoiled_by_what_it_cannot_take),
                                TEST(a_kernel_owns_global_memory_without_concurrent_access),
                                TEST(attachment_decides_who_may_touch),
 #if CUDART_VERSION >= 12020

@@ -72,7 +72,8 @@ static void one_handle_shows_at_two_addresses(void) {
     CU_ASSERT_EQUAL(*bytes_at(first), CUDA_DOUBLE_POISON + 1);
     cuda_double_place backing = cuda_double_backing_at(bytes_at(second));
     CU_ASSERT(backing.kind == CUDA_DOUBLE_HOST_NUMA && backing.id == 1);
-    OK(DRIVER(cuPointerGetAttribute)(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, second + 9));
+    CUpointer_attribute name = CU_POINTER_ATTRIBUTE_RANGE_START_ADDR;
+    OK(DRIVER(cuPointerGetAttributes)(1, &name, (void *[]){&start}, second + 9));
     CU_ASSERT_EQUAL(start, first);
     OK(DRIVER(cuMemUnmap)(first, SIZE) || DRIVER(cuMemMap)(first, SIZE, 0, handle, 0));
     CU_ASSERT(host_traps(bytes_at(first)));

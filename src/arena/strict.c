@@ -1,0 +1,171 @@
+/* Stops a program whose host touches an arena between the moves.
+ *
+ * A mirror is out of the host's reach then anyway, and the host kind's pages are protected to
+ * match. The fault's handler tells such an access from any other, which it passes on. */
+#include "arena/strict.h"
+
+#include "arena/state.h"
+#include "base/locks.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { UNREAD, OFF, ON };
+static atomic_int mode;
+static atomic_bool ever_on;
+
+/* UMI_STRICT_LOCK guards these. */
+static um_arena *protected_arenas;
+static size_t admitted;
+static bool watching;
+
+/* Managed memory without concurrent access raises the second. */
+static struct {
+    const int number;
+    struct sigaction previous;
+} signals[] = {{.number = SIGSEGV}, {.number = SIGBUS}};
+enum { SIGNALS = sizeof signals / sizeof *signals };
+
+um_status umi_strict_read(bool *strict) {
+    static const char blanks[] = " \t\r\n";
+    const char *value = getenv("UMNEST_STRICT"), *text = value ? value + strspn(value, blanks) : "";
+    *strict = *text == '1';
+    text += *text == '0' || *text == '1';
+    if (text[strspn(text, blanks)]) {
+        mode = OFF;
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "UMNEST_STRICT is \"%.40s\"; set it to 1 or 0", value);
+    }
+    mode = *strict ? ON : OFF;
+    if (*strict)
+        ever_on = true;
+    return UM_OK;
+}
+
+bool umi_strict(void) {
+    bool strict = false;
+    if (mode == UNREAD)
+        (void)umi_strict_read(&strict);
+    return mode == ON;
+}
+
+/* No lock is taken: the faulting thread may have it, and blocks do not change on the device. */
+static _Noreturn void report(um_arena *arena, const char *address) {
+    char place[160] = "freed memory", message[512];
+    umi_block block;
+    if (umi_block_find(arena, address, &block))
+        snprintf(place, sizeof place, "byte %td of %s (%zu bytes at %p)", address - block.start,
+                 umi_role_traits_of(block.role)->name, block.bytes, (void *)block.start);
+    snprintf(message, sizeof message,
+             "umnest: the host touched arena \"%s\" while it is on the device: %p is %s. Call "
+             "um_to_host first, or use um_read and um_write.\n",
+             arena->name, (const void *)address, place);
+    (void)!write(STDERR_FILENO, message, strlen(message));
+    abort();
+}
+
+static void pass_on(int number, siginfo_t *fault, void *context) {
+    struct sigaction *previous = &signals[number == signals[0].number ? 0 : 1].previous;
+    struct sigaction action = *previous;
+    if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
+        /* A real fault recurs on return, and a signal that was sent is raised again. */
+        sigaction(number, &action, NULL);
+        if (fault->si_code <= 0)
+            raise(number);
+        return;
+    }
+    if ((unsigned)action.sa_flags & SA_RESETHAND)
+        *previous = (struct sigaction){.sa_handler = SIG_DFL};
+    if (!(action.sa_flags & SA_NODEFER))
+        sigaddset(&action.sa_mask, number);
+    pthread_sigmask(SIG_BLOCK, &action.sa_mask, NULL);
+    if (action.sa_flags & SA_SIGINFO)
+        action.sa_sigaction(number, fault, context);
+    else
+        action.sa_handler(number);
+}
+
+static void on_fault(int number, siginfo_t *fault, void *context) {
+    um_arena *arena = fault->si_code > 0 ? umi_arena_holding(fault->si_addr) : NULL;
+    if (arena && arena->strict && arena->on_device)
+        report(arena, fault->si_addr);
+    pass_on(number, fault, context);
+}
+
+static void watch(void) {
+    struct sigaction ours = {.sa_sigaction = on_fault,
+                             .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
+    for (size_t i = 0; !watching && i < SIGNALS; i++)
+        sigaction(signals[i].number, &ours, &signals[i].previous);
+    watching = true;
+}
+
+/* After dlclose the handler's code is gone. */
+__attribute__((destructor)) static void stop_watching(void) {
+    struct sigaction present;
+    for (size_t i = 0; watching && i < SIGNALS; i++)
+        if (sigaction(signals[i].number, NULL, &present) == 0 && present.sa_sigaction == on_fault)
+            sigaction(signals[i].number, &signals[i].previous, NULL);
+}
+
+static void set_access(const char *start, size_t bytes, bool allowed) {
+    size_t before = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);
+    (void)mprotect((char *)start - before, before + bytes,
+                   allowed ? PROT_READ | PROT_WRITE : PROT_NONE);
+}
+
+static void set_arena_access(um_arena *arena, bool allowed) {
+    pthread_mutex_lock(&arena->lock); /* um_arena_trim may be removing slabs */
+    for (size_t i = 0; i < arena->index.count; i++) {
+        const umi_backing *backing = &arena->index.slabs[i]->backing;
+        set_access(backing->base, backing->bytes, allowed);
+    }
+    pthread_mutex_unlock(&arena->lock);
+}
+
+void umi_strict_guard(um_arena *arena, bool guarded) {
+    umi_global_lock(UMI_STRICT_LOCK);
+    if (guarded)
+        watch();
+    if (!arena->kind->has_gpu) {
+        um_arena **link = &protected_arenas;
+        while (*link && *link != arena)
+            link = &(*link)->next_protected;
+        *link = guarded ? arena : *link ? arena->next_protected : NULL;
+        if (guarded)
+            arena->next_protected = NULL;
+        set_arena_access(arena, !guarded || admitted);
+    }
+    umi_global_unlock(UMI_STRICT_LOCK);
+}
+
+static void count_admitted(bool enters) {
+    if (!ever_on)
+        return;
+    umi_global_lock(UMI_STRICT_LOCK);
+    bool was_open = admitted;
+    admitted = enters ? admitted + 1 : admitted - was_open;
+    for (um_arena *arena = protected_arenas; arena && was_open != (admitted > 0);
+         arena = arena->next_protected)
+        set_arena_access(arena, admitted);
+    umi_global_unlock(UMI_STRICT_LOCK);
+}
+
+void umi_strict_admit(void) {
+    count_admitted(true);
+}
+
+void umi_strict_dismiss(void) {
+    count_admitted(false);
+}
+
+void umi_strict_copy(void *to, const void *from, const umi_range *range) {
+    umi_global_lock(UMI_STRICT_LOCK);
+    set_access(range->start, range->bytes, true);
+    memcpy(to, from, range->bytes);
+    set_access(range->start, range->bytes, admitted);
+    umi_global_unlock(UMI_STRICT_LOCK);
+}
