@@ -2,7 +2,7 @@
 #ifndef UMNEST_KERNELS_SORT_ORDER_H
 #define UMNEST_KERNELS_SORT_ORDER_H
 
-#include <umnest/rows.h>
+#include "base/types.h"
 
 /* rank = (bits ^ sign ^ (negative ? flip : 0)) - shift. The shift wraps negative NaNs round to the
  * top, after the positive ones. */
@@ -12,9 +12,10 @@ typedef struct umi_sort_code {
 
 static inline umi_sort_code umi_sort_code_for(um_type type) {
     umi_sort_code code = {0, 0};
-    if (type == UM_TYPE_FLOAT || type == UM_TYPE_DOUBLE) {
-        code.flip = type == UM_TYPE_FLOAT ? INT32_MAX : INT64_MAX;
-        code.shift = (UINT64_C(1) << (type == UM_TYPE_FLOAT ? 23 : 52)) - 1;
+    umi_type_traits traits = umi_traits_of(type);
+    if (traits.fraction_bits) {
+        code.flip = (UINT64_C(1) << (8 * traits.size - 1)) - 1;
+        code.shift = (UINT64_C(1) << traits.fraction_bits) - 1;
     }
     return code;
 }

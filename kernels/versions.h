@@ -3,15 +3,17 @@
 #ifndef UMNEST_KERNELS_VERSIONS_H
 #define UMNEST_KERNELS_VERSIONS_H
 
+#include <umnest/detail/layout.h>
 #include <umnest/kernels.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
+/* Ids, values and counts come as views whose rows are as long as the input's: only the start of
+ * such a row means anything. */
 typedef struct umi_runs {
-    const void *values;
-    size_t *const *counts;
+    um_rows values, counts;
     size_t *runs;
 } umi_runs;
 
@@ -42,7 +44,9 @@ typedef struct umi_map_job {
 } umi_map_job;
 
 um_status umi_reduce_cpu(const um_rows *rows, um_reduction reduction, void *results);
-um_status umi_sort_cpu(const um_rows *keys, int32_t *const *ids);
+um_status umi_locate_cpu(const um_rows *rows, um_reduction reduction, int64_t *positions);
+um_status umi_scan_cpu(const um_rows *out, const um_rows *in);
+um_status umi_sort_cpu(const um_rows *keys, const um_rows *ids);
 um_status umi_runs_cpu(const um_rows *rows, const umi_runs *out);
 um_status umi_transpose_cpu(const um_rows *out, const um_rows *in);
 /* out = a + b, or factor * a where b is NULL */
@@ -53,7 +57,10 @@ um_status umi_map_cpu(const umi_map_job *job);
 
 um_status umi_reduce_gpu(const um_rows *rows, um_reduction reduction, void *results,
                          um_stream stream);
-um_status umi_sort_gpu(const um_rows *keys, int32_t *const *ids, um_stream stream);
+um_status umi_locate_gpu(const um_rows *rows, um_reduction reduction, int64_t *positions,
+                         um_stream stream);
+um_status umi_scan_gpu(const um_rows *out, const um_rows *in, um_stream stream);
+um_status umi_sort_gpu(const um_rows *keys, const um_rows *ids, um_stream stream);
 um_status umi_runs_gpu(const um_rows *rows, const umi_runs *out, um_stream stream);
 um_status umi_transpose_gpu(const um_rows *out, const um_rows *in, um_stream stream);
 um_status umi_combine_gpu(const um_rows *out, const um_rows *a, const um_rows *b, double factor,

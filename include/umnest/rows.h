@@ -1,10 +1,18 @@
-/* A view of any T **: what imports, exports, hints and kernels take. It owns nothing. */
+/* Views of rows: what imports, exports, hints and kernels take. A view owns nothing, and making one
+ * reads nothing, so it is safe while the data's arena is on the device. */
 #ifndef UMNEST_ROWS_H
 #define UMNEST_ROWS_H
 
 #include <umnest/base.h>
 
-typedef enum um_type {
+/* C++ would otherwise allow no value above the named ones, and views use the higher bits. */
+#if defined(__cplusplus) && __cplusplus >= 201103L
+#define UM_ANY_INT_ : int
+#else
+#define UM_ANY_INT_
+#endif
+
+typedef enum um_type UM_ANY_INT_ {
     UM_TYPE_OTHER = 0,
     UM_TYPE_FLOAT = 1,
     UM_TYPE_DOUBLE = 2,
@@ -12,23 +20,39 @@ typedef enum um_type {
     UM_TYPE_INT64 = 4
 } um_type;
 
+/* Make one with a macro below. The comments describe a view of a T ** with size_t lengths or none;
+ * in the other views, only `count`, `stride` and `element_size` are for you to read. */
 typedef struct um_rows {
     const void *table;     /* the T ** */
     const size_t *lengths; /* one per row, or NULL if each row has `width` elements */
     size_t count;
     size_t width;
-    size_t
-        stride; /* nonzero promises that row i is row 0 + i * stride; um_matrix_multiply uses it */
+    size_t stride; /* nonzero promises that row i starts i * stride elements after row 0 */
     size_t element_size;
     um_type type;
 } um_rows;
 
-/* Neither macro reads through `table`, so both are safe while its arena is on the device. */
+/* `count` rows of `width` elements, reached through a T **. */
 #define UM_ROWS(table, count, width)                                                               \
     um_rows_view(table, NULL, (size_t)(count), (size_t)(width), sizeof **(table), UM_TYPE_OF(table))
-#define UM_RAGGED_ROWS(table, count, lengths)                                                      \
-    um_rows_view(table, lengths, (size_t)(count), SIZE_MAX, sizeof **(table), UM_TYPE_OF(table))
 
+/* Rows of different lengths, reached through a T **. `lengths` is an array of size_t or of int. */
+#define UM_RAGGED_ROWS(table, count, lengths)                                                      \
+    UM_VIEW_FOR_(lengths)                                                                          \
+    (table, lengths, (size_t)(count), SIZE_MAX, sizeof **(table), UM_TYPE_OF(table))
+
+/* Rows that adjoin in the array `values`, a T *. For rows with a gap between them, set `stride`. */
+#define UM_FLAT_ROWS(values, count, width)                                                         \
+    um_laid_out_(UM_LAYOUT_FLAT_, values, NULL, (size_t)(count), (size_t)(width),                  \
+                 sizeof *(values), UM_TYPE_AT_(values))
+
+/* Compressed rows: row i is values[offsets[i]] up to values[offsets[i + 1]]. There are count + 1
+ * offsets, of any 32- or 64-bit integer type, and they must not fall. */
+#define UM_OFFSET_ROWS(values, count, offsets)                                                     \
+    um_laid_out_(UM_LAYOUT_FOR_(offsets), values, offsets, (size_t)(count), SIZE_MAX,              \
+                 sizeof *(values), UM_TYPE_AT_(values))
+
+/* UM_ROWS, or with `lengths` UM_RAGGED_ROWS, for elements whose type is known only at run time. */
 static inline um_rows um_rows_view(const void *table, const size_t *lengths, size_t count,
                                    size_t width, size_t element_size, um_type type) {
     /* Ragged rows keep an impossible width only if their lengths are missing, which is an error. */
@@ -36,6 +60,41 @@ static inline um_rows um_rows_view(const void *table, const size_t *lengths, siz
         table, lengths,      count, width == SIZE_MAX && (lengths || !count) ? 0 : width,
         0,     element_size, type};
     return rows;
+}
+
+/* The um_type of a T **. */
+#define UM_TYPE_OF(table) UM_TYPE_OF_TABLE_(table)
+
+/* The rest is what the macros expand to. <umnest/detail/layout.h> reads the result. */
+
+/* It is kept in a view's `type`, above the element's. */
+typedef enum um_layout_ {
+    UM_LAYOUT_TABLE_ = 0,
+    UM_LAYOUT_INT_LENGTHS_ = 1,
+    UM_LAYOUT_FLAT_ = 2,
+    UM_LAYOUT_OFFSETS32_ = 3,
+    UM_LAYOUT_OFFSETS64_ = 4
+} um_layout_;
+
+enum { UM_TYPE_BITS_ = 8 };
+
+static inline um_rows um_laid_out_(um_layout_ layout, const void *data, const void *extents,
+                                   size_t count, size_t width, size_t element_size, um_type type) {
+    um_rows rows = {data,
+                    (const size_t *)extents,
+                    count,
+                    width,
+                    0,
+                    element_size,
+                    (um_type)((int)layout << UM_TYPE_BITS_ | (int)type)};
+    return rows;
+}
+
+static inline um_rows um_int_rows_view_(const void *table, const int *lengths, size_t count,
+                                        size_t width, size_t element_size, um_type type) {
+    return lengths
+               ? um_laid_out_(UM_LAYOUT_INT_LENGTHS_, table, lengths, count, 0, element_size, type)
+               : um_rows_view(table, NULL, count, width, element_size, type);
 }
 
 /* clang-format off */
@@ -47,12 +106,42 @@ inline um_type um_type_of_(const double *const *) { return UM_TYPE_DOUBLE; }
 inline um_type um_type_of_(const int *const *) { return UM_TYPE_INT32; }
 inline um_type um_type_of_(const long *const *) { return UM_TYPE_INT64; }
 inline um_type um_type_of_(const long long *const *) { return UM_TYPE_INT64; }
+template <typename T> um_type um_type_at_(const T *) { return um_type_of_((const T *const *)0); }
+
+inline um_layout_ um_layout_for_(const int *) { return UM_LAYOUT_OFFSETS32_; }
+inline um_layout_ um_layout_for_(const unsigned *) { return UM_LAYOUT_OFFSETS32_; }
+inline um_layout_ um_layout_for_(const long *) { return UM_LAYOUT_OFFSETS64_; }
+inline um_layout_ um_layout_for_(const unsigned long *) { return UM_LAYOUT_OFFSETS64_; }
+inline um_layout_ um_layout_for_(const long long *) { return UM_LAYOUT_OFFSETS64_; }
+inline um_layout_ um_layout_for_(const unsigned long long *) { return UM_LAYOUT_OFFSETS64_; }
+
+static inline um_rows um_ragged_view_(const void *table, const size_t *lengths, size_t count,
+                                      size_t width, size_t element_size, um_type type) {
+    return um_rows_view(table, lengths, count, width, element_size, type);
 }
-#define UM_TYPE_OF(table) um_type_of_(table)
+/* A template, so that NULL lengths are not ambiguous. */
+template <typename Type>
+static um_rows um_ragged_view_(const void *table, const int *lengths, size_t count, size_t width,
+                               size_t element_size, Type type) {
+    return um_int_rows_view_(table, lengths, count, width, element_size, type);
+}
+}
+#define UM_TYPE_OF_TABLE_(table) um_type_of_(table)
+#define UM_TYPE_AT_(values) um_type_at_(values)
+#define UM_LAYOUT_FOR_(offsets) um_layout_for_(offsets)
+#define UM_VIEW_FOR_(lengths) um_ragged_view_
 #else
-#define UM_TYPE_OF(table)                                                               \
-    _Generic(**(table), float: UM_TYPE_FLOAT, double: UM_TYPE_DOUBLE, int: UM_TYPE_INT32, \
+#define UM_TYPE_OF_TABLE_(table) UM_TYPE_AT_(*(table))
+#define UM_TYPE_AT_(values)                                                             \
+    _Generic(*(values), float: UM_TYPE_FLOAT, double: UM_TYPE_DOUBLE, int: UM_TYPE_INT32, \
              long: UM_TYPE_INT64, long long: UM_TYPE_INT64, default: UM_TYPE_OTHER)
+#define UM_LAYOUT_FOR_(offsets)                                                         \
+    _Generic(*(offsets), int: UM_LAYOUT_OFFSETS32_, unsigned: UM_LAYOUT_OFFSETS32_,     \
+             long: UM_LAYOUT_OFFSETS64_, unsigned long: UM_LAYOUT_OFFSETS64_,           \
+             long long: UM_LAYOUT_OFFSETS64_, unsigned long long: UM_LAYOUT_OFFSETS64_)
+#define UM_VIEW_FOR_(lengths)                                                           \
+    _Generic((lengths), int *: um_int_rows_view_, const int *: um_int_rows_view_,       \
+             default: um_rows_view)
 #endif
 /* clang-format on */
 

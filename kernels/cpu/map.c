@@ -1,16 +1,23 @@
+#include "base/parallel.h"
 #include "containers/map_slots.h"
 #include "cpu/words.h"
 #include "versions.h"
 
-static void find_all(const umi_map_job *job) {
-#pragma omp parallel for schedule(static) if (job->count > 4096)
-    for (size_t i = 0; i < job->count; i++) {
+static void find_some(void *argument, size_t begin, size_t end) {
+    const umi_map_job *job = argument;
+    for (size_t i = begin; i < end; i++) {
         uint64_t value = 0;
         bool found = um_map_find(job->map, umi_word_at(job->keys, i, job->key_size), &value);
         umi_set_word(job->values, i, job->value_size, value);
         if (job->found)
             job->found[i] = found;
     }
+}
+
+static void find_all(const umi_map_job *job) {
+    const size_t bytes_per_find = 256; /* copying as many takes as long as a cache miss */
+    size_t threads = umi_threads_for(job->count * bytes_per_find);
+    umi_parallel(threads, job->count, umi_even_grain(job->count, threads), find_some, (void *)job);
 }
 
 /* It refuses as the GPU does, so that a laptop runs the same reserve-and-retry loop. */

@@ -1,9 +1,15 @@
 #include "base/sizes.h"
+#include "cpu/rows.h"
 #include "versions.h"
 
 #include <string.h>
 
-enum { PARALLEL_WORK = 1 << 16, BAND = 8 };
+enum { BAND = 8 };
+
+typedef struct matrix_job {
+    const um_rows *out, *a, *b;
+    double factor;
+} matrix_job;
 
 #define NAME(x) float_##x
 #define ELEMENT float
@@ -16,12 +22,16 @@ enum { PARALLEL_WORK = 1 << 16, BAND = 8 };
 #include "cpu/matrix_typed.h"
 
 um_status umi_combine_cpu(const um_rows *out, const um_rows *a, const um_rows *b, double factor) {
-    (a->type == UM_TYPE_FLOAT ? float_combine : double_combine)(out, a, b, factor);
+    umi_visit_rows(a, SIZE_MAX,
+                   um_element_type_(a) == UM_TYPE_FLOAT ? float_combine : double_combine,
+                   &(matrix_job){out, a, b, factor});
     return UM_OK;
 }
 
 um_status umi_multiply_cpu(const um_rows *out, const um_rows *a, const um_rows *b) {
-    (a->type == UM_TYPE_FLOAT ? float_multiply : double_multiply)(out, a, b);
+    umi_parallel(umi_threads_for(a->count * a->width * b->width * a->element_size), a->count, BAND,
+                 um_element_type_(a) == UM_TYPE_FLOAT ? float_multiply : double_multiply,
+                 &(matrix_job){out, a, b, 1});
     return UM_OK;
 }
 

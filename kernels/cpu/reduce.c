@@ -1,48 +1,71 @@
-#include "arena/locate.h"
-#include "reduce_order.h"
+/* Sums, minima, maxima and their positions on the CPU, in the order of row_order.h. */
+#include "base/sizes.h"
+#include "base/types.h"
+#include "cpu/rows.h"
+#include "row_order.h"
 #include "versions.h"
 
 #include <math.h>
 
-#define ADD(a, b) ((a) + (b))
+typedef struct reduce_job {
+    um_reduction reduction;
+    void *results;
+} reduce_job;
+
+typedef struct piece_job {
+    um_reduction reduction;
+    um_row_ row;
+    void *partials;
+} piece_job;
+
+#define INLINED static inline __attribute__((always_inline))
 
 #define NAME(x) float_##x
 #define ELEMENT float
 #define TOTAL float
-#define LOWEST (-INFINITY)
-#define HIGHEST INFINITY
+#define ADDEND float
+#define LEAST (-INFINITY)
+#define MOST INFINITY
 #include "cpu/reduce_typed.h"
 
 #define NAME(x) double_##x
 #define ELEMENT double
 #define TOTAL double
-#define LOWEST (-HUGE_VAL)
-#define HIGHEST HUGE_VAL
+#define ADDEND double
+#define LEAST (-HUGE_VAL)
+#define MOST HUGE_VAL
 #include "cpu/reduce_typed.h"
 
-#undef ADD
-#define ADD(a, b) ((int64_t)((uint64_t)(a) + (uint64_t)(b)))
-
-#define NAME(x) int32_##x
+#define NAME(x) int32_t_##x
 #define ELEMENT int32_t
 #define TOTAL int64_t
-#define LOWEST INT32_MIN
-#define HIGHEST INT32_MAX
+#define ADDEND uint64_t
+#define LEAST INT32_MIN
+#define MOST INT32_MAX
 #include "cpu/reduce_typed.h"
 
-#define NAME(x) int64_##x
+#define NAME(x) int64_t_##x
 #define ELEMENT int64_t
 #define TOTAL int64_t
-#define LOWEST INT64_MIN
-#define HIGHEST INT64_MAX
+#define ADDEND uint64_t
+#define LEAST INT64_MIN
+#define MOST INT64_MAX
 #include "cpu/reduce_typed.h"
 
+#define LIST_REDUCE(id, T, ...) [id] = T##_reduce,
+#define LIST_LOCATE(id, T, ...) [id] = T##_locate,
+
 um_status umi_reduce_cpu(const um_rows *rows, um_reduction reduction, void *results) {
-    static void (*const by_type[])(const um_rows *, um_reduction,
-                                   void *) = {[UM_TYPE_FLOAT] = float_rows,
-                                              [UM_TYPE_DOUBLE] = double_rows,
-                                              [UM_TYPE_INT32] = int32_rows,
-                                              [UM_TYPE_INT64] = int64_rows};
-    by_type[rows->type](rows, reduction, results);
+    static umi_row_visitor *const by_type[] = {UMI_NUMBER_TYPES(LIST_REDUCE)};
+    const size_t worth_threads_of_its_own = 16 * UMI_BYTES_PER_THREAD / rows->element_size;
+    umi_visit_rows(rows, worth_threads_of_its_own, by_type[um_element_type_(rows)],
+                   &(reduce_job){reduction, results});
+    return UM_OK;
+}
+
+um_status umi_locate_cpu(const um_rows *rows, um_reduction reduction, int64_t *positions) {
+    static umi_row_visitor *const by_type[] = {UMI_NUMBER_TYPES(LIST_LOCATE)};
+    umi_visit_rows(rows, SIZE_MAX, by_type[um_element_type_(rows)],
+                   &(reduce_job){reduction, positions});
     return UM_OK;
 }

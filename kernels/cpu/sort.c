@@ -1,17 +1,11 @@
-#include "arena/locate.h"
+#include "base/sizes.h"
+#include "cpu/rows.h"
 #include "cpu/words.h"
 #include "sort_order.h"
 #include "versions.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
-
-#ifdef _OPENMP
-#include <omp.h>
-#define THREADS ((size_t)omp_get_max_threads())
-#else
-#define THREADS ((size_t)1)
-#endif
 
 enum { INSERTION_LIMIT = 24 };
 
@@ -46,9 +40,9 @@ static void merge_sort(item *items, size_t count, item *spare) {
 }
 
 static void sort_row(const um_rows *keys, size_t row, int32_t *ids, item *items) {
-    void *values = ((void *const *)keys->table)[row];
-    size_t length = umi_row_length(keys, row), size = keys->element_size;
-    umi_sort_code code = umi_sort_code_for(keys->type);
+    void *values = umi_row_start(keys, row);
+    size_t length = um_row_at_(keys, row).length, size = keys->element_size;
+    umi_sort_code code = umi_sort_code_for(um_element_type_(keys));
     uint64_t sign = UINT64_C(1) << (8 * size - 1), all = sign | (sign - 1);
     for (size_t i = 0; i < length; i++) {
         uint64_t bits = umi_word_at(values, i, size);
@@ -64,28 +58,42 @@ static void sort_row(const um_rows *keys, size_t row, int32_t *ids, item *items)
     }
 }
 
+typedef struct sort_job {
+    const um_rows *keys, *ids;
+    item *items;
+    size_t items_per_worker, rows_per_turn;
+    atomic_size_t next_row;
+} sort_job;
+
+/* The loop is over workers, each with its own items, and they take the rows in turns. */
+static void work(void *argument, size_t worker, size_t end) {
+    (void)end;
+    sort_job *job = argument;
+    const size_t count = job->keys->count;
+    for (size_t first; (first = atomic_fetch_add(&job->next_row, job->rows_per_turn)) < count;)
+        for (size_t row = first; row < umi_min(first + job->rows_per_turn, count); row++)
+            sort_row(job->keys, row, job->ids ? umi_row_start(job->ids, row) : NULL,
+                     job->items + worker * job->items_per_worker);
+}
+
 /* All memory is taken first, so that a failure leaves every row as it was. */
-um_status umi_sort_cpu(const um_rows *keys, int32_t *const *ids) {
-    size_t total = 0, longest = 0, bytes = 0;
-    for (size_t row = 0; row < keys->count; row++) {
-        total += umi_row_length(keys, row);
-        longest = umi_max(longest, umi_row_length(keys, row));
-    }
-    if (longest < 2)
+um_status umi_sort_cpu(const um_rows *keys, const um_rows *ids) {
+    const size_t bytes_per_key = 256; /* copying as many takes as long as sorting one key */
+    umi_row_sizes sizes = umi_measure_rows(keys);
+    size_t bytes = 0;
+    if (sizes.longest < 2)
         return UM_OK;
-    UMI_TRY(umi_bytes(longest, 2 * sizeof(item), &bytes));
-    size_t workers = umi_min(THREADS, (total + longest - 1) / longest),
-           share = longest + longest / 2;
-    item *items = malloc(workers * share * sizeof *items);
-    if (!items)
+    UMI_TRY(umi_bytes(sizes.longest, 2 * sizeof(item), &bytes));
+    size_t workers = umi_min(umi_threads_for(sizes.total * bytes_per_key),
+                             (sizes.total + sizes.longest - 1) / sizes.longest);
+    sort_job job = {.keys = keys,
+                    .ids = ids,
+                    .items_per_worker = sizes.longest + sizes.longest / 2,
+                    .rows_per_turn = umi_even_grain(keys->count, workers)};
+    job.items = malloc(workers * job.items_per_worker * sizeof *job.items);
+    if (!job.items)
         return UMI_FAIL_HOST_MEMORY();
-    size_t step = keys->count / 1024 + 1;
-    atomic_size_t next = 0;
-#pragma omp parallel for if (total > 4096)
-    for (size_t worker = 0; worker < workers; worker++)
-        for (size_t first; (first = atomic_fetch_add(&next, step)) < keys->count;)
-            for (size_t row = first; row < umi_min(first + step, keys->count); row++)
-                sort_row(keys, row, ids ? ids[row] : NULL, items + worker * share);
-    free(items);
+    umi_parallel(workers, workers, 1, work, &job);
+    free(job.items);
     return UM_OK;
 }

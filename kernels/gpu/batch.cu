@@ -54,13 +54,7 @@ __device__ Pair<T> read_pair(const umi_batch &batch, size_t index, bool is_mine)
     return {};
 }
 
-__device__ unsigned running_total(unsigned tiles) {
-    for (unsigned step = 1; step < WARP; step *= 2) {
-        unsigned below = __shfl_up_sync(ALL_LANES, tiles, step);
-        tiles += lane_id() >= step ? below : 0;
-    }
-    return tiles;
-}
+using um_detail_::running_total;
 
 /* The lane whose pair has this tile, which becomes an index within the pair. */
 __device__ int owner_of(unsigned tiles_before, unsigned *tile) {
@@ -246,10 +240,10 @@ um_status umi_batch_gpu(const umi_batch *batch, um_stream stream) {
     UMI_TRY(UMI_CUDA(cudaMemsetAsync, batch->first_misfit, 0xff, sizeof(int64_t), stream));
     if (batch->count == 0)
         return UM_OK;
-    umi_scratch *scratch = nullptr;
+    umi_scratch scratch;
     UMI_TRY(umi_scratch_lease(sizeof(int), stream, &scratch));
-    return umi_scratch_return(scratch,
+    return umi_scratch_return(&scratch,
                               (batch->type == UM_TYPE_FLOAT
                                    ? multiply<float>
-                                   : multiply<double>)(batch, (int *)scratch->memory, stream));
+                                   : multiply<double>)(batch, (int *)scratch.memory, stream));
 }

@@ -2,29 +2,18 @@
 #ifndef UMNEST_KERNELS_GPU_COMMON_CUH
 #define UMNEST_KERNELS_GPU_COMMON_CUH
 
+#include "gpu/scratch.h"
 #include "gpu/support.h"
 #include "versions.h"
 
-#include <cuda_runtime.h>
+#include <umnest/detail/device_rows.cuh>
 
-constexpr unsigned ALL_LANES = 0xffffffffu;
-constexpr int WARP = 32;
+using um_detail_::ALL_LANES;
+using um_detail_::lane_id;
+using um_detail_::Row;
+using um_detail_::Rows;
 
-template <typename T>
-struct Rows {
-    T *const *table;
-    const size_t *lengths;
-    size_t count, width;
-
-    __device__ size_t length(size_t row) const {
-        return lengths ? lengths[row] : width;
-    }
-};
-
-template <typename T>
-Rows<T> typed(const um_rows *rows) {
-    return {(T *const *)rows->table, rows->lengths, rows->count, rows->width};
-}
+constexpr int WARP = um_detail_::WARP;
 
 template <typename T>
 __host__ __device__ T smaller(T a, T b) {
@@ -33,10 +22,6 @@ __host__ __device__ T smaller(T a, T b) {
 
 __host__ __device__ inline size_t parts_of(size_t count, size_t part) {
     return (count + part - 1) / part;
-}
-
-__device__ inline unsigned lane_id() {
-    return threadIdx.x % WARP;
 }
 
 __device__ inline unsigned lanes_below() {

@@ -234,9 +234,9 @@ um_status apply(const umi_map_job *job, cudaStream_t stream) {
                       stream, *job);
     if (job->slot_count <= LOCAL_SLOTS<Key>)
         return count_in_rounds<Key>(job, nullptr, stream);
-    umi_scratch *scratch = nullptr;
+    umi_scratch scratch;
     UMI_TRY(umi_scratch_lease(BIN_BYTES + MAX_BINS * sizeof(unsigned), stream, &scratch));
-    return umi_scratch_return(scratch, count_in_rounds<Key>(job, scratch->memory, stream));
+    return umi_scratch_return(&scratch, count_in_rounds<Key>(job, scratch.memory, stream));
 }
 
 } // namespace

@@ -56,26 +56,29 @@ __device__ size_t scan_by_block(const T *row, size_t length, T *values, size_t *
 template <typename T>
 __global__ void __launch_bounds__(THREADS)
     count_runs(Rows<const T> rows, umi_runs out, size_t rows_per_block) {
-    T *const *values = (T *const *)out.values;
-    size_t first = blockIdx.x * rows_per_block, end = smaller(rows.count, first + rows_per_block);
+    const Rows<T> values = {out.values};
+    const Rows<size_t> counts = {out.counts};
+    size_t first = blockIdx.x * rows_per_block,
+           end = smaller(rows.view.count, first + rows_per_block);
     bool has_long = false;
     for (size_t row = first + threadIdx.x / WARP; row < end; row += WARPS) {
-        size_t length = rows.length(row);
+        size_t length = rows[row].length;
         has_long |= length > WARP_LIMIT;
         if (length > WARP_LIMIT)
             continue;
         size_t runs =
-            scan(rows.table[row], length, 0, length, {0, 0}, values[row], out.counts[row]).runs;
+            scan(rows[row].start, length, 0, length, {0, 0}, values[row].start, counts[row].start)
+                .runs;
         if (lane_id() == 0)
             out.runs[row] = runs;
     }
     if (!__syncthreads_or(has_long))
         return;
     for (size_t row = first; row < end; row++) {
-        if (rows.length(row) <= WARP_LIMIT)
+        if (rows[row].length <= WARP_LIMIT)
             continue;
         size_t runs =
-            scan_by_block(rows.table[row], rows.length(row), values[row], out.counts[row]);
+            scan_by_block(rows[row].start, rows[row].length, values[row].start, counts[row].start);
         if (threadIdx.x == 0)
             out.runs[row] = runs;
     }
@@ -87,13 +90,15 @@ um_status count(const um_rows *rows, const umi_runs *out, cudaStream_t stream) {
     UMI_TRY(umi_multiprocessors(&multiprocessors));
     size_t rows_per_block = umi_share_size(rows->count, 4 * multiprocessors, 8 * WARPS);
     return launch(count_runs<T>, parts_of(rows->count, rows_per_block), THREADS, stream,
-                  typed<const T>(rows), *out, rows_per_block);
+                  Rows<const T>{*rows}, *out, rows_per_block);
 }
 
 } // namespace
 
 um_status umi_runs_gpu(const um_rows *rows, const umi_runs *out, um_stream stream) {
     if (rows->element_size == 4)
-        return (rows->type == UM_TYPE_FLOAT ? count<float> : count<int32_t>)(rows, out, stream);
-    return (rows->type == UM_TYPE_DOUBLE ? count<double> : count<int64_t>)(rows, out, stream);
+        return (um_element_type_(rows) == UM_TYPE_FLOAT ? count<float> : count<int32_t>)(rows, out,
+                                                                                         stream);
+    return (um_element_type_(rows) == UM_TYPE_DOUBLE ? count<double> : count<int64_t>)(rows, out,
+                                                                                       stream);
 }

@@ -12,7 +12,7 @@ constexpr size_t WINDOW = size_t(1) << (ROW_BITS - 1); /* rows per launch, which
 /* The log of the threads that a row takes, or -1 if this kernel has nothing to do for it. */
 template <typename Item, typename Key>
 __device__ int classify(const SortJob<Key> &job, size_t row) {
-    size_t length = job.rows.length(row);
+    size_t length = job.length(row);
     if (length <= Tile<Item>::SIZE)
         return length < 2 ? -1 : 32 - __clz((unsigned)(length - 1) / Tile<Item>::ITEMS);
     unsigned long long before =
@@ -35,7 +35,7 @@ __global__ void __launch_bounds__(THREADS, Tile<Item>::HAS_IDS ? 2 : 4)
     int classes[ROWS_PER_THREAD];
     unsigned ranks[ROWS_PER_THREAD];
     for (unsigned i = 0, row = threadIdx.x; i < ROWS_PER_THREAD; i++, row += THREADS) {
-        classes[i] = row < rows_per_block && first_row + row < job.rows.count
+        classes[i] = row < rows_per_block && first_row + row < job.count
                          ? classify<Item>(job, first_row + row)
                          : -1;
         ranks[i] = classes[i] < 0 ? 0 : atomicAdd(&counts[classes[i]], 1);
@@ -54,7 +54,7 @@ __global__ void __launch_bounds__(THREADS, Tile<Item>::HAS_IDS ? 2 : 4)
             Segment<Key> segment = {};
             if (threadIdx.x < min(THREADS >> team_bits, counts[team_bits] - done)) {
                 size_t row = first_row + grouped[start + done + threadIdx.x];
-                segment = {job.row(row), job.row(row), (unsigned)job.rows.length(row)};
+                segment = {job.row(row), job.row(row), (unsigned)job.length(row)};
             }
             segments[threadIdx.x] = segment;
             __syncthreads();
@@ -67,26 +67,28 @@ template <typename Item, typename Key>
 um_status sort_window(SortJob<Key> job, cudaStream_t stream) {
     size_t blocks = 0;
     UMI_TRY(resident_blocks(sort_long_rows<Item, Key>, THREADS, &blocks));
-    size_t rows_per_block = umi_share_size(job.rows.count, 4 * blocks, THREADS * ROWS_PER_THREAD);
+    size_t rows_per_block = umi_share_size(job.count, 4 * blocks, THREADS * ROWS_PER_THREAD);
     if (job.buffer_tiles)
         UMI_TRY(UMI_CUDA(cudaMemsetAsync, job.tally, 0, 2 * sizeof *job.tally, stream));
-    UMI_TRY(launch(sort_short_rows<Item, Key>, parts_of(job.rows.count, rows_per_block), THREADS,
-                   stream, job, (unsigned)rows_per_block));
+    UMI_TRY(launch(sort_short_rows<Item, Key>, parts_of(job.count, rows_per_block), THREADS, stream,
+                   job, (unsigned)rows_per_block));
+    if (!job.buffer_tiles)
+        return UM_OK;
+    int cooperates = 0;
+    UMI_TRY(umi_device_attribute(cudaDevAttrCooperativeLaunch, &cooperates));
+    if (!cooperates)
+        return launch(sort_long_rows<Item, Key>, 1, THREADS, stream, job);
     void *arguments[] = {&job};
-    if (job.buffer_tiles)
-        UMI_TRY(UMI_CUDA(cudaLaunchCooperativeKernel, (void *)sort_long_rows<Item, Key>,
-                         (unsigned)blocks, THREADS, arguments, 0, stream));
-    return UM_OK;
+    return UMI_CUDA(cudaLaunchCooperativeKernel, (void *)sort_long_rows<Item, Key>,
+                    (unsigned)blocks, THREADS, arguments, 0, stream);
 }
 
 template <typename Item, typename Key>
 um_status sort_windows(const SortJob<Key> &whole, cudaStream_t stream) {
-    for (size_t first = 0; first < whole.rows.count; first += WINDOW) {
+    for (size_t first = 0; first < whole.count; first += WINDOW) {
         SortJob<Key> job = whole;
-        job.rows.table += first;
-        job.rows.lengths += job.rows.lengths ? first : 0;
-        job.ids += job.ids ? first : 0;
-        job.rows.count = smaller(WINDOW, whole.rows.count - first);
+        job.first_row = first;
+        job.count = smaller(WINDOW, whole.count - first);
         UMI_TRY(sort_window<Item>(job, stream));
     }
     return UM_OK;
@@ -105,7 +107,7 @@ size_t lay_out(SortJob<Key> *job, char *memory) {
     size_t elements = (size_t)job->buffer_tiles * Tile<Item>::SIZE;
     carve(&cursor, &job->tally, 2);
     job->passes = job->tally + 1;
-    carve(&cursor, &job->list, smaller(WINDOW, job->rows.count));
+    carve(&cursor, &job->list, smaller(WINDOW, job->count));
     carve(&cursor, &job->tile_rows, job->buffer_tiles);
     carve(&cursor, &job->merges, job->buffer_tiles);
     carve(&cursor, &job->buffer.keys, elements);
@@ -114,26 +116,27 @@ size_t lay_out(SortJob<Key> *job, char *memory) {
 }
 
 template <typename Item>
-um_status sort(const um_rows *keys, int32_t *const *ids, cudaStream_t stream) {
+um_status sort(const um_rows *keys, const um_rows *ids, cudaStream_t stream) {
     using Key = typename Tile<Item>::Key;
     SortJob<Key> job = {};
-    job.rows = typed<Key>(keys);
-    job.ids = ids;
-    job.code = umi_sort_code_for(keys->type);
+    job.keys = {*keys};
+    job.ids = {ids ? *ids : um_rows{}};
+    job.count = keys->count;
+    job.code = umi_sort_code_for(um_element_type_(keys));
     if (!keys->lengths && keys->width <= Tile<Item>::SIZE)
         return sort_windows<Item>(job, stream);
     size_t tiles =
         keys->lengths ? BUFFER_TILES : keys->count * parts_of(keys->width, Tile<Item>::SIZE);
     job.buffer_tiles = (unsigned)smaller(tiles, BUFFER_TILES);
-    umi_scratch *scratch = nullptr;
+    umi_scratch scratch;
     UMI_TRY(umi_scratch_lease(lay_out<Item>(&job, nullptr), stream, &scratch));
-    lay_out<Item>(&job, scratch->memory);
-    return umi_scratch_return(scratch, sort_windows<Item>(job, stream));
+    lay_out<Item>(&job, scratch.memory);
+    return umi_scratch_return(&scratch, sort_windows<Item>(job, stream));
 }
 
 } // namespace
 
-um_status umi_sort_gpu(const um_rows *keys, int32_t *const *ids, um_stream stream) {
+um_status umi_sort_gpu(const um_rows *keys, const um_rows *ids, um_stream stream) {
     bool done = false;
     UMI_TRY(umi_try_radix_sort(keys, ids, stream, &done));
     if (done)

@@ -31,8 +31,9 @@ struct TileMerge {
 
 template <typename Key>
 struct SortJob {
-    Rows<Key> rows;
-    int32_t *const *ids;
+    Rows<Key> keys;
+    Rows<int32_t> ids;       /* with no table if there are none */
+    size_t first_row, count; /* of the rows that this launch sorts */
     umi_sort_code code;
     unsigned long long *tally;
     unsigned long long *passes; /* a batch's number above its count of passes, so it only rises */
@@ -43,12 +44,19 @@ struct SortJob {
     TileMerge<Key> *merges;
 
     __device__ Span<Key> row(size_t i) const {
-        return {rows.table[i], ids ? ids[i] : nullptr};
+        return {keys[first_row + i].start, ids.view.table ? ids[first_row + i].start : nullptr};
+    }
+    __device__ size_t length(size_t i) const {
+        return keys[first_row + i].length;
     }
 };
 
+/* A GPU without cooperative launch runs this kernel as one block. */
 __device__ inline void sync_grid() {
-    cooperative_groups::this_grid().sync();
+    if (gridDim.x == 1)
+        __syncthreads();
+    else
+        cooperative_groups::this_grid().sync();
 }
 
 template <typename Item>
@@ -222,13 +230,13 @@ __global__ void __launch_bounds__(THREADS, Tile<Item>::HAS_IDS ? 2 : 4)
         size_t base = first_tile(entry),
                next = entry_at(entry, entries, base + job.buffer_tiles, first_tile);
         bool in_parts = next == entry;
-        size_t first_row = job.list[entry] & ROW_MASK, length = job.rows.length(first_row);
+        size_t first_row = job.list[entry] & ROW_MASK, length = job.length(first_row);
         unsigned tiles =
             in_parts ? parts_of(smaller(part, length - done), SIZE) : first_tile(next) - base;
         for (unsigned t = spread_thread_id(); t < tiles; t += thread_count()) {
             size_t own = in_parts ? entry : entry_at(entry, next - 1, base + t, first_tile),
                    row = job.list[own] & ROW_MASK;
-            TileRow<Key> found = {job.row(row) + done, smaller(part, job.rows.length(row) - done),
+            TileRow<Key> found = {job.row(row) + done, smaller(part, job.length(row) - done),
                                   (unsigned)(first_tile(own) - base)};
             job.tile_rows[t] = found;
             if (t == found.first_tile)

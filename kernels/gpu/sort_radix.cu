@@ -11,17 +11,17 @@ constexpr int ITEMS = 4;
 
 template <typename Key>
 __global__ void __launch_bounds__(THREADS)
-    copy_row(Key *const *keys, int32_t *const *ids, Span<Key> flat, size_t length, bool outward,
-             umi_sort_code code) {
-    Span<Key> row = {*keys, ids ? *ids : nullptr}, from = outward ? row : flat,
-              to = outward ? flat : row;
+    copy_row(Rows<Key> keys, Rows<int32_t> ids, size_t number, Span<Key> flat, size_t length,
+             bool outward, umi_sort_code code) {
+    Span<Key> row = {keys[number].start, ids.view.table ? ids[number].start : nullptr},
+              from = outward ? row : flat, to = outward ? flat : row;
     const size_t first = (size_t)blockIdx.x * THREADS * ITEMS + threadIdx.x;
     Key loaded[ITEMS];
     for (size_t i = 0, at = first; i < ITEMS; i++, at += THREADS)
         loaded[i] = at < length ? from.keys[at] : 0;
     for (size_t i = 0, at = first; i < ITEMS && at < length; i++, at += THREADS) {
         to.keys[at] = outward ? rank_of(loaded[i], code) : bits_of(loaded[i], code);
-        if (ids)
+        if (ids.view.table)
             to.ids[at] = from.ids[at];
     }
 }
@@ -43,14 +43,14 @@ struct Buffers {
 };
 
 template <typename Key>
-um_status sort_each(const um_rows *keys, int32_t *const *ids, Buffers<Key> buffers,
+um_status sort_each(const um_rows *keys, const um_rows *ids, Buffers<Key> buffers,
                     cudaStream_t stream) {
     for (size_t row = 0; row < keys->count; row++) {
         for (bool outward : {true, false}) {
             UMI_TRY(launch(copy_row<Key>, parts_of(keys->width, THREADS * ITEMS), THREADS, stream,
-                           (Key *const *)keys->table + row, ids ? ids + row : nullptr,
+                           Rows<Key>{*keys}, Rows<int32_t>{ids ? *ids : um_rows{}}, row,
                            Span<Key>{buffers.keys.Current(), buffers.ids.Current()}, keys->width,
-                           outward, umi_sort_code_for(keys->type)));
+                           outward, umi_sort_code_for(um_element_type_(keys))));
             if (outward)
                 UMI_TRY(buffers.sort(keys->width, ids, stream));
         }
@@ -59,7 +59,7 @@ um_status sort_each(const um_rows *keys, int32_t *const *ids, Buffers<Key> buffe
 }
 
 template <typename Key>
-um_status sort(const um_rows *keys, int32_t *const *ids, cudaStream_t stream, bool *done) {
+um_status sort(const um_rows *keys, const um_rows *ids, cudaStream_t stream, bool *done) {
     Buffers<Key> buffers = {};
     UMI_TRY(buffers.sort(keys->width, ids, stream));
     size_t room = parts_of(keys->width, 64) * 64, id_room = ids ? room : 0;
@@ -80,7 +80,7 @@ um_status sort(const um_rows *keys, int32_t *const *ids, cudaStream_t stream, bo
 
 } // namespace
 
-um_status umi_try_radix_sort(const um_rows *keys, int32_t *const *ids, cudaStream_t stream,
+um_status umi_try_radix_sort(const um_rows *keys, const um_rows *ids, cudaStream_t stream,
                              bool *done) {
     const size_t shortest =
         1 << 22; /* below this, launching for each row costs more than merging */

@@ -23,8 +23,7 @@ __device__ void move_tile(const TileRows &tile, unsigned height, unsigned width,
         }
 }
 
-__global__ void __launch_bounds__(THREADS)
-    transpose(Rows<char> out, Rows<const char> in, size_t element_size) {
+__global__ void __launch_bounds__(THREADS) transpose(um_rows out, um_rows in, size_t element_size) {
     __shared__ TileRows tile;
     size_t across = parts_of(in.width, TILE), top = blockIdx.x / across * TILE,
            left = blockIdx.x % across * TILE;
@@ -32,11 +31,11 @@ __global__ void __launch_bounds__(THREADS)
              width = smaller<size_t>(TILE, in.width - left);
     uintptr_t bits = element_size;
     if (threadIdx.x < height)
-        bits |=
-            (uintptr_t)(tile.from[threadIdx.x] = in.table[top + threadIdx.x] + left * element_size);
+        bits |= (uintptr_t)(tile.from[threadIdx.x] =
+                                um_row_at_(&in, top + threadIdx.x).start + left * element_size);
     if (threadIdx.x < width)
-        bits |=
-            (uintptr_t)(tile.to[threadIdx.x] = out.table[left + threadIdx.x] + top * element_size);
+        bits |= (uintptr_t)(tile.to[threadIdx.x] =
+                                um_row_at_(&out, left + threadIdx.x).start + top * element_size);
     if (!__syncthreads_or(bits % 16))
         move_tile<int4>(tile, height, width, element_size);
     else if (!__syncthreads_or(bits % 8))
@@ -51,5 +50,5 @@ __global__ void __launch_bounds__(THREADS)
 
 um_status umi_transpose_gpu(const um_rows *out, const um_rows *in, um_stream stream) {
     return launch(transpose, parts_of(in->count, TILE) * parts_of(in->width, TILE), THREADS, stream,
-                  typed<char>(out), typed<const char>(in), in->element_size);
+                  *out, *in, in->element_size);
 }

@@ -1,0 +1,48 @@
+/* A view with its element type, as kernels read it. Nothing here is public. */
+#ifndef UMNEST_DETAIL_DEVICE_ROWS_CUH
+#define UMNEST_DETAIL_DEVICE_ROWS_CUH
+
+#include <umnest/detail/warp.cuh>
+
+namespace um_detail_ {
+
+template <typename T>
+struct Row {
+    T *start;
+    size_t length;
+};
+
+template <typename T>
+struct Rows {
+    um_rows view;
+
+    /* Calls `use` with a function from a row's number to the row. The choice of layout is made
+     * once, outside `use`, so that the loads for several rows can be under way together. */
+    template <typename Use>
+    __device__ __forceinline__ void with_finder(Use use) const {
+        const um_layout_ layout = um_layout_of_(&view);
+        if (layout == UM_LAYOUT_OFFSETS32_)
+            use([this](size_t i) { return in(UM_LAYOUT_OFFSETS32_, i); });
+        else if (layout == UM_LAYOUT_TABLE_)
+            use([this](size_t i) { return in(UM_LAYOUT_TABLE_, i); });
+        else if (layout == UM_LAYOUT_FLAT_)
+            use([this](size_t i) { return in(UM_LAYOUT_FLAT_, i); });
+        else if (layout == UM_LAYOUT_OFFSETS64_)
+            use([this](size_t i) { return in(UM_LAYOUT_OFFSETS64_, i); });
+        else
+            use([this](size_t i) { return in(UM_LAYOUT_INT_LENGTHS_, i); });
+    }
+
+    __device__ __forceinline__ Row<T> operator[](size_t i) const {
+        return in(um_layout_of_(&view), i);
+    }
+
+    __device__ __forceinline__ Row<T> in(um_layout_ layout, size_t i) const {
+        um_row_ row = um_row_in_(&view, layout, sizeof(T), i);
+        return {(T *)row.start, row.length};
+    }
+};
+
+} // namespace um_detail_
+
+#endif

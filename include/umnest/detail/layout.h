@@ -1,0 +1,81 @@
+/* Finds a row in any view, on the host and on the device. Nothing here is public.
+ *
+ * Layout        `table`      `lengths`          `width`
+ * table         a T **       size_t, or NULL    of every row, if there are no lengths
+ * int lengths   a T **       int                0
+ * flat          the values   NULL               of every row
+ * offsets       the values   count + 1 offsets  the most values that there can be */
+#ifndef UMNEST_DETAIL_LAYOUT_H
+#define UMNEST_DETAIL_LAYOUT_H
+
+#include <umnest/rows.h>
+
+#ifdef __CUDACC__
+#define UM_ANYWHERE_ __host__ __device__ __forceinline__
+#else
+#define UM_ANYWHERE_ static inline
+#endif
+
+typedef struct um_row_ {
+    char *start;
+    size_t length;
+} um_row_;
+
+UM_ANYWHERE_ um_layout_ um_layout_of_(const um_rows *rows) {
+    return (um_layout_)((unsigned)rows->type >> UM_TYPE_BITS_);
+}
+
+UM_ANYWHERE_ um_type um_element_type_(const um_rows *rows) {
+    return (um_type)((unsigned)rows->type & ((1U << UM_TYPE_BITS_) - 1));
+}
+
+UM_ANYWHERE_ bool um_has_table_(const um_rows *rows) {
+    return um_layout_of_(rows) == UM_LAYOUT_TABLE_ || um_layout_of_(rows) == UM_LAYOUT_INT_LENGTHS_;
+}
+
+UM_ANYWHERE_ bool um_has_offsets_(const um_rows *rows) {
+    return um_layout_of_(rows) == UM_LAYOUT_OFFSETS32_ ||
+           um_layout_of_(rows) == UM_LAYOUT_OFFSETS64_;
+}
+
+/* A kernel cannot refuse bad offsets, so a row is cut to end by the last offset and within the
+ * values' allocation, and is empty if it ends before it begins. A negative offset reads as a huge
+ * one. Each width has its own copy, since 64-bit comparisons cost a GPU twice as much. */
+#define UM_ROW_BETWEEN_OFFSETS_(Offset)                                                            \
+    const Offset *offsets = (const Offset *)(const void *)rows->lengths;                           \
+    Offset begin = offsets[i], end = offsets[i + 1], limit = offsets[rows->count];                 \
+    limit = limit < rows->width ? limit : (Offset)rows->width;                                     \
+    end = end < limit ? end : limit;                                                               \
+    begin = begin < end ? begin : end;                                                             \
+    row.start = (char *)rows->table + begin * element_size;                                        \
+    row.length = end - begin
+
+/* Kernels pass the layout and the element's size as constants, which leaves one branch of this. */
+UM_ANYWHERE_ um_row_ um_row_in_(const um_rows *rows, um_layout_ layout, size_t element_size,
+                                size_t i) {
+    um_row_ row = {NULL, rows->width};
+    if (layout == UM_LAYOUT_OFFSETS32_) {
+        UM_ROW_BETWEEN_OFFSETS_(uint32_t);
+    } else if (layout == UM_LAYOUT_OFFSETS64_) {
+        UM_ROW_BETWEEN_OFFSETS_(uint64_t);
+    } else if (layout == UM_LAYOUT_FLAT_) {
+        row.start =
+            (char *)rows->table + i * ((rows->stride ? rows->stride : rows->width) * element_size);
+    } else {
+        row.start =
+            ((char *const *)rows->table)[rows->stride ? 0 : i] + i * (rows->stride * element_size);
+        if (layout == UM_LAYOUT_INT_LENGTHS_) {
+            int length = ((const int *)(const void *)rows->lengths)[i];
+            row.length = length > 0 ? (size_t)length : 0;
+        } else if (rows->lengths) {
+            row.length = rows->lengths[i];
+        }
+    }
+    return row;
+}
+
+UM_ANYWHERE_ um_row_ um_row_at_(const um_rows *rows, size_t i) {
+    return um_row_in_(rows, um_layout_of_(rows), rows->element_size, i);
+}
+
+#endif

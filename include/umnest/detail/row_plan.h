@@ -1,0 +1,75 @@
+/* What the row engine and the library agree on. Nothing here is public, but programs that use
+ * <umnest/rows.cuh> hold these layouts, so they never change. */
+#ifndef UMNEST_DETAIL_ROW_PLAN_H
+#define UMNEST_DETAIL_ROW_PLAN_H
+
+#include <umnest/detail/layout.h>
+
+enum {
+    UM_WARP_ = 32,
+    UM_MOST_BATCHES_ = 4,  /* of 32 rows, that one warp takes */
+    UM_MOST_PIECES_ = 4096 /* of one row: one warp joins their results at the end */
+};
+
+/* How a row is shared out depends on its length alone, so that its result does too. */
+
+/* The lanes in the team that takes a row, or a piece of one. */
+UM_ANYWHERE_ unsigned um_team_lanes_(unsigned length, unsigned per_lane) {
+    unsigned lanes = (length + per_lane - 1) / per_lane;
+    return lanes < UM_WARP_ ? lanes : (unsigned)UM_WARP_;
+}
+
+/* The length of a row's pieces: `shortest`, or a multiple of it if there would be too many. */
+UM_ANYWHERE_ size_t um_piece_length_(size_t length, size_t shortest) {
+    return ((length - 1) / shortest / UM_MOST_PIECES_ + 1) * shortest;
+}
+
+/* A piece that waits in the queue. A row's pieces adjoin there. */
+typedef struct um_piece_ {
+    size_t row;
+    unsigned number; /* within the row; UM_MOST_PIECES_ marks an entry that holds nothing */
+    unsigned done;   /* in a scan, whether this piece is; else, in piece 0, how many are */
+} um_piece_;
+
+/* They are zero before a launch, and its last block makes them zero again. */
+typedef struct um_queue_counters_ {
+    unsigned long long entries;
+    unsigned planned_blocks, tickets, departed_blocks;
+} um_queue_counters_;
+
+typedef struct um_row_plan_ {
+    um_rows rows;
+    size_t rows_per_warp;
+    size_t longest_kept; /* a longer row goes into the queue */
+    size_t helper_warps; /* that empty the queue; 0 if there is none */
+    size_t capacity;     /* of the queue */
+    um_queue_counters_ *counters;
+    um_piece_ *pieces;
+    void *partials; /* a result for each entry of the queue */
+    um_stream stream;
+} um_row_plan_;
+
+typedef struct um_row_work_ {
+    size_t piece_length; /* the shortest, in elements */
+    size_t partial_size; /* a multiple of 4 */
+    /* Launches the kernel, and returns its cudaError_t. */
+    int (*launch)(const um_row_plan_ *plan, const void *operation);
+    const void *operation;
+} um_row_work_;
+
+/* What a template of <umnest/rows.cuh> was given. */
+typedef struct um_row_call_ {
+    const char *name;
+    um_rows rows;
+    size_t element_size; /* of the template's type */
+    um_type type;
+    bool writes_rows;
+    void *results;
+    size_t result_size; /* 0 if there are none */
+    um_stream stream;
+} um_row_call_;
+
+/* Judges the call as the library's own kernels are judged, sends its arenas, and launches it. */
+UM_API um_status um_rows_launch_(const um_row_call_ *call, const um_row_work_ *work);
+
+#endif

@@ -1,0 +1,99 @@
+/* Moves values of any type between the lanes of a warp, and between blocks. Nothing here is public.
+ */
+#ifndef UMNEST_DETAIL_WARP_CUH
+#define UMNEST_DETAIL_WARP_CUH
+
+#include <umnest/detail/row_plan.h>
+
+#include <cuda_runtime.h>
+#include <string.h>
+
+namespace um_detail_ {
+
+constexpr unsigned WARP = UM_WARP_, ALL_LANES = 0xffffffffu;
+
+__device__ inline unsigned lane_id() {
+    return threadIdx.x % WARP;
+}
+
+/* A value as the 32-bit words that shuffles carry. */
+template <typename Value>
+struct Words {
+    static constexpr unsigned COUNT = (sizeof(Value) + 3) / 4;
+    unsigned at[COUNT];
+
+    __device__ static Words of(const Value &value) {
+        Words words = {};
+        memcpy(words.at, &value, sizeof value);
+        return words;
+    }
+    /* `model` spares the type a default constructor. */
+    __device__ Value value(Value model) const {
+        memcpy((void *)&model, at, sizeof model);
+        return model;
+    }
+};
+
+/* Every lane of the warp must call this. `lane` counts modulo 32. */
+template <typename Value>
+__device__ __forceinline__ Value of_lane(const Value &value, unsigned lane) {
+    Words<Value> words = Words<Value>::of(value);
+    for (unsigned &word : words.at)
+        word = __shfl_sync(ALL_LANES, word, lane);
+    return words.value(value);
+}
+
+/* The sum of this lane's amount and those of the lanes below it. */
+__device__ __forceinline__ unsigned running_total(unsigned amount) {
+    for (unsigned step = 1; step < WARP; step *= 2) {
+        unsigned below = __shfl_up_sync(ALL_LANES, amount, step);
+        amount += lane_id() >= step ? below : 0;
+    }
+    return amount;
+}
+
+/* The first lane whose running total is above `position`; the last lane if there is none. */
+__device__ __forceinline__ unsigned lane_holding(unsigned through, unsigned position) {
+    unsigned lane = 0;
+    for (unsigned step = WARP / 2; step > 0; step /= 2)
+        lane += __shfl_sync(ALL_LANES, through, lane + step - 1) <= position ? step : 0;
+    return lane;
+}
+
+/* Reads what another block wrote during this launch, past this multiprocessor's own cache. */
+template <typename Value>
+__device__ __forceinline__ Value read_fresh(const Words<Value> *stored, const Value &model) {
+    Words<Value> words;
+    for (unsigned i = 0; i < words.COUNT; i++)
+        words.at[i] = __ldcg(&stored->at[i]);
+    return words.value(model);
+}
+
+/* The caller follows this with __threadfence before it reads what the other block wrote. */
+__device__ inline void wait_until(const unsigned *counter, unsigned value) {
+    while (*(const volatile unsigned *)counter != value) {
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 700
+        __nanosleep(100);
+#endif
+    }
+}
+
+/* Starts fetching an address into the device's cache, at no cost in registers. */
+__device__ __forceinline__ void prefetch([[maybe_unused]] const void *address) {
+#ifdef __CUDA_ARCH__
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}
+
+/* The compiler loses track of a pointer's address space in a shuffle, and loads more slowly. */
+template <typename T>
+__device__ __forceinline__ T *in_global_memory(T *pointer) {
+#ifdef __CUDA_ARCH__
+    __builtin_assume(__isGlobal(pointer));
+#endif
+    return pointer;
+}
+
+} // namespace um_detail_
+
+#endif

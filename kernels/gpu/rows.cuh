@@ -1,0 +1,35 @@
+/* What the library's own operations in the row engine share. */
+#ifndef UMNEST_KERNELS_GPU_ROWS_CUH
+#define UMNEST_KERNELS_GPU_ROWS_CUH
+
+#include "gpu/common.cuh"
+#include "gpu/row_plan.h"
+#include "row_order.h"
+
+#include <umnest/detail/row_engine.cuh>
+
+using um_detail_::in_global_memory;
+using um_detail_::Kind;
+using um_detail_::Share;
+
+/* The blocks that make up `threads` on a multiprocessor. Turing holds no more than 1024. */
+constexpr unsigned blocks_for(unsigned threads) {
+#if __CUDA_ARCH__ < 800
+    threads = threads < 1024 ? threads : 1024;
+#endif
+    return threads / um_detail_::ROW_THREADS;
+}
+
+template <typename T>
+struct alignas(UMI_VECTOR_BYTES) Vector {
+    static constexpr unsigned LENGTH = UMI_VECTOR_BYTES / sizeof(T);
+    T at[LENGTH];
+};
+
+template <typename Op>
+um_status run_on_rows(const um_rows *rows, const Op &op, cudaStream_t stream) {
+    const um_row_work_ work = um_detail_::work_for(op);
+    return umi_rows_gpu(rows, &work, stream);
+}
+
+#endif
