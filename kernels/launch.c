@@ -1,9 +1,10 @@
 /* The gate that every library kernel passes: see launch.h. */
 #include "launch.h"
 
+#include "arena/strict.h"
 #include "base/gpu.h"
 #include "base/trace.h"
-#include "base/types.h"
+#include "base/views.h"
 #include "containers/fit.h"
 
 #include <assert.h>
@@ -57,13 +58,16 @@ static um_status check_direction(const char *name, const umi_location *location,
     return UM_OK;
 }
 
+/* Passed as `bytes` where the size is not known, but the memory must be usable. */
+#define SOME_BYTES SIZE_MAX
+
+/* *room gets the bytes from the pointer to its allocation's end, or SIZE_MAX if that is unknown. */
 static um_status judge(umi_launch *launch, const char *name, const char *part, const void *pointer,
-                       size_t count, size_t size, umi_access access) {
-    size_t bytes = 0;
-    if (umi_bytes(count, size, &bytes) != UM_OK)
-        return UMI_FAIL(UM_ERROR_ARGUMENT, "%s: %s", name, um_error());
+                       size_t bytes, umi_access access, size_t *room) {
+    size_t least = bytes == SOME_BYTES ? 0 : bytes;
+    *room = 0;
     if (!pointer)
-        return bytes ? UMI_FAIL(UM_ERROR_ARGUMENT, "%s%s is NULL; allocate it in an arena", name,
+        return least ? UMI_FAIL(UM_ERROR_ARGUMENT, "%s%s is NULL; allocate it in an arena", name,
                                 part)
                      : UM_OK;
     umi_location location;
@@ -71,7 +75,7 @@ static um_status judge(umi_launch *launch, const char *name, const char *part, c
     const char *fault = umi_location_fault(&location);
     if (fault)
         return bytes ? UMI_FAIL(UM_ERROR_POINTER, "%s%s is %s", name, part, fault) : UM_OK;
-    if (bytes > location.room)
+    if (least > location.room)
         return UMI_FAIL(
             UM_ERROR_POINTER,
             "%s%s needs %zu bytes but its allocation has %zu; check the count and the type", name,
@@ -81,47 +85,109 @@ static um_status judge(umi_launch *launch, const char *name, const char *part, c
     if (location.arena)
         remember(launch, location.arena);
     launch->has_work |= bytes > 0;
-    launch->bytes += bytes;
+    launch->bytes += least;
+    *room = location.room;
     return UM_OK;
+}
+
+static um_status name_failure(const char *name, um_status status) {
+    return status == UM_OK ? UM_OK : UMI_FAIL(status, "%s: %s", name, um_error());
 }
 
 void umi_launch_add(umi_launch *launch, const char *name, const void *pointer, size_t count,
                     size_t size, umi_access access) {
-    UMI_LAUNCH_CHECK(launch, judge(launch, name, "", pointer, count, size, access));
+    size_t bytes = 0, room = 0;
+    UMI_LAUNCH_CHECK(launch, name_failure(name, umi_bytes(count, size, &bytes)));
+    UMI_LAUNCH_CHECK(launch, judge(launch, name, "", pointer, bytes, access, &room));
 }
 
-static um_status judge_rows(umi_launch *launch, const char *name, const um_rows *rows,
+/* Without a table, the argument's own bytes are the elements. */
+static umi_access access_to_data(const um_rows *rows, umi_access access) {
+    if (um_has_table_(rows) || access == UMI_UPDATES_THROUGH)
+        return access;
+    return access == UMI_WRITES_THROUGH ? UMI_WRITES : UMI_READS;
+}
+
+/* Judges a view's table or values. */
+static um_status judge_data(umi_launch *launch, const char *name, um_rows *rows, umi_access access,
+                            umi_view_sizes *sizes) {
+    size_t room = 0;
+    UMI_TRY(name_failure(name, umi_view_measure(rows, sizes)));
+    size_t bytes = um_has_offsets_(rows) && rows->count ? SOME_BYTES : sizes->data;
+    UMI_TRY(judge(launch, name, "", rows->table, bytes, access_to_data(rows, access), &room));
+    if (um_has_offsets_(rows) && room != SIZE_MAX)
+        rows->width = umi_min(rows->width, room / rows->element_size);
+    return UM_OK;
+}
+
+static um_status judge_rows(umi_launch *launch, const char *name, um_rows *rows,
                             umi_access access) {
-    size_t bytes = 0, row_bytes = 0, element_bytes = 0;
-    if (umi_table_bytes(rows, &bytes) != UM_OK ||
-        umi_bytes(rows->lengths ? 0 : rows->width, rows->element_size, &row_bytes) != UM_OK ||
-        umi_bytes(rows->count, row_bytes, &element_bytes) != UM_OK)
-        return UMI_FAIL(UM_ERROR_ARGUMENT, "%s: %s", name, um_error());
-    UMI_TRY(judge(launch, name, "", rows->table, bytes, 1, access));
-    if (rows->lengths)
-        UMI_TRY(judge(launch, name, ".lengths", rows->lengths, bytes, 1, UMI_READS));
+    umi_view_sizes sizes;
+    size_t room = 0, row_bytes = 0, element_bytes = 0;
+    UMI_TRY(judge_data(launch, name, rows, access, &sizes));
+    UMI_TRY(judge(launch, name, um_has_offsets_(rows) ? ".offsets" : ".lengths", rows->lengths,
+                  sizes.extents, UMI_READS, &room));
+    UMI_TRY(umi_fit_extents(name, rows));
+    if (!um_has_table_(rows))
+        return UM_OK;
+    UMI_TRY(name_failure(
+        name, umi_bytes(umi_is_even(rows) ? rows->width : 0, rows->element_size, &row_bytes)));
+    UMI_TRY(name_failure(name, umi_bytes(rows->count, row_bytes, &element_bytes)));
     launch->bytes += element_bytes;
     bool written = access == UMI_WRITES_THROUGH || access == UMI_UPDATES_THROUGH;
     return umi_fit_rows(&(umi_demand){name, rows, rows->table, rows->element_size, written});
 }
 
-void umi_launch_add_rows(umi_launch *launch, const char *name, const um_rows *rows,
-                         umi_access access) {
+void umi_launch_add_rows(umi_launch *launch, const char *name, um_rows *rows, umi_access access) {
     UMI_LAUNCH_CHECK(launch, judge_rows(launch, name, rows, access));
 }
 
-void umi_launch_add_rows_like(umi_launch *launch, const char *name, const void *table,
-                              const um_rows *like, size_t element_size, umi_access access) {
-    umi_launch_add(launch, name, table, like->count, sizeof(void *), access);
-    UMI_LAUNCH_CHECK(launch, umi_fit_rows(&(umi_demand){name, like, table, element_size, true}));
+static um_status judge_flat_like(umi_launch *launch, const char *name, um_rows *rows, um_rows *like,
+                                 umi_access access) {
+    umi_view_sizes sizes;
+    if (um_has_table_(like))
+        return UMI_FAIL(
+            UM_ERROR_ARGUMENT,
+            "%s is a flat array, but the input has a row table; pass a table of rows too", name);
+    if (!rows->table && um_has_offsets_(like) && like->width && like->count)
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "%s is NULL; allocate it in an arena", name);
+    UMI_TRY(judge_data(launch, name, rows, access, &sizes));
+    like->width = rows->width;
+    return umi_fit_extents(name, rows);
+}
+
+um_rows umi_launch_add_rows_like(umi_launch *launch, const char *name, const void *data, bool flat,
+                                 um_rows *like, um_type type, umi_access access) {
+    size_t size = umi_traits_of(type).size;
+    if (!flat) {
+        umi_launch_add(launch, name, data, like->count, sizeof(void *), access);
+        UMI_LAUNCH_CHECK(launch, umi_fit_rows(&(umi_demand){name, like, data, size, true}));
+        return um_rows_view(data, NULL, like->count, 0, size, type);
+    }
+    um_rows rows = um_laid_out_(um_layout_of_(like), data, like->lengths, like->count, like->width,
+                                size, type);
+    rows.stride = like->stride;
+    UMI_LAUNCH_CHECK(launch, judge_flat_like(launch, name, &rows, like, access));
+    return rows;
+}
+
+/* A graph would not repeat what the CPU does. CUDA is left alone in a program that needs none. */
+static um_status prepare_cpu(const umi_launch *launch) {
+    bool capturing = false;
+    if ((launch->stream || launch->has_shared) &&
+        umi_gpu_capturing(launch->stream, &capturing) == UM_OK && capturing)
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "%s is in an arena of the host kind, and a graph cannot capture the CPU's "
+                        "work; use another kind, or call after the capture",
+                        launch->decider);
+    return launch->has_shared ? umi_gpu_wait_stream(launch->stream) : UM_OK;
 }
 
 static um_status send_arenas(umi_launch *launch) {
     for (size_t i = 0; i < launch->arena_count; i++) {
-        um_arena_stats before = {.size = sizeof before};
-        UMI_TRY(um_arena_get_stats(launch->arenas[i], &before));
-        UMI_TRY(um_to_device(launch->arenas[i], launch->stream));
-        launch->moved[i] = !before.on_device;
+        bool moved = false;
+        UMI_TRY(umi_arena_send(launch->arenas[i], launch->stream, &moved));
+        launch->moved[i] = moved;
     }
     return UM_OK;
 }
@@ -134,15 +200,21 @@ um_status umi_launch_begin(umi_launch *launch) {
         launch->on_cpu = launch->device < 0;
         status = umi_gpu_enter(launch->device, &launch->previous_device);
     }
-    if (status == UM_OK && launch->on_cpu && launch->has_shared)
-        status = umi_gpu_wait_stream(launch->stream);
+    if (status == UM_OK && launch->on_cpu)
+        status = prepare_cpu(launch);
     if (status == UM_OK)
         status = send_arenas(launch);
+    launch->admitted = status == UM_OK && launch->on_cpu;
+    if (launch->admitted)
+        umi_strict_admit();
     return status == UM_OK ? UM_OK : umi_launch_end(launch, status);
 }
 
 um_status umi_launch_end(umi_launch *launch, um_status status) {
+    if (launch->admitted)
+        umi_strict_dismiss();
     if (status != UM_OK) {
+        /* No arena is moved during a capture, so undoing the moves spoils none. */
         char cause[1024];
         snprintf(cause, sizeof cause, "%s", um_error());
         for (size_t i = 0; i < launch->arena_count; i++)
@@ -155,8 +227,15 @@ um_status umi_launch_end(umi_launch *launch, um_status status) {
     return status;
 }
 
+um_status umi_require_apart(const char *kernel, const void *out, const void *in) {
+    if (out && out == in)
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "%s cannot work in place; give it an output of its own",
+                        kernel);
+    return UM_OK;
+}
+
 um_status umi_require_numbers(const char *kernel, const um_rows *rows) {
-    size_t size = umi_traits_of(rows->type).size;
+    size_t size = umi_traits_of(um_element_type_(rows)).size;
     if (size == 0 || rows->element_size != size)
         return UMI_FAIL(
             UM_ERROR_ARGUMENT,

@@ -24,6 +24,7 @@ typedef struct umi_launch {
     um_status status; /* the first failure while adding */
     bool has_work;
     bool on_cpu;
+    bool admitted;   /* to the arenas that strict mode guards */
     bool has_shared; /* CUDA memory that earlier work on the stream may be writing */
     int device, previous_device;
     const char *decider; /* the argument that fixed the device */
@@ -35,12 +36,16 @@ typedef struct umi_launch {
 
 void umi_launch_add(umi_launch *launch, const char *name, const void *pointer, size_t count,
                     size_t size, umi_access access);
-void umi_launch_add_rows(umi_launch *launch, const char *name, const um_rows *rows,
-                         umi_access access);
 
-/* A table with no view of its own, whose rows are written and as long as those of `like`. */
-void umi_launch_add_rows_like(umi_launch *launch, const char *name, const void *table,
-                              const um_rows *like, size_t element_size, umi_access access);
+/* `access` is one of the three that go through a table, whatever the layout. The width of a view
+ * with offsets is lowered to the room that its values have, which kernels then keep within. */
+void umi_launch_add_rows(umi_launch *launch, const char *name, um_rows *rows, umi_access access);
+
+/* An output with no view of its own, whose rows are as long as those of `like`, which has been
+ * added. `data` is a table or, if `flat`, values laid out as those of `like`. Returns a view that
+ * finds the rows' starts. The width of `like` may be lowered again. */
+um_rows umi_launch_add_rows_like(umi_launch *launch, const char *name, const void *data, bool flat,
+                                 um_rows *like, um_type type, umi_access access);
 
 /* Makes the device current. After success, umi_launch_end must follow. */
 um_status umi_launch_begin(umi_launch *launch);
@@ -60,6 +65,9 @@ um_status umi_launch_end(umi_launch *launch, um_status status);
 #define UMI_RUN(launch, cpu_call, gpu_call)                                                        \
     umi_launch_end(launch, (launch)->has_work ? (cpu_call) : UM_OK)
 #endif
+
+/* Fails if an output is one of the inputs. */
+um_status umi_require_apart(const char *kernel, const void *out, const void *in);
 
 /* Fails unless the rows hold one of the four numeric types. */
 um_status umi_require_numbers(const char *kernel, const um_rows *rows);

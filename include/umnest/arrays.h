@@ -29,7 +29,7 @@ UM_API char **um_strings(um_arena *arena, size_t count, const char *const *strin
 /* A ragged array's own lengths, which kernels can read. Swap them when you swap rows. */
 UM_API size_t *um_row_lengths(um_arena *arena, const void *table);
 
-/* Copies any T ** in: even rows make a matrix, ragged ones a ragged array. */
+/* Copies any view in: even rows make a matrix, and the others a ragged array. */
 UM_API void *um_import(um_arena *arena, um_rows source);
 
 /* Copies the rows into `destination`, a T ** of the same T whose rows are long enough. */

@@ -29,12 +29,26 @@ typedef enum um_reduction { UM_REDUCE_SUM = 0, UM_REDUCE_MIN = 1, UM_REDUCE_MAX 
 UM_API um_status um_reduce_rows(um_rows rows, um_reduction reduction, void *results,
                                 um_stream stream);
 
+/* positions[i] is the index in row i of its first min or max, or -1 if the row is empty. The first
+ * NaN comes before all, and -0 equals +0. UM_REDUCE_SUM is refused. */
+UM_API um_status um_locate_rows(um_rows rows, um_reduction reduction, int64_t *positions,
+                                um_stream stream);
+
+/* Inclusive sums: out[i][j] = in[i][0] + ... + in[i][j], in the element type; integers wrap. `out`
+ * is any view with the count and type of `in`, and may be `in` itself. A row of `out` that is too
+ * short is refused where the host can see that, and otherwise gets the sums that fit. A row's bits
+ * depend only on its values and the input's address modulo 16, on the CPU and the GPU alike. */
+UM_API um_status um_scan_rows(um_rows out, um_rows in, um_stream stream);
+
 /* Sorts each row in place, ascending: -0 before +0, NaNs last. `ids` is NULL or has rows as long
- * as the keys', which move with them; keys with the same bits keep their order. */
+ * as the keys', which move with them; keys with the same bits keep their order. With flat or offset
+ * keys, `ids` may instead be an `int32_t *` that is laid out as the keys are. */
 UM_API um_status um_sort_rows(um_rows keys, int32_t *const *ids, um_stream stream);
 
 /* Row i has runs[i] runs of equal neighbours; run r holds counts[i][r] copies of values[i][r].
- * `values`, a T **, and `counts` have rows as long as the input's. NaNs count as equal. */
+ * `values`, a T **, and `counts` have rows as long as the input's. NaNs count as equal. With flat
+ * or offset rows, they may instead be a `T *` and a `size_t *` that are laid out as the input is.
+ */
 UM_API um_status um_count_runs(um_rows rows, const void *values, size_t *const *counts,
                                size_t *runs, um_stream stream);
 
@@ -82,8 +96,12 @@ UM_API um_status um_map_find_all(const um_map *map, const void *keys, void *valu
 /* The rest is not public: see <umnest/detail/typed.h>. */
 UM_API um_status um_reduce_rows_typed_(um_rows rows, um_reduction reduction, void *results,
                                        um_stream stream, um_pointee_ result);
+UM_API um_status um_sort_rows_flat_(um_rows keys, int32_t *ids, um_stream stream);
 UM_API um_status um_count_runs_typed_(um_rows rows, const void *values, size_t *const *counts,
-                                      size_t *runs, um_stream stream, um_pointee_ value);
+                                      size_t *runs, um_stream stream, um_pointee_ in_array,
+                                      um_pointee_ in_table);
+UM_API um_status um_count_runs_flat_(um_rows rows, const void *values, size_t *counts, size_t *runs,
+                                     um_stream stream, um_pointee_ in_array, um_pointee_ in_table);
 UM_API um_status um_map_insert_all_typed_(um_map *map, const void *keys, const void *values,
                                           size_t count, um_stream stream, um_pointee_ key,
                                           um_pointee_ value);
@@ -97,9 +115,13 @@ UM_API um_status um_map_find_all_typed_(const um_map *map, const void *keys, voi
 #define um_reduce_rows(...) UM_CALL_(4, UM_REDUCE_ROWS_, um_reduce_rows, __VA_ARGS__)
 #define UM_REDUCE_ROWS_(rows, reduction, results, stream)                                          \
     um_reduce_rows_typed_(rows, reduction, results, stream, UM_POINTEE_(results))
+#define um_sort_rows(...) UM_CALL_(3, UM_SORT_ROWS_, um_sort_rows, __VA_ARGS__)
+#define UM_SORT_ROWS_(keys, ids, stream)                                                           \
+    UM_IF_POINTS_AT_(int32_t, ids, um_sort_rows_flat_, um_sort_rows)(keys, ids, stream)
 #define um_count_runs(...) UM_CALL_(5, UM_COUNT_RUNS_, um_count_runs, __VA_ARGS__)
 #define UM_COUNT_RUNS_(rows, values, counts, runs, stream)                                         \
-    um_count_runs_typed_(rows, values, counts, runs, stream, UM_ROW_POINTEE_(values))
+    UM_IF_POINTS_AT_(size_t, counts, um_count_runs_flat_, um_count_runs_typed_)                    \
+    (rows, values, counts, runs, stream, UM_POINTEE_(values), UM_ROW_POINTEE_(values))
 #define um_map_insert_all(...) UM_CALL_(5, UM_MAP_INSERT_ALL_, um_map_insert_all, __VA_ARGS__)
 #define UM_MAP_INSERT_ALL_(map, keys, values, count, stream)                                       \
     um_map_insert_all_typed_(map, keys, values, count, stream, UM_POINTEE_(keys),                  \

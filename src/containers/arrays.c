@@ -3,6 +3,7 @@
 
 #include "base/bulk.h"
 #include "base/gpu.h"
+#include "base/views.h"
 #include "containers/storage.h"
 #include "containers/visit.h"
 
@@ -32,15 +33,11 @@ static void point_evenly(void **table, size_t count, char *first, size_t step) {
 
 static um_status count_elements(const um_rows *shape, size_t *total) {
     *total = 0;
-    if (!shape->lengths)
+    if (umi_is_even(shape))
         return umi_bytes(shape->count, shape->width, total);
     for (size_t i = 0; i < shape->count; i++) {
-        size_t length = shape->lengths[i];
-        if (length > PTRDIFF_MAX)
-            return UMI_FAIL(UM_ERROR_ARGUMENT,
-                            "row %zu has a negative length (%td); check its arithmetic", i,
-                            (ptrdiff_t)length);
-        *total += length;
+        UMI_TRY(umi_check_length(shape, i));
+        *total += umi_length_at(shape, i);
         if (*total > UMI_MAX_BYTES)
             return UMI_FAIL(UM_ERROR_ARGUMENT,
                             "the lengths overflow the limit of 128 TiB at row %zu; check them", i);
@@ -51,18 +48,21 @@ static um_status count_elements(const um_rows *shape, size_t *total) {
 um_status umi_array_create(um_arena *arena, const um_rows *shape, bool zeroed, void ***table) {
     size_t total = 0, entries = 0;
     char *values = NULL;
-    UMI_TRY(umi_bytes(shape->count, shape->lengths ? 2 : 1, &entries));
+    bool ragged = !umi_is_even(shape);
+    UMI_TRY(umi_bytes(shape->count, ragged ? 2 : 1, &entries));
     UMI_TRY(count_elements(shape, &total));
-    UMI_TRY(create(arena, shape->lengths ? UMI_RAGGED_TABLE : UMI_MATRIX_TABLE, entries,
+    UMI_TRY(create(arena, ragged ? UMI_RAGGED_TABLE : UMI_MATRIX_TABLE, entries,
                    shape->element_size, total, table, &values));
     if (zeroed)
         umi_zero(values, total * shape->element_size);
+    size_t *lengths = (size_t *)(*table + shape->count);
     for (size_t i = 0; i < shape->count; i++) {
+        size_t length = umi_length_at(shape, i);
         (*table)[i] = values;
-        values += umi_row_length(shape, i) * shape->element_size;
+        values += length * shape->element_size;
+        if (ragged)
+            lengths[i] = length;
     }
-    if (shape->lengths)
-        umi_copy(*table + shape->count, shape->lengths, shape->count * sizeof(size_t));
     return UM_OK;
 }
 

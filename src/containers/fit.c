@@ -6,7 +6,8 @@
  * read, and the sizes in the arena's bookkeeping are all there is. */
 #include "containers/fit.h"
 
-#include "arena/state.h"
+#include "arena/known.h"
+#include "base/views.h"
 
 /* The array that a table lies in. All zero if the table is not the library's. */
 typedef struct array {
@@ -76,7 +77,7 @@ static size_t room_among_elements(const umi_demand *demand, const array *a, size
         return to_end;
     size_t to_next = row_at(demand, index + 1) - row;
     bool in_place = a->row_bytes && row == a->elements + own_index * a->row_bytes;
-    bool ends_there = a->lengths ? umi_row_length(demand->shape, index) > a->lengths[index]
+    bool ends_there = a->lengths ? umi_length_at(demand->shape, index) > a->lengths[index]
                                  : in_place && to_next == a->row_bytes;
     return ends_there ? umi_min(to_next, to_end) : to_end;
 }
@@ -84,7 +85,7 @@ static size_t room_among_elements(const umi_demand *demand, const array *a, size
 /* A row that is written also ends where the next one that is written begins. */
 static size_t room_before_next(const umi_demand *demand, size_t index, size_t room) {
     if (!demand->written || room == SIZE_MAX || index + 1 == demand->shape->count ||
-        umi_row_length(demand->shape, index + 1) == 0)
+        umi_length_at(demand->shape, index + 1) == 0)
         return room;
     size_t to_next = row_at(demand, index + 1) - row_at(demand, index);
     return to_next ? umi_min(room, to_next) : room;
@@ -99,7 +100,7 @@ static um_status measure(umi_visit *visit, const void *pointer, size_t *room) {
 
 static inline um_status fit_row(umi_visit *visit, const umi_demand *demand, const array *a,
                                 size_t index, size_t *bytes) {
-    if (umi_bytes(umi_row_length(demand->shape, index), demand->element_size, bytes) != UM_OK)
+    if (umi_bytes(umi_length_at(demand->shape, index), demand->element_size, bytes) != UM_OK)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "row %zu: %s", index, um_error());
     if (*bytes == 0)
         return UM_OK;
@@ -135,14 +136,29 @@ um_status umi_fit_object(const void *pointer, size_t bytes) {
     return bytes <= room ? UM_OK : fail_short(bytes, room);
 }
 
+/* Kernels go by a stride where one is stated, so the table must bear it out. */
+static um_status fit_stride(const umi_demand *demand, size_t index) {
+    size_t stride = demand->table == demand->shape->table ? demand->shape->stride : 0;
+    if (stride &&
+        row_at(demand, index) != row_at(demand, 0) + index * stride * demand->element_size)
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "row %zu of %s is not where a stride of %zu puts it; use a stride of 0 for "
+                        "rows that are swapped or scattered",
+                        index, demand->name, stride);
+    return UM_OK;
+}
+
 static um_status fit_on_host(const umi_demand *demand, const array *a) {
     const um_rows *shape = demand->shape;
     umi_visit visit = {.only_measures = true};
     size_t bytes = 0;
-    for (size_t i = 0; i < shape->count; i = umi_next_sample(i, shape->count))
+    for (size_t i = 0; i < shape->count; i = umi_next_sample(i, shape->count)) {
         UMI_TRY(fit_row(&visit, demand, a, i, &bytes));
-    bool made_so = shape->lengths ? shape->lengths == a->lengths
-                                  : shape->width * demand->element_size <= a->row_bytes;
+        if (bytes)
+            UMI_TRY(fit_stride(demand, i));
+    }
+    bool made_so = umi_is_even(shape) ? shape->width * demand->element_size <= a->row_bytes
+                                      : shape->lengths == a->lengths;
     /* Rows among an array's elements are measured by arithmetic alone, far quicker than moved. */
     for (size_t i = 0; a->element_bytes && !made_so && i < shape->count; i++)
         if (is_among_elements(a, row_at(demand, i)))
@@ -152,7 +168,7 @@ static um_status fit_on_host(const umi_demand *demand, const array *a) {
 
 /* The elements in a view's rows, if the bookkeeping tells; otherwise 0. */
 static size_t elements_in(const um_rows *shape) {
-    if (!shape->lengths)
+    if (umi_is_even(shape))
         return shape->count * shape->width;
     array a = array_of(shape->table);
     bool is_whole = shape->lengths == a.lengths && shape->count == a.rows;
@@ -162,9 +178,9 @@ static size_t elements_in(const um_rows *shape) {
 static um_status fit_by_sizes(const umi_demand *demand, const array *a) {
     const um_rows *shape = demand->shape;
     /* An array without elements is a bare table, for rows from elsewhere. */
-    if (a->element_bytes == 0 || (shape->lengths && shape->table == demand->table))
+    if (a->element_bytes == 0 || (!umi_is_even(shape) && shape->table == demand->table))
         return UM_OK;
-    bool by_row = a->row_bytes && !shape->lengths && shape->count > 1;
+    bool by_row = a->row_bytes && umi_is_even(shape) && shape->count > 1;
     size_t bytes = (by_row ? shape->width : elements_in(shape)) * demand->element_size;
     size_t room = by_row ? a->row_bytes : a->element_bytes;
     if (bytes <= room)
@@ -189,9 +205,65 @@ um_status umi_fit_rows(const umi_demand *demand) {
     UMI_TRY(fit_count(demand, &a));
     umi_hold table = {0}, lengths = {0};
     bool readable = umi_hold_if_at_hand(demand->table, &table) &&
-                    (!shape->lengths || umi_hold_if_at_hand(shape->lengths, &lengths));
+                    (umi_is_even(shape) || umi_hold_if_at_hand(shape->lengths, &lengths));
     um_status status = readable ? fit_on_host(demand, &a) : fit_by_sizes(demand, &a);
     umi_arena_release(&lengths);
     umi_arena_release(&table);
+    return status;
+}
+
+static um_status check_samples(const um_rows *rows) {
+    for (size_t i = 0; i < rows->count; i = umi_next_sample(i, rows->count))
+        UMI_TRY(umi_check_length(rows, i));
+    size_t end = um_has_offsets_(rows) ? umi_offset_at(rows, rows->count) : 0;
+    if (end > rows->width)
+        return UMI_FAIL(UM_ERROR_POINTER,
+                        "the offsets end at element %zu, but the values' allocation has %zu; check "
+                        "the offsets and the type",
+                        end, rows->width);
+    return UM_OK;
+}
+
+um_status umi_fit_extents(const char *name, const um_rows *rows) {
+    umi_hold hold;
+    if (umi_is_even(rows) || rows->count == 0 || !umi_hold_if_at_hand(rows->lengths, &hold))
+        return UM_OK;
+    um_status status = check_samples(rows);
+    umi_arena_release(&hold);
+    return status == UM_OK ? UM_OK : UMI_FAIL(status, "%s: %s", name, um_error());
+}
+
+static um_status compare_lengths(const char *name, const um_rows *out, const um_rows *in) {
+    size_t count = umi_is_even(out) && umi_is_even(in) ? 1 : in->count;
+    for (size_t i = 0; i < count; i++)
+        if (umi_length_at(out, i) < umi_length_at(in, i))
+            return UMI_FAIL(
+                UM_ERROR_ARGUMENT,
+                "row %zu of %s has %zu elements but needs %zu; give it the input's lengths", i,
+                name, umi_length_at(out, i), umi_length_at(in, i));
+    return UM_OK;
+}
+
+static um_status compare_totals(const char *name, const um_rows *out, const um_rows *in) {
+    size_t room = um_has_offsets_(out) ? out->width : elements_in(out), needed = elements_in(in);
+    if (room && room < needed)
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "%s has %zu elements but needs %zu; give it the input's lengths, or if "
+                        "those were shortened, call um_to_host first",
+                        name, room, needed);
+    return UM_OK;
+}
+
+um_status umi_fit_output(const char *name, const um_rows *out, const um_rows *in) {
+    if (in->count && in->table && um_has_offsets_(out) && !out->table)
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "%s is NULL; allocate it in an arena", name);
+    if (in->count == 0 || (in->lengths && in->lengths == out->lengths))
+        return UM_OK;
+    umi_hold its = {0}, inputs = {0};
+    bool readable = (umi_is_even(out) || umi_hold_if_at_hand(out->lengths, &its)) &&
+                    (umi_is_even(in) || umi_hold_if_at_hand(in->lengths, &inputs));
+    um_status status = readable ? compare_lengths(name, out, in) : compare_totals(name, out, in);
+    umi_arena_release(&inputs);
+    umi_arena_release(&its);
     return status;
 }

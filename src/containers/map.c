@@ -1,6 +1,5 @@
 /* Linear probing. The host grows a map that is half full, memory permitting. Kernels cannot, so
  * they give up after `probe_limit` slots, which only a nearly full one makes them reach. */
-#include "arena/state.h"
 #include "base/bulk.h"
 #include "containers/map_slots.h"
 #include "containers/storage.h"

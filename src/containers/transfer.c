@@ -3,28 +3,55 @@
 #include "base/bulk.h"
 #include "base/parallel.h"
 #include "base/pointee.h"
+#include "base/views.h"
 #include "containers/arrays.h"
 #include "containers/fit.h"
-
-#include <stdlib.h>
+#include "containers/storage.h"
 
 /* With fewer rows, threads share each row's copy instead, which balances better. */
 enum { LEAST_ROWS_TO_SHARE = 64 };
 
+static um_status visit_offset_values(umi_visit *visit, const um_rows *source, size_t *total) {
+    size_t end = 0;
+    if (source->count == 0)
+        return UM_OK;
+    UMI_TRY(umi_bytes(umi_offset_at(source, source->count), source->element_size, &end));
+    *total = end - umi_offset_at(source, 0) * source->element_size;
+    return umi_visit_bytes(visit, source->table, *total ? end : 0, "values");
+}
+
+/* *total gets the bytes in the rows. */
 static um_status visit_source(umi_visit *visit, const um_rows *source, size_t *total) {
-    size_t bytes = 0;
-    UMI_TRY(umi_table_bytes(source, &bytes));
-    UMI_TRY(umi_visit_bytes(visit, source->table, bytes, "the row table"));
-    UMI_TRY(umi_visit_bytes(visit, source->lengths, source->lengths ? bytes : 0, "lengths"));
+    umi_view_sizes sizes;
+    UMI_TRY(umi_view_measure(source, &sizes));
+    UMI_TRY(umi_visit_bytes(visit, source->table, sizes.data,
+                            um_has_table_(source) ? "the row table" : "values"));
+    UMI_TRY(umi_visit_bytes(visit, source->lengths, sizes.extents, umi_extents_name(source)));
+    for (size_t i = 0; sizes.extents && i < source->count; i++)
+        UMI_TRY(umi_check_length(source, i));
+    if (um_has_offsets_(source))
+        return visit_offset_values(visit, source, total);
+    if (!um_has_table_(source))
+        return umi_bytes(source->count * source->width, source->element_size, total);
     umi_demand demand = {"the source", source, source->table, source->element_size, false};
     return umi_fit_every_row(visit, &demand, total);
+}
+
+/* The table has been tested and a stride has not, so the table is what counts. */
+static const void *row_start(const um_rows *source, size_t row) {
+    return um_has_table_(source) ? ((void *const *)source->table)[row]
+                                 : um_row_at_(source, row).start;
+}
+
+static bool rows_adjoin(const um_rows *source) {
+    return !um_has_table_(source) && (!source->stride || source->stride == source->width);
 }
 
 /* A view of single bytes may stand for anything. */
 static um_status check_type(const char *name, const um_rows *rows, um_pointee_ pointee,
                             size_t extent, size_t bytes) {
-    if (umi_traits_of(rows->type).size)
-        UMI_TRY(umi_require_type(name, pointee, rows->type));
+    if (umi_traits_of(um_element_type_(rows)).size)
+        UMI_TRY(umi_require_type(name, pointee, um_element_type_(rows)));
     return umi_require_elements(name, rows->element_size == 1 ? UM_BYTES_ : pointee, extent,
                                 rows->element_size, bytes);
 }
@@ -36,11 +63,11 @@ typedef struct row_copy {
 
 static void copy_some_rows(void *job, size_t begin, size_t end) {
     const row_copy *copy = job;
-    void *const *from = copy->source->table;
-    for (size_t i = begin; i < end; i++)
-        if (copy->to[i] != from[i])
-            umi_copy(copy->to[i], from[i],
-                     umi_row_length(copy->source, i) * copy->source->element_size);
+    for (size_t i = begin; i < end; i++) {
+        size_t bytes = umi_length_at(copy->source, i) * copy->source->element_size;
+        if (bytes && copy->to[i] != row_start(copy->source, i))
+            umi_copy(copy->to[i], row_start(copy->source, i), bytes);
+    }
 }
 
 static void copy_rows(void *const *to, const um_rows *source, size_t total) {
@@ -49,16 +76,33 @@ static void copy_rows(void *const *to, const um_rows *source, size_t total) {
                  &(row_copy){to, source});
 }
 
-void *um_import(um_arena *arena, um_rows source) {
-    umi_visit visit = {0};
+/* Of the pointer in a view without a table, `pointee` and `extent` say what the compiler saw. */
+static um_status import_rows(umi_visit *visit, um_arena *arena, const um_rows *source,
+                             um_pointee_ pointee, size_t extent, void ***table) {
     size_t total = 0;
+    UMI_TRY(umi_visit_to_import(visit, arena));
+    UMI_TRY(visit_source(visit, source, &total));
+    if (total && um_has_offsets_(source))
+        UMI_TRY(check_type("values", source, pointee, extent,
+                           umi_offset_at(source, source->count) * source->element_size));
+    UMI_TRY(umi_array_create(arena, source, false, table));
+    if (total && rows_adjoin(source))
+        umi_copy((*table)[0], row_start(source, 0), total);
+    else if (total)
+        copy_rows(*table, source, total);
+    return UM_OK;
+}
+
+static void *import(um_arena *arena, const um_rows *source, um_pointee_ pointee, size_t extent) {
+    umi_visit visit = {0};
     void **table = NULL;
-    if (umi_visit_to_import(&visit, arena) == UM_OK &&
-        visit_source(&visit, &source, &total) == UM_OK &&
-        umi_array_create(arena, &source, false, &table) == UM_OK)
-        copy_rows(table, &source, total);
+    (void)import_rows(&visit, arena, source, pointee, extent, &table);
     umi_visit_end(&visit);
     return table;
+}
+
+void *um_import(um_arena *arena, um_rows source) {
+    return import(arena, &source, UM_BYTES_, SIZE_MAX);
 }
 
 static um_status export_rows(umi_visit *visit, const um_rows *source, const void *destination,
@@ -84,58 +128,13 @@ um_status(um_export)(um_rows source, const void *destination) {
     return um_export_typed_(source, destination, UM_BYTES_);
 }
 
-static um_status lengths_from(const size_t *offsets, size_t count, size_t *lengths) {
-    for (size_t i = 0; i < count; i++) {
-        if (offsets[i + 1] < offsets[i])
-            return UMI_FAIL(UM_ERROR_ARGUMENT,
-                            "offsets[%zu] is less than offsets[%zu]; they must not fall", i + 1, i);
-        lengths[i] = offsets[i + 1] - offsets[i];
-    }
-    return UM_OK;
-}
-
-/* The caller's flat values, and what the compiler saw of them. */
-typedef struct flat_values {
-    char *start;
-    um_pointee_ pointee;
-    size_t extent;
-} flat_values;
-
-static um_status visit_values(umi_visit *visit, const um_rows *shape, const flat_values *values,
-                              size_t bytes) {
-    UMI_TRY(umi_visit_bytes(visit, values->start, bytes, "values"));
-    return bytes ? check_type("values", shape, values->pointee, values->extent, bytes) : UM_OK;
-}
-
-static um_status import_values(umi_visit *visit, um_arena *arena, const um_rows *shape,
-                               const size_t *offsets, const flat_values *values, void ***table) {
-    size_t end = 0, skipped = offsets[0] * shape->element_size;
-    UMI_TRY(umi_bytes(offsets[shape->count], shape->element_size, &end));
-    UMI_TRY(visit_values(visit, shape, values, end > skipped ? end : 0));
-    UMI_TRY(umi_array_create(arena, shape, false, table));
-    if (end > skipped)
-        umi_copy((*table)[0], values->start + skipped, end - skipped);
-    return UM_OK;
-}
-
 void *um_import_offsets_typed_(um_arena *arena, size_t element_size, size_t rows,
                                const size_t *offsets, const void *values, um_pointee_ pointee,
                                size_t extent) {
-    umi_visit visit = {0};
-    size_t bytes = 0, *lengths = NULL;
-    void **table = NULL;
-    if (umi_visit_to_import(&visit, arena) == UM_OK &&
-        umi_bytes(rows, sizeof *offsets, &bytes) == UM_OK &&
-        umi_visit_bytes(&visit, offsets, bytes + sizeof *offsets, "offsets") == UM_OK) {
-        lengths = malloc(bytes + sizeof *lengths);
-        um_rows shape = {.lengths = lengths, .count = rows, .element_size = element_size};
-        flat_values flat = {(char *)values, pointee, extent};
-        if ((lengths ? lengths_from(offsets, rows, lengths) : UMI_FAIL_HOST_MEMORY()) == UM_OK)
-            (void)import_values(&visit, arena, &shape, offsets, &flat, &table);
-    }
-    free(lengths);
-    umi_visit_end(&visit);
-    return table;
+    um_rows source = um_laid_out_(UM_LAYOUT_OFFSETS64_, values, offsets, rows, SIZE_MAX,
+                                  element_size, UM_TYPE_OTHER);
+    return umi_check_element_size(element_size) == UM_OK ? import(arena, &source, pointee, extent)
+                                                         : NULL;
 }
 
 void *(um_import_offsets)(um_arena *arena, size_t element_size, size_t rows, const size_t *offsets,
@@ -145,28 +144,31 @@ void *(um_import_offsets)(um_arena *arena, size_t element_size, size_t rows, con
 }
 
 static um_status export_offsets(umi_visit *visit, const um_rows *source, size_t *offsets,
-                                const flat_values *values) {
+                                char *values, um_pointee_ pointee, size_t extent) {
     size_t total = 0;
     UMI_TRY(visit_source(visit, source, &total));
     UMI_TRY(umi_visit_bytes(visit, offsets, (source->count + 1) * sizeof *offsets, "offsets"));
-    UMI_TRY(visit_values(visit, source, values, values->start ? total : 0));
-    void *const *rows = source->table;
-    offsets[0] = 0;
-    for (size_t i = 0; i < source->count; i++) {
-        size_t length = umi_row_length(source, i);
-        offsets[i + 1] = offsets[i] + length;
-        if (values->start)
-            umi_copy(values->start + offsets[i] * source->element_size, rows[i],
-                     length * source->element_size);
+    if (values && total) {
+        UMI_TRY(umi_visit_bytes(visit, values, total, "values"));
+        UMI_TRY(check_type("values", source, pointee, extent, total));
     }
+    size_t written = 0;
+    for (size_t i = 0; i < source->count; i++) {
+        size_t length = umi_length_at(source, i);
+        if (values && length)
+            umi_copy(values + written * source->element_size, row_start(source, i),
+                     length * source->element_size);
+        offsets[i] = written;
+        written += length;
+    }
+    offsets[source->count] = written;
     return UM_OK;
 }
 
 um_status um_export_offsets_typed_(um_rows source, size_t *offsets, void *values,
                                    um_pointee_ pointee, size_t extent) {
     umi_visit visit = {0};
-    um_status status =
-        export_offsets(&visit, &source, offsets, &(flat_values){values, pointee, extent});
+    um_status status = export_offsets(&visit, &source, offsets, values, pointee, extent);
     umi_visit_end(&visit);
     return status;
 }

@@ -2,6 +2,7 @@
 #include "containers/visit.h"
 
 #include "arena/state.h"
+#include "arena/strict.h"
 
 #include <stdlib.h>
 
@@ -27,7 +28,13 @@ um_status umi_visit_arena(umi_visit *visit, um_arena *arena) {
 }
 
 um_status umi_visit_to_import(umi_visit *visit, um_arena *arena) {
-    return umi_visit_arena(visit, arena);
+    UMI_TRY(umi_visit_arena(visit, arena));
+    if (arena->direction == UM_DIRECTION_OUTPUT && umi_strict())
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "arena \"%s\" is output-only, so um_to_device would zero what is imported; "
+                        "use another arena",
+                        arena->name);
+    return UM_OK;
 }
 
 um_status umi_visit_room(umi_visit *visit, const void *pointer, size_t *room) {

@@ -20,7 +20,8 @@ typedef struct umi_visit {
 /* Holds an arena. Fails if it is NULL or on the device. */
 um_status umi_visit_arena(umi_visit *visit, um_arena *arena);
 
-/* The same for an arena that values are about to be copied into. */
+/* The same for an arena that values are about to be copied into. Strict mode refuses an
+ * output-only one. */
 um_status umi_visit_to_import(umi_visit *visit, um_arena *arena);
 
 /* The bytes from `pointer` to its allocation's end, or SIZE_MAX outside arenas. Fails for memory

@@ -85,6 +85,60 @@ static void other_types_are_refused_and_bytes_are_not(void) {
     REQUIRE_OK(um_export_offsets(view, offsets, (char *)ints[0]));
 }
 
+static void require_transfers(um_arena *arena, um_rows view, const size_t *lengths,
+                              const int *flat) {
+    int **copy = um_import(arena, view), **again = UM_RAGGED(arena, int, 3, lengths), values[9];
+    size_t offsets[4], total = lengths[0] + lengths[1] + lengths[2], bytes = total * sizeof *flat;
+    REQUIRE(copy && copy[2] == copy[0] + total - lengths[2] && !memcmp(copy[0], flat, bytes));
+    REQUIRE(um_export(view, again) == UM_OK && !memcmp(again[0], flat, bytes));
+    REQUIRE(um_export_offsets(view, offsets, values) == UM_OK && !memcmp(values, flat, bytes));
+    REQUIRE(offsets[0] == 0 && offsets[1] == lengths[0] && offsets[3] == total);
+}
+
+static void every_view_goes_in_and_out(void) {
+    um_arena *arena = test_arena(NULL);
+    int values[] = {0, 1, 2, 3, 4, 5, 6, 7}, *table[] = {values + 1, NULL, values + 3};
+    const size_t pairs[] = {2, 2, 2}, uneven[] = {2, 0, 3};
+    const int lengths[] = {2, 0, 3}, narrow[] = {1, 3, 3, 6};
+    const int64_t wide[] = {1, 3, 3, 6};
+    um_rows spaced = UM_FLAT_ROWS(values, 3, 2);
+    spaced.stride = 3;
+    require_transfers(arena, UM_FLAT_ROWS(values, 3, 2), pairs, values);
+    require_transfers(arena, spaced, pairs, (int[]){0, 1, 3, 4, 6, 7});
+    require_transfers(arena, UM_RAGGED_ROWS(table, 3, lengths), uneven, values + 1);
+    require_transfers(arena, UM_OFFSET_ROWS(values, 3, narrow), uneven, values + 1);
+    require_transfers(arena, UM_OFFSET_ROWS(values, 3, wide), uneven, values + 1);
+}
+
+static void bad_views_are_refused(void) {
+    um_arena *arena = test_arena(NULL);
+    int *values = um_calloc(arena, 5, sizeof *values), *table[] = {values, values};
+    const int falling[] = {0, 3, 2}, negative[] = {0, 3, -1}, beyond[] = {0, 3, 6};
+    const int64_t below[] = {-2, -1, 0};
+    REQUIRE_NULL(um_import(arena, UM_OFFSET_ROWS(values, 2, falling)), UM_ERROR_ARGUMENT,
+                 "offsets[2]");
+    REQUIRE_NULL(um_import(arena, UM_OFFSET_ROWS(values, 2, negative)), UM_ERROR_ARGUMENT,
+                 "offsets[2]");
+    REQUIRE_NULL(um_import(arena, UM_OFFSET_ROWS(values, 2, below)), UM_ERROR_ARGUMENT,
+                 "offsets[0] is neg");
+    REQUIRE_NULL(um_import(arena, UM_OFFSET_ROWS(values, 2, beyond)), UM_ERROR_POINTER,
+                 "needs 24 bytes");
+    REQUIRE_NULL(um_import(arena, UM_FLAT_ROWS(values, 2, 3)), UM_ERROR_POINTER, "needs 24 bytes");
+    REQUIRE_NULL(um_import(arena, UM_RAGGED_ROWS(table, 2, negative + 1)), UM_ERROR_ARGUMENT,
+                 "row 1 has a negative");
+}
+
+static void strict_mode_refuses_to_import_what_would_be_zeroed(void) {
+    REQUIRE(setenv("UMNEST_STRICT", "1", 1) == 0);
+    um_arena *arena = test_arena(&(um_arena_options){.direction = UM_DIRECTION_OUTPUT});
+    REQUIRE(unsetenv("UMNEST_STRICT") == 0);
+    const char *words[] = {"one"};
+    const size_t offsets[] = {0, 3};
+    REQUIRE_NULL(um_import(arena, UM_ROWS(words, 1, 3)), UM_ERROR_ARGUMENT, "would zero");
+    REQUIRE_NULL(um_import_offsets(arena, 1, 1, offsets, *words), UM_ERROR_ARGUMENT, "would zero");
+    REQUIRE_NULL(um_strings(arena, 1, words), UM_ERROR_ARGUMENT, "would zero");
+}
+
 /* Returns NULL if the move succeeded. It starts once the import has allocated. */
 static void *send_soon(void *arena) {
     um_arena_stats stats = {.size = sizeof stats};
@@ -115,7 +169,10 @@ int main(int argc, char **argv) {
         TEST(rows_may_be_flat_swapped_or_replaced),
         TEST(freed_and_absent_rows_are_refused_unread),
         TEST(other_types_are_refused_and_bytes_are_not),
+        TEST(every_view_goes_in_and_out),
+        TEST(bad_views_are_refused),
         TEST(a_move_waits_for_an_import),
+        TEST(strict_mode_refuses_to_import_what_would_be_zeroed),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));
 }

@@ -11,6 +11,7 @@ static const int seven = 7;
     X(ndarray, made(um_ndarray(s->arena, 8, 2, offsets + 1)))                                      \
     X(strings, made(um_strings(s->arena, 2, words)))                                               \
     X(import, made(um_import(s->arena, UM_ROWS(words, 2, 3))))                                     \
+    X(import_flat, made(um_import(s->arena, UM_FLAT_ROWS(lengths, 1, 3))))                         \
     X(import_offsets, made(um_import_offsets(s->arena, 1, 2, offsets, words[0])))                  \
     X(vector_create, made(um_vector_create(s->arena, 4, 1000)))                                    \
     X(vector_reserve, um_vector_reserve(s->arena, s->vector, 1000))                                \

@@ -2,7 +2,7 @@ add_library(kernel_fixture STATIC fixture.c)
 target_link_libraries(kernel_fixture PUBLIC test_harness umnest::kernels)
 umnest_strict(kernel_fixture)
 
-foreach(name reduce sort matrix batch map misuse large)
+foreach(name reduce sort matrix batch map misuse views large)
   umnest_test(kernel_${name} SOURCES ${name}.c LIBRARIES kernel_fixture)
 endforeach()
 if(UMNEST_HAVE_CUDA)

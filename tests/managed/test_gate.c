@@ -3,11 +3,14 @@
 
 #include "launch.h"
 
+#include <string.h>
+
 static umi_launch launch;
+static cudaStream_t stream;
 
 /* As a kernel that reads 64 bytes and writes 64. */
 static um_status begin(const void *in, void *out) {
-    launch = (umi_launch){.kernel = "um_example"};
+    launch = (umi_launch){.kernel = "um_example", .stream = stream};
     umi_launch_add(&launch, "in", in, 16, 4, UMI_READS);
     umi_launch_add(&launch, "out", out, 16, 4, UMI_WRITES);
     return umi_launch_begin(&launch);
@@ -101,12 +104,47 @@ static void a_failed_launch_puts_the_arenas_back(void) {
     REQUIRE(stats_of(a).on_device && !stats_of(b).on_device);
 }
 
+static void a_capture_survives_what_cannot_join_it(void) {
+    play(CUDA_DOUBLE_DISCRETE);
+    um_arena *sent = test_arena(NULL), *unsent = test_arena(NULL);
+    void *ready = filled_block(sent, 64, 0), *late = filled_block(unsent, 64, 0);
+    void *on_cpu = filled_block(ARENA(.memory = UM_MEMORY_HOST), 64, 0);
+    cudaGraph_t graph = NULL;
+    REQUIRE(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) == cudaSuccess &&
+            um_to_device(sent, stream) == UM_OK);
+    REQUIRE(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal) == cudaSuccess);
+    REQUIRE(begin(ready, ready) == UM_OK && umi_launch_end(&launch, UM_OK) == UM_OK);
+    REQUIRE(begin(ready, late) != UM_OK && strstr(um_error(), "captur"));
+    REQUIRE_FAILS(begin(on_cpu, on_cpu), UM_ERROR_ARGUMENT, "cannot capture the CPU's work");
+    REQUIRE(stats_of(sent).on_device && !stats_of(unsent).on_device);
+    REQUIRE(cudaStreamEndCapture(stream, &graph) == cudaSuccess);
+    REQUIRE(cudaGraphDestroy(graph) == cudaSuccess && um_to_host(sent, stream) == UM_OK);
+    REQUIRE(cudaStreamDestroy(stream) == cudaSuccess);
+    stream = NULL;
+}
+
+static void offset_rows_end_with_their_cuda_allocation(void) {
+    play(CUDA_DOUBLE_DISCRETE);
+    void *values = NULL, *offsets = NULL;
+    REQUIRE(cudaMalloc(&values, 64) == cudaSuccess && cudaMalloc(&offsets, 12) == cudaSuccess);
+    um_rows view = UM_OFFSET_ROWS((float *)values + 1, 2, (int *)offsets);
+    launch = (umi_launch){.kernel = "um_example"};
+    umi_launch_add_rows(&launch, "rows", &view, UMI_READS_THROUGH);
+    REQUIRE(launch.status == UM_OK && view.width == 15);
+    view.count = 3;
+    umi_launch_add_rows(&launch, "rows", &view, UMI_READS_THROUGH);
+    REQUIRE_FAILS(umi_launch_begin(&launch), UM_ERROR_POINTER, "rows.offsets needs 16 bytes");
+    REQUIRE(cudaFree(values) == cudaSuccess && cudaFree(offsets) == cudaSuccess);
+}
+
 int main(void) {
     const CU_TestInfo tests[] = {TEST(arenas_are_sent_and_their_gpu_is_current_meanwhile),
                                  TEST(a_host_arena_runs_on_the_cpu),
                                  TEST(memory_from_cuda_is_accepted),
                                  TEST(unreachable_arguments_are_refused_by_name),
                                  TEST(rows_are_judged_without_being_read),
-                                 TEST(a_failed_launch_puts_the_arenas_back)};
+                                 TEST(a_failed_launch_puts_the_arenas_back),
+                                 TEST(offset_rows_end_with_their_cuda_allocation),
+                                 TEST(a_capture_survives_what_cannot_join_it)};
     return run_on(MACHINES "one_node.xml", tests, COUNT_OF(tests));
 }

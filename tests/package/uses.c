@@ -46,7 +46,10 @@ um_status pass_anything(um_arena *arena, um_vector *vector, um_map *map, float *
                   um_vector_push(arena, vector, point) || um_vector_push(arena, vector, &rows) ||
                   um_vector_push(arena, vector, next++) || um_vector_push(arena, vector, "abc") ||
                   um_reduce_rows(rows, UM_REDUCE_MIN, (void *)next, NULL) ||
-                  um_count_runs(rows, m, NULL, offsets, NULL) ||
+                  um_count_runs(rows, m, NULL, offsets, NULL) || um_sort_rows(rows, 0, NULL) ||
+                  um_count_runs(UM_FLAT_ROWS(next, 1, 3), next, offsets, offsets, NULL) ||
+                  um_sort_rows(UM_OFFSET_ROWS(next, 2, offsets), (int32_t *)vector->data, NULL) ||
+                  um_sort_rows(rows, (int32_t **)vector->data, NULL) ||
                   um_export_offsets(rows, offsets, NULL) || um_map_add_all(map, offsets, 0, 3, 0) ||
                   um_map_insert_all(map, offsets, point, 3, NULL) ||
                   um_map_find_all(map, offsets, next, NULL, 3, NULL) ||
