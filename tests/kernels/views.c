@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <umnest/detail/row_plan.h>
 
 /* A copy in the arena of an array that is written out in place. */
 #define PLACED(arena, T, ...)                                                                      \
@@ -143,6 +144,19 @@ static void flat_values_follow_their_arenas_direction(void) {
     REQUIRE(um_to_host(output, NULL) == UM_OK && HOLDS(made, float, 1, 3));
 }
 
+static void a_template_is_refused_before_anything_moves(void) {
+    um_arena *arena = test_arena(&(um_arena_options){.memory = UM_MEMORY_HOST});
+    float *values = um_calloc(arena, 2, sizeof *values);
+    um_row_call_ call = {.name = "um_example",
+                         .rows = UM_FLAT_ROWS(values, 1, 2),
+                         .element_size = sizeof(int32_t),
+                         .type = UM_TYPE_INT32};
+    REQUIRE_FAILS(um_rows_launch_(&call, NULL), UM_ERROR_ARGUMENT, "the template names int32_t");
+    call.type = UM_TYPE_FLOAT;
+    REQUIRE_FAILS(um_rows_launch_(&call, NULL), UM_ERROR_UNAVAILABLE, "only on a GPU");
+    REQUIRE_OK(um_free(arena, values));
+}
+
 static void kernels_work_in_strict_mode(void) {
     REQUIRE(setenv("UMNEST_STRICT", "1", 1) == 0);
     um_arena *arena = test_arena(NULL);
@@ -163,6 +177,7 @@ int main(int argc, char **argv) {
         TEST(a_scans_output_must_suit_its_input),
         TEST(unseen_bad_offsets_stay_in_bounds),
         TEST(flat_values_follow_their_arenas_direction),
+        TEST(a_template_is_refused_before_anything_moves),
         TEST(kernels_work_in_strict_mode),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));
