@@ -165,10 +165,12 @@ static um_status grow_or_crowd(um_arena *arena, um_map *map, map_record *record)
     if (may_crowd && map->length < record->next_try)
         return UM_OK;
     UMI_TRY(slots_for(map->length + 1, &slot_count));
-    um_status status = rehash(arena, map, record, slot_count);
-    if (status != UM_ERROR_MEMORY || !may_crowd)
-        return status;
-    record->next_try = map->length + sixteenth;
+    if (!may_crowd)
+        return rehash(arena, map, record, slot_count);
+    umi_errors_mute();
+    if (rehash(arena, map, record, slot_count) != UM_OK)
+        record->next_try = map->length + sixteenth;
+    umi_errors_unmute();
     return UM_OK;
 }
 

@@ -91,10 +91,14 @@ static um_status try_capacity(um_arena *arena, umi_block *block, const umi_growt
  * end of memory still grows only a few more times. */
 um_status umi_storage_grow(um_arena *arena, umi_block *block, umi_growth *growth) {
     assert(growth->capacity >= growth->needed);
-    for (;;) {
+    while (growth->capacity > growth->needed) {
+        umi_errors_mute();
         um_status status = try_capacity(arena, block, growth);
-        if (status != UM_ERROR_MEMORY || growth->capacity == growth->needed)
-            return status;
-        growth->capacity = growth->needed + (growth->capacity - growth->needed) / 2;
+        umi_errors_unmute();
+        if (status == UM_OK)
+            return UM_OK;
+        size_t spare = status == UM_ERROR_MEMORY ? (growth->capacity - growth->needed) / 2 : 0;
+        growth->capacity = growth->needed + spare;
     }
+    return try_capacity(arena, block, growth);
 }

@@ -53,8 +53,9 @@ static void a_map_that_cannot_double_fills_its_slots(void) {
     um_arena *arena = test_arena(&(um_arena_options){.limit = 2 << 20});
     um_map *map = um_map_create(arena, 8, 8, 0);
     uint64_t keys = 0, value = 0;
-    while (um_map_insert(arena, map, keys, keys + 1) == UM_OK)
-        keys++;
+    REQUIRE(!um_malloc(NULL, 0));
+    for (; um_map_insert(arena, map, keys, keys + 1) == UM_OK; keys++)
+        REQUIRE(um_error_status() == UM_ERROR_ARGUMENT); /* a success leaves the last message */
     REQUIRE(test_failed_with(UM_ERROR_MEMORY, "limit") && keys == map->slot_count / 8 * 7);
     for (uint64_t key = 0; key < keys; key++)
         REQUIRE(um_map_find(map, key, &value) && value == key + 1);

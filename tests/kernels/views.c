@@ -9,7 +9,11 @@
 #define PLACED(arena, T, ...)                                                                      \
     ((T *)memcpy(um_malloc(arena, sizeof((T[]){__VA_ARGS__})), (T[]){__VA_ARGS__},                 \
                  sizeof((T[]){__VA_ARGS__})))
-#define HOLDS(array, T, ...) (memcmp(array, (T[]){__VA_ARGS__}, sizeof((T[]){__VA_ARGS__})) == 0)
+#define HOLDS(array, T, ...) same_bits(array, (T[]){__VA_ARGS__}, sizeof((T[]){__VA_ARGS__}))
+
+static bool same_bits(const void *a, const void *b, size_t bytes) {
+    return memcmp(a, b, bytes) == 0;
+}
 
 static void every_view_is_reduced_located_and_scanned(void) {
     um_arena *arena = test_arena(NULL);

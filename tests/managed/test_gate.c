@@ -109,16 +109,14 @@ static void a_capture_survives_what_cannot_join_it(void) {
     um_arena *sent = test_arena(NULL), *unsent = test_arena(NULL);
     void *ready = filled_block(sent, 64, 0), *late = filled_block(unsent, 64, 0);
     void *on_cpu = filled_block(ARENA(.memory = UM_MEMORY_HOST), 64, 0);
-    cudaGraph_t graph = NULL;
     REQUIRE(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) == cudaSuccess &&
             um_to_device(sent, stream) == UM_OK);
-    REQUIRE(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal) == cudaSuccess);
+    cuda_double_begin_capture(stream);
     REQUIRE(begin(ready, ready) == UM_OK && umi_launch_end(&launch, UM_OK) == UM_OK);
     REQUIRE(begin(ready, late) != UM_OK && strstr(um_error(), "captur"));
     REQUIRE_FAILS(begin(on_cpu, on_cpu), UM_ERROR_ARGUMENT, "cannot capture the CPU's work");
     REQUIRE(stats_of(sent).on_device && !stats_of(unsent).on_device);
-    REQUIRE(cudaStreamEndCapture(stream, &graph) == cudaSuccess);
-    REQUIRE(cudaGraphDestroy(graph) == cudaSuccess && um_to_host(sent, stream) == UM_OK);
+    REQUIRE(cuda_double_end_capture() && um_to_host(sent, stream) == UM_OK);
     REQUIRE(cudaStreamDestroy(stream) == cudaSuccess);
     stream = NULL;
 }
