@@ -6,6 +6,7 @@ install(TARGETS umnest umnest_kernels EXPORT umnest-targets)
 install(EXPORT umnest-targets NAMESPACE umnest:: DESTINATION ${config_dir})
 install(DIRECTORY include/umnest TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
+install(DIRECTORY third_party TYPE DOC OPTIONAL FILES_MATCHING PATTERN LICENSE* PATTERN NOTICE*)
 
 get_target_property(library_type umnest TYPE)
 configure_file(cmake/umnest-config.cmake.in umnest-config.cmake @ONLY)

@@ -31,7 +31,7 @@ static market_matrix make_matrix(void) {
         err(EXIT_FAILURE, "cannot make a matrix");
     for (size_t row = 0; row < ROWS; row++)
         for (size_t j = 0; j < LONGEST / (row + 1); j++)
-            *next++ = (market_entry){row, (double)((row + j) % 17) / 4 - 2};
+            *next++ = (market_entry){(uint32_t)row, (uint32_t)j, (double)((row + j) % 17) / 4 - 2};
     warnx("no file was given, so this is a generated matrix");
     return matrix;
 }

@@ -75,7 +75,7 @@ static bool parse_value(parser *p, char *word, double *value) {
                       word);
 }
 
-static bool append(parser *p, size_t row, double value) {
+static bool append(parser *p, size_t row, size_t column, double value) {
     market_matrix *matrix = p->matrix;
     if (matrix->count == p->capacity) {
         market_entry *grown = lines_grow(p->reader, matrix->entries, &p->capacity, sizeof *grown);
@@ -83,7 +83,7 @@ static bool append(parser *p, size_t row, double value) {
             return false;
         matrix->entries = grown;
     }
-    matrix->entries[matrix->count++] = (market_entry){row, value};
+    matrix->entries[matrix->count++] = (market_entry){(uint32_t)row, (uint32_t)column, value};
     return true;
 }
 
@@ -93,14 +93,15 @@ static bool append_with_mirror(parser *p, double value) {
         return lines_fail(p->reader, "a skew-symmetric matrix has zeros on its diagonal; correct "
                                      "this entry, or store the whole matrix as general");
     if (p->header.symmetry == MARKET_GENERAL || p->row == p->column)
-        return append(p, p->row, value);
+        return append(p, p->row, p->column, value);
     p->seen_lower |= p->row > p->column;
     p->seen_upper |= p->row < p->column;
     if (p->seen_lower && p->seen_upper)
         return lines_fail(p->reader, "entries on both sides of the diagonal could count twice; "
                                      "keep one triangle, or declare the file general");
     /* Subtracting keeps the mirror image of 0 from being -0. */
-    return append(p, p->row, value) && append(p, p->column, skew ? 0 - value : value);
+    return append(p, p->row, p->column, value) &&
+           append(p, p->column, p->row, skew ? 0 - value : value);
 }
 
 static bool read_coordinate_entry(parser *p, char *line) {

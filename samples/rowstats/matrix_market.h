@@ -4,9 +4,8 @@
 
 #include "../text/lines.h"
 
-/* Figures per row need no column. */
 typedef struct market_entry {
-    size_t row; /* counted from 0 */
+    uint32_t row, column; /* counted from 0; the limits on the sizes keep them in range */
     double value;
 } market_entry;
 

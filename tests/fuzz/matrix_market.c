@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     assert(accepted || (!matrix.entries && matrix.count == 0));
     assert(matrix.rows <= MARKET_MAX_ROWS && matrix.count <= reader.bytes);
     for (size_t i = 0; i < matrix.count; i++)
-        assert(matrix.entries[i].row < matrix.rows);
+        assert(matrix.entries[i].row < matrix.rows && matrix.entries[i].column < matrix.columns);
     free(matrix.entries);
     return 0;
 }

@@ -1,8 +1,7 @@
 set(samples ${PROJECT_SOURCE_DIR}/samples)
 add_executable(test_readers readers.c test_lines.c test_matrix_market.c test_table.c
-  ${samples}/rowstats/matrix_market.c ${samples}/rowstats/market_header.c
   ${samples}/column_runs/table.c ${samples}/column_runs/tabs.c ${samples}/column_runs/runs.c)
-target_link_libraries(test_readers PRIVATE sample_text PkgConfig::CUNIT m)
+target_link_libraries(test_readers PRIVATE sample_market PkgConfig::CUNIT m)
 umnest_strict(test_readers)
 add_test(NAME programs.readers COMMAND test_readers)
 

@@ -17,7 +17,7 @@ static void render(line_reader *reader, FILE *rendering) {
     if (accepted)
         fprintf(rendering, "%zux%zu", matrix.rows, matrix.columns);
     for (size_t i = 0; i < matrix.count; i++)
-        fprintf(rendering, " %zu:%.17g", matrix.entries[i].row + 1, matrix.entries[i].value);
+        fprintf(rendering, " %u:%.17g", matrix.entries[i].row + 1, matrix.entries[i].value);
     free(matrix.entries);
 }
 
@@ -45,6 +45,16 @@ static void every_layout_is_expanded(void) {
          "1x1 1:2"},
     };
     expect_readings(render, cases, COUNT(cases));
+}
+
+static void a_mirror_image_swaps_row_and_column(void) {
+    static const char text[] = COORDINATE "real symmetric\n3 3 1\n3 2 5\n";
+    line_reader reader = open_bytes(text, sizeof text - 1);
+    market_matrix matrix;
+    CU_ASSERT(market_read(&reader, &matrix) && matrix.count == 2 && matrix.entries[0].column == 1 &&
+              matrix.entries[1].column == 2);
+    free(matrix.entries);
+    lines_close(&reader);
 }
 
 static void values_are_exact_or_refused(void) {
@@ -110,8 +120,7 @@ static void bad_entries_are_refused(void) {
     expect_readings(render, cases, COUNT(cases));
 }
 
-CU_TestInfo market_tests[] = {{"layouts", every_layout_is_expanded},
-                              {"values", values_are_exact_or_refused},
-                              {"bad headers", bad_headers_are_refused},
-                              {"bad entries", bad_entries_are_refused},
-                              CU_TEST_INFO_NULL};
+CU_TestInfo market_tests[] = {
+    {"layouts", every_layout_is_expanded},    {"columns", a_mirror_image_swaps_row_and_column},
+    {"values", values_are_exact_or_refused},  {"bad headers", bad_headers_are_refused},
+    {"bad entries", bad_entries_are_refused}, CU_TEST_INFO_NULL};
