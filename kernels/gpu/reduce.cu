@@ -14,14 +14,15 @@ namespace {
 /* Together these keep about 120 KiB under way on each multiprocessor, in the registers it has. */
 constexpr unsigned LOADS_IN_FLIGHT = 6, RESIDENT_THREADS = 1280;
 
-/* A fold has a Value for no elements and for one, combines two, and stores a row's. */
+/* A fold knows an element that changes nothing, makes a Value of one element, combines two Values,
+ * and stores a row's. */
 
 template <typename T, typename Total>
 struct Sum {
     using Value = Total;
     Total *results;
 
-    __device__ Value none() const {
+    __device__ T neutral() const {
         return 0;
     }
     __device__ Value one(T element, size_t) const {
@@ -41,7 +42,7 @@ struct Extreme {
     T *results;
     T of_none;
 
-    __device__ Value none() const {
+    __device__ T neutral() const {
         return of_none;
     }
     __device__ Value one(T element, size_t) const {
@@ -65,8 +66,9 @@ struct FirstExtreme {
     bool is_max;
     T of_none;
 
-    __device__ Value none() const {
-        return {of_none, SIZE_MAX};
+    /* It ties only in a row of nothing else, where position 0 wins anyway. */
+    __device__ T neutral() const {
+        return of_none;
     }
     __device__ Value one(T element, size_t position) const {
         return {element, position};
@@ -96,6 +98,19 @@ struct Reduce : Fold {
     using Fold::combine;
     using Fold::one;
 
+    __device__ __forceinline__ void load(int4 (&loaded)[LOADS_IN_FLIGHT], const int4 *body,
+                                         unsigned first, unsigned step, unsigned vectors) const {
+        Vector<T> neutral;
+        for (T &element : neutral.at)
+            element = Fold::neutral();
+#pragma unroll
+        for (unsigned k = 0, i = first; k < LOADS_IN_FLIGHT; k++, i += step) {
+            memcpy(&loaded[k], &neutral, sizeof neutral);
+            if (i < vectors)
+                loaded[k] = __ldg(body + i);
+        }
+    }
+
     __device__ __forceinline__ Value of_vector(int4 bits, size_t position) const {
         T at[PER_VECTOR];
         memcpy(at, &bits, sizeof at);
@@ -114,34 +129,31 @@ struct Reduce : Fold {
         const unsigned vectors = is_tiny ? 0 : (share.length - head) / PER_VECTOR;
         const unsigned tail = head + vectors * PER_VECTOR;
         const unsigned before = share.lane ? 0 : head, after = share.lane ? 0 : share.length - tail;
+        /* What is missing reads as an element that changes nothing. With no test between a load and
+         * its use, the compiler keeps all the loads ahead of the arithmetic. */
+        const T neutral = Fold::neutral();
+        const int4 *body = (const int4 *)(start + head);
         T edges[2 * EDGE];
 #pragma unroll
         for (unsigned i = 0; i < EDGE; i++) {
-            edges[i] = i < before ? __ldg(start + i) : T();
-            edges[EDGE + i] = i < after ? __ldg(start + tail + i) : T();
+            edges[i] = i < before ? __ldg(start + i) : neutral;
+            edges[EDGE + i] = i < after ? __ldg(start + tail + i) : neutral;
         }
+        int4 loaded[LOADS_IN_FLIGHT];
+        load(loaded, body, share.lane, share.lanes, vectors);
         Value total = blank();
-        unsigned first = share.lane;
-        do {
-            int4 loaded[LOADS_IN_FLIGHT];
 #pragma unroll
-            for (unsigned k = 0, i = first; k < LOADS_IN_FLIGHT; k++, i += share.lanes)
-                if (i < vectors)
-                    loaded[k] = __ldg((const int4 *)(start + head) + i);
-            /* The edges come first in the order, but waiting for them would delay those loads. */
-            if (first == 0) {
+        for (unsigned i = 0; i < 2 * EDGE; i++)
+            total = combine(total, one(edges[i], share.first + (i < EDGE ? i : tail + i - EDGE)));
+#pragma unroll 1
+        for (unsigned next = share.lane;; load(loaded, body, next, share.lanes, vectors)) {
 #pragma unroll
-                for (unsigned i = 0; i < 2 * EDGE; i++)
-                    if (i < EDGE ? i < before : i - EDGE < after)
-                        total = combine(
-                            total, one(edges[i], share.first + (i < EDGE ? i : tail + i - EDGE)));
-            }
-#pragma unroll
-            for (unsigned k = 0; k < LOADS_IN_FLIGHT; k++, first += share.lanes)
-                if (first < vectors)
-                    total = combine(total,
-                                    of_vector(loaded[k], share.first + head + first * PER_VECTOR));
-        } while (first < vectors);
+            for (unsigned k = 0; k < LOADS_IN_FLIGHT; k++, next += share.lanes)
+                total =
+                    combine(total, of_vector(loaded[k], share.first + head + next * PER_VECTOR));
+            if (next >= vectors)
+                break;
+        }
         return um_detail_::fold_team(*this, total, share.lane, share.lanes);
     }
 
@@ -149,7 +161,7 @@ struct Reduce : Fold {
         return combine(so_far, one(element, index));
     }
     __device__ Value blank() const {
-        return Fold::none();
+        return one(Fold::neutral(), SIZE_MAX);
     }
     __device__ void finish_empty(size_t row) const {
         Fold::finish(row, blank());

@@ -99,7 +99,7 @@ __global__ void __launch_bounds__(ROW_THREADS, Op::BLOCKS)
     if (blockIdx.x >= row_blocks)
         return empty_queue(op, plan, row_blocks);
     const Rows<T> rows = {plan.rows};
-    const size_t warp = (size_t)blockIdx.x * (ROW_THREADS / WARP) + threadIdx.x / WARP;
+    const size_t warp = (size_t)blockIdx.x * (ROW_THREADS / WARP) + warp_id();
     const size_t first = min(warp * plan.rows_per_warp, plan.rows.count);
     const Owned own = {first, (unsigned)min(plan.rows_per_warp, plan.rows.count - first)};
 

@@ -19,9 +19,18 @@ UM_ANYWHERE_ unsigned um_team_lanes_(unsigned length, unsigned per_lane) {
     return lanes < UM_WARP_ ? lanes : (unsigned)UM_WARP_;
 }
 
-/* The length of a row's pieces: `shortest`, or a multiple of it if there would be too many. */
+/* A row's pieces have the shortest length, doubled this many times so that there are not too many.
+ */
+UM_ANYWHERE_ unsigned um_piece_doublings_(size_t length, size_t shortest) {
+    unsigned doublings = 0;
+    for (size_t excess = length ? (length - 1) / shortest / UM_MOST_PIECES_ : 0; excess;
+         excess /= 2)
+        doublings++;
+    return doublings;
+}
+
 UM_ANYWHERE_ size_t um_piece_length_(size_t length, size_t shortest) {
-    return ((length - 1) / shortest / UM_MOST_PIECES_ + 1) * shortest;
+    return shortest << um_piece_doublings_(length, shortest);
 }
 
 /* A piece that waits in the queue. A row's pieces adjoin there. */

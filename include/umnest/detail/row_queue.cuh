@@ -27,7 +27,7 @@ __device__ __forceinline__ bool enqueue(const um_row_plan_ &plan, size_t first_r
             plan.pieces[first + piece] = {first_row + owner,
                                           it_fits ? piece : (unsigned)UM_MOST_PIECES_, 0};
     }
-    __threadfence();
+    fence();
     return fits;
 }
 
@@ -46,11 +46,19 @@ __device__ __forceinline__ typename Op::Value join_entries(const Op &op, const u
                                                            size_t first, unsigned count) {
     const auto *partials = (const Words<typename Op::Value> *)plan.partials + first;
     typename Op::Value held = op.blank();
-    if (lane_id() < count)
-        held = read_fresh(partials + lane_id(), held);
-#pragma unroll 8
-    for (unsigned piece = lane_id() + WARP; piece < count; piece += WARP)
-        held = op.combine(held, read_fresh(partials + piece, held));
+    for (unsigned piece = lane_id(); piece < count;) {
+        /* The loads come first, with no test between them, so that they are under way together. */
+        constexpr unsigned LOADS = sizeof *partials <= 8 ? 8 : 1;
+        Words<typename Op::Value> loaded[LOADS];
+#pragma unroll
+        for (unsigned k = 0; k < LOADS; k++)
+            loaded[k] = read_fresh(partials + min(piece + k * WARP, count - 1));
+#pragma unroll
+        for (unsigned k = 0; k < LOADS; k++, piece += WARP)
+            if (piece < count)
+                held =
+                    piece < WARP ? loaded[k].value(held) : op.combine(held, loaded[k].value(held));
+    }
     return join_pieces(op, held, count);
 }
 
@@ -61,7 +69,7 @@ __device__ __forceinline__ unsigned publish(const um_row_plan_ &plan, size_t ent
     unsigned before = 0;
     if (lane_id() == 0) {
         ((Words<Value> *)plan.partials)[entry] = Words<Value>::of(result);
-        __threadfence();
+        fence();
         before = atomicAdd(counter, 1);
     }
     return __shfl_sync(ALL_LANES, before, 0);
@@ -70,8 +78,9 @@ __device__ __forceinline__ unsigned publish(const um_row_plan_ &plan, size_t ent
 template <typename Op>
 __device__ __forceinline__ void run_entry(const Op &op, const um_row_plan_ &plan, size_t entry) {
     using T = typename Op::Element;
-    const size_t row = __ldcg(&plan.pieces[entry].row);
-    const unsigned piece = __ldcg(&plan.pieces[entry].number);
+    const ulonglong2 both = __ldcg((const ulonglong2 *)(plan.pieces + entry)); /* in one load */
+    const size_t row = of_lane(both.x, 0);
+    const unsigned piece = of_lane((unsigned)both.y, 0);
     if (piece == UM_MOST_PIECES_)
         return;
     const Row<T> whole = Rows<T>{plan.rows}[row];
@@ -85,7 +94,7 @@ __device__ __forceinline__ void run_entry(const Op &op, const um_row_plan_ &plan
             publish(plan, entry, op.total(share), &plan.pieces[entry].done);
         for (unsigned before = lane_id(); before < piece; before += WARP)
             wait_until(&plan.pieces[first + before].done, 1);
-        __threadfence();
+        fence();
         carry = join_entries(op, plan, first, piece);
     }
     [[maybe_unused]] typename Op::Value result = op.run(share, carry);
@@ -94,7 +103,7 @@ __device__ __forceinline__ void run_entry(const Op &op, const um_row_plan_ &plan
         if (pieces > 1) {
             if (publish(plan, entry, result, &plan.pieces[first].done) + 1 < pieces)
                 return;
-            __threadfence();
+            fence();
             result = join_entries(op, plan, first, pieces);
         }
         if (lane_id() == 0)
@@ -114,7 +123,7 @@ __device__ __forceinline__ void empty_queue(const Op &op, const um_row_plan_ &pl
     const unsigned helper_blocks = gridDim.x - row_blocks, warps = blockDim.x / WARP;
     if (threadIdx.x == 0) {
         wait_until(&plan.counters->planned_blocks, row_blocks);
-        __threadfence();
+        fence();
         const size_t asked = __ldcg(&plan.counters->entries);
         entries = (unsigned)(asked < plan.capacity ? asked : plan.capacity);
     }
@@ -122,7 +131,7 @@ __device__ __forceinline__ void empty_queue(const Op &op, const um_row_plan_ &pl
     /* Each warp starts with the entry of its own number, which spares a rush for tickets. A scan
      * cannot, since it waits for earlier pieces, and so each must be held by a warp that runs. */
     constexpr bool WAITS = Op::KIND == Kind::SCAN;
-    const unsigned own = (blockIdx.x - row_blocks) * warps + threadIdx.x / WARP;
+    const unsigned own = (blockIdx.x - row_blocks) * warps + warp_id();
     const unsigned first_ticket = WAITS ? 0 : helper_blocks * warps;
     for (unsigned entry = WAITS && own < entries ? take_ticket(plan) : own; entry < entries;
          entry = first_ticket < entries ? first_ticket + take_ticket(plan) : entries)

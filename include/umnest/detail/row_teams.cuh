@@ -95,10 +95,7 @@ __device__ __forceinline__ void run_short_rows(const Op &op, size_t first_row, T
 
 template <typename Op>
 __device__ __forceinline__ unsigned count_pieces(size_t length) {
-    /* Nearly every row has pieces of the shortest length, and dividing by a constant is cheap. */
-    if (length <= (size_t)Op::PIECE * UM_MOST_PIECES_)
-        return (unsigned)((length + Op::PIECE - 1) / Op::PIECE);
-    return (unsigned)((length - 1) / um_piece_length_(length, Op::PIECE) + 1);
+    return (unsigned)((length - 1) / Op::PIECE >> um_piece_doublings_(length, Op::PIECE)) + 1;
 }
 
 template <typename Op, typename T>

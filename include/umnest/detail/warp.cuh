@@ -16,6 +16,12 @@ __device__ inline unsigned lane_id() {
     return threadIdx.x % WARP;
 }
 
+/* The warp's number in its block. The shuffle shows the compiler that all lanes have the same, so
+ * that it keeps what follows from it in one register for the warp. */
+__device__ inline unsigned warp_id() {
+    return __shfl_sync(ALL_LANES, threadIdx.x / WARP, 0);
+}
+
 /* A value as the 32-bit words that shuffles carry. */
 template <typename Value>
 struct Words {
@@ -62,14 +68,24 @@ __device__ __forceinline__ unsigned lane_holding(unsigned through, unsigned posi
 
 /* Reads what another block wrote during this launch, past this multiprocessor's own cache. */
 template <typename Value>
-__device__ __forceinline__ Value read_fresh(const Words<Value> *stored, const Value &model) {
+__device__ __forceinline__ Words<Value> read_fresh(const Words<Value> *stored) {
     Words<Value> words;
     for (unsigned i = 0; i < words.COUNT; i++)
         words.at[i] = __ldcg(&stored->at[i]);
-    return words.value(model);
+    return words;
 }
 
-/* The caller follows this with __threadfence before it reads what the other block wrote. */
+/* Orders this thread's accesses for other blocks. It is all that passing data on needs, and is
+ * quicker than __threadfence. */
+__device__ __forceinline__ void fence() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 700
+    asm volatile("fence.acq_rel.gpu;" ::: "memory");
+#else
+    __threadfence();
+#endif
+}
+
+/* The caller follows this with a fence before it reads what the other block wrote. */
 __device__ inline void wait_until(const unsigned *counter, unsigned value) {
     while (*(const volatile unsigned *)counter != value) {
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 700
