@@ -1,0 +1,100 @@
+/* The kernels in CUDA graphs, and the memory that they keep. */
+#include "every_call.h"
+
+#include <cuda_runtime_api.h>
+
+#define REQUIRE_CUDA(call) REQUIRE((call) == cudaSuccess)
+
+static void make_every_call(const workshop *shop, cudaStream_t stream) {
+    for (const kernel_call *call = every_call; call->name; call++)
+        REQUIRE_OK(call->make(shop, stream));
+}
+
+static void send(const workshop *shop, cudaStream_t stream) {
+    REQUIRE_OK(um_to_device(shop->inputs, stream));
+    REQUIRE_OK(um_to_device(shop->outputs, stream));
+}
+
+static uint64_t fetch_and_close(const workshop *shop, cudaStream_t stream) {
+    REQUIRE_OK(um_to_host(shop->inputs, stream));
+    REQUIRE_OK(um_to_host(shop->outputs, stream));
+    uint64_t digest = workshop_digest(shop);
+    workshop_close(shop);
+    return digest;
+}
+
+/* The capture comes first, so that it meets each kernel's first use in the process. */
+static void a_graph_does_what_the_calls_do(void) {
+    enum { REPLAYS = 3 };
+    cudaStream_t stream = NULL;
+    cudaGraph_t graph = NULL;
+    cudaGraphExec_t runnable = NULL;
+    REQUIRE_CUDA(cudaStreamCreate(&stream));
+    workshop captured = workshop_open(), direct = workshop_open();
+    send(&captured, stream);
+    REQUIRE_CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    make_every_call(&captured, stream);
+    REQUIRE_CUDA(cudaStreamEndCapture(stream, &graph));
+    REQUIRE_CUDA(cudaGraphInstantiate(&runnable, graph, 0));
+    for (int i = 0; i < REPLAYS; i++) {
+        REQUIRE_CUDA(cudaGraphLaunch(runnable, stream));
+        make_every_call(&direct, stream);
+    }
+    CU_ASSERT_EQUAL(fetch_and_close(&captured, stream), fetch_and_close(&direct, stream));
+    REQUIRE_CUDA(cudaGraphExecDestroy(runnable));
+    REQUIRE_CUDA(cudaGraphDestroy(graph));
+    REQUIRE_CUDA(cudaStreamDestroy(stream));
+}
+
+static void a_refusal_or_another_stream_leaves_the_capture_whole(void) {
+    cudaStream_t stream = NULL, other = NULL;
+    cudaGraph_t graph = NULL;
+    size_t nodes = 0;
+    REQUIRE_CUDA(cudaStreamCreate(&stream));
+    REQUIRE_CUDA(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
+    workshop sent = workshop_open(), unsent = workshop_open();
+    send(&sent, stream);
+    REQUIRE_OK(um_arena_trim(unsent.inputs)); /* so that the other stream needs new scratch */
+    REQUIRE_CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    for (const kernel_call *call = every_call; call->name; call++) {
+        REQUIRE(call->make(&unsent, stream) != UM_OK &&
+                test_failed_with(um_error_status(), "captur"));
+        REQUIRE(call->make(&sent, NULL) != UM_OK && test_failed_with(um_error_status(), "captur"));
+    }
+    make_every_call(&sent, other);
+    REQUIRE_OK(every_call->make(&sent, stream));
+    REQUIRE_CUDA(cudaStreamEndCapture(stream, &graph));
+    REQUIRE_CUDA(cudaGraphGetNodes(graph, NULL, &nodes));
+    CU_ASSERT(nodes > 0);
+    workshop_close(&sent);
+    workshop_close(&unsent);
+    REQUIRE_CUDA(cudaGraphDestroy(graph));
+    REQUIRE_CUDA(cudaStreamDestroy(stream));
+    REQUIRE_CUDA(cudaStreamDestroy(other));
+}
+
+static void a_small_job_is_one_launch(void) {
+    um_arena *arena = test_arena(NULL);
+    int32_t *offsets = um_calloc(arena, 1001, sizeof *offsets);
+    float *values = um_calloc(arena, 22000, sizeof *values), *sums = um_calloc(arena, 1000, 4);
+    REQUIRE(offsets && values && sums);
+    for (int32_t i = 0; i <= 1000; i++)
+        offsets[i] = 22 * i;
+    cudaGraph_t graph = NULL;
+    size_t nodes = 0;
+    REQUIRE(um_to_device(arena, NULL) == UM_OK && cudaDeviceSynchronize() == cudaSuccess);
+    REQUIRE_CUDA(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal));
+    REQUIRE_OK(um_reduce_rows(UM_OFFSET_ROWS(values, 1000, offsets), UM_REDUCE_SUM, sums,
+                              cudaStreamPerThread));
+    REQUIRE_CUDA(cudaStreamEndCapture(cudaStreamPerThread, &graph));
+    REQUIRE_CUDA(cudaGraphGetNodes(graph, NULL, &nodes));
+    CU_ASSERT_EQUAL(nodes, 1);
+    REQUIRE_CUDA(cudaGraphDestroy(graph));
+}
+
+int main(int argc, char **argv) {
+    const CU_TestInfo tests[] = {TEST(a_graph_does_what_the_calls_do),
+                                 TEST(a_refusal_or_another_stream_leaves_the_capture_whole),
+                                 TEST(a_small_job_is_one_launch)};
+    return test_gpu_kinds(argc, argv, tests, COUNT_OF(tests));
+}

@@ -1,0 +1,122 @@
+/* Adds to the double what compiled kernels ask of the runtime. A launch is checked and
+ * can be made to fail, but runs nothing. */
+#include "internal.h"
+
+static void run_nothing(void *argument) {
+    (void)argument;
+}
+
+static cudaError_t launch(dim3 grid, dim3 block, cudaStream_t stream) {
+    if (!grid.x || !grid.y || !grid.z || !block.x || block.x * block.y * block.z > 1024)
+        return CD_REJECT(cudaErrorInvalidConfiguration, "the grid or the block is impossible");
+    return cuda_double_launch(run_nothing, NULL, stream);
+}
+
+/* The names are the runtime's, and the parameters that are not used differ between its versions. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name) */
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *kernel,
+                                void **arguments) {
+    (void)kernel, (void)arguments;
+    CD_ENTER(CD_FALLIBLE | CD_CONTEXT);
+    return launch(config->gridDim, config->blockDim, config->stream);
+}
+
+cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
+                             size_t shared_bytes, cudaStream_t stream) {
+    (void)kernel, (void)arguments, (void)shared_bytes;
+    CD_ENTER(CD_FALLIBLE | CD_CONTEXT);
+    return launch(grid, block, stream);
+}
+
+cudaError_t __cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
+                               size_t shared_bytes, cudaStream_t stream) {
+    return cudaLaunchKernel(kernel, grid, block, arguments, shared_bytes, stream);
+}
+
+/* The GPUs that the double plays have no cooperative launch. */
+cudaError_t cudaLaunchCooperativeKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
+                                        size_t shared_bytes, cudaStream_t stream) {
+    (void)kernel, (void)grid, (void)block, (void)arguments, (void)shared_bytes, (void)stream;
+    CD_ENTER(CD_CONTEXT);
+    return CD_REJECT(cudaErrorNotSupported, "this GPU has no cooperative launch");
+}
+
+static _Thread_local cudaLaunchConfig_t pushed;
+
+unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
+                                     cudaStream_t stream) {
+    pushed = (cudaLaunchConfig_t){grid, block, shared_bytes, stream, NULL, 0};
+    return 0;
+}
+
+cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_bytes,
+                                       cudaStream_t *stream) {
+    *grid = pushed.gridDim;
+    *block = pushed.blockDim;
+    *shared_bytes = pushed.dynamicSmemBytes;
+    *stream = pushed.stream;
+    return cudaSuccess;
+}
+
+cudaError_t __cudaGetKernel(const void **kernel, const void *function) {
+    *kernel = function;
+    return cudaSuccess;
+}
+
+void **__cudaRegisterFatBinary(void *code) {
+    return code;
+}
+
+void __cudaRegisterFatBinaryEnd(void) {}
+void __cudaUnregisterFatBinary(void) {}
+void __cudaRegisterFunction(void) {}
+void __cudaRegisterVar(void) {}
+
+cudaError_t cudaFuncSetAttribute(const void *kernel, enum cudaFuncAttribute attribute, int value) {
+    (void)kernel, (void)attribute, (void)value;
+    CD_ENTER(CD_FALLIBLE | CD_CONTEXT);
+    return cudaSuccess;
+}
+
+cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const void *kernel) {
+    (void)kernel;
+    CD_ENTER(CD_FALLIBLE | CD_CONTEXT);
+    *attributes = (struct cudaFuncAttributes){.ptxVersion = 75, .binaryVersion = 75};
+    return cudaSuccess;
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *kernel,
+                                                                   int threads, size_t shared_bytes,
+                                                                   unsigned flags) {
+    (void)kernel, (void)threads, (void)shared_bytes, (void)flags;
+    CD_ENTER(CD_FALLIBLE | CD_CONTEXT);
+    *blocks = 2;
+    return cudaSuccess;
+}
+
+cudaError_t cudaFreeAsync(void *memory, cudaStream_t stream) {
+    (void)stream;
+    CD_ENTER(CD_CONTEXT);
+    return CD_INVALID("%p came from no pool, since these GPUs have none", memory);
+}
+
+cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long *id) {
+    CD_ENTER(CD_FALLIBLE | CD_CONTEXT);
+    cd_stream found;
+    cudaError_t error = cd_find_stream(stream, &found);
+    *id = found.id;
+    return error;
+}
+
+/* Weak, since the double has its own where the core needs one. */
+__attribute__((weak)) cudaError_t
+cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode) {
+    static _Thread_local enum cudaStreamCaptureMode current;
+    enum cudaStreamCaptureMode previous = current;
+    current = *mode;
+    *mode = previous;
+    return cudaSuccess;
+}
+/* NOLINTEND(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name) */

@@ -1,0 +1,81 @@
+/* How much device memory the kernels keep, and who may use it when. */
+#include "../core/support.h"
+#include "gpu/scratch.h"
+
+#include <pthread.h>
+
+static size_t free_bytes(void) {
+    size_t unused = 0, total = 0;
+    REQUIRE(cudaMemGetInfo(&unused, &total) == cudaSuccess);
+    return unused;
+}
+
+static char *use_scratch(size_t bytes, cudaStream_t stream) {
+    umi_scratch scratch;
+    REQUIRE_OK(umi_scratch_lease(bytes, stream, &scratch));
+    REQUIRE(cudaMemsetAsync(scratch.memory + bytes - 1, 0, 1, stream) == cudaSuccess);
+    REQUIRE_OK(umi_scratch_return(&scratch, UM_OK));
+    return scratch.memory;
+}
+
+static void growing_requests_on_many_streams_stay_within_the_bound(void) {
+    um_arena *arena = test_arena(NULL);
+    const size_t before = free_bytes();
+    cudaStream_t streams[6];
+    for (size_t i = 0; i < COUNT_OF(streams); i++)
+        streams[i] = stream_create(arena);
+    for (size_t bytes = 1; bytes <= UMI_SCRATCH_MOST_BYTES; bytes += bytes / 2 + MIB) {
+        use_scratch(bytes, streams[test_below(COUNT_OF(streams))]);
+        REQUIRE(before - free_bytes() <= UMI_SCRATCH_KEPT_BYTES);
+    }
+    use_scratch(UMI_SCRATCH_MOST_BYTES, NULL);
+    REQUIRE(before - free_bytes() == UMI_SCRATCH_KEPT_BYTES);
+    REQUIRE_OK(um_arena_trim(arena));
+    REQUIRE(free_bytes() == before);
+    for (size_t i = 0; i < COUNT_OF(streams); i++)
+        stream_destroy(streams[i]);
+}
+
+static void a_busy_buffer_is_shared_only_in_stream_order(void) {
+    um_arena *arena = test_arena(NULL);
+    cudaStream_t first = stream_create(arena), second = stream_create(arena);
+    const char *small = use_scratch(MIB, first);
+    REQUIRE(use_scratch(MIB, first) == small && use_scratch(MIB, second) != small);
+    const char *large = use_scratch(100 * MIB, first);
+    REQUIRE(use_scratch(100 * MIB, second) == large && cuda_double_stream_pending(first));
+    REQUIRE(cudaStreamSynchronize(second) == cudaSuccess && !cuda_double_stream_pending(first));
+    REQUIRE_OK(um_arena_trim(arena));
+    stream_destroy(first);
+    stream_destroy(second);
+}
+
+static void *use_a_large_buffer(void *unused) {
+    for (int i = 0; i < 20; i++)
+        use_scratch(100 * MIB, cudaStreamPerThread);
+    return unused;
+}
+
+static void threads_take_turns_when_one_buffer_is_all_that_fits(void) {
+    um_arena *arena = test_arena(NULL);
+    pthread_t threads[4];
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        REQUIRE(pthread_create(&threads[i], NULL, use_a_large_buffer, NULL) == 0);
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        REQUIRE(pthread_join(threads[i], NULL) == 0);
+    REQUIRE(cuda_double_outstanding().device == 1);
+    REQUIRE_OK(um_arena_trim(arena));
+}
+
+static void a_large_allocation_that_cannot_be_had_is_no_failure(void) {
+    void *memory = &memory;
+    REQUIRE(umi_try_allocate(MIB, NULL, &memory) == UM_OK && !memory &&
+            cudaGetLastError() == cudaSuccess);
+}
+
+int main(void) {
+    const CU_TestInfo tests[] = {TEST(growing_requests_on_many_streams_stay_within_the_bound),
+                                 TEST(a_busy_buffer_is_shared_only_in_stream_order),
+                                 TEST(threads_take_turns_when_one_buffer_is_all_that_fits),
+                                 TEST(a_large_allocation_that_cannot_be_had_is_no_failure)};
+    return checked_exit(test_once(tests, COUNT_OF(tests)));
+}

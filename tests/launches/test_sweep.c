@@ -1,0 +1,75 @@
+/* Fails each host allocation, CUDA call, launch and cuBLAS call of each kernel in turn. */
+#include "../engine/every_call.h"
+#include "../failure/faults.h"
+
+#include <stdio.h>
+
+static bool is_on_the_host(const workshop *shop) {
+    return !stats_of(shop->inputs).on_device && !stats_of(shop->outputs).on_device;
+}
+
+static void bring_back(const workshop *shop) {
+    REQUIRE_OK(um_to_host(shop->inputs, NULL));
+    REQUIRE_OK(um_to_host(shop->outputs, NULL));
+}
+
+/* Returns how many failures came back. No launch runs here, so the data must never change. */
+static size_t sweep(const workshop *shop, const kernel_call *call, fault source, bool sent_ahead) {
+    const uint64_t digest = workshop_digest(shop);
+    size_t failures = 0;
+    for (size_t nth = 1, fired = true; fired; nth++) {
+        REQUIRE_OK(um_arena_trim(shop->inputs)); /* so that scratch memory is taken afresh */
+        if (sent_ahead)
+            REQUIRE(!um_to_device(shop->inputs, NULL) && !um_to_device(shop->outputs, NULL));
+        fault_arm(source, nth);
+        um_status status = call->make(shop, NULL);
+        fired = fault_disarm(source);
+        REQUIRE(status == UM_OK || (fired && test_failed_with(UM_ERROR_MEMORY, "memory") &&
+                                    test_failed_with(status, "um_")));
+        REQUIRE(status == UM_OK || is_on_the_host(shop) == !sent_ahead);
+        REQUIRE(cudaGetLastError() == cudaSuccess);
+        failures += status != UM_OK;
+        bring_back(shop);
+    }
+    REQUIRE(workshop_digest(shop) == digest);
+    return failures;
+}
+
+static void each_step_of_each_kernel_may_fail(void) {
+    REQUIRE(cudaSetDevice(0) == cudaSuccess);
+    const size_t blocks = host_blocks();
+    workshop shop = workshop_open();
+    for (const kernel_call *call = every_call; call->name; call++) {
+        printf("%s ", call->name);
+        const size_t launches = cuda_double_calls("cudaLaunchKernelExC");
+        const size_t blas_calls = cuda_double_calls("cublasSetStream_v2");
+        REQUIRE(sweep(&shop, call, CUDA_FAULT, true) > 0);
+        REQUIRE(sweep(&shop, call, CUDA_FAULT, false) > 0);
+        (void)sweep(&shop, call, HOST_FAULT, false);
+        REQUIRE(cuda_double_calls("cudaLaunchKernelExC") > launches ||
+                cuda_double_calls("cublasSetStream_v2") > blas_calls);
+    }
+    REQUIRE_OK(um_arena_trim(shop.inputs));
+    workshop_close(&shop);
+    REQUIRE(host_blocks() == blocks && checked_exit(EXIT_SUCCESS) == EXIT_SUCCESS);
+}
+
+static void a_sort_on_the_cpu_without_memory_changes_no_row(void) {
+    um_arena *arena = ARENA(.memory = UM_MEMORY_HOST);
+    int32_t **rows = UM_MATRIX(arena, int32_t, 2, 2);
+    REQUIRE(rows);
+    rows[0][0] = rows[1][0] = 1;
+    for (size_t nth = 1, fired = true; fired; nth++) {
+        fault_arm(HOST_FAULT, nth);
+        um_status status = um_sort_rows(UM_ROWS(rows, 2, 2), NULL, NULL);
+        fired = fault_disarm(HOST_FAULT);
+        REQUIRE(status == (fired ? UM_ERROR_MEMORY : UM_OK) && um_to_host(arena, NULL) == UM_OK);
+        REQUIRE(rows[0][0] == (int32_t)fired && rows[1][0] == (int32_t)fired);
+    }
+}
+
+int main(int argc, char **argv) {
+    const CU_TestInfo tests[] = {TEST(each_step_of_each_kernel_may_fail),
+                                 TEST(a_sort_on_the_cpu_without_memory_changes_no_row)};
+    return checked_exit(test_gpu_kinds(argc, argv, tests, COUNT_OF(tests)));
+}
