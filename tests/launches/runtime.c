@@ -110,13 +110,4 @@ cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long *id) {
     return error;
 }
 
-/* Weak, since the double has its own where the core needs one. */
-__attribute__((weak)) cudaError_t
-cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode) {
-    static _Thread_local enum cudaStreamCaptureMode current;
-    enum cudaStreamCaptureMode previous = current;
-    current = *mode;
-    *mode = previous;
-    return cudaSuccess;
-}
 /* NOLINTEND(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name) */
