@@ -14,9 +14,8 @@ set_target_properties(umnest_kernels PROPERTIES EXPORT_NAME kernels LINKER_LANGU
 
 if(UMNEST_HAVE_CUDA)
   # An object library of their own keeps the CUDA language out of what C projects link.
-  add_library(umnest_kernels_cuda OBJECT
-    gpu/batch.cu gpu/map.cu gpu/matrix.cu gpu/reduce.cu gpu/runs.cu gpu/scan.cu gpu/sort.cu
-    gpu/sort_radix.cu gpu/transpose.cu)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS gpu/*.cu)
+  add_library(umnest_kernels_cuda OBJECT ${cuda_sources})
   target_include_directories(umnest_kernels_cuda PRIVATE
     . ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
   target_compile_options(umnest_kernels_cuda PRIVATE -Xcompiler=-fno-exceptions)

@@ -29,6 +29,7 @@ static size_t ragged_elements(void) {
 
 /* Small whole numbers, so that a product is exact in any order. */
 static void fill(const workshop *shop) {
+    shop->positions[0] = -1; /* as a batch product leaves it, even one that fails */
     for (size_t i = 0; i < ragged_elements(); i++)
         first_element(&shop->ragged)[i] = (float)(i * 7 % 13) - 6;
     for (size_t i = 0; i < SIDE * SIDE; i++)
@@ -100,7 +101,8 @@ uint64_t workshop_digest(const workshop *shop) {
     X(multiply, um_matrix_multiply(s->product, s->square, s->square, stream))                      \
     X(add, um_matrix_add(s->product, s->product, s->square, stream))                               \
     X(scale, um_matrix_scale(s->product, s->product, 2, stream))                                   \
-    X(batch, um_multiply_float_batch(s->pairs, s->pairs + 2, s->pairs + 2, 2, s->positions, stream)) \
+    X(batch,                                                                                       \
+      um_multiply_float_batch(s->pairs, s->pairs + 2, s->pairs + 2, 2, s->positions, stream))      \
     X(map_insert, um_map_insert_all(s->map, s->keys, s->keys, DISTINCT, stream))                   \
     X(map_add, um_map_add_all(s->map, s->keys, NULL, KEYS, stream))                                \
     X(map_find, um_map_find_all(s->map, s->keys, s->values, NULL, DISTINCT, stream))

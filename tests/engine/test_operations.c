@@ -174,9 +174,12 @@ static void bad_offsets_reach_nothing_outside_the_values(void) {
 
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
-        TEST(random_rows_in_every_view),        TEST(every_short_length),
-        TEST(millions_of_tiny_rows),            TEST(one_huge_row),
-        TEST(the_first_nan_or_zero_is_located), TEST(bad_offsets_reach_nothing_outside_the_values),
+        TEST(random_rows_in_every_view),
+        TEST(every_short_length),
+        TEST(millions_of_tiny_rows),
+        TEST(one_huge_row),
+        TEST(the_first_nan_or_zero_is_located),
+        TEST(bad_offsets_reach_nothing_outside_the_values),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));
 }

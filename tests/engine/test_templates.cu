@@ -37,11 +37,12 @@ void require_visits_and_summaries(um_arena *arena, row_lengths lengths) {
     for (size_t i = 0; i < lengths.count; i++)
         for (size_t j = 0; j < lengths.of[i]; j++)
             ((T *)rows.rows[i])[j].visits = 0;
-    REQUIRE_OK(um_for_each_element<T>(rows.view, nullptr, [] __device__(size_t row, size_t index, T &t) {
-        t.row = (uint32_t)row;
-        t.index = (uint32_t)index;
-        atomicAdd(&t.visits, 1);
-    }));
+    REQUIRE_OK(
+        um_for_each_element<T>(rows.view, nullptr, [] __device__(size_t row, size_t index, T & t) {
+            t.row = (uint32_t)row;
+            t.index = (uint32_t)index;
+            atomicAdd(&t.visits, 1);
+        }));
     auto summarize = [] __device__(size_t row, size_t index, const T &t) {
         return Summary(index, t.row == row && t.index == index && t.visits == 1, t.index);
     };

@@ -109,10 +109,10 @@ fixture lay_out_rows(um_arena *arena, layout how, um_type type, size_t element_s
     const size_t stride = how == STRIDED_TABLE || how == STRIDED_FLAT ? width + test_below(6) : 0;
     fixture made = line_up(arena, element_size, lengths, stride);
     if (how == OFFSETS32 || how == OFFSETS64)
-        made.view = um_laid_out_(how == OFFSETS32 ? UM_LAYOUT_OFFSETS32_ : UM_LAYOUT_OFFSETS64_,
-                                 made.pool,
-                                 offsets_of(arena, &made, element_size, count, how == OFFSETS64),
-                                 count, SIZE_MAX, element_size, type);
+        made.view =
+            um_laid_out_(how == OFFSETS32 ? UM_LAYOUT_OFFSETS32_ : UM_LAYOUT_OFFSETS64_, made.pool,
+                         offsets_of(arena, &made, element_size, count, how == OFFSETS64), count,
+                         SIZE_MAX, element_size, type);
     else if (how == STRIDED_TABLE)
         made.view = um_rows_view(made.rows, NULL, count, width, element_size, type);
     else
