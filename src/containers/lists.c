@@ -10,6 +10,9 @@
 
 enum { TABLES = 4 };
 
+/* A smaller row fills a slot, which cannot grow, so it moves without a search for its block. */
+enum { LEAST_BYTES_TO_GROW_IN_PLACE = 16 << 10 };
+
 typedef struct lists_record {
     umi_record record; /* its part is the one block of the four tables */
     char *shared;
@@ -30,7 +33,7 @@ static um_status create_storage(um_arena *arena, size_t count, size_t size, char
 }
 
 static void free_row(um_arena *arena, const lists_record *record, const char *row) {
-    if (row != record->shared)
+    if (row && row != record->shared)
         umi_block_free_at(arena, row, UMI_STORAGE);
 }
 
@@ -151,18 +154,22 @@ um_status(um_lists_add_row)(um_arena *arena, um_lists *lists, const void *elemen
 static um_status grow_row(um_arena *arena, um_lists *lists, size_t row, size_t needed,
                           size_t capacity) {
     lists_record *record = NULL;
-    UMI_TRY(lock(arena, lists, NULL, &record));
     char *old = rows_of(lists)[row];
+    __builtin_prefetch(old); /* the miss then overlaps the allocator's work */
+    UMI_TRY(lock(arena, lists, NULL, &record));
     umi_block block;
-    bool has_own_block = old != record->shared && umi_block_find(arena, old, &block) &&
-                         block.start == old && block.role == UMI_STORAGE;
-    if (!has_own_block)
+    bool resizable = lists->capacities[row] * lists->element_size >= LEAST_BYTES_TO_GROW_IN_PLACE &&
+                     old != record->shared && umi_block_find(arena, old, &block) &&
+                     block.start == old && block.role == UMI_STORAGE;
+    if (!resizable)
         block = (umi_block){.role = UMI_STORAGE};
     umi_growth growth = {lists->element_size, lists->lengths[row], needed, capacity};
     um_status status = umi_storage_grow(arena, &block, &growth);
     if (status == UM_OK) {
-        if (!has_own_block)
+        if (!resizable) {
             umi_copy(block.start, old, growth.kept * growth.element_size);
+            free_row(arena, record, old);
+        }
         rows_of(lists)[row] = block.start;
         lists->capacities[row] = growth.capacity;
     }
