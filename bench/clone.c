@@ -1,5 +1,5 @@
-/* clone/rows and clone/tree. The loops written by hand know the size ahead, and fill one block of
- * the same standing arena. */
+/* clone/rows, clone/tree and clone/tree-one-way. The loops written by hand know the size ahead, and
+ * fill one block of the same standing arena. */
 #include "bench.h"
 
 #include <stdlib.h>
@@ -13,6 +13,7 @@ typedef struct node {
 typedef struct job {
     um_arena *arena;
     size_t count, width;
+    um_clone_options options;
     void *original, *copy;
 } job;
 
@@ -60,7 +61,8 @@ static void node_shape(um_walk *walk, const void *object, const void *context) {
 
 static void clone_tree(void *state) {
     job *j = state;
-    MUST(j->copy = um_clone(j->arena, j->original, 1, sizeof(node), node_shape, NULL));
+    MUST(j->copy =
+             um_clone_with(j->arena, j->original, 1, sizeof(node), node_shape, NULL, &j->options));
 }
 
 static node *copy_nodes(const node *from, node **next) {
@@ -102,7 +104,9 @@ static void free_nodes(node *n) {
 
 /* A search tree of random keys, each node malloc'ed as it is inserted. */
 static void bench_clone_tree(const bench_case *self) {
-    job j = {.arena = bench_host_arena(), .count = 1000000 * bench_scale()};
+    job j = {.arena = bench_host_arena(),
+             .count = 1000000 * bench_scale(),
+             .options = {.size = sizeof j.options, .one_way = self->parameter}};
     node *root = NULL;
     for (size_t i = 0; i < j.count; i++) {
         node **place = &root, *fresh = bench_malloc(sizeof *fresh);
@@ -121,5 +125,6 @@ static void bench_clone_tree(const bench_case *self) {
 const bench_case bench_clone_cases[] = {
     {"clone/rows", bench_clone_rows, 0},
     {"clone/tree", bench_clone_tree, 0},
+    {"clone/tree-one-way", bench_clone_tree, 1},
     {0},
 };

@@ -1,27 +1,68 @@
-/* um_check: a walk that judges every pointer before anything reads through it. */
+/* um_check: a walk that judges every pointer before anything reads through it.
+ *
+ * Shapes follow plain pointers, so each arena that the walk enters is shown to the host until the
+ * walk ends. One that is on the device is then put back as it was. */
 #include "arena/locate.h"
+#include "arena/strict.h"
 #include "base/gpu.h"
+#include "base/trace.h"
+#include "clone/clone.h"
 #include "clone/walk.h"
 
+#include <stdlib.h>
 #include <umnest/heap.h>
+
+typedef struct shown_arena {
+    umi_hold view;
+    struct shown_arena *next;
+} shown_arena;
 
 typedef struct checker {
     umi_inspector inspector;
+    shown_arena *shown; /* the latest used first */
+    size_t near_piece;
     bool root_on_gpu;
     const char *fault_if_used; /* the latest pointer is good only as the end of something */
     uintptr_t safe_start;      /* the host may read from here... */
     size_t safe_bytes;         /* ...this far */
 } checker;
 
+static um_status show(checker *self, um_arena *arena) {
+    shown_arena **link = &self->shown;
+    while (*link && (*link)->view.arena != arena)
+        link = &(*link)->next;
+    shown_arena *entry = *link ? *link : calloc(1, sizeof *entry);
+    if (!entry)
+        return UMI_FAIL_HOST_MEMORY();
+    if (*link)
+        *link = entry->next;
+    entry->next = self->shown;
+    self->shown = entry;
+    return entry->view.arena ? UM_OK : umi_arena_show(arena, &entry->view);
+}
+
+/* An arena that cannot be put back matters more than the walk's verdict. */
+static um_status hide_all(checker *self, um_status verdict) {
+    while (self->shown) {
+        shown_arena *entry = self->shown;
+        um_status status = umi_arena_hide(&entry->view);
+        verdict = status == UM_OK ? verdict : status;
+        self->shown = entry->next;
+        free(entry);
+    }
+    return verdict;
+}
+
 /* Clones and heaps hold many allocations in one block of the arena. */
-static void narrow(umi_location *location, uintptr_t address) {
+static void narrow(checker *self, umi_location *location, uintptr_t address) {
+    const umi_clone *clone = location->role == UMI_CLONE ? location->link : NULL;
     size_t room = SIZE_MAX;
-    if (location->role == UMI_CLONE) {
-        const umi_clone *clone = location->link;
+    if (clone && !umi_is_one_way(clone)) {
         size_t offset = address - (uintptr_t)clone->base;
-        const umi_piece *block = umi_block_at_offset(&clone->graph, offset, NULL);
-        room = block ? block->offset + block->bytes - offset : SIZE_MAX;
-        location->where = block ? UMI_IN_ARENA : UMI_IN_PADDING;
+        self->near_piece = umi_piece_before_offset(&clone->ledger, offset, self->near_piece);
+        umi_piece piece = umi_ledger_piece(&clone->ledger, self->near_piece);
+        room = piece.offset + piece.bytes - offset;
+        location->where = offset - piece.offset <= piece.bytes ? UMI_IN_ARENA : UMI_IN_PADDING;
     } else if (location->role == UMI_NODES) {
         const um_heap *heap = location->link;
         size_t offset = address - (uintptr_t)heap->base;
@@ -31,91 +72,96 @@ static void narrow(umi_location *location, uintptr_t address) {
     location->room = umi_min(location->room, room);
 }
 
-static um_status locate(uintptr_t address, umi_location *location) {
-    UMI_TRY(umi_locate((const void *)address, location));
-    if (location->arena)
-        UMI_TRY(umi_arena_on_host(location->arena));
+static um_status locate(checker *self, uintptr_t address, umi_location *location) {
+    um_arena *arena = umi_arena_holding((const void *)address);
+    um_status status = arena ? show(self, arena) : UM_OK;
+    if (status == UM_OK)
+        status = umi_locate((const void *)address, location);
+    if (status != UM_OK)
+        return UMI_FAIL(status, "cannot be checked: %s", um_error());
     if (location->where == UMI_IN_ARENA)
-        narrow(location, address);
+        narrow(self, location, address);
     return UM_OK;
 }
 
-static um_status inspect_field(umi_inspector *inspector, const umi_graph *graph,
-                               uintptr_t address) {
+static um_status inspect_field(umi_inspector *inspector, uintptr_t address) {
     checker *self = (checker *)inspector;
-    size_t field = graph->fields.count - 1;
-    const umi_target *owner = &graph->targets.items[graph->fields.items[field].owner];
-    if (umi_holds_field(owner->start, owner->bytes, address) ||
-        umi_holds_field(self->safe_start, self->safe_bytes, address))
+    if (umi_holds_field(self->safe_start, self->safe_bytes, address))
         return UM_OK;
     umi_location location;
-    UMI_TRY(locate(address, &location));
+    UMI_TRY(locate(self, address, &location));
     if (location.where == UMI_IN_DEVICE)
-        return umi_fail_at(graph, field, UM_ERROR_POINTER,
-                           "is stored in device memory, which the host cannot "
-                           "read; look inside an array only if its macro is true");
+        return UMI_FAIL(UM_ERROR_POINTER, "is stored in device memory, which the host cannot "
+                                          "read; look inside an array only if its macro is true");
     if (umi_location_fault(&location) || location.room < sizeof(void *))
-        return umi_fail_at(graph, field, UM_ERROR_POINTER,
-                           "is stored outside anything named; give the macro "
-                           "the member itself, not a copy, and keep within the array's count");
+        return UMI_FAIL(UM_ERROR_POINTER,
+                        "is stored outside anything named; give the macro "
+                        "the member itself, not a copy, and keep within the array's count");
     self->safe_start = address;
     self->safe_bytes = location.room == SIZE_MAX ? sizeof(void *) : location.room;
     return UM_OK;
 }
 
-static um_status judge_reach(checker *self, const umi_graph *graph, size_t field,
-                             const umi_location *location) {
-    if (field == UMI_ROOT)
+static um_status judge_reach(checker *self, bool is_root, const umi_location *location) {
+    if (is_root)
         self->root_on_gpu = location->device >= 0;
     if (self->root_on_gpu && location->arena && location->device < 0)
-        return umi_fail_at(graph, field, UM_ERROR_POINTER,
-                           "is in arena \"%s\", whose kind is host, which a "
-                           "kernel cannot reach; allocate it with the root",
-                           umi_arena_name(location->arena));
+        return UMI_FAIL(UM_ERROR_POINTER,
+                        "is in arena \"%s\", whose kind is host, which a "
+                        "kernel cannot reach; allocate it with the root",
+                        umi_arena_name(location->arena));
     int current = location->device;
-    if (location->device_only)
-        UMI_TRY(umi_gpu_current(&current));
+    if (location->device_only && umi_gpu_current(&current) != UM_OK)
+        return UMI_FAIL(um_error_status(), "cannot be checked: %s", um_error());
     if (current != location->device)
-        return umi_fail_at(graph, field, UM_ERROR_POINTER,
-                           "is another GPU's memory: it is on device %d and "
-                           "device %d is current; allocate it there, or call cudaSetDevice",
-                           location->device, current);
+        return UMI_FAIL(UM_ERROR_POINTER,
+                        "is another GPU's memory: it is on device %d and "
+                        "device %d is current; allocate it there, or call cudaSetDevice",
+                        location->device, current);
     return UM_OK;
 }
 
-static um_status inspect_pointer(umi_inspector *inspector, const umi_graph *graph, size_t field,
-                                 uintptr_t start) {
+static um_status judge_alignment(const umi_site *site, uintptr_t start) {
+    if (!site->alignment || start % site->alignment == 0)
+        return UM_OK;
+    return UMI_FAIL(UM_ERROR_POINTER,
+                    "is misaligned: its type needs a multiple of %u, and %p is %zu past one, which "
+                    "stops a kernel; round the offset that made it up",
+                    site->alignment, (void *)start, start % site->alignment);
+}
+
+static um_status inspect_pointer(umi_inspector *inspector, const umi_site *site, uintptr_t start) {
     checker *self = (checker *)inspector;
+    const bool is_root = !site->text;
     umi_location location, before = {.where = UMI_IN_NOTHING};
-    um_status status = locate(start, &location);
-    if (status != UM_OK)
-        return umi_fail_at(graph, field, status, "cannot be checked: %s", um_error());
+    UMI_TRY(locate(self, start, &location));
     self->fault_if_used = umi_location_fault(&location);
-    if (self->fault_if_used && field != UMI_ROOT)
-        UMI_TRY(locate(start - 1, &before));
+    if (self->fault_if_used && !is_root)
+        UMI_TRY(locate(self, start - 1, &before));
     if (self->fault_if_used && (umi_location_fault(&before) || before.room != 1))
-        return umi_fail_at(graph, field, UM_ERROR_POINTER, "is %s", self->fault_if_used);
+        return UMI_FAIL(UM_ERROR_POINTER, "is %s", self->fault_if_used);
     /* A count may read through the pointer, so it is asked for only where a read cannot crash. */
     inspector->readable = location.arena || location.where == UMI_IN_SHARED;
     inspector->room = self->fault_if_used ? 0 : location.room;
-    return judge_reach(self, graph, field, self->fault_if_used ? &before : &location);
+    UMI_TRY(judge_reach(self, is_root, self->fault_if_used ? &before : &location));
+    bool has_no_count = !inspector->readable || site->kind == UM_FIELD_LINK_;
+    return has_no_count && inspector->room ? judge_alignment(site, start) : UM_OK;
 }
 
-static um_status inspect_extent(umi_inspector *inspector, const umi_graph *graph, size_t field,
+static um_status inspect_extent(umi_inspector *inspector, const umi_site *site, uintptr_t start,
                                 size_t bytes) {
     const checker *self = (const checker *)inspector;
-    if (bytes <= inspector->room)
-        return UM_OK;
+    if (bytes <= inspector->room) /* no kernel reads an empty array, wherever that lies */
+        return bytes ? judge_alignment(site, start) : UM_OK;
     if (self->fault_if_used)
-        return umi_fail_at(graph, field, UM_ERROR_POINTER, "is %s", self->fault_if_used);
-    if (field != UMI_ROOT && umi_site_of(graph, field)->kind == UM_FIELD_STRING_)
-        return umi_fail_at(
-            graph, field, UM_ERROR_POINTER,
-            "has no terminating NUL in its allocation; allocate one byte more for it");
-    return umi_fail_at(graph, field, UM_ERROR_POINTER,
-                       "has a count larger than its allocation: it needs %zu "
-                       "bytes and has %zu; lower the count or allocate more",
-                       bytes, inspector->room);
+        return UMI_FAIL(UM_ERROR_POINTER, "is %s", self->fault_if_used);
+    if (site->kind == UM_FIELD_STRING_)
+        return UMI_FAIL(UM_ERROR_POINTER,
+                        "has no terminating NUL in its allocation; allocate one byte more for it");
+    return UMI_FAIL(UM_ERROR_POINTER,
+                    "has a count larger than its allocation: it needs %zu "
+                    "bytes and has %zu; lower the count or allocate more",
+                    bytes, inspector->room);
 }
 
 um_status um_check(const void *root, size_t count, size_t size, um_shape *shape,
@@ -123,9 +169,12 @@ um_status um_check(const void *root, size_t count, size_t size, um_shape *shape,
     checker self = {.inspector = {.field = inspect_field,
                                   .pointer = inspect_pointer,
                                   .extent = inspect_extent}};
-    umi_graph graph = {0};
+    umi_graph graph = {.audited = umi_strict()};
+    umi_trace_begin("check", umi_arena_name(umi_arena_holding(root)), count * size);
     um_status status =
-        umi_walk(&(umi_root){root, count, size, shape, context}, &self.inspector, &graph);
+        umi_walk_inspected(&(umi_root){root, count, size, shape, context}, &self.inspector, &graph);
     umi_graph_free(&graph);
+    status = hide_all(&self, status);
+    umi_trace_end();
     return status;
 }

@@ -1,18 +1,15 @@
-/* The public clone calls. A clone is one block of its arena. */
-#include "arena/locate.h"
+/* The public calls that make and free clones. */
+#include "clone/clone.h"
+
+#include "arena/strict.h"
+#include "base/options.h"
 #include "base/trace.h"
 #include "clone/walk.h"
 
 #include <stdlib.h>
 
-/* From here on, faulting in new tables would cost as much as the walk that fills them. */
-enum { MANY_TARGETS = 1 << 15 };
-
 static um_status plan(const umi_root *root, umi_graph *graph) {
-    size_t bytes = 0;
-    UMI_TRY(umi_bytes(root->count, root->size, &bytes));
-    UMI_TRY(umi_require_readable(root->start, bytes, "the root"));
-    UMI_TRY(umi_walk(root, NULL, graph));
+    UMI_TRY(umi_walk(root, graph));
     return umi_lay_out(graph);
 }
 
@@ -20,117 +17,158 @@ um_status um_clone_bytes(const void *root, size_t count, size_t size, um_shape *
                          const void *context, size_t *bytes) {
     if (!bytes)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "bytes is NULL; pass where the answer should go");
+    umi_hold hold;
+    UMI_TRY(umi_arena_hold_owner(count ? root : NULL, &hold));
     umi_graph graph = {0};
     um_status status = plan(&(umi_root){root, count, size, shape, context}, &graph);
     if (status == UM_OK)
         *bytes = graph.bytes;
     umi_graph_free(&graph);
+    umi_arena_release(&hold);
     return status;
 }
 
-static void free_graph(umi_record *record) {
-    umi_graph_free(&((umi_clone *)record)->graph);
+/* The arena calls this when the clone alone is freed, and not when all its blocks go at once. */
+static void end_loan(um_arena *arena, umi_record *record) {
+    (void)arena;
+    umi_loan_end((umi_clone *)record);
 }
 
-static char *root_of(const umi_clone *clone) {
-    const umi_target *root = &clone->graph.targets.items[0];
-    return clone->base + (root->start + root->shift);
+static void free_memory(umi_record *record) {
+    umi_clone *clone = (umi_clone *)record;
+    umi_ledger_free(&clone->ledger);
+    if (clone->lender_arena != clone->arena) /* else the lender may be gone already */
+        umi_loan_end(clone);
 }
 
-static um_status allocate(um_arena *arena, umi_clone *clone) {
-    UMI_TRY(umi_arena_lock(arena));
-    umi_block block;
-    um_status status =
-        umi_block_create(arena, UMI_CLONE, clone->graph.bytes, clone->graph.alignment, &block);
-    if (status == UM_OK) {
-        umi_record_attach(arena, block.link, &clone->record);
-        clone->base = block.start;
-    }
-    umi_arena_unlock(arena);
-    if (status == UM_OK)
-        return UM_OK;
-    const umi_target *largest = clone->graph.targets.items;
-    for (size_t i = 1; i < clone->graph.targets.count; i++)
-        largest = clone->graph.targets.items[i].bytes > largest->bytes
-                      ? &clone->graph.targets.items[i]
-                      : largest;
-    return umi_fail_at(&clone->graph, largest->field, status,
+static um_status blame_largest_target(const umi_graph *graph, um_status status) {
+    const umi_target *largest = graph->targets.items;
+    for (const umi_target *target = largest; target < graph->targets.items + graph->targets.count;
+         target++)
+        if (target->bytes > largest->bytes && target->role != UMI_TARGET_BORROWED)
+            largest = target;
+    return umi_fail_at(graph, largest->field, status,
                        "takes %zu of the clone's %zu bytes, which cannot be had: %s",
-                       largest->bytes, clone->graph.bytes, um_error());
+                       largest->bytes, graph->bytes, um_error());
+}
+
+/* On success the arena owns the record. */
+static um_status build(umi_clone *clone, umi_graph *graph) {
+    const umi_target *root = &graph->targets.items[0];
+    clone->root = (umi_piece){root->start, root->bytes, umi_offset_in(graph, root, root->start)};
+    clone->root_size = graph->root_site.element_size;
+    clone->bytes = graph->bytes;
+    umi_block block;
+    UMI_TRY(umi_arena_lock(clone->arena));
+    um_status status =
+        umi_block_create(clone->arena, UMI_CLONE, graph->bytes, graph->alignment, &block);
+    umi_arena_unlock(clone->arena);
+    if (status != UM_OK)
+        return blame_largest_target(graph, status);
+    clone->base = block.start;
+    umi_fill(graph, block.start, (uintptr_t)block.start);
+    if (!graph->one_way)
+        status = umi_ledger_write(&clone->ledger, graph);
+    clone->record = (umi_record){.free_blocks = end_loan,
+                                 .free_memory = free_memory,
+                                 .bytes = sizeof *clone + clone->ledger.bytes};
+    (void)umi_arena_lock_anywhere(clone->arena);
+    if (status == UM_OK)
+        umi_record_attach(clone->arena, block.link, &clone->record);
+    else
+        umi_block_free(clone->arena, &block);
+    umi_arena_unlock(clone->arena);
+    return status;
+}
+
+static um_status make(umi_clone *clone, const umi_root *root, const um_clone_options *options) {
+    if (options->borrow)
+        UMI_TRY(umi_loan_start(clone, options->borrow));
+    umi_graph graph = {
+        .one_way = options->one_way != 0, .audited = umi_strict(), .lender = clone->lender};
+    umi_trace_begin("walk", umi_arena_name(clone->arena), root->count * root->size);
+    um_status status = plan(root, &graph);
+    umi_trace_end();
+    umi_trace_begin("clone", umi_arena_name(clone->arena), graph.bytes);
+    if (status == UM_OK)
+        status = build(clone, &graph);
+    umi_graph_free(&graph);
+    umi_trace_end();
+    if (status != UM_OK)
+        umi_loan_end(clone);
+    return status;
+}
+
+static um_status read_options(const um_clone_options *given, um_clone_options *options) {
+    const size_t first_size = offsetof(um_clone_options, borrow) + sizeof(void *);
+    return umi_read_options(given, "um_clone_options", first_size, options, sizeof *options);
+}
+
+void *um_clone_with(um_arena *arena, const void *root, size_t count, size_t size, um_shape *shape,
+                    const void *context, const um_clone_options *options) {
+    um_clone_options complete = {0};
+    umi_hold hold, root_hold;
+    if (read_options(options, &complete) != UM_OK || umi_arena_hold(arena, &hold) != UM_OK)
+        return NULL;
+    umi_clone *clone = NULL;
+    um_status status = umi_arena_hold_owner(count ? root : NULL, &root_hold);
+    if (status == UM_OK && !(clone = calloc(1, sizeof *clone)))
+        status = UMI_FAIL_HOST_MEMORY();
+    if (status == UM_OK) {
+        clone->arena = arena;
+        status = make(clone, &(umi_root){root, count, size, shape, context}, &complete);
+    }
+    void *result = status == UM_OK ? clone->base + clone->root.offset : NULL;
+    if (status != UM_OK)
+        free(clone);
+    umi_arena_release(&root_hold);
+    umi_arena_release(&hold);
+    return result;
 }
 
 void *um_clone(um_arena *arena, const void *root, size_t count, size_t size, um_shape *shape,
                const void *context) {
-    if (umi_arena_on_host(arena) != UM_OK)
-        return NULL;
-    umi_clone *clone = calloc(1, sizeof *clone);
-    if (!clone) {
-        (void)UMI_FAIL_HOST_MEMORY();
-        return NULL;
-    }
-    clone->record.free_memory = free_graph;
-    umi_clone *retired = (umi_clone *)umi_arena_take_spare(arena);
-    if (retired)
-        umi_graph_adopt(&clone->graph, &retired->graph);
-    free(retired);
-    umi_trace_begin("walk", umi_arena_name(arena), count * size);
-    um_status status = plan(&(umi_root){root, count, size, shape, context}, &clone->graph);
-    umi_graph_trim(&clone->graph);
-    clone->record.bytes = sizeof *clone + umi_graph_bytes(&clone->graph);
-    clone->record.worth_keeping = clone->graph.targets.count >= MANY_TARGETS;
-    umi_trace_end();
-    umi_trace_begin("clone", umi_arena_name(arena), clone->graph.bytes);
-    if (status == UM_OK)
-        status = allocate(arena, clone);
-    if (status == UM_OK)
-        umi_clone_fill(clone);
-    umi_trace_end();
-    if (status == UM_OK)
-        return root_of(clone);
-    umi_graph_free(&clone->graph);
-    free(clone);
-    return NULL;
+    return um_clone_with(arena, root, count, size, shape, context, NULL);
 }
 
-static um_status find(um_arena *arena, const void *root, umi_block *block) {
+static um_status find(um_arena *arena, const void *root, umi_block *block, umi_clone **clone) {
     UMI_TRY(umi_block_require(arena, root, block));
-    if (block->role != UMI_CLONE || root_of(*block->link) != root)
+    *clone = block->role == UMI_CLONE ? *block->link : NULL;
+    if (!*clone || (*clone)->base + (*clone)->root.offset != root)
         return UMI_FAIL(UM_ERROR_POINTER,
                         "%p is not the root of a clone; pass what um_clone returned", root);
     return UM_OK;
 }
 
-static um_status copy(um_arena *arena, const void *root, um_status (*step)(const umi_clone *),
-                      const char *name) {
-    UMI_TRY(umi_arena_lock(arena));
+um_status umi_clone_with_ledger(um_arena *arena, const void *root, umi_clone **clone) {
     umi_block block;
-    um_status status = find(arena, root, &block);
-    const umi_clone *clone = status == UM_OK ? *block.link : NULL;
-    umi_arena_unlock(arena);
-    UMI_TRY(status);
-    const umi_target *original = &clone->graph.targets.items[0];
-    UMI_TRY(
-        umi_require_readable((const void *)original->start, original->bytes, "the original root"));
-    umi_trace_begin(name, umi_arena_name(arena), block.bytes);
-    status = step(clone);
-    umi_trace_end();
-    return status;
+    umi_clone *found = NULL;
+    UMI_TRY(find(arena, root, &block, &found));
+    if (umi_is_one_way(found))
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "the clone at %p is one-way, so it keeps no record of its originals; make "
+                        "it without options.one_way",
+                        root);
+    *clone = found;
+    return UM_OK;
 }
 
-um_status um_clone_pull(um_arena *arena, void *clone) {
-    return copy(arena, clone, umi_clone_pull, "pull");
-}
-
-um_status um_clone_push(um_arena *arena, void *clone) {
-    return copy(arena, clone, umi_clone_push, "push");
+static um_status free_clone(um_arena *arena, const void *root) {
+    umi_block block;
+    umi_clone *clone = NULL;
+    UMI_TRY(find(arena, root, &block, &clone));
+    size_t borrowers = clone->borrowers;
+    if (borrowers)
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "the clone at %p is still borrowed by %zu more; free those first", root,
+                        borrowers);
+    umi_block_free(arena, &block);
+    return UM_OK;
 }
 
 um_status um_clone_free(um_arena *arena, void *clone) {
     UMI_TRY(umi_arena_lock(arena));
-    umi_block block;
-    um_status status = clone ? find(arena, clone, &block) : UM_OK;
-    if (clone && status == UM_OK)
-        umi_block_free(arena, &block);
+    um_status status = clone ? free_clone(arena, clone) : UM_OK;
     umi_arena_unlock(arena);
     return status;
 }

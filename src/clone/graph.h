@@ -1,11 +1,14 @@
-/* What a walk learns about a structure: its pointers, what they lead to, and where that goes.
+/* What a walk learns about a structure. It lasts for one call.
  *
- * Per pointer it takes 16 bytes for the field, 32 for its target, 24 for a block and, while
- * blocks are being formed, 16 for the order. */
+ * A *field* is a pointer that a shape named, and its *target* is the range that it leads to.
+ * Targets that overlap are joined into one *piece*, and a clone is its pieces laid end to end.
+ * So a clone is made in four steps: walk.c finds the fields and targets, join.c the pieces,
+ * layout.c gives each piece its offset, and fill.c copies. What a pull or a push needs later is
+ * then written into the much smaller ledger.h. */
 #ifndef UMNEST_SRC_GRAPH_H
 #define UMNEST_SRC_GRAPH_H
 
-#include "arena/arena.h"
+#include "base/sizes.h"
 #include "clone/tables.h"
 
 #include <string.h>
@@ -13,33 +16,60 @@
 
 #define UMI_ROOT UINT32_MAX /* the field that leads to the root */
 
-/* With this many descents, sorting the targets beats merging their rising runs. */
-enum { UMI_MAX_DESCENTS = 1024 };
+/* How many records ahead a loop asks for the memory that they name. */
+enum { UMI_LOOK_AHEAD = 16 };
 
 /* One macro in a shape's source. */
 typedef struct umi_site {
-    const char *text;
+    const char *text; /* NULL for the root, and for a word that no macro named */
     size_t element_size;
-    um_field_kind_ kind;
+    uint32_t alignment; /* of the type pointed at; 0 if unknown */
+    uint8_t kind;       /* a um_field_kind_ */
+    bool loose;         /* the field lies outside the object whose shape named it, as in a table */
 } umi_site;
 
 /* One pointer of the structure, NULL or not. */
 typedef struct umi_field {
     uintptr_t address;
     uint32_t site;
-    uint32_t owner; /* the target whose shape named it */
+    uint32_t owner; /* the target whose shape named it; after the layout, one in the same piece */
 } umi_field;
+
+typedef enum umi_target_role {
+    UMI_TARGET_ALONE,   /* a piece of its own, as every target is before the join */
+    UMI_TARGET_HEAD,    /* the first of a group, which it stands for */
+    UMI_TARGET_MEMBER,  /* another of a group */
+    UMI_TARGET_LINK,    /* has no bytes, and must fall into a group */
+    UMI_TARGET_BORROWED /* lies in another clone */
+} umi_target_role;
 
 typedef struct umi_target {
     uintptr_t start;
     size_t bytes;
     union {
-        const void *context; /* during the walk */
-        uintptr_t shift;     /* after it: that of its block */
+        const void *context; /* until its shape has run */
+        size_t offset;       /* in the clone, if it is alone */
+        size_t group;        /* if it is in one */
+        uintptr_t lent;      /* its address in the other clone, if it is borrowed */
     };
     uint32_t field;
-    uint32_t shape; /* the walk's number for it, or 0 */
+    uint16_t shape;  /* the walk's number for it, or 0 */
+    uint8_t role;    /* a umi_target_role */
+    uint8_t padding; /* before the piece that it stands for */
 } umi_target;
+
+typedef struct umi_piece {
+    uintptr_t start; /* among the originals */
+    size_t bytes;
+    size_t offset; /* in the clone */
+} umi_piece;
+
+/* A piece of several targets. */
+typedef struct umi_group {
+    umi_piece piece;
+    uint32_t head;
+    uint32_t alignment;
+} umi_group;
 
 /* A field whose first valid index is not 0. */
 typedef struct umi_origin {
@@ -47,40 +77,45 @@ typedef struct umi_origin {
     int32_t first;
 } umi_origin;
 
-/* Targets that overlap or touch. Blocks rise in both `start` and `offset`, and a gap follows each
- * in the clone, so a pointer just past one is never in the next. */
-typedef struct umi_piece {
+/* Neighbouring objects of one target that its shape ran on. */
+typedef struct umi_visit {
     uintptr_t start;
     size_t bytes;
-    size_t offset;
-} umi_piece;
+    uint32_t target;
+} umi_visit;
 
 typedef struct umi_graph {
+    /* The caller sets these in a zeroed graph. */
+    bool one_way;
+    bool audited;
+    const struct umi_clone *lender;
+
+    /* From the walk. */
+    umi_site root_site;
     UMI_LIST_OF(umi_site) sites;
     UMI_LIST_OF(umi_field) fields;
     UMI_LIST_OF(umi_target) targets; /* the root first; also the walk's work list */
     UMI_LIST_OF(umi_origin) origins;
-    UMI_LIST_OF(umi_piece) blocks;
-    size_t root_size;
-    UMI_LIST_OF(uint32_t) descents; /* targets that lie below the one before, up to the limit */
-    bool has_loose_fields;          /* links, or fields outside the object that named them */
-    size_t bytes, alignment;        /* of the clone */
+    UMI_LIST_OF(umi_visit) visits; /* only if audited */
+    umi_indices first_children;    /* only if one-way: per target, the first that its shape named */
+
+    /* From the join. */
+    UMI_LIST_OF(umi_group) groups;
+    umi_indices pieces; /* the targets that stand for them, by rising address */
+
+    /* From the layout. */
+    size_t bytes, alignment; /* of the clone */
+    size_t widest_padding, largest_piece;
 } umi_graph;
 
-typedef struct umi_clone {
-    umi_record record;
-    umi_graph graph;
-    char *base;
-} umi_clone;
-
-static inline uintptr_t umi_load_pointer(uintptr_t address) {
+static inline uintptr_t umi_load_pointer(const void *field) {
     uintptr_t value;
-    memcpy(&value, (const void *)address, sizeof value);
+    memcpy(&value, field, sizeof value);
     return value;
 }
 
-static inline void umi_store_pointer(uintptr_t address, uintptr_t value) {
-    memcpy((void *)address, &value, sizeof value);
+static inline void umi_store_pointer(void *field, uintptr_t value) {
+    memcpy(field, &value, sizeof value);
 }
 
 static inline bool umi_holds_field(uintptr_t start, size_t bytes, uintptr_t address) {
@@ -88,33 +123,51 @@ static inline bool umi_holds_field(uintptr_t start, size_t bytes, uintptr_t addr
 }
 
 static inline const umi_site *umi_site_of(const umi_graph *graph, size_t field) {
-    return &graph->sites.items[graph->fields.items[field].site];
+    return field == UMI_ROOT ? &graph->root_site
+                             : &graph->sites.items[graph->fields.items[field].site];
 }
 
 static inline size_t umi_element_size(const umi_graph *graph, const umi_target *target) {
-    if (target->field == UMI_ROOT)
-        return graph->root_size;
     const umi_site *site = umi_site_of(graph, target->field);
-    return site->kind == UM_FIELD_SIZED_ ? umi_max(target->bytes, 1) : site->element_size;
+    return umi_max(site->kind == UM_FIELD_SIZED_ ? target->bytes : site->element_size, 1);
 }
 
-static inline bool umi_is_in_owner(const umi_graph *graph, size_t field) {
-    const umi_target *owner = &graph->targets.items[graph->fields.items[field].owner];
-    return umi_holds_field(owner->start, owner->bytes, graph->fields.items[field].address);
+static inline bool umi_stands_for_piece(const umi_target *target) {
+    return target->role <= UMI_TARGET_HEAD;
 }
 
-/* What turns an original address in this block into an offset in the clone. */
-static inline uintptr_t umi_shift_of(const umi_piece *block) {
-    return block->offset - block->start;
+/* The piece that a target lies in. It is not borrowed. */
+static inline umi_piece umi_piece_of(const umi_graph *graph, const umi_target *target) {
+    return target->role == UMI_TARGET_ALONE
+               ? (umi_piece){target->start, target->bytes, target->offset}
+               : graph->groups.items[target->group].piece;
 }
 
-/* walk.c */
+/* Where the clone has an address in that piece. */
+static inline size_t umi_offset_in(const umi_graph *graph, const umi_target *target,
+                                   uintptr_t address) {
+    umi_piece piece = umi_piece_of(graph, target);
+    return piece.offset + (address - piece.start);
+}
+
+/* Where the clone has a field. */
+static inline size_t umi_field_offset(const umi_graph *graph, size_t field) {
+    const umi_field *named = &graph->fields.items[field];
+    return umi_offset_in(graph, &graph->targets.items[named->owner], named->address);
+}
+
+/* In a clone that can be pulled, a byte follows each piece, so that a pointer just past one is
+ * never taken for the start of the next. */
+static inline size_t umi_separator(const umi_graph *graph) {
+    return !graph->one_way;
+}
+
+/* graph.c */
 void umi_graph_free(umi_graph *graph);
-/* Gives an empty graph the large tables of one that is done with, and frees the rest of that. */
-void umi_graph_adopt(umi_graph *graph, umi_graph *retired);
-void umi_graph_trim(umi_graph *graph);
-size_t umi_graph_bytes(const umi_graph *graph);
+um_status umi_add_origin(umi_graph *graph, size_t field, int64_t first);
 int64_t umi_find_origin(const umi_graph *graph, size_t field);
+/* Whether any field is of this kind. */
+bool umi_graph_names(const umi_graph *graph, um_field_kind_ kind);
 
 static inline int64_t umi_first_index(const umi_graph *graph, size_t field) {
     return graph->origins.count ? umi_find_origin(graph, field) : 0;
@@ -124,19 +177,19 @@ static inline int64_t umi_first_index(const umi_graph *graph, size_t field) {
 um_status umi_fail_at(const umi_graph *graph, size_t field, um_status status, const char *format,
                       ...) __attribute__((cold, format(printf, 4, 5)));
 
-/* layout.c */
+/* audit.c: fails if an object that a shape ran on holds a host address that was not named */
+um_status umi_audit(umi_graph *graph);
+
+/* join.c */
+um_status umi_join(umi_graph *graph);
+
+/* layout.c: joins the targets, and gives every piece and every field its offset */
 um_status umi_lay_out(umi_graph *graph);
+/* The clone keeps a target's address modulo this. */
+size_t umi_alignment_of(const umi_graph *graph, const umi_target *target);
 
-/* blocks.c: the block that holds, or ends at, an original address or an offset in the clone; else
- * NULL. `hint` is a likely answer or NULL. */
-const umi_piece *umi_block_at_address(const umi_graph *graph, uintptr_t address,
-                                      const umi_piece *hint);
-const umi_piece *umi_block_at_offset(const umi_graph *graph, size_t offset, const umi_piece *hint);
-const umi_piece *umi_block_before_offset(const umi_graph *graph, size_t offset);
-
-/* copy.c */
-void umi_clone_fill(const umi_clone *clone);
-um_status umi_clone_pull(const umi_clone *clone);
-um_status umi_clone_push(const umi_clone *clone);
+/* fill.c: writes all graph->bytes of a clone into `buffer`, with the pointers that it would have
+ * if it lay at `base`. They are the fields of the targets after the first. */
+void umi_fill(const umi_graph *graph, char *buffer, uintptr_t base);
 
 #endif

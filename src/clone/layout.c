@@ -1,188 +1,248 @@
-/* Takes targets in the order of their addresses, joins them into blocks and places those. */
+/* Gives each piece its offset in the clone.
+ *
+ * An ordinary clone has them in the order of the walk, so a pull or a push that follows the fields
+ * meets the pieces one after another. A one-way clone has them depth first, so a kernel that
+ * descends a tree often finds the child in its parent's cache line. */
 #include "clone/graph.h"
 
-enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS, LOOK_AHEAD = 16 };
+#include <assert.h>
 
-typedef struct entry {
-    uintptr_t start;
-    uint32_t target;
-    uint32_t alignment; /* the clone keeps the address modulo this */
-} entry;
+enum {
+    VECTOR = 16,   /* the widest load of a GPU thread, and malloc's alignment */
+    SEGMENT = 256, /* cudaMalloc's alignment, which libraries expect of long buffers */
+    LONG_BUFFER = 4096,
+    SLIGHT = 64,    /* padding up to one part in this many is not worth a thought */
+    TOLERABLE = 25, /* a one-way clone is regrouped if padding is more than one part in this many */
+    RECENT_TABLES = 4
+};
 
-static inline entry entry_for(const umi_graph *graph, size_t index) {
-    const umi_target *target = &graph->targets.items[index];
-    size_t size = umi_element_size(graph, target);
-    if (target->field != UMI_ROOT && umi_site_of(graph, target->field)->kind == UM_FIELD_SIZED_)
-        size = (size_t)1 << (63 - __builtin_clzll(umi_min(size, 4096))); /* the type is unknown */
-    /* A long buffer may be aligned for vector loads, whatever its type. */
-    size_t alignment =
-        umi_max(umi_alignment_for(size | target->start), target->bytes >= 4096 ? 256 : 16);
-    return (entry){target->start, (uint32_t)index, (uint32_t)alignment};
+/* Without the type, any alignment that the address has and that the size allows may matter. */
+static size_t type_alignment(const umi_site *site, const umi_target *target) {
+    if (site->kind != UM_FIELD_SIZED_)
+        return site->alignment ? site->alignment
+                               : umi_alignment_for(site->element_size | target->start);
+    if (site->alignment > 1)
+        return site->alignment;
+    size_t size = umi_min(target->bytes | 1, LONG_BUFFER);
+    return umi_alignment_for((size_t)1 << (63 - __builtin_clzll(size)) | target->start);
 }
 
-typedef struct placer {
-    umi_piece *block; /* the open one; NULL at first */
-    size_t alignment;
-    bool moved; /* a block was moved after some of its targets had their shift */
-} placer;
-
-static inline void place(umi_graph *graph, placer *state, entry next) {
-    umi_target *target = &graph->targets.items[next.target];
-    umi_piece *block = state->block;
-    if (!block || next.start - block->start > block->bytes) {
-        size_t free_offset = block ? block->offset + block->bytes + 1 : 0;
-        state->block = block = block ? block + 1 : graph->blocks.items;
-        *block = (umi_piece){.start = next.start, .offset = free_offset};
-        state->alignment = 0;
-    }
-    if (next.alignment > state->alignment) {
-        size_t padding = (block->start - block->offset) & (next.alignment - 1);
-        state->moved |= state->alignment && padding;
-        state->alignment = next.alignment;
-        block->offset += padding;
-        graph->alignment = umi_max(graph->alignment, next.alignment);
-    }
-    block->bytes = umi_max(block->bytes, next.start - block->start + target->bytes);
-    target->shift = umi_shift_of(block);
+/* Beyond its type's, a one-way piece keeps the alignment that costs next to nothing: what its size
+ * is a multiple of, or is much larger than. Kernels cast arrays to wider types, and count on it. */
+static inline size_t lean_alignment(const umi_site *site, const umi_target *target) {
+    size_t alignment = type_alignment(site, target);
+    if (site->kind == UM_FIELD_STRING_ || (target->shape && site->kind == UM_FIELD_ARRAY_))
+        return alignment;
+    size_t wanted = target->bytes >= SLIGHT * SEGMENT ? SEGMENT
+                    : target->bytes >= SLIGHT * VECTOR
+                        ? VECTOR
+                        : umi_lowest_bit(target->bytes | (target->shape ? sizeof(void *) : VECTOR));
+    return umi_max(alignment, umi_lowest_bit(target->start | wanted));
 }
 
-static um_status start_blocks(umi_graph *graph) {
-    if (graph->blocks.capacity >= graph->targets.count)
-        return UM_OK;
-    /* Pages that no block reaches are never touched. */
-    UMI_LIST_FREE(graph->blocks);
-    graph->blocks.capacity = graph->targets.count;
-    graph->blocks.items = umi_table_create(graph->blocks.capacity * sizeof(umi_piece));
-    return graph->blocks.items ? UM_OK : UMI_FAIL_HOST_MEMORY();
+static inline size_t alignment_of(const umi_graph *graph, const umi_target *target) {
+    const umi_site *site = umi_site_of(graph, target->field);
+    if (graph->one_way)
+        return lean_alignment(site, target);
+    return umi_max(type_alignment(site, target), target->bytes >= LONG_BUFFER ? SEGMENT : VECTOR);
 }
 
-/* What is left of a run of targets that rise in address. */
-typedef struct run {
-    uintptr_t start;
+size_t umi_alignment_of(const umi_graph *graph, const umi_target *target) {
+    return alignment_of(graph, target);
+}
+
+static inline size_t piece_alignment(const umi_graph *graph, const umi_target *head) {
+    return head->role == UMI_TARGET_ALONE ? alignment_of(graph, head)
+                                          : graph->groups.items[head->group].alignment;
+}
+
+/* What has been placed so far. */
+typedef struct placed {
+    size_t bytes, padding;
+    size_t alignments; /* a bit for each that occurs */
+    size_t widest_padding, largest_piece;
+} placed;
+
+static inline void place(umi_graph *graph, placed *so_far, umi_target *head, size_t alignment) {
+    umi_piece piece = umi_piece_of(graph, head);
+    size_t padding = (piece.start - so_far->bytes) & (alignment - 1);
+    size_t offset = so_far->bytes + padding;
+    if (head->role == UMI_TARGET_ALONE)
+        head->offset = offset;
+    else
+        graph->groups.items[head->group].piece.offset = offset;
+    head->padding = (uint8_t)padding;
+    so_far->bytes = offset + piece.bytes + umi_separator(graph);
+    so_far->padding += padding;
+    so_far->alignments |= alignment;
+    so_far->widest_padding = umi_max(so_far->widest_padding, padding);
+    so_far->largest_piece = umi_max(so_far->largest_piece, piece.bytes);
+}
+
+static size_t highest_bit(size_t bits) {
+    return (size_t)1 << (63 - __builtin_clzll(bits));
+}
+
+static placed place_in_walk_order(umi_graph *graph) {
+    placed all = {0};
+    umi_target *end = graph->targets.items + graph->targets.count;
+    for (umi_target *target = graph->targets.items; target < end; target++)
+        if (umi_stands_for_piece(target))
+            place(graph, &all, target, piece_alignment(graph, target));
+    return all;
+}
+
+/* The targets that one shape named and that are still to come. */
+typedef struct siblings {
     uint32_t next, end;
-} run;
+} siblings;
 
-/* Restores a heap that has the lowest start on top. */
-static void sink(run *heap, size_t count, size_t at) {
-    run sinking = heap[at];
-    for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && heap[child + 1].start < heap[child].start;
-        if (sinking.start <= heap[child].start)
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = sinking;
-}
+typedef struct descent {
+    siblings current;
+    UMI_LIST_OF(siblings) postponed;
+    UMI_LIST_OF(bool) group_is_listed;
+} descent;
 
-/* Rows made in a loop come in a few long runs, which need only be merged. */
-static um_status place_runs(umi_graph *graph, placer *state) {
-    UMI_TRY(start_blocks(graph));
-    const umi_target *targets = graph->targets.items;
-    run heap[UMI_MAX_DESCENTS];
-    size_t count = graph->descents.count + 1;
-    for (size_t i = count, end = graph->targets.count; i-- > 0;) {
-        uint32_t first = i ? graph->descents.items[i - 1] : 0;
-        heap[i] = (run){targets[first].start, first, (uint32_t)end};
-        end = first;
-        sink(heap, count, i);
+static inline um_status descend(const umi_graph *graph, descent *path, uint32_t target) {
+    const umi_indices *firsts = &graph->first_children;
+    siblings children = {firsts->items[target], target + 1 < firsts->count
+                                                    ? firsts->items[target + 1]
+                                                    : (uint32_t)graph->targets.count};
+    if (children.next == children.end)
+        return UM_OK;
+    if (path->current.next < path->current.end) {
+        UMI_TRY(UMI_LIST_EXTEND(path->postponed));
+        path->postponed.items[path->postponed.count++] = path->current;
     }
-    while (count) {
-        uintptr_t rival = umi_min(count > 1 ? heap[1].start : UINTPTR_MAX,
-                                  count > 2 ? heap[2].start : UINTPTR_MAX);
-        uint32_t next = heap[0].next, end = heap[0].end;
-        while (next < end && targets[next].start <= rival)
-            place(graph, state, entry_for(graph, next++));
-        heap[0] = next < end ? (run){targets[next].start, next, end} : heap[--count];
-        sink(heap, count, 0);
-    }
+    path->current = children;
     return UM_OK;
 }
 
-static void sort_by_digit(const entry *from, entry *to, size_t count, int shift) {
-    uint32_t next[DIGITS] = {0}, total = 0;
-    for (size_t i = 0; i < count; i++)
-        next[from[i].start >> shift & (DIGITS - 1)]++;
-    for (size_t digit = 0; digit < DIGITS; digit++) {
-        total += next[digit];
-        next[digit] = total - next[digit];
+/* Lists the pieces depth first. A shared object's shape ran for its group's head, so whichever
+ * member comes first is followed by the head's children. */
+static um_status list_depth_first(const umi_graph *graph, descent *path, umi_indices *heads) {
+    UMI_TRY(UMI_LIST_RESERVE(*heads, graph->pieces.count));
+    UMI_TRY(UMI_LIST_RESERVE(path->group_is_listed, graph->groups.count));
+    memset(path->group_is_listed.items, false, graph->groups.count);
+    while (path->current.next < path->current.end || path->postponed.count) {
+        if (path->current.next == path->current.end)
+            path->current = path->postponed.items[--path->postponed.count];
+        uint32_t index = path->current.next++;
+        const umi_target *target = &graph->targets.items[index];
+        if (target->role == UMI_TARGET_MEMBER)
+            UMI_TRY(descend(graph, path, index));
+        if (target->role != UMI_TARGET_ALONE) {
+            if (target->role > UMI_TARGET_MEMBER || path->group_is_listed.items[target->group])
+                continue;
+            path->group_is_listed.items[target->group] = true;
+            index = graph->groups.items[target->group].head;
+        }
+        heads->items[heads->count++] = index;
+        UMI_TRY(descend(graph, path, index));
     }
-    for (size_t i = 0; i < count; i++)
-        to[next[from[i].start >> shift & (DIGITS - 1)]++] = from[i];
-}
-
-/* Fills *entries and sorts it by radix, on only the bits in which the addresses differ. */
-static um_status sort(const umi_graph *graph, entry **entries) {
-    size_t count = graph->targets.count;
-    entry *spare = umi_table_create(count * sizeof *spare);
-    if (!spare)
-        return UMI_FAIL_HOST_MEMORY();
-    uintptr_t varying = 0;
-    for (size_t i = 0; i < count; i++) {
-        (*entries)[i] = entry_for(graph, i);
-        varying |= (*entries)[i].start ^ (*entries)[0].start;
-    }
-    while (varying) {
-        int shift = __builtin_ctzll(varying);
-        sort_by_digit(*entries, spare, count, shift);
-        varying &= ~((uintptr_t)(DIGITS - 1) << shift);
-        entry *sorted = spare;
-        spare = *entries;
-        *entries = sorted;
-    }
-    umi_table_free(spare, count * sizeof *spare);
+    assert(heads->count == graph->pieces.count);
     return UM_OK;
 }
 
-static um_status place_unsorted(umi_graph *graph, placer *state) {
-    size_t count = graph->targets.count;
-    entry *entries = umi_table_create(count * sizeof *entries);
-    um_status status = entries ? sort(graph, &entries) : UMI_FAIL_HOST_MEMORY();
+/* Places those pieces whose alignment is among the bits of `wanted`. */
+static void place_listed(umi_graph *graph, placed *so_far, const umi_indices *heads,
+                         size_t wanted) {
+    for (size_t i = 0; i < heads->count; i++) {
+        umi_target *head = &graph->targets.items[heads->items[i]];
+        size_t alignment = piece_alignment(graph, head);
+        if (alignment & wanted)
+            place(graph, so_far, head, alignment);
+    }
+}
+
+/* Short strings between nodes would each need padding. Pieces of one alignment need none. */
+static placed place_by_alignment(umi_graph *graph, const umi_indices *heads, size_t alignments) {
+    placed all = {0};
+    size_t next = piece_alignment(graph, &graph->targets.items[0]);
+    for (; next; next = alignments ? highest_bit(alignments) : 0) {
+        place_listed(graph, &all, heads, next);
+        alignments &= ~next;
+    }
+    return all;
+}
+
+static um_status place_depth_first(umi_graph *graph, placed *all) {
+    descent path = {.current = {0, 1}};
+    umi_indices heads = {0};
+    um_status status = list_depth_first(graph, &path, &heads);
     if (status == UM_OK)
-        status = start_blocks(graph);
-    for (size_t i = 0; status == UM_OK && i < count; i++) {
-        if (i + LOOK_AHEAD < count)
-            __builtin_prefetch(&graph->targets.items[entries[i + LOOK_AHEAD].target].bytes, 1);
-        place(graph, state, entries[i]);
-    }
-    umi_table_free(entries, count * sizeof *entries);
+        place_listed(graph, all, &heads, SIZE_MAX);
+    if (all->padding > all->bytes / TOLERABLE)
+        *all = place_by_alignment(graph, &heads, all->alignments);
+    UMI_LIST_FREE(path.postponed);
+    UMI_LIST_FREE(path.group_is_listed);
+    UMI_LIST_FREE(heads);
     return status;
 }
 
-static um_status check_fields(const umi_graph *graph) {
-    const umi_piece *home = NULL, *linked = NULL;
-    for (size_t field = 0; field < graph->fields.count; field++) {
-        uintptr_t address = graph->fields.items[field].address;
-        if (!umi_is_in_owner(graph, field)) {
-            home = umi_block_at_address(graph, address, home);
-            if (!home || !umi_holds_field(home->start, home->bytes, address))
-                return umi_fail_at(
-                    graph, field, UM_ERROR_POINTER,
-                    "is stored outside anything named; give the "
-                    "macro the member itself, not a copy, and name the array that holds it");
+static bool piece_holds(const umi_graph *graph, size_t target, uintptr_t field) {
+    if (graph->targets.items[target].role > UMI_TARGET_MEMBER)
+        return false;
+    umi_piece piece = umi_piece_of(graph, &graph->targets.items[target]);
+    return umi_holds_field(piece.start, piece.bytes, field);
+}
+
+/* A target whose piece holds a loose field, if any does. It is most often a table that held a
+ * recent one, or that was named just before. */
+static uint32_t likely_holder(const umi_graph *graph, uintptr_t field, const uint32_t *recent,
+                              size_t named_before) {
+    for (size_t i = 0; i < RECENT_TABLES; i++) {
+        if (piece_holds(graph, recent[i], field))
+            return recent[i];
+        if (i <= named_before && piece_holds(graph, named_before - i, field))
+            return (uint32_t)(named_before - i);
+    }
+    const uint32_t *low = graph->pieces.items;
+    for (size_t count = graph->pieces.count; count > 1; count -= count / 2)
+        if (umi_piece_of(graph, &graph->targets.items[low[count / 2]]).start <= field)
+            low += count / 2;
+    return *low;
+}
+
+static um_status house_loose_fields(umi_graph *graph) {
+    uint32_t recent[RECENT_TABLES] = {0};
+    for (size_t index = 0, named_before = 0; index < graph->fields.count; index++) {
+        umi_field *field = &graph->fields.items[index];
+        if (!umi_site_of(graph, index)->loose)
+            continue;
+        while (named_before + 1 < graph->targets.count &&
+               graph->targets.items[named_before + 1].field < index)
+            named_before++;
+        uint32_t holder = likely_holder(graph, field->address, recent, named_before);
+        if (!piece_holds(graph, holder, field->address))
+            return umi_fail_at(graph, index, UM_ERROR_POINTER,
+                               "is stored outside anything named; give the macro the member "
+                               "itself, not a copy, and name the array that holds it%s",
+                               graph->lender ? ". In a borrowed array, only what the earlier "
+                                               "clone named can be named"
+                                             : "");
+        if (holder != recent[0]) {
+            memmove(recent + 1, recent, sizeof recent - sizeof *recent);
+            recent[0] = holder;
         }
-        uintptr_t link =
-            umi_site_of(graph, field)->kind == UM_FIELD_LINK_ ? umi_load_pointer(address) : 0;
-        linked = link ? umi_block_at_address(graph, link, linked) : linked;
-        if (link && !linked)
-            return umi_fail_at(graph, field, UM_ERROR_POINTER,
-                               "links to nothing named; name its target "
-                               "with UM_ARRAY or UM_STRUCTS, or use UM_DROP");
+        field->owner = holder;
     }
     return UM_OK;
 }
 
 um_status umi_lay_out(umi_graph *graph) {
-    placer state = {0};
-    UMI_TRY(graph->descents.count < UMI_MAX_DESCENTS ? place_runs(graph, &state)
-                                                     : place_unsorted(graph, &state));
-    if (!state.block)
-        return UM_OK; /* never: there is always a root */
-    graph->blocks.count = (size_t)(state.block - graph->blocks.items) + 1;
-    graph->bytes = state.block->offset + state.block->bytes + 1;
-    const umi_piece *block = NULL;
-    for (size_t i = 0; state.moved && i < graph->targets.count; i++) {
-        block = umi_block_at_address(graph, graph->targets.items[i].start, block);
-        graph->targets.items[i].shift = umi_shift_of(block);
-    }
-    return graph->has_loose_fields ? check_fields(graph) : UM_OK;
+    placed all = {0};
+    UMI_TRY(umi_join(graph));
+    if (graph->one_way)
+        UMI_TRY(place_depth_first(graph, &all));
+    else
+        all = place_in_walk_order(graph);
+    graph->bytes = all.bytes;
+    graph->alignment = highest_bit(all.alignments | VECTOR);
+    graph->widest_padding = all.widest_padding;
+    graph->largest_piece = all.largest_piece;
+    for (size_t i = 0; i < graph->sites.count; i++)
+        if (graph->sites.items[i].loose)
+            return house_loose_fields(graph);
+    return UM_OK;
 }

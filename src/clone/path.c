@@ -31,16 +31,20 @@ static bool holds(const umi_graph *graph, const umi_target *target, size_t field
     return umi_holds_field(target->start, target->bytes, graph->fields.items[field].address);
 }
 
+static bool comes_before(const umi_target *target, size_t field) {
+    return target->field == UMI_ROOT || target->field < field;
+}
+
 /* The owner, else the latest target before the field that holds it. The search goes on from
  * `below`, so a whole path costs one pass. */
 static const umi_target *container_of(const umi_graph *graph, size_t field,
                                       const umi_target *below) {
     const umi_target *owner = owner_of(graph, field);
-    if (!holds(graph, owner, field))
+    if (!holds(graph, owner, field) || !comes_before(owner, field))
         for (const umi_target *target = below; target-- > graph->targets.items;)
-            if ((target->field == UMI_ROOT || target->field < field) && holds(graph, target, field))
+            if (comes_before(target, field) && holds(graph, target, field))
                 return target;
-    return owner;
+    return comes_before(owner, field) ? owner : graph->targets.items;
 }
 
 static size_t offset_in_element(const umi_graph *graph, const umi_target *container, size_t field) {
@@ -57,50 +61,64 @@ static size_t common_divisor(size_t a, size_t b) {
     return a;
 }
 
-/* For "child[i]": the places where that macro has found its field give the array's start and step.
- */
-static size_t inline_index(const umi_graph *graph, const umi_target *container, size_t field) {
-    size_t offset = offset_in_element(graph, container, field), lowest = offset, step = 0;
-    for (size_t other = 0; other < graph->fields.count; other++) {
-        const umi_target *holder =
-            holds(graph, container, other) ? container : owner_of(graph, other);
-        if (graph->fields.items[other].site != graph->fields.items[field].site ||
-            !holds(graph, holder, other))
-            continue;
-        size_t seen = offset_in_element(graph, holder, other);
-        lowest = umi_min(lowest, seen);
-        step = common_divisor(step, umi_max(seen, offset) - umi_min(seen, offset));
-    }
-    return step ? (offset - lowest) / step : 0;
-}
-
 /* The part of a macro's text that lies within one element of the container. */
-static const char *member_text(const char *written, bool in_owner) {
+static const char *member_text(const umi_site *site) {
     const char *member = NULL;
     int depth = 0;
-    for (const char *at = written; *at; at++) {
+    for (const char *at = site->text; *at; at++) {
         depth += (*at == '[') - (*at == ']');
         if (depth == 0 && at[0] == '-' && at[1] == '>')
             member = at + 2;
-        else if (depth == 0 && at[0] == '.' && (!member || (!in_owner && at[-1] == ']')))
+        else if (depth == 0 && at[0] == '.' && (!member || (site->loose && at[-1] == ']')))
             member = at + 1;
     }
-    return member ? member : written + strlen(written);
+    return member ? member : "";
 }
 
-static void append_member(text *path, const umi_graph *graph, const umi_target *container,
-                          size_t field) {
-    bool in_owner = container == owner_of(graph, field);
-    const char *member = member_text(umi_site_of(graph, field)->text, in_owner);
-    if (!*member || (!in_owner && umi_element_size(graph, container) == sizeof(void *) &&
-                     member[strlen(member) - 1] == ']'))
-        return;
-    append(path, ".");
-    for (int depth = 0, variables = 0; *member; member++) {
+/* Where else a field's macro has found a field, as offsets within an element. */
+typedef struct sightings {
+    size_t lowest, step;   /* for "child[i]", the array's start and step; a step of 0 if nowhere */
+    size_t highest, count; /* within the field's own element */
+    bool has_namesake;     /* another macro gives that element a second member of this name */
+} sightings;
+
+static sightings survey(const umi_graph *graph, const umi_target *container, size_t field) {
+    const umi_site *site = umi_site_of(graph, field);
+    const size_t offset = offset_in_element(graph, container, field);
+    const size_t size = umi_element_size(graph, container);
+    const uintptr_t element = graph->fields.items[field].address - offset;
+    sightings seen = {.lowest = offset};
+    for (size_t other = 0; other < graph->fields.count; other++) {
+        const umi_site *other_site = umi_site_of(graph, other);
+        const umi_target *holder =
+            holds(graph, container, other) ? container : owner_of(graph, other);
+        bool is_beside = graph->fields.items[other].address - element < size;
+        if ((other_site != site && !is_beside) || !holds(graph, holder, other) ||
+            umi_element_size(graph, holder) != size)
+            continue;
+        size_t place = offset_in_element(graph, holder, other);
+        if (other_site != site) {
+            seen.has_namesake |= place != offset && other_site->text &&
+                                 strcmp(member_text(other_site), member_text(site)) == 0;
+            continue;
+        }
+        seen.lowest = umi_min(seen.lowest, place);
+        seen.step = common_divisor(seen.step, umi_max(place, offset) - umi_min(place, offset));
+        seen.highest = is_beside ? umi_max(seen.highest, place) : seen.highest;
+        seen.count += is_beside;
+    }
+    return seen;
+}
+
+/* Returns how many variable subscripts the member has. Only their combined position is known. */
+static size_t append_name(text *path, const char *member, size_t position) {
+    size_t variables = 0;
+    if (*member)
+        append(path, ".");
+    for (int depth = 0; *member; member++) {
         if (depth == 0 && *member == '[' && member[1 + strspn(member + 1, "0123456789")] != ']') {
-            /* Of two variable subscripts, only their combined position is known. */
             if (variables++ == 0)
-                append(path, "[%zu]", inline_index(graph, container, field));
+                append(path, "[%zu]", position);
             depth = 1;
         } else if (depth) {
             depth += (*member == '[') - (*member == ']');
@@ -108,6 +126,25 @@ static void append_member(text *path, const umi_graph *graph, const umi_target *
             append(path, "%c", *member);
         }
     }
+    return variables;
+}
+
+/* A shape that calls another on an embedded struct hides that struct's name from the macros. Where
+ * the name that is left could mean two places, the field's offset tells them apart. */
+static void append_member(text *path, const umi_graph *graph, const umi_target *container,
+                          size_t field) {
+    const umi_site *site = umi_site_of(graph, field);
+    const char *member = site->text ? member_text(site) : NULL;
+    if (!member || (site->loose && umi_element_size(graph, container) == sizeof(void *) &&
+                    *member && member[strlen(member) - 1] == ']'))
+        return;
+    size_t offset = offset_in_element(graph, container, field);
+    sightings seen = survey(graph, container, field);
+    size_t variables =
+        append_name(path, member, seen.step ? (offset - seen.lowest) / seen.step : 0);
+    bool is_one_array = variables == 1 && seen.lowest + seen.count * seen.step > seen.highest;
+    if (seen.has_namesake || (seen.step && !is_one_array))
+        append(path, "(byte %zu)", offset);
 }
 
 static void append_step(text *path, const umi_graph *graph, const umi_target *container,
@@ -121,7 +158,7 @@ static void append_step(text *path, const umi_graph *graph, const umi_target *co
     int64_t index = (int64_t)((graph->fields.items[field].address - container->start) / size);
     if (container->field == UMI_ROOT)
         append(path, "[%" PRId64 "]", index);
-    else if (container->bytes > size || container != owner_of(graph, field))
+    else if (container->bytes > size || umi_site_of(graph, field)->loose)
         append(path, "[%" PRId64 "]", index + umi_first_index(graph, container->field));
     append_member(path, graph, container, field);
 }
@@ -153,7 +190,7 @@ static void append_path(text *path, const umi_graph *graph, size_t field) {
 
 um_status umi_fail_at(const umi_graph *graph, size_t field, um_status status, const char *format,
                       ...) {
-    char problem[384];
+    char problem[512];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(problem, sizeof problem, format, arguments);

@@ -1,39 +1,56 @@
 #include "clone/tables.h"
 
+#include "base/bulk.h"
 #include "base/sizes.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#define HUGE_PAGE ((size_t)2 << 20)
+/* Below this, malloc usually has pages that were touched before, which cost nothing. */
+#define LEAST_MAPPED (2 * UMI_HUGE_PAGE)
 
-static bool is_mapped(size_t bytes) {
-    return bytes >= HUGE_PAGE / 2;
+/* A list that outgrows the first size goes straight to the second, which spares it the copies and
+ * the small faults of each doubling between. Pages that it never reaches cost nothing. */
+#define SHORT_LIST ((size_t)128 << 10)
+#define LONG_LIST ((size_t)16 << 20)
+
+static size_t mapped_bytes(size_t bytes) {
+    return umi_round_up(bytes, UMI_HUGE_PAGE);
+}
+
+/* Older kernels do not start a mapping on a huge page, so one more is mapped and the ends cut. */
+static void *map_aligned(size_t bytes) {
+    char *mapping = mmap(NULL, bytes + UMI_HUGE_PAGE, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED)
+        return NULL;
+    size_t before = -(uintptr_t)mapping % UMI_HUGE_PAGE;
+    if (before)
+        munmap(mapping, before);
+    munmap(mapping + before + bytes, UMI_HUGE_PAGE - before);
+    (void)madvise(mapping + before, bytes, MADV_HUGEPAGE);
+    return mapping + before;
 }
 
 void *umi_table_create(size_t bytes) {
-    if (!is_mapped(bytes))
-        return calloc(1, bytes);
-    bytes = umi_round_up(bytes, HUGE_PAGE);
-    void *table = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (table == MAP_FAILED)
-        return NULL;
-    (void)madvise(table, bytes, MADV_HUGEPAGE);
+    void *table =
+        bytes < LEAST_MAPPED ? malloc(umi_max(bytes, 1)) : map_aligned(mapped_bytes(bytes));
+    if (!table)
+        (void)UMI_FAIL_HOST_MEMORY();
     return table;
 }
 
 void umi_table_free(void *table, size_t bytes) {
-    if (!is_mapped(bytes))
+    if (bytes < LEAST_MAPPED)
         free(table);
     else if (table)
-        munmap(table, umi_round_up(bytes, HUGE_PAGE));
+        munmap(table, mapped_bytes(bytes));
 }
 
 static void *enlarge(void *table, size_t bytes, size_t new_bytes) {
-    if (is_mapped(bytes)) {
-        table = mremap(table, umi_round_up(bytes, HUGE_PAGE), umi_round_up(new_bytes, HUGE_PAGE),
-                       MREMAP_MAYMOVE);
+    if (bytes >= LEAST_MAPPED) {
+        table = mremap(table, mapped_bytes(bytes), mapped_bytes(new_bytes), MREMAP_MAYMOVE);
         return table == MAP_FAILED ? NULL : table;
     }
     void *larger = umi_table_create(new_bytes);
@@ -45,27 +62,15 @@ static void *enlarge(void *table, size_t bytes, size_t new_bytes) {
 }
 
 um_status umi_table_grow(void *items, size_t *capacity, size_t item_size) {
-    size_t doubled = umi_max(16, 2 * *capacity);
+    size_t larger = umi_max(16, 2 * *capacity);
+    if (larger * item_size > SHORT_LIST)
+        larger = umi_max(larger, LONG_LIST / item_size);
     void *table = NULL;
     memcpy(&table, items, sizeof table);
-    table = enlarge(table, *capacity * item_size, doubled * item_size);
+    table = enlarge(table, *capacity * item_size, larger * item_size);
     if (!table)
         return UMI_FAIL_HOST_MEMORY();
     memcpy(items, &table, sizeof table);
-    *capacity = doubled;
+    *capacity = larger;
     return UM_OK;
-}
-
-void umi_table_trim(void *items, size_t count, size_t *capacity, size_t item_size) {
-    size_t needed = umi_max(count, 1);
-    void *table = NULL, *smaller = is_mapped(*capacity * item_size) && needed < *capacity / 4
-                                       ? umi_table_create(needed * item_size)
-                                       : NULL;
-    if (!smaller)
-        return;
-    memcpy(&table, items, sizeof table);
-    memcpy(smaller, table, count * item_size);
-    umi_table_free(table, *capacity * item_size);
-    memcpy(items, &smaller, sizeof smaller);
-    *capacity = needed;
 }

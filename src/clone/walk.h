@@ -4,14 +4,14 @@
 
 #include "clone/graph.h"
 
-/* Lets um_check stand between the walk and the memory. */
+/* Lets um_check stand between the walk and the memory. A message says only what is wrong, as in
+ * "is freed memory", and the walk puts the path before it. */
 typedef struct umi_inspector {
-    /* May the host read the pointer stored there? */
-    um_status (*field)(struct umi_inspector *self, const umi_graph *graph, uintptr_t address);
-    /* Judges where the latest field, or the root, leads. */
-    um_status (*pointer)(struct umi_inspector *self, const umi_graph *graph, size_t field,
-                         uintptr_t start);
-    um_status (*extent)(struct umi_inspector *self, const umi_graph *graph, size_t field,
+    /* May the host read the loose field stored there? */
+    um_status (*field)(struct umi_inspector *self, uintptr_t address);
+    /* Judges where a field leads, and then how far. The root's site has no text. */
+    um_status (*pointer)(struct umi_inspector *self, const umi_site *site, uintptr_t start);
+    um_status (*extent)(struct umi_inspector *self, const umi_site *site, uintptr_t start,
                         size_t bytes);
     /* What `pointer` found. */
     bool readable;
@@ -25,7 +25,11 @@ typedef struct umi_root {
     const void *context;
 } umi_root;
 
-/* Fills an empty graph, which the caller frees even after a failure. `inspector` may be NULL. */
-um_status umi_walk(const umi_root *root, umi_inspector *inspector, umi_graph *graph);
+/* Fills a graph, which the caller frees even after a failure, and audits it if the graph asks. */
+um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi_graph *graph);
+
+/* The same for originals, which are trusted, but for a root that an arena knows to be bad. The
+ * caller holds the root's arena, if it has one. */
+um_status umi_walk(const umi_root *root, umi_graph *graph);
 
 #endif

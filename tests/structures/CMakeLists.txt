@@ -6,6 +6,8 @@ endforeach()
 umnest_test(large_clones SOURCES test_large_clones.c support.c)
 
 if(UMNEST_HAVE_CUDA)
-  umnest_test(check_cuda SOURCES test_check_cuda.c support.c KINDS managed mirrored pinned)
-  umnest_double_test(check_cuda SOURCES test_check_cuda.c support.c MACHINES discrete multi-gpu)
+  umnest_test(check_cuda SOURCES test_check_cuda.c support.c KINDS managed mirrored pinned
+    MAY_SKIP managed_memory_is_followed another_gpus_memory)
+  umnest_double_test(check_cuda SOURCES test_check_cuda.c support.c MACHINES discrete multi-gpu
+    MAY_SKIP managed_memory_is_followed another_gpus_memory)
 endif()

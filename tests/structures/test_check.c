@@ -114,8 +114,8 @@ static void structure_across_arenas(void) {
     r->lengths[2] = 4;
     REQUIRE_OK(um_check(r, 1, sizeof *r, ragged_shape, NULL));
     REQUIRE_OK(um_to_device(other, NULL));
-    REQUIRE_FAILS(um_check(r, 1, sizeof *r, ragged_shape, NULL), UM_ERROR_ON_DEVICE,
-                  "[0].rows cannot be checked");
+    REQUIRE_OK(um_check(r, 1, sizeof *r, ragged_shape, NULL));
+    REQUIRE(stats_of(other).on_device && !stats_of(arena).on_device);
     if (test_kind() != UM_MEMORY_HOST) {
         um_arena *host = test_arena(&(um_arena_options){.memory = UM_MEMORY_HOST, .name = "cpu"});
         REQUIRE(span_faulted(arena, um_malloc(host, 8), 1, "[3].values is in arena \"cpu\""));

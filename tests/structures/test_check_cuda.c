@@ -31,8 +31,8 @@ static void pinned_memory_is_followed(void) {
 
 #if UMNEST_MANAGED
 static void managed_memory_is_followed(void) {
-    if (test_kind() != UM_MEMORY_MANAGED) {
-        test_skip("runs with the managed kind");
+    if (um_memory_available(UM_MEMORY_MANAGED, 0) != UM_OK) {
+        test_skip("needs managed memory");
         return;
     }
     um_arena *arena = test_arena(NULL);

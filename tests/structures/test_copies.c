@@ -123,7 +123,7 @@ static void only_a_live_root_is_accepted(void) {
     REQUIRE_FAILS(um_clone_free(arena, um_malloc(arena, 8)), UM_ERROR_POINTER, "not the root");
 }
 
-static void nothing_works_between_the_moves(void) {
+static void whole_copies_are_refused_between_the_moves(void) {
     um_arena *arena = test_arena(NULL), *other = test_arena(NULL);
     node *ring = make_ring(2),
          *clone = checked_clone(arena, ring, 1, sizeof *ring, node_shape, NULL);
@@ -135,7 +135,7 @@ static void nothing_works_between_the_moves(void) {
     REQUIRE(um_clone_pull(arena, clone) == UM_ERROR_ON_DEVICE);
     REQUIRE(um_clone_push(arena, clone) == UM_ERROR_ON_DEVICE);
     REQUIRE(um_clone_free(arena, clone) == UM_ERROR_ON_DEVICE);
-    REQUIRE(um_check(clone, 1, sizeof *clone, node_shape, NULL) == UM_ERROR_ON_DEVICE);
+    REQUIRE(um_audit(clone, 1, sizeof *clone, node_shape, NULL) == UM_ERROR_ON_DEVICE);
 }
 
 static void bad_arguments(void) {
@@ -158,7 +158,7 @@ int main(int argc, char **argv) {
         TEST(push_sends_values_and_pointers_without_allocating),
         TEST(stray_pointer_changes_neither_side),
         TEST(only_a_live_root_is_accepted),
-        TEST(nothing_works_between_the_moves),
+        TEST(whole_copies_are_refused_between_the_moves),
         TEST(bad_arguments),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));

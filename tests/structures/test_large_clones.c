@@ -40,7 +40,7 @@ static void float_shape(um_walk *walk, const void *object, const void *context) 
     UM_ARRAY(walk, *(float *const *)object, 1);
 }
 
-static void a_clone_reuses_the_tables_of_the_last(void) {
+static void a_clone_keeps_at_most_24_bytes_for_each_pointer(void) {
     const size_t counts[] = {100000, 3, 100000, 400000, 40000, 50000};
     um_arena *arena = test_arena(NULL);
     float **rows = ordinary(400000, sizeof *rows), *values = ordinary(800000, sizeof *values);
@@ -54,8 +54,8 @@ static void a_clone_reuses_the_tables_of_the_last(void) {
         REQUIRE(um_clone_pull(arena, clone) == UM_OK && *rows[2] == (float)(3 + round));
         um_arena_stats stats = {.size = sizeof stats};
         REQUIRE_OK(um_arena_get_stats(arena, &stats));
-        REQUIRE(stats.bookkeeping_bytes > 64 * counts[round] &&
-                stats.bookkeeping_bytes < 100 * counts[round] + 500000);
+        REQUIRE(stats.bookkeeping_bytes > 10 * counts[round] &&
+                stats.bookkeeping_bytes < 24 * counts[round] + 200000);
         REQUIRE_OK(round % 2 ? um_clone_free(arena, clone) : um_arena_reset(arena));
     }
 }
@@ -98,7 +98,7 @@ int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(ring_of_ten_million_nodes),
         TEST(every_suffix_of_a_struct_array),
-        TEST(a_clone_reuses_the_tables_of_the_last),
+        TEST(a_clone_keeps_at_most_24_bytes_for_each_pointer),
         TEST(originals_on_the_device_are_left_alone),
         TEST(many_rows_out_of_order_and_one_huge),
     };

@@ -1,0 +1,106 @@
+/* Writes a new clone: first its pieces and the zeros between them, and then its pointers. */
+#include "base/bulk.h"
+#include "base/parallel.h"
+#include "clone/graph.h"
+
+/* As many bytes as can be copied in the time that it takes to find a piece, or to set a pointer. */
+enum { PIECE_COST = 64, POINTER_COST = 16 };
+
+typedef struct filling {
+    const umi_graph *graph;
+    char *buffer;
+    uintptr_t base;
+    size_t shared_from; /* a piece this large is copied by several threads */
+} filling;
+
+/* Most pieces are a node or a short string, for which a call of memcpy costs more than the copy. */
+static inline void copy_bytes(char *to, const char *from, size_t bytes) {
+    if (bytes >= 16 && bytes <= 32) {
+        memcpy(to, from, 16);
+        memcpy(to + bytes - 16, from + bytes - 16, 16);
+    } else if (bytes) {
+        memcpy(to, from, bytes);
+    }
+}
+
+static inline void zero_bytes(char *start, size_t bytes) {
+    if (bytes >= 7 && bytes <= 15) { /* what malloc's alignment leaves between two pieces */
+        memset(start, 0, 4);
+        memset(start + 3, 0, 4);
+        memset(start + (bytes > 8 ? bytes - 8 : 0), 0, 4);
+        memset(start + bytes - 4, 0, 4);
+    } else if (bytes) {
+        memset(start, 0, bytes);
+    }
+}
+
+static void copy_pieces(void *job, size_t begin, size_t end) {
+    const filling fill = *(const filling *)job;
+    const umi_target *targets = fill.graph->targets.items;
+    const bool separated = umi_separator(fill.graph);
+    for (size_t i = begin; i < end; i++) {
+        if (i + UMI_LOOK_AHEAD < end) /* scattered pieces defeat the CPU's own prefetching */
+            __builtin_prefetch((const void *)targets[i + UMI_LOOK_AHEAD].start);
+        if (!umi_stands_for_piece(&targets[i]))
+            continue;
+        umi_piece piece = umi_piece_of(fill.graph, &targets[i]);
+        char *to = fill.buffer + piece.offset;
+        zero_bytes(to - targets[i].padding, targets[i].padding);
+        if (piece.bytes < fill.shared_from)
+            copy_bytes(to, (const char *)piece.start, piece.bytes);
+        if (separated)
+            to[piece.bytes] = 0;
+    }
+}
+
+static void copy_large_pieces(const filling *fill) {
+    const umi_graph *graph = fill->graph;
+    for (size_t i = 0; i < graph->pieces.count; i++) {
+        umi_piece piece = umi_piece_of(graph, &graph->targets.items[graph->pieces.items[i]]);
+        if (piece.bytes >= fill->shared_from)
+            umi_copy(fill->buffer + piece.offset, (const void *)piece.start, piece.bytes);
+    }
+}
+
+/* A field that was named twice is set twice, to one value, so the stores are atomic if they can be.
+ */
+static inline void set_pointer(char *field, uintptr_t value) {
+    if ((uintptr_t)field % sizeof value == 0)
+        __atomic_store_n((uintptr_t *)(void *)field, value, __ATOMIC_RELAXED);
+    else
+        umi_store_pointer(field, value);
+}
+
+static void set_pointers(void *job, size_t begin, size_t end) {
+    const filling fill = *(const filling *)job;
+    const umi_graph graph = *fill.graph; /* a copy, which the stores below cannot alias */
+    for (size_t i = umi_max(begin, 1); i < end; i++) {
+        const umi_target *target = &graph.targets.items[i];
+        uintptr_t value = target->role == UMI_TARGET_BORROWED
+                              ? target->lent
+                              : fill.base + umi_offset_in(&graph, target, target->start);
+        if (graph.origins.count)
+            value -= (size_t)umi_find_origin(fill.graph, target->field) *
+                     umi_site_of(&graph, target->field)->element_size;
+        set_pointer(fill.buffer + umi_field_offset(&graph, target->field), value);
+    }
+}
+
+void umi_fill(const umi_graph *graph, char *buffer, uintptr_t base) {
+    const size_t count = graph->targets.count;
+    size_t threads = umi_threads_for(graph->bytes + graph->pieces.count * PIECE_COST);
+    filling fill = {graph, buffer, base, umi_max(UMI_PARALLEL_BYTES, graph->bytes / threads / 2)};
+    if (graph->widest_padding > UINT8_MAX) /* more than a target has room to note */
+        umi_zero(buffer, graph->bytes);
+    size_t huge_pages = graph->bytes / UMI_HUGE_PAGE + 1;
+    umi_parallel(threads, count, count / huge_pages + 1, copy_pieces, &fill);
+    if (graph->largest_piece >= fill.shared_from)
+        copy_large_pieces(&fill);
+
+    threads = umi_threads_for(count * POINTER_COST);
+    umi_parallel(threads, count, umi_even_grain(count, threads), set_pointers, &fill);
+    if (umi_graph_names(graph, UM_FIELD_DROP_))
+        for (size_t field = 0; field < graph->fields.count; field++)
+            if (umi_site_of(graph, field)->kind == UM_FIELD_DROP_)
+                umi_store_pointer(buffer + umi_field_offset(graph, field), 0);
+}

@@ -1,0 +1,49 @@
+/* The state of a walk. walk.c calls the shapes, and fields.c answers their macros. */
+#ifndef UMNEST_SRC_WALKER_H
+#define UMNEST_SRC_WALKER_H
+
+#include "clone/memo.h"
+#include "clone/walk.h"
+
+enum { UMI_RECENT_SITES = 64 };
+
+struct um_walk {
+    umi_graph graph; /* here while the walk lasts, which saves every macro a load */
+    umi_inspector *inspector;
+
+    /* The lists' capacities in a plain walk. They are 0 when each macro needs more thought: with
+     * an inspector, with a lender, and after a failure. */
+    size_t plain_fields, plain_targets;
+
+    /* The target whose shape is running. */
+    uint32_t owner;
+    uintptr_t owner_start;
+    size_t owner_bytes;
+
+    /* The latest field, between its macro's two steps. */
+    uintptr_t start;
+    size_t element_size;
+    bool in_lender; /* it is stored in a borrowed table, and so is none of this clone's */
+
+    um_shape *recent_shape;
+    uint16_t recent_shape_number;
+    UMI_LIST_OF(um_shape *) shapes;
+    umi_note recent_sites[UMI_RECENT_SITES];
+    umi_memo numbers;     /* of sites and shapes, from 1 */
+    umi_memo string_ends; /* by the address of a stretch of a long string */
+    umi_memo visited;     /* a bit for each object whose shape has run */
+
+    /* The first failure. Its path is spelled out last, when its object's fields are all known. */
+    um_status status;
+    size_t failed_field;
+    char problem[384];
+};
+
+/* Makes a failure, whose message is um_error, the walk's. Returns whether there was none. */
+bool umi_walk_goes_on(um_walk *walk, um_status status);
+
+/* Adds the range at walk->start as the target of a field, or of UMI_ROOT. */
+um_status umi_add_target(um_walk *walk, uint32_t field, size_t bytes, um_shape *shape,
+                         const void *context);
+
+#endif
