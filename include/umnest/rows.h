@@ -78,7 +78,7 @@ typedef enum um_layout_ {
 
 enum { UM_TYPE_BITS_ = 8 };
 
-static inline um_rows um_laid_out_(um_layout_ layout, const void *data, const void *extents,
+static inline um_rows um_laid_out_(um_layout_ laid_out, const void *data, const void *extents,
                                    size_t count, size_t width, size_t element_size, um_type type) {
     um_rows rows = {data,
                     (const size_t *)extents,
@@ -86,7 +86,7 @@ static inline um_rows um_laid_out_(um_layout_ layout, const void *data, const vo
                     width,
                     0,
                     element_size,
-                    (um_type)((int)layout << UM_TYPE_BITS_ | (int)type)};
+                    (um_type)((int)laid_out << UM_TYPE_BITS_ | (int)type)};
     return rows;
 }
 

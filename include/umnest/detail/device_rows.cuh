@@ -16,18 +16,18 @@ template <typename T>
 struct Rows {
     um_rows view;
 
-    /* Calls `use` with a function from a row's number to the row. The choice of layout is made
+    /* Calls `use` with a function from a row's number to the row. The choice of laid_out is made
      * once, outside `use`, so that the loads for several rows can be under way together. */
     template <typename Use>
     __device__ __forceinline__ void with_finder(Use use) const {
-        const um_layout_ layout = um_layout_of_(&view);
-        if (layout == UM_LAYOUT_OFFSETS32_)
+        const um_layout_ laid_out = um_layout_of_(&view);
+        if (laid_out == UM_LAYOUT_OFFSETS32_)
             use([this](size_t i) { return in(UM_LAYOUT_OFFSETS32_, i); });
-        else if (layout == UM_LAYOUT_TABLE_)
+        else if (laid_out == UM_LAYOUT_TABLE_)
             use([this](size_t i) { return in(UM_LAYOUT_TABLE_, i); });
-        else if (layout == UM_LAYOUT_FLAT_)
+        else if (laid_out == UM_LAYOUT_FLAT_)
             use([this](size_t i) { return in(UM_LAYOUT_FLAT_, i); });
-        else if (layout == UM_LAYOUT_OFFSETS64_)
+        else if (laid_out == UM_LAYOUT_OFFSETS64_)
             use([this](size_t i) { return in(UM_LAYOUT_OFFSETS64_, i); });
         else
             use([this](size_t i) { return in(UM_LAYOUT_INT_LENGTHS_, i); });
@@ -37,8 +37,8 @@ struct Rows {
         return in(um_layout_of_(&view), i);
     }
 
-    __device__ __forceinline__ Row<T> in(um_layout_ layout, size_t i) const {
-        um_row_ row = um_row_in_(&view, layout, sizeof(T), i);
+    __device__ __forceinline__ Row<T> in(um_layout_ laid_out, size_t i) const {
+        um_row_ row = um_row_in_(&view, laid_out, sizeof(T), i);
         return {(T *)row.start, row.length};
     }
 };

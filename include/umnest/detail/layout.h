@@ -51,20 +51,20 @@ UM_ANYWHERE_ bool um_has_offsets_(const um_rows *rows) {
     row.length = end - begin
 
 /* Kernels pass the layout and the element's size as constants, which leaves one branch of this. */
-UM_ANYWHERE_ um_row_ um_row_in_(const um_rows *rows, um_layout_ layout, size_t element_size,
+UM_ANYWHERE_ um_row_ um_row_in_(const um_rows *rows, um_layout_ laid_out, size_t element_size,
                                 size_t i) {
     um_row_ row = {NULL, rows->width};
-    if (layout == UM_LAYOUT_OFFSETS32_) {
+    if (laid_out == UM_LAYOUT_OFFSETS32_) {
         UM_ROW_BETWEEN_OFFSETS_(uint32_t);
-    } else if (layout == UM_LAYOUT_OFFSETS64_) {
+    } else if (laid_out == UM_LAYOUT_OFFSETS64_) {
         UM_ROW_BETWEEN_OFFSETS_(uint64_t);
-    } else if (layout == UM_LAYOUT_FLAT_) {
+    } else if (laid_out == UM_LAYOUT_FLAT_) {
         row.start =
             (char *)rows->table + i * ((rows->stride ? rows->stride : rows->width) * element_size);
     } else {
         row.start =
             ((char *const *)rows->table)[rows->stride ? 0 : i] + i * (rows->stride * element_size);
-        if (layout == UM_LAYOUT_INT_LENGTHS_) {
+        if (laid_out == UM_LAYOUT_INT_LENGTHS_) {
             int length = ((const int *)(const void *)rows->lengths)[i];
             row.length = length > 0 ? (size_t)length : 0;
         } else if (rows->lengths) {

@@ -127,7 +127,7 @@ __global__ void __launch_bounds__(ROW_THREADS, Op::BLOCKS)
     }
 #pragma unroll
     for (unsigned batch = 1; batch < BATCHES; batch++)
-        if (mine[batch].length - 1 < LARGEST_PREFETCHED_ROW / sizeof(T))
+        if (mine[batch].length * sizeof(T) - 1 < LARGEST_PREFETCHED_ROW)
             prefetch(mine[batch].start);
     const bool has_long = __any_sync(ALL_LANES, longest > plan.longest_kept);
     const unsigned queued = has_long ? queue_long_rows<Op>(plan, rows, own) : 0;
