@@ -84,6 +84,18 @@ um_status umi_block_require(um_arena *arena, const void *pointer, umi_block *blo
                     pointer, arena->name);
 }
 
+um_status umi_block_require_range(um_arena *arena, const void *pointer, size_t bytes,
+                                  umi_block *block) {
+    UMI_TRY(umi_block_require(arena, pointer, block));
+    size_t offset = (size_t)((const char *)pointer - block->start);
+    if (offset > block->bytes || bytes > block->bytes - offset)
+        return UMI_FAIL(UM_ERROR_POINTER,
+                        "%zu bytes from offset %zu leave an allocation of %zu; name a range inside "
+                        "one allocation",
+                        bytes, offset, block->bytes);
+    return UM_OK;
+}
+
 static um_status find_own_block(um_arena *arena, const void *pointer, umi_block *block) {
     UMI_TRY(umi_block_require(arena, pointer, block));
     const char *how_to_free = umi_role_traits_of(block->role)->how_to_free;
@@ -97,9 +109,10 @@ static um_status find_own_block(um_arena *arena, const void *pointer, umi_block 
     return UM_OK;
 }
 
-static um_status free_under_lock(um_arena *arena, void *pointer) {
+um_status umi_free_under_lock(um_arena *arena, void *pointer) {
     umi_block block;
     UMI_TRY(find_own_block(arena, pointer, &block));
+    UMI_TRY(umi_loans_permit_free(arena, &block));
     if (umi_role_traits_of(block.role)->is_container)
         UMI_TRY(umi_container_retire(arena, &block));
     umi_block_free(arena, &block);
@@ -110,16 +123,9 @@ um_status um_free(um_arena *arena, void *pointer) {
     if (arena && pointer && umi_lane_free(arena, pointer))
         return UM_OK;
     UMI_TRY(umi_arena_lock(arena));
-    um_status status = pointer ? free_under_lock(arena, pointer) : UM_OK;
+    um_status status = pointer ? umi_free_under_lock(arena, pointer) : UM_OK;
     umi_arena_unlock(arena);
     return status;
-}
-
-void umi_late_frees_run(um_arena *arena) {
-    umi_errors_mute();
-    while (arena->late_frees.count)
-        (void)free_under_lock(arena, arena->late_frees.items[--arena->late_frees.count]);
-    umi_errors_unmute();
 }
 
 static um_status reallocate(um_arena *arena, void **pointer, size_t bytes) {

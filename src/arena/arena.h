@@ -11,7 +11,8 @@
 /* Host-side state of a block. Each is one malloc, and the arena frees it with the block. */
 typedef struct umi_record {
     void (*free_blocks)(um_arena *arena, struct umi_record *record); /* the others that it owns */
-    void (*free_memory)(struct umi_record *record);                  /* host memory that it owns */
+    um_status (*require_unlent)(um_arena *arena, struct umi_record *record); /* of those others */
+    void (*free_memory)(struct umi_record *record); /* host memory that it owns */
     size_t bytes;       /* of host memory, if enough to count in the statistics */
     bool worth_keeping; /* the arena keeps the last such record when its block is freed */
     void *part;         /* a block that it owns and that links back to it, or NULL */
@@ -61,6 +62,9 @@ um_status umi_block_create(um_arena *arena, umi_role role, size_t bytes, size_t 
 bool umi_block_find(um_arena *arena, const void *pointer, umi_block *block);
 /* The same, with a message that says what the pointer is instead. */
 um_status umi_block_require(um_arena *arena, const void *pointer, umi_block *block);
+/* The same, and the bytes, which may be none, must lie within those requested. */
+um_status umi_block_require_range(um_arena *arena, const void *pointer, size_t bytes,
+                                  umi_block *block);
 /* False if the block would have to move. */
 bool umi_block_resize(um_arena *arena, const umi_block *block, size_t bytes);
 /* Resizes a block where it is if it can, and otherwise moves its first `kept` bytes and its link

@@ -1,4 +1,5 @@
 /* Blocks: small ones in the slots of runs, large ones in spans of their own. */
+#include "arena/loans.h"
 #include "arena/runs.h"
 #include "base/bulk.h"
 #include "base/poison.h"
@@ -200,6 +201,7 @@ static bool wastes_its_room(const umi_block *block, size_t bytes, size_t alignme
 um_status umi_block_reallocate(um_arena *arena, umi_block *block, size_t bytes, size_t alignment,
                                size_t kept) {
     UMI_TRY(umi_bytes(bytes, 1, &bytes));
+    UMI_TRY(umi_require_unlent(arena, block->start));
     if (wastes_its_room(block, bytes, alignment) &&
         try_to_move(arena, block, bytes, alignment, kept, 0))
         return UM_OK;

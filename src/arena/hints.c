@@ -50,13 +50,9 @@ um_status umi_hint_admit(um_arena *arena, um_place *place, bool *honoured) {
 um_status umi_hint_range(um_arena *arena, const void *pointer, size_t bytes, umi_block *block,
                          umi_range *range) {
     UMI_TRY(umi_block_require(arena, pointer, block));
-    size_t offset = (size_t)((const char *)pointer - block->start);
-    if (offset > block->bytes || bytes > block->bytes - offset)
-        return UMI_FAIL(
-            UM_ERROR_ARGUMENT,
-            "%zu bytes from offset %zu leave an allocation of %zu; a hint covers part of one",
-            bytes, offset, block->bytes);
-    *range = (umi_range){&block->span->slab->backing, block->start + offset, bytes};
+    if (umi_block_require_range(arena, pointer, bytes, block) != UM_OK)
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "%s", um_error());
+    *range = (umi_range){&block->span->slab->backing, (char *)pointer, bytes};
     return UM_OK;
 }
 

@@ -24,6 +24,9 @@ UMI_SHARED um_status umi_arena_hold(um_arena *arena, umi_hold *hold);
 /* The same for the arena that `pointer` lies in. Other memory needs no hold, and gets UM_OK. */
 UMI_SHARED um_status umi_arena_hold_owner(const void *pointer, umi_hold *hold);
 
+/* A hold on whichever side the arena is. um_read and um_write may be called inside it. */
+um_status umi_arena_stay(um_arena *arena, umi_hold *hold, bool *on_device);
+
 /* In any order. A hold that is zeroed, failed or released already is ignored. */
 UMI_SHARED void umi_arena_release(umi_hold *hold);
 

@@ -63,6 +63,21 @@ umi_stage umi_journey_enter(um_arena *arena, umi_stage next) {
     return left;
 }
 
+void umi_journey_reopen(um_arena *arena) {
+    if (stages[arena->journey.stage].door != NO_DOOR)
+        umi_door_open(arena, stages[arena->journey.stage].door);
+}
+
+um_status umi_journey_clear_the_way(um_arena *arena) {
+    umi_door_name door = stages[arena->journey.stage].door;
+    if (door != NO_DOOR)
+        umi_door_close(arena, door);
+    um_status status = umi_loans_permit_move(arena);
+    if (status != UM_OK)
+        umi_journey_reopen(arena);
+    return status;
+}
+
 /* Calls inside the device's door make the two transitions that keep it open. */
 static void pass(umi_journey *journey, umi_stage from, umi_stage to) {
     assert(stages[from].next & TO(to) && stages[from].door == stages[to].door);

@@ -5,8 +5,8 @@
  * uses one lane, and wastes nothing. A block goes back to its run's lane, whoever frees it.
  *
  * The calls here take only a lane's lock, for a few instructions, and leave all else to the path
- * under the arena's lock: new runs, large blocks, advice and every error. What they read of the
- * arena, its index of slabs, changes only while the lanes are paused. */
+ * under the arena's lock: new runs, large blocks, advice, loans and every error. What they read of
+ * the arena, its index of slabs, changes only while the lanes are paused. */
 #include "arena/runs.h"
 #include "base/poison.h"
 
@@ -150,7 +150,7 @@ void *umi_lane_allocate(um_arena *arena, size_t bytes, size_t alignment, bool ze
 static bool free_in_run(umi_lane *lane, umi_span *run, char *pointer) {
     uint32_t slot = umi_slot_of(run, pointer);
     uint16_t state = umi_slot_state(run, slot);
-    if (state & UMI_FREE_SLOT || umi_slot_start(run, slot) != pointer)
+    if (state & UMI_FREE_SLOT || umi_slot_start(run, slot) != pointer || run->lent_blocks)
         return false;
     umi_poison(pointer, state);
     count(lane, -1, state, 0);

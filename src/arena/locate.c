@@ -82,10 +82,3 @@ um_status umi_require_readable(const void *pointer, size_t bytes, const char *na
                         bytes, location.room);
     return UM_OK;
 }
-
-um_status umi_require_readable_rows(const um_rows *rows) {
-    size_t bytes = 0;
-    UMI_TRY(umi_table_bytes(rows, &bytes));
-    UMI_TRY(umi_require_readable(rows->table, bytes, "the row table"));
-    return umi_require_readable(rows->lengths, rows->lengths ? bytes : 0, "lengths");
-}

@@ -38,19 +38,4 @@ UMI_SHARED const char *umi_location_fault(const umi_location *location);
 /* Fails, naming the argument, unless the host may use these bytes now. */
 um_status umi_require_readable(const void *pointer, size_t bytes, const char *name);
 
-/* The same for a view's table and lengths. */
-um_status umi_require_readable_rows(const um_rows *rows);
-
-/* The size of a view's table, and of its lengths if it has them. */
-static inline um_status umi_table_bytes(const um_rows *rows, size_t *bytes) {
-    if (!rows->lengths && rows->width > PTRDIFF_MAX)
-        return UMI_FAIL(UM_ERROR_ARGUMENT,
-                        "the rows have NULL lengths or a negative width; check the view");
-    return umi_bytes(rows->count, sizeof(void *), bytes);
-}
-
-static inline size_t umi_row_length(const um_rows *rows, size_t row) {
-    return rows->lengths ? rows->lengths[row] : rows->width;
-}
-
 #endif

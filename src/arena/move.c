@@ -35,6 +35,7 @@ static um_status to_device(um_arena *arena, um_stream stream) {
         return follow(arena, stream);
     UMI_TRY(refuse_capture(arena, stream, "a move to the device"));
     if (stage == UMI_HOME || stage == UMI_LEAVING) {
+        UMI_TRY(umi_journey_clear_the_way(arena));
         umi_journey_enter(arena, UMI_LEAVING);
         journey->stream = stream;
         journey->thread = pthread_self();
@@ -95,13 +96,16 @@ static um_status end_fetch(um_arena *arena, um_status status, umi_ranges *ranges
 static um_status start_to_host(um_arena *arena, um_stream stream) {
     UMI_TRY(refuse_capture(arena, stream, "um_start_to_host"));
     umi_stage stage = arena->journey.stage;
-    /* Only a wait can tell that other streams are done, so then um_to_host does all of it. */
-    if ((stage != UMI_SENT && stage != UMI_ARRIVED) || !is_only_stream(&arena->journey, stream))
+    if (stage != UMI_SENT && stage != UMI_ARRIVED)
         return UM_OK;
     UMI_TRY(umi_journey_follow(arena, stream));
+    UMI_TRY(umi_journey_clear_the_way(arena));
+    /* Only a wait can tell that other streams are done, so then um_to_host does all of it. */
+    if (!is_only_stream(&arena->journey, stream)) {
+        umi_journey_reopen(arena);
+        return UM_OK;
+    }
     umi_journey_enter(arena, UMI_UNSETTLED);
-    if (!is_only_stream(&arena->journey, stream)) /* a call that was inside brought another */
-        return umi_transit_resume(arena, false, stream);
     umi_ranges ranges = {0};
     um_status status = umi_transit_plan_return(arena, &ranges);
     umi_trace_begin("start_to_host", arena->name, umi_ranges_bytes(&ranges));
@@ -136,6 +140,7 @@ static um_status to_host(um_arena *arena, um_stream stream) {
     UMI_TRY(refuse_capture(arena, stream, "um_to_host"));
     if (arena->journey.stage == UMI_HOME)
         return arena->kind->has_gpu ? umi_gpu_wait_stream(stream) : UM_OK;
+    UMI_TRY(umi_journey_clear_the_way(arena));
     umi_stage left = begin_return(arena);
     umi_ranges ranges = {0};
     bool has_the_data = left == UMI_LEAVING || left == UMI_RETURNING;
@@ -170,17 +175,15 @@ static um_status clear(um_arena *arena) {
 }
 
 static um_status reset(um_arena *arena, um_stream stream) {
-    UMI_TRY(umi_transit_drain(arena));
-    if (arena->journey.stage == UMI_HOME) {
-        umi_door_close(arena, UMI_HOST_DOOR);
-        um_status status = clear(arena);
-        umi_door_open(arena, UMI_HOST_DOOR);
+    UMI_TRY(umi_journey_clear_the_way(arena));
+    um_status status = umi_transit_drain(arena);
+    if (status != UM_OK || arena->journey.stage == UMI_HOME) {
+        status = status == UM_OK ? clear(arena) : status;
+        umi_journey_reopen(arena);
         return status;
     }
     begin_return(arena);
-    um_status status = umi_transit_drain(arena); /* for writes that were let in until now */
-    if (status == UM_OK)
-        status = umi_transit_land(arena, stream);
+    status = umi_transit_land(arena, stream);
     if (status == UM_OK)
         status = clear(arena);
     if (status != UM_OK)

@@ -2,6 +2,7 @@
 #include "arena/locate.h"
 #include "arena/state.h"
 #include "base/trace.h"
+#include "base/views.h"
 
 #include <stdlib.h>
 
@@ -49,21 +50,25 @@ um_status um_prefetch(um_arena *arena, const void *pointer, size_t bytes, um_pla
                   stream);
 }
 
-static um_status add_rows(um_arena *arena, umi_ranges *ranges, const um_rows *rows, size_t first,
-                          size_t count) {
+static um_status add_rows(um_arena *arena, umi_ranges *ranges, const um_rows *rows,
+                          size_t extent_bytes, size_t first, size_t count) {
     if (first > rows->count || count > rows->count - first)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "%zu rows from row %zu are more than the %zu there are",
                         count, first, rows->count);
     if (count == 0)
         return UM_OK;
-    void *const *table = rows->table;
-    UMI_TRY(add(arena, ranges, table + first, count * sizeof *table));
-    if (rows->lengths && umi_slab_find(&arena->index, rows->lengths))
-        UMI_TRY(add(arena, ranges, rows->lengths + first, count * sizeof *rows->lengths));
+    if (um_has_table_(rows))
+        UMI_TRY(add(arena, ranges, (void **)rows->table + first, count * sizeof(void *)));
+    if (extent_bytes && umi_slab_find(&arena->index, rows->lengths)) {
+        size_t size = extent_bytes / (rows->count + um_has_offsets_(rows));
+        UMI_TRY(add(arena, ranges, (const char *)rows->lengths + first * size,
+                    (count + um_has_offsets_(rows)) * size));
+    }
     for (size_t i = first; i < first + count; i++) {
         size_t bytes = 0;
-        UMI_TRY(umi_bytes(umi_row_length(rows, i), rows->element_size, &bytes));
-        um_status status = bytes ? add(arena, ranges, table[i], bytes) : UM_OK;
+        UMI_TRY(umi_check_length(rows, i));
+        UMI_TRY(umi_bytes(umi_length_at(rows, i), rows->element_size, &bytes));
+        um_status status = bytes ? add(arena, ranges, um_row_at_(rows, i).start, bytes) : UM_OK;
         if (status != UM_OK)
             return UMI_FAIL(status, "row %zu: %s", i, um_error());
     }
@@ -72,10 +77,20 @@ static um_status add_rows(um_arena *arena, umi_ranges *ranges, const um_rows *ro
 
 um_status um_prefetch_rows(um_arena *arena, um_rows rows, size_t first, size_t count,
                            um_place place, um_stream stream) {
-    UMI_TRY(umi_require_readable_rows(&rows));
-    UMI_TRY(umi_arena_lock(arena));
+    umi_view_sizes sizes;
+    umi_hold extents = {0};
+    UMI_TRY(umi_view_measure(&rows, &sizes));
+    UMI_TRY(umi_require_readable(rows.table, sizes.data,
+                                 um_has_table_(&rows) ? "the row table" : "values"));
+    UMI_TRY(umi_require_readable(rows.lengths, sizes.extents, umi_extents_name(&rows)));
+    UMI_TRY(umi_arena_hold_owner(sizes.extents ? rows.lengths : NULL, &extents));
     umi_ranges ranges = {0};
-    return finish(arena, add_rows(arena, &ranges, &rows, first, count), &ranges, place, stream);
+    um_status status = umi_arena_lock(arena);
+    if (status == UM_OK)
+        status = finish(arena, add_rows(arena, &ranges, &rows, sizes.extents, first, count),
+                        &ranges, place, stream);
+    umi_arena_release(&extents);
+    return status;
 }
 
 static um_status add_clone(um_arena *arena, umi_ranges *ranges, const void *clone) {

@@ -28,20 +28,14 @@ static const void *outer_end(const transfer *t) {
 static um_status find_range(um_arena *arena, transfer *t) {
     const char *start = inner_end(t);
     umi_block block;
-    UMI_TRY(umi_block_require(arena, start, &block));
-    size_t offset = (size_t)(start - block.start);
-    if (offset > block.bytes || t->bytes > block.bytes - offset)
-        return UMI_FAIL(UM_ERROR_POINTER,
-                        "%s: %zu bytes from offset %zu leave an allocation of %zu; name a range "
-                        "inside one allocation",
-                        t->call, t->bytes, offset, block.bytes);
+    UMI_TRY(umi_block_require_range(arena, start, t->bytes, &block));
     if (t->writes && arena->strict && arena->direction == UM_DIRECTION_OUTPUT &&
         !arena->on_device && umi_holds_values(block.role))
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "um_write: arena \"%s\" is output-only, so its move would zero these "
                         "bytes; write after um_to_device",
                         arena->name);
-    t->range = (umi_range){&block.span->slab->backing, block.start + offset, t->bytes};
+    t->range = (umi_range){&block.span->slab->backing, (char *)start, t->bytes};
     return UM_OK;
 }
 
@@ -128,7 +122,9 @@ static um_status require_a_side(um_arena *arena, um_stream stream) {
     return UM_OK;
 }
 
-static um_status keep_on_its_side(um_arena *arena, umi_hold *hold, bool *on_device) {
+um_status umi_arena_stay(um_arena *arena, umi_hold *hold, bool *on_device) {
+    *hold = (umi_hold){0};
+    UMI_TRY(umi_arena_present(arena));
     for (;;) {
         *on_device = umi_door_try(arena, UMI_DEVICE_DOOR, hold);
         if (*on_device || umi_door_try(arena, UMI_HOST_DOOR, hold))
@@ -138,11 +134,10 @@ static um_status keep_on_its_side(um_arena *arena, umi_hold *hold, bool *on_devi
 }
 
 static um_status reach(um_arena *arena, transfer *t) {
-    UMI_TRY(umi_arena_present(arena));
     umi_hold inner, outer = {0};
     umi_gpu_scope scope;
     bool on_device = false;
-    UMI_TRY(keep_on_its_side(arena, &inner, &on_device));
+    UMI_TRY(umi_arena_stay(arena, &inner, &on_device));
     umi_trace_begin(t->writes ? "write" : "read", arena->name, t->bytes);
     um_status status = check_ends(arena, t);
     if (status == UM_OK && t->bytes)

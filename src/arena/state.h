@@ -42,6 +42,7 @@ typedef struct umi_span {
     uint32_t reciprocal;   /* 2^32 / slot_bytes, rounded up */
     uint16_t slot_bytes;   /* 0 unless it is a run */
     uint16_t slots, live_slots, first_free;
+    uint16_t lent_blocks;
     uint8_t role;
     bool advised;            /* its pages may carry other advice than the arena's */
     bool read_mostly_chosen; /* by the user or by an earlier move, so a move leaves that alone */
@@ -115,6 +116,8 @@ struct um_arena {
     umi_pointers late_frees;  /* of blocks given to a redirected free while on the device */
     unsigned lane_count;      /* of those in use, which are the first */
     unsigned lane_pauses;
+    void *loans; /* see loans.c */
+    size_t loan_count;
     umi_span *free_spans[UMI_SPAN_CLASSES];
     umi_bin bins[UMI_ROLES][UMI_SMALL_CLASSES]; /* but for plain blocks, which lanes have */
 
@@ -154,8 +157,15 @@ static inline size_t umi_page_of(const umi_slab *slab, const void *pointer) {
 um_status umi_arena_present(const um_arena *arena);
 um_status umi_fail_on_device(const um_arena *arena);
 
-/* allocate.c: needs the lock */
+/* allocate.c */
+um_status umi_free_under_lock(um_arena *arena, void *pointer);
+
+/* redirect.c: needs the lock */
 void umi_late_frees_run(um_arena *arena);
+
+/* loans.c. The first needs the lock, and the second takes it. */
+um_status umi_loans_permit_free(um_arena *arena, const umi_block *block);
+um_status umi_loans_permit_move(um_arena *arena);
 
 /* directory.c */
 um_status umi_directory_add(const umi_backing *backing, um_arena *arena);

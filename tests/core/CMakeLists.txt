@@ -1,11 +1,22 @@
-foreach(name allocation capacity arrays moves threads)
+set(arrays_may_skip lengths_may_be_in_device_memory)
+foreach(name allocation capacity resizing arrays moves loops strict threads)
   set(sources test_${name}.c support.c)
-  umnest_test(${name} SOURCES ${sources} LIBRARIES Threads::Threads)
-  umnest_double_test(${name} SOURCES ${sources}
+  umnest_test(${name} SOURCES ${sources} LIBRARIES Threads::Threads MAY_SKIP ${${name}_may_skip})
+  umnest_double_test(${name} SOURCES ${sources} MAY_SKIP ${${name}_may_skip}
     MACHINES discrete no-concurrent no-managed multi-gpu no-driver)
 endforeach()
 
 umnest_test(poison SOURCES test_poison.c support.c)
 if(UMNEST_SANITIZE MATCHES address)
   umnest_double_test(poison SOURCES test_poison.c support.c MACHINES discrete)
+endif()
+
+get_target_property(core_type umnest TYPE)
+if(core_type STREQUAL "SHARED_LIBRARY")
+  add_executable(test_unloading test_unloading.c)
+  target_include_directories(test_unloading PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(test_unloading PRIVATE ${CMAKE_DL_LIBS})
+  add_dependencies(test_unloading umnest)
+  umnest_strict(test_unloading)
+  add_test(NAME unloading COMMAND test_unloading $<TARGET_FILE:umnest>)
 endif()

@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
 enum { THREADS = 8 };
@@ -32,6 +33,7 @@ static void run_threads(um_arena *arena, bool (*work)(um_arena *, size_t)) {
     for (size_t i = 0; i < THREADS; i++)
         passed &= pthread_join(workers[i].thread, NULL) == 0 && workers[i].passed;
     REQUIRE(passed);
+    REQUIRE_OK(umi_arena_verify(arena));
 }
 
 static bool churn(um_arena *arena, size_t index) {
@@ -58,6 +60,77 @@ static void threads_share_an_arena(void) {
     REQUIRE(!um_malloc(NULL, 1)); /* this thread's failure is no other's */
     run_threads(arena, churn);
     REQUIRE(stats_of(arena).allocations == 0 && stats_of(arena).live_bytes == 0);
+}
+
+/* Each block is freed by whichever thread comes to its place next, after two wrong frees. */
+static bool trade_blocks(um_arena *arena, size_t index) {
+    static _Atomic(size_t *) places[256];
+    bool passed = true;
+    for (size_t step = 0; passed && step < 5000 + COUNT_OF(places); step++) {
+        size_t count = 3 + (step * 31 + index) % 60;
+        size_t *block = step < 5000 ? um_calloc(arena, count, sizeof *block) : NULL;
+        if (block)
+            block[0] = block[count - 1] = count;
+        block = atomic_exchange(&places[step % COUNT_OF(places)], block);
+        passed = !block ||
+                 (block[block[0] - 1] == block[0] && block[1] == 0 &&
+                  um_free(arena, block + 2) == UM_ERROR_POINTER &&
+                  strstr(um_error(), "16 bytes inside") &&
+                  um_free(arena, &count) == UM_ERROR_POINTER && um_free(arena, block) == UM_OK);
+    }
+    return passed;
+}
+
+static void threads_free_each_others_blocks(void) {
+    um_arena *arena = test_arena(NULL);
+    run_threads(arena, trade_blocks);
+    REQUIRE(stats_of(arena).allocations == 0 && stats_of(arena).live_bytes == 0);
+    REQUIRE(um_arena_trim(arena) == UM_OK && stats_of(arena).slabs == 0);
+}
+
+static void *contested[4000];
+static atomic_size_t frees;
+
+static bool free_them_all(um_arena *arena, size_t index) {
+    (void)index;
+    for (size_t i = 0; i < COUNT_OF(contested); i++)
+        if (um_free(arena, contested[i]) == UM_OK)
+            frees++;
+        else if (!strstr(um_error(), "freed already"))
+            return false;
+    return true;
+}
+
+static void only_one_of_several_frees_succeeds(void) {
+    um_arena *arena = test_arena(NULL);
+    for (size_t i = 0; i < COUNT_OF(contested); i++)
+        contested[i] = filled_block(arena, i % 100 ? 48 : 20000, i);
+    frees = 0;
+    run_threads(arena, free_them_all);
+    REQUIRE(frees == COUNT_OF(contested) && stats_of(arena).allocations == 0);
+}
+
+/* On an output arena the move writes too, so ThreadSanitizer sees a call that it overtakes. A
+ * mirror faults. */
+static bool move_or_write(um_arena *arena, size_t index) {
+    const um_status away = UM_ERROR_ON_DEVICE;
+    char byte = 0;
+    bool passed = true;
+    for (int step = 0; passed && step < 12; step++) {
+        if (index < 2) {
+            passed = um_to_device(arena, NULL) == UM_OK && um_to_host(arena, NULL) == UM_OK;
+            continue;
+        }
+        char *block = um_calloc(arena, index % 2 ? 100 : 200000, 1);
+        char *grown = block ? um_realloc(arena, block, 210000) : NULL;
+        passed = grown ? um_read(arena, &byte, grown, 1, NULL) == UM_OK && byte == 0
+                       : um_error_status() == away;
+    }
+    return passed;
+}
+
+static void a_move_never_overtakes_a_call_that_writes(void) {
+    run_threads(ARENA(.direction = UM_DIRECTION_OUTPUT), move_or_write);
 }
 
 static bool move_or_allocate(um_arena *arena, size_t index) {
@@ -100,7 +173,11 @@ static void threads_create_and_destroy_arenas(void) {
 }
 
 int main(int argc, char **argv) {
-    const CU_TestInfo tests[] = {TEST(threads_share_an_arena), TEST(moves_race_with_allocations),
+    const CU_TestInfo tests[] = {TEST(threads_share_an_arena),
+                                 TEST(threads_free_each_others_blocks),
+                                 TEST(only_one_of_several_frees_succeeds),
+                                 TEST(a_move_never_overtakes_a_call_that_writes),
+                                 TEST(moves_race_with_allocations),
                                  TEST(threads_create_and_destroy_arenas)};
     return checked_exit(test_every_kind(argc, argv, tests, COUNT_OF(tests)));
 }

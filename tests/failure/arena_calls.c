@@ -30,6 +30,9 @@ static um_status probe(scene *s) {
     X(prefetch, um_prefetch(s->arena, s->block, 8, gpu, NULL))                                     \
     X(prefetch_rows,                                                                               \
       um_prefetch_rows(s->arena, UM_ROWS(s->matrix, 4, 4), 0, 4, gpu, cudaStreamPerThread))        \
+    X(read, um_read(s->arena, &(int){0}, s->block, sizeof(int), NULL))                             \
+    X(write, um_write(s->arena, s->block, &(int){0}, sizeof(int), NULL))                           \
+    X(trim, um_arena_trim(s->arena))                                                               \
     X(reset, um_arena_reset(s->arena))                                                             \
     X(topology, probe(s))                                                                          \
     X(arena, create_arena(s))

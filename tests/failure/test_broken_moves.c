@@ -1,6 +1,8 @@
 /* Moves that fail part of the way, between two slabs among other places, and a crashed GPU. */
 #include "faults.h"
 
+#include "arena/holds.h"
+
 #define PART (64 * KIB)
 
 /* Two slabs, and a stream on which CUDA 13 can batch. */
@@ -74,12 +76,43 @@ static void break_reset(const cargo *c, um_status status) {
         break_return(c, status);
 }
 
+static char *second_row; /* known to the host while the table is on the device */
+
+static um_status start_return(um_arena *arena, um_stream stream) {
+    um_status status = um_start_to_host(arena, stream);
+    if (status == UM_OK && (status = um_to_host(arena, stream)) != UM_OK)
+        REQUIRE_OK(um_to_device(arena, stream)); /* before kernels may write again */
+    return status;
+}
+
+static um_status read_and_write(um_arena *arena, um_stream stream) {
+    char byte = 0;
+    um_status status = um_read(arena, &byte, second_row, 1, stream);
+    return status == UM_OK ? um_write(arena, second_row, &byte, 1, stream) : status;
+}
+
+static um_status look(um_arena *arena, um_stream stream) {
+    (void)stream;
+    umi_hold view;
+    UMI_TRY(umi_arena_show(arena, &view));
+    return umi_arena_hide(&view);
+}
+
+/* A failure may leave the slabs half handed over, which repeating the move mends. */
+static void break_visit(const cargo *c, um_status status) {
+    REQUIRE(stats_of(c->arena).on_device);
+    REQUIRE(status == UM_OK || um_to_device(c->arena, c->stream) == UM_OK);
+    run_kernel(c);
+    REQUIRE(um_to_host(c->arena, c->stream) == UM_OK && is_after(c, 2));
+}
+
 static void sweep(um_direction direction, um_status (*move)(um_arena *, um_stream),
                   void (*judge)(const cargo *, um_status)) {
     size_t blocks = host_blocks(), failures = 0;
     for (fault source = 0; source < FAULTS; source++)
         for (size_t nth = 1, fired = true; fired; nth++) {
             cargo c = load(direction);
+            second_row = c.rows[1];
             if (move != um_to_device) {
                 REQUIRE_OK(um_to_device(c.arena, c.stream));
                 run_kernel(&c);
@@ -87,9 +120,10 @@ static void sweep(um_direction direction, um_status (*move)(um_arena *, um_strea
             fault_arm(source, nth);
             um_status status = move(c.arena, c.stream);
             fired = fault_disarm(source);
-            REQUIRE(fired ? status == UM_ERROR_MEMORY && test_failed_with(status, "memory")
-                          : status == UM_OK);
-            failures += fired;
+            /* A call can do without its own advice, and has a second way to ask about a pointer. */
+            REQUIRE(status == UM_OK ||
+                    (fired && status == UM_ERROR_MEMORY && test_failed_with(status, "memory")));
+            failures += status != UM_OK;
             judge(&c, status);
             um_arena_destroy(c.arena);
             stream_destroy(c.stream);
@@ -104,7 +138,13 @@ static void a_failed_departure_leaves_the_data_on_the_host(void) {
 
 static void a_failed_return_or_reset_leaves_it_on_the_device(void) {
     sweep(UM_DIRECTION_BOTH, um_to_host, break_return);
+    sweep(UM_DIRECTION_BOTH, start_return, break_return);
     sweep(UM_DIRECTION_BOTH, reset, break_reset);
+}
+
+static void a_failed_visit_leaves_it_there_too(void) {
+    sweep(UM_DIRECTION_BOTH, read_and_write, break_visit);
+    sweep(UM_DIRECTION_BOTH, look, break_visit);
 }
 
 static void destroy_outlasts_any_one_failure(void) {
@@ -144,6 +184,7 @@ static void a_sticky_error_asks_for_a_restart(void) {
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {TEST(a_failed_departure_leaves_the_data_on_the_host),
                                  TEST(a_failed_return_or_reset_leaves_it_on_the_device),
+                                 TEST(a_failed_visit_leaves_it_there_too),
                                  TEST(destroy_outlasts_any_one_failure),
                                  TEST(a_sticky_error_asks_for_a_restart)};
     return checked_exit(test_gpu_kinds(argc, argv, tests, COUNT_OF(tests)));

@@ -33,6 +33,7 @@ static void mixed_calls_stay_within_the_bound(void) {
         REQUIRE(now.slab_bytes <= peak_bytes * 3 / 2 + largest_slab);
         last = now;
     }
+    REQUIRE_OK(umi_arena_verify(arena));
     printf("peak %zu MiB, slabs %zu MiB ", last.peak_bytes / MIB, last.slab_bytes / MIB);
 }
 

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-/* Returns how many failures came back. *nth ends at 0, or past a failure that the call absorbed. */
+/* Returns how many faults fired. *nth ends at 0, or past a failure that the call absorbed. */
 static size_t fail_until_done(const call *c, fault source, size_t *nth) {
     static scene s;
     scene_create(&s);
@@ -11,11 +11,12 @@ static size_t fail_until_done(const call *c, fault source, size_t *nth) {
         REQUIRE(cudaSetDevice(SCENE_GPU) == cudaSuccess); /* no other GPU reaches a mirror */
     uint64_t digest = scene_digest(&s);
     size_t failures = 0, most_bookkeeping = stats_of(s.arena).bookkeeping_bytes;
-    for (size_t at = *nth;; at++, failures++) {
+    for (size_t at = *nth;; at++) {
         REQUIRE(!um_malloc(NULL, 0)); /* so that a stale message cannot pass */
         fault_arm(source, at);
         um_status status = c->make(&s);
         bool fired = fault_disarm(source);
+        failures += fired;
         if (status == UM_OK) {
             *nth = fired ? (at > *nth ? at : *nth) + 1 : 0;
             break;
@@ -29,6 +30,7 @@ static size_t fail_until_done(const call *c, fault source, size_t *nth) {
         }
     }
     REQUIRE(um_to_device(s.arena, NULL) == UM_OK && um_to_host(s.arena, NULL) == UM_OK);
+    REQUIRE_OK(umi_arena_verify(s.arena));
     um_arena_destroy(s.arena);
     return failures;
 }
@@ -41,8 +43,7 @@ static void sweep(const call *calls) {
             for (size_t nth = 1; nth;)
                 failures += fail_until_done(c, source, &nth);
         REQUIRE(host_blocks() == blocks && checked_exit(EXIT_SUCCESS) == EXIT_SUCCESS);
-        /* Shrinking falls back on moving; every other call must have had something to fail. */
-        REQUIRE(failures || test_kind() != UM_MEMORY_MANAGED || strstr(c->name, "shrink"));
+        REQUIRE(failures || test_kind() != UM_MEMORY_MANAGED);
     }
 }
 

@@ -3,7 +3,7 @@ if(NOT TARGET cuda_double)
 endif()
 
 # Each test chooses the machine that the double plays.
-foreach(name paging hints budget placement gate)
+foreach(name paging hints budget placement steps machines gate)
   umnest_double_test(${name} SOURCES test_${name}.c stage.c ../core/support.c MACHINES discrete)
   target_compile_definitions(double_${name} PRIVATE
     MACHINES="${PROJECT_SOURCE_DIR}/tests/topology/machines/")

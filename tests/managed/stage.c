@@ -6,6 +6,7 @@ int run_on(const char *machine_file, const CU_TestInfo *tests, size_t count) {
     if (only)
         setenv("UMNEST_TEST_ONLY", only, 1);
     setenv("HWLOC_XMLFILE", machine_file, 1);
+    setenv("HWLOC_THISSYSTEM", "1", 1);
     return checked_exit(test_once(tests, count));
 }
 

@@ -8,7 +8,7 @@
 #define HOST um_at(UM_PLACE_HOST, 0)
 #define ITS_GPU um_at(UM_PLACE_DEFAULT, 0)
 
-/* Runs the tests on the hwloc machine in this file, whatever the real one is. */
+/* Runs the tests on the hwloc machine in this file, taken for the real one. */
 int run_on(const char *machine_file, const CU_TestInfo *tests, size_t count);
 
 /* Both first require that the last machine ended with no violation and no leak. */

@@ -94,6 +94,31 @@ static void without_concurrent_access_too(void) {
     require_one_count();
 }
 
+static void a_prefetched_slab_counts_once(void) {
+    play_small(true);
+    um_arena *arena = test_arena(NULL);
+    void *block = um_malloc(arena, 20 * MIB - KIB);
+    REQUIRE_OK(um_prefetch(arena, block, 20 * MIB - KIB, ITS_GPU, NULL));
+    wait_for_gpu();
+    require_room(20);
+    REQUIRE(um_free(arena, block) == UM_OK && um_arena_trim(arena) == UM_OK);
+    require_room(40);
+}
+
+static void an_integrated_gpu_is_budgeted_by_its_total(void) {
+    for (int concurrent = 0; concurrent < 2; concurrent++) {
+        cuda_double_gpu gpu = cuda_double_discrete_gpu(0);
+        gpu.integrated = true;
+        gpu.concurrent = concurrent;
+        gpu.total_bytes = 40 * MIB;
+        gpu.free_bytes = 4 * MIB;
+        play_gpus(&gpu, 1);
+        um_arena *arena = um_arena_create(&(um_arena_options){.reserve = 20 * MIB});
+        REQUIRE(arena && fits(UM_MEMORY_MANAGED, 18) && !fits(UM_MEMORY_MANAGED, 22));
+        um_arena_destroy(arena);
+    }
+}
+
 static void the_last_free_bytes_can_be_had(void) {
     play_small(true);
     um_arena *arena = test_arena(NULL);
@@ -124,6 +149,8 @@ int main(void) {
                                  TEST(a_broken_gpu_is_no_silent_fallback),
                                  TEST(each_slab_counts_once_wherever_it_is),
                                  TEST(without_concurrent_access_too),
+                                 TEST(a_prefetched_slab_counts_once),
+                                 TEST(an_integrated_gpu_is_budgeted_by_its_total),
                                  TEST(the_last_free_bytes_can_be_had),
                                  TEST(oversubscription_is_opt_in_and_counted),
                                  TEST(oversubscription_needs_concurrent_access)};

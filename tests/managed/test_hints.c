@@ -58,7 +58,8 @@ static void a_freed_table_leaves_no_advice(void) {
     play(CUDA_DOUBLE_DISCRETE);
     um_arena *arena = test_arena(NULL);
     char *block = filled_block(arena, 20000, 0), **m = UM_MATRIX(arena, char, 20000, 0);
-    REQUIRE(m && um_free(arena, m) == UM_OK);
+    REQUIRE(m && um_to_device(arena, NULL) == UM_OK && um_to_host(arena, NULL) == UM_OK);
+    REQUIRE_OK(um_free(arena, m));
     block = um_realloc(arena, block, MIB);
     REQUIRE(block);
     for (size_t at = 0; at < MIB; at += 4 * KIB)
@@ -71,7 +72,8 @@ static void a_reused_table_slot_is_read_mostly_again(void) {
     char **m = UM_MATRIX(arena, char, 4, 4);
     REQUIRE_OK(um_unadvise(arena, m, 8, UM_ADVICE_READ_MOSTLY, HOST));
     REQUIRE(has_no_advice(m) && um_free(arena, m) == UM_OK);
-    REQUIRE(UM_MATRIX(arena, char, 4, 4) == m && cuda_double_page_at(m).read_mostly);
+    REQUIRE(UM_MATRIX(arena, char, 4, 4) == m && um_to_device(arena, NULL) == UM_OK);
+    REQUIRE(cuda_double_page_at(m).read_mostly);
 }
 
 static void ranges_rows_and_clones_are_prefetched(void) {
@@ -94,6 +96,25 @@ static void ranges_rows_and_clones_are_prefetched(void) {
     REQUIRE(was_sent(m[7] + row_bytes / 2, 1, CUDA_DOUBLE_NOWHERE, 0));
     REQUIRE(was_sent(clone, 100, CUDA_DOUBLE_DEVICE, 3) && !stats_of(arena).on_device);
     stream_destroy(stream);
+}
+
+static void rows_without_a_table_are_prefetched(void) {
+    play(CUDA_DOUBLE_MULTI_GPU);
+    um_arena *arena = ARENA(.device = GPU(0));
+    char *values = filled_block(arena, MIB, 0);
+    int32_t *offsets = um_calloc(arena, 4, sizeof *offsets);
+    REQUIRE(offsets);
+    memcpy(offsets, (int32_t[]){0, 100000, 200000, 300000}, 4 * sizeof *offsets);
+    REQUIRE_OK(um_prefetch_rows(arena, UM_OFFSET_ROWS(values, 3, offsets), 1, 1, GPU(1), NULL));
+    REQUIRE_OK(um_prefetch_rows(arena, UM_FLAT_ROWS(values, 4, MIB / 4), 3, 1, GPU(2), NULL));
+    offsets[3] = 5;
+    REQUIRE_FAILS(um_prefetch_rows(arena, UM_OFFSET_ROWS(values, 3, offsets), 2, 1, HOST, NULL),
+                  UM_ERROR_ARGUMENT, "must not fall");
+    wait_for_gpu();
+    REQUIRE(was_sent(values + 100000, 100000, CUDA_DOUBLE_DEVICE, 1) &&
+            was_sent(offsets, 1, CUDA_DOUBLE_DEVICE, 1));
+    REQUIRE(was_sent(values + 3 * MIB / 4, MIB / 4, CUDA_DOUBLE_DEVICE, 2) &&
+            was_sent(values, 1, CUDA_DOUBLE_NOWHERE, 0));
 }
 
 static void many_scattered_rows_go_in_batches(void) {
@@ -165,6 +186,7 @@ int main(void) {
                                  TEST(a_freed_table_leaves_no_advice),
                                  TEST(a_reused_table_slot_is_read_mostly_again),
                                  TEST(ranges_rows_and_clones_are_prefetched),
+                                 TEST(rows_without_a_table_are_prefetched),
                                  TEST(many_scattered_rows_go_in_batches),
                                  TEST(a_slab_outlasts_its_prefetch),
                                  TEST(ignored_hints_are_counted),

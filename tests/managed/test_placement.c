@@ -3,6 +3,8 @@
 
 #include "base/gpu.h"
 
+#include <unistd.h>
+
 /* -1 if the thread has no context. */
 static int chosen_device(void) {
     int device = 0;
@@ -19,9 +21,9 @@ static void managed_pages_return_to_the_gpus_node(void) {
         REQUIRE(stats_of(arena).ignored_hints == 1);
         return;
     }
-    REQUIRE_OK(um_advise(arena, block, MIB, UM_ADVICE_PREFERRED_LOCATION, GPU(1)));
-    REQUIRE(um_free(arena, block) == UM_OK && filled_block(arena, MIB, 0) == block);
-    REQUIRE(is_at(cuda_double_page_at(block).preferred, CUDA_DOUBLE_HOST_NUMA, 2));
+    REQUIRE(was_sent(block, MIB, CUDA_DOUBLE_HOST_NUMA, 2) && stats_of(arena).ignored_hints == 0);
+    cuda_double_fault(block, 2);
+    REQUIRE(cuda_double_page_at(block).resident_devices == 1 << 2);
     REQUIRE(um_to_device(arena, NULL) == UM_OK && um_to_host(arena, NULL) == UM_OK);
     REQUIRE(was_sent(block, MIB, CUDA_DOUBLE_HOST_NUMA, 2));
     REQUIRE_OK(um_prefetch(arena, block, MIB, um_at(UM_PLACE_NUMA, 0), NULL));
@@ -30,7 +32,10 @@ static void managed_pages_return_to_the_gpus_node(void) {
 
 static void other_kinds_are_placed_or_say_why_not(void) {
     play(CUDA_DOUBLE_MULTI_GPU);
-    /* The system cannot bind pages to another machine's node. */
+    if (access("/sys/devices/system/node/node2", F_OK) == 0) {
+        test_skip("this machine really has the node that pages must fail to be bound to");
+        return;
+    }
     for (um_memory kind = UM_MEMORY_MIRRORED; kind <= UM_MEMORY_HOST; kind++) {
         um_arena_stats stats = stats_of(ARENA(.device = GPU(2), .memory = kind, .reserve = 1));
         REQUIRE(stats.ignored_hints == 1 && strstr(stats.why_ignored, "NUMA"));

@@ -6,10 +6,17 @@
 #include <unistd.h>
 
 static void clear_environment(void) {
-    static const char *const variables[] = {
-        "HWLOC_XMLFILE", "HWLOC_THISSYSTEM",           "UMNEST_DEVICE",
-        "UMNEST_MEMORY", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
-        "SLURM_LOCALID"};
+    static const char *const variables[] = {"HWLOC_XMLFILE",
+                                            "HWLOC_THISSYSTEM",
+                                            "UMNEST_DEVICE",
+                                            "UMNEST_MEMORY",
+                                            "OMPI_COMM_WORLD_LOCAL_RANK",
+                                            "MPI_LOCALRANKID",
+                                            "SLURM_LOCALID",
+                                            "LOCAL_RANK",
+                                            "FLUX_TASK_LOCAL_ID",
+                                            "PALS_LOCAL_RANKID",
+                                            "MV2_COMM_WORLD_LOCAL_RANK"};
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
         unsetenv(variables[i]);
 }

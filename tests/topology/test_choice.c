@@ -50,6 +50,13 @@ static void each_rule_overrides_the_next(void) {
     CU_ASSERT(places(-1, FREEST, 2, true));
     setenv("SLURM_LOCALID", "5", 1);
     CU_ASSERT(places(-1, 1, 0, true));
+    const char *before_slurm[] = {"LOCAL_RANK", "FLUX_TASK_LOCAL_ID", "PALS_LOCAL_RANKID",
+                                  "MV2_COMM_WORLD_LOCAL_RANK"};
+    for (size_t i = 0; i < sizeof before_slurm / sizeof *before_slurm; i++) {
+        setenv(before_slurm[i], "3", 1);
+        CU_ASSERT(places(-1, 3, 0, true));
+        unsetenv(before_slurm[i]);
+    }
     setenv("MPI_LOCALRANKID", "0", 1);
     CU_ASSERT(places(-1, 0, 2, true));
     setenv("OMPI_COMM_WORLD_LOCAL_RANK", "3", 1);

@@ -1,0 +1,163 @@
+/* malloc and the calls that give or take raw memory. A new block comes from the thread's arena if
+ * it has one, and an old block stays with its owner. */
+#include "wrap.h"
+
+#include <unistd.h>
+
+UMI_REAL(malloc);
+UMI_REAL(calloc);
+UMI_REAL(realloc);
+UMI_REAL(free);
+UMI_REAL(aligned_alloc);
+UMI_REAL(posix_memalign);
+UMI_REAL(memalign);
+UMI_REAL(malloc_usable_size);
+UMI_REAL(um_arena_destroy);
+
+UMI_WRAP(calloc);
+UMI_WRAP(reallocarray);
+UMI_WRAP(aligned_alloc);
+UMI_WRAP(posix_memalign);
+UMI_WRAP(memalign);
+UMI_WRAP(valloc);
+UMI_WRAP(pvalloc);
+UMI_WRAP(malloc_usable_size);
+UMI_WRAP(um_arena_destroy);
+
+/* C23 has these two, but older headers do not. */
+void umi_wrap_free_sized(void *block, size_t bytes) __asm__("__wrap_free_sized");
+void umi_wrap_free_aligned_sized(void *block, size_t alignment,
+                                 size_t bytes) __asm__("__wrap_free_aligned_sized");
+
+static _Thread_local um_arena *target;
+
+um_arena *um_redirect_malloc(um_arena *arena) {
+    um_arena *previous = target;
+    target = arena;
+    return previous;
+}
+
+bool umi_is_redirected(void) {
+    return target != NULL;
+}
+
+void umi_wrap_um_arena_destroy(um_arena *arena) {
+    if (target == arena)
+        target = NULL;
+    real_um_arena_destroy(arena);
+}
+
+/* A CUDA runtime that is linked statically is wrapped too, and a growing arena calls it. So the
+ * redirection is off between these two. */
+static um_arena *pause_redirection(void) {
+    um_arena *arena = target;
+    target = NULL;
+    return arena;
+}
+
+static void *resume(um_arena *arena, void *block) {
+    target = arena;
+    if (!block)
+        errno = ENOMEM;
+    return block;
+}
+
+void *umi_wrap_malloc(size_t bytes) {
+    um_arena *arena = pause_redirection();
+    return arena ? resume(arena, um_malloc(arena, bytes)) : real_malloc(bytes);
+}
+
+/* Programs pass the two in either order, and um_calloc aligns by the second, so it gets 1. */
+void *umi_wrap_calloc(size_t count, size_t size) {
+    um_arena *arena = pause_redirection();
+    size_t bytes = 0;
+    if (__builtin_mul_overflow(count, size, &bytes))
+        bytes = SIZE_MAX;
+    return arena ? resume(arena, um_calloc(arena, bytes, 1)) : real_calloc(count, size);
+}
+
+void umi_wrap_free(void *block) {
+    if (block && !um_free_owned_(block))
+        real_free(block);
+}
+
+void umi_wrap_free_sized(void *block, size_t bytes) {
+    (void)bytes;
+    umi_wrap_free(block);
+}
+
+void umi_wrap_free_aligned_sized(void *block, size_t alignment, size_t bytes) {
+    (void)alignment, (void)bytes;
+    umi_wrap_free(block);
+}
+
+void *umi_wrap_realloc(void *block, size_t bytes) {
+    um_arena *owner = NULL;
+    if (!block)
+        return umi_wrap_malloc(bytes);
+    if (!um_owner_(block, &owner, NULL))
+        return real_realloc(block, bytes);
+    if (bytes == 0) { /* as glibc does */
+        umi_wrap_free(block);
+        return NULL;
+    }
+    um_arena *arena = pause_redirection();
+    return resume(arena, um_realloc(owner, block, bytes));
+}
+
+void *umi_wrap_reallocarray(void *block, size_t count, size_t size) {
+    size_t bytes = 0;
+    if (!__builtin_mul_overflow(count, size, &bytes))
+        return umi_wrap_realloc(block, bytes);
+    errno = ENOMEM;
+    return NULL;
+}
+
+static bool is_power_of_two(size_t number) {
+    return number && !(number & (number - 1));
+}
+
+void *umi_wrap_aligned_alloc(size_t alignment, size_t bytes) {
+    if (!target)
+        return real_aligned_alloc(alignment, bytes);
+    if (!is_power_of_two(alignment)) {
+        errno = EINVAL;
+        return NULL;
+    }
+    um_arena *arena = pause_redirection();
+    return resume(arena, um_aligned_alloc(arena, alignment, bytes));
+}
+
+int umi_wrap_posix_memalign(void **result, size_t alignment, size_t bytes) {
+    if (!target)
+        return real_posix_memalign(result, alignment, bytes);
+    if (!is_power_of_two(alignment) || alignment < sizeof(void *))
+        return EINVAL;
+    void *block = umi_wrap_aligned_alloc(alignment, bytes);
+    if (block)
+        *result = block;
+    return block ? 0 : ENOMEM;
+}
+
+/* glibc rounds any alignment up to a power of two. */
+void *umi_wrap_memalign(size_t alignment, size_t bytes) {
+    size_t power = 1;
+    while (power && power < alignment)
+        power *= 2;
+    return target ? umi_wrap_aligned_alloc(power, bytes) : real_memalign(alignment, bytes);
+}
+
+void *umi_wrap_valloc(size_t bytes) {
+    return umi_wrap_memalign((size_t)sysconf(_SC_PAGESIZE), bytes);
+}
+
+void *umi_wrap_pvalloc(size_t bytes) {
+    size_t rest = (size_t)sysconf(_SC_PAGESIZE) - 1;
+    return umi_wrap_valloc(bytes > PTRDIFF_MAX ? bytes : (bytes + rest) & ~rest);
+}
+
+size_t umi_wrap_malloc_usable_size(void *block) {
+    um_arena *owner = NULL;
+    size_t bytes = 0;
+    return um_owner_(block, &owner, &bytes) ? bytes : real_malloc_usable_size(block);
+}

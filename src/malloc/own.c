@@ -1,0 +1,44 @@
+/* Keeps the libraries' own memory out of arenas when they are static.
+ *
+ * They are then part of the program's link, and their calls of malloc would be wrapped like any
+ * other. So they are compiled with those calls renamed to the functions here, which pause the
+ * redirection. The reference to it is weak, since most programs do not link umnest::malloc. */
+#undef malloc
+#undef calloc
+#undef realloc
+#undef reallocarray
+#undef aligned_alloc
+#undef posix_memalign
+#undef strdup
+#undef strndup
+#undef getdelim
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <umnest/malloc.h>
+
+#pragma weak um_redirect_malloc
+
+static um_arena *redirect(um_arena *arena) {
+    return um_redirect_malloc ? um_redirect_malloc(arena) : NULL;
+}
+
+#define OWN(type, name, parameters, arguments)                                                     \
+    type umi_own_##name parameters;                                                                \
+    type umi_own_##name parameters {                                                               \
+        um_arena *arena = redirect(NULL);                                                          \
+        type result = name arguments;                                                              \
+        redirect(arena);                                                                           \
+        return result;                                                                             \
+    }
+
+OWN(void *, malloc, (size_t bytes), (bytes))
+OWN(void *, calloc, (size_t count, size_t size), (count, size))
+OWN(void *, realloc, (void *old, size_t bytes), (old, bytes))
+OWN(void *, reallocarray, (void *old, size_t count, size_t size), (old, count, size))
+OWN(void *, aligned_alloc, (size_t alignment, size_t bytes), (alignment, bytes))
+OWN(int, posix_memalign, (void **block, size_t alignment, size_t bytes), (block, alignment, bytes))
+OWN(char *, strdup, (const char *text), (text))
+OWN(char *, strndup, (const char *text, size_t most), (text, most))
+OWN(ssize_t, getdelim, (char **line, size_t *room, int end, FILE *file), (line, room, end, file))
