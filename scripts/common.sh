@@ -22,6 +22,13 @@ need_build_tools() {
     need zlib1g-dev pkg-config --exists zlib
 }
 
+need_test_tools() {
+    need libcunit1-dev pkg-config --exists cunit
+    # shellcheck disable=SC2016 # for the inner shell
+    need libclang-dev sh -c 'for top in /usr /usr/local /usr/lib/llvm-* /usr/lib64/llvm*; do
+        [ ! -e "$top/include/clang-c/Index.h" ] || exit 0; done; exit 1'
+}
+
 install_missing() {
     [ -n "$missing" ] || return 0
     sudo=

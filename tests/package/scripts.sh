@@ -34,6 +34,8 @@ stand_in sudo 'exit 9'
 expect 9 "installing with sudo apt-get: build-essential" scripts/demo
 expect 9 "sudo env DEBIAN_FRONTEND=noninteractive apt-get install" scripts/demo
 
+# Whether libclang is here is no tool's answer, so installing it must succeed.
+stand_in sudo
 for tool in cc c++ make cmake pkg-config ctest; do
     stand_in $tool
 done

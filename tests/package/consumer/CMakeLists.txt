@@ -35,3 +35,11 @@ foreach(library umnest kernels)
   target_link_libraries(uses_${library} PRIVATE umnest::${library})
   add_test(NAME uses_${library} COMMAND uses_${library})
 endforeach()
+
+# The header is a copy, which the trial edits.
+file(COPY series.h series_values.h DESTINATION "copied headers")
+add_executable(uses_shapes uses_shapes.c)
+target_compile_definitions(uses_shapes PRIVATE SERIES_VALUE=double)
+target_link_libraries(uses_shapes PRIVATE umnest::umnest)
+umnest_add_shapes(uses_shapes "${PROJECT_BINARY_DIR}/copied headers/series.h" series.shapes)
+add_test(NAME uses_shapes COMMAND uses_shapes)

@@ -1,0 +1,120 @@
+#include "draft.h"
+
+#include "files.h"
+#include "guess.h"
+#include "subject.h"
+
+#include <string.h>
+
+static const char preface[] =
+    "# A draft by umnest-shapes. Each line with a ? is a guess: correct it if it is wrong, then "
+    "remove\n"
+    "# the ?. A word in capitals, such as CONDITION, may be yours to fill in. Remove the lines of\n"
+    "# structs that you do not clone.\n"
+    "#\n"
+    "# The right side is a C expression for the count, or string, link, drop, keep, `bytes "
+    "EXPRESSION`\n"
+    "# or `until CONDITION`. Each may end in `if CONDITION`.\n";
+
+static bool is_worth_a_shape(record *judged) {
+    return judged->name && !judged->is_cpp_only && members_of(judged).count &&
+           judged->holds_pointer;
+}
+
+/* Whether a header that only includes others means this one, and not the C library's. */
+static bool is_in_library(const header *source, const record *judged) {
+    const char *folder = folder_of(source->found_at),
+               *file = strrchr(format("/%s", source->found_at), '/') + 1;
+    const char *stem = format("%.*s", (int)strcspn(file, "."), file);
+    return !judged->in_system_header || strstr(judged->place.file, format("/%s", stem)) ||
+           (!ends_with(folder, "/include") && equal(folder, folder_of(judged->place.file)));
+}
+
+static list choose_records(const header *source, list names) {
+    list chosen = {0};
+    FOR_EACH (const char, name, names) {
+        place at = {source->path, 0};
+        const token *first = tokenize(name, at);
+        record *named = first ? read_record_name(source, &first, at) : NULL;
+        if (named)
+            list_add_once(&chosen, named);
+    }
+    stop_on_errors();
+    for (int widened = 0; widened < 2 && !chosen.count; widened++)
+        FOR_EACH (record, each, source->records)
+            if (widened ? is_in_library(source, each) : equal(each->place.file, source->found_at))
+                if (is_worth_a_shape(each) && !is_private_to_system(each))
+                    list_add(&chosen, each);
+    if (!chosen.count)
+        report_warning((place){source->path, 0},
+                       "no struct here has a pointer, so none needs a shape; to draft "
+                       "one that is defined elsewhere, give its name after the header");
+    return chosen;
+}
+
+/* Plans a record, and those that its guesses point at. */
+static void draft_from(plan *whole, record *start, list *drafted) {
+    list waiting = {0};
+    list_add(&waiting, shape_of(whole, start));
+    FOR_EACH (shape, next, waiting) {
+        if (next->is_required)
+            continue;
+        next->is_required = true;
+        list_add(drafted, next);
+        plan_shape(whole, next);
+        FOR_EACH (const choice, each, next->pointed_at)
+            list_add(&waiting, each->target);
+    }
+}
+
+static void append_lines(text *draft, const plan *whole, const shape *described) {
+    const header *source = whole->book->header;
+    const record *owner = described->record;
+    list lines = {0};
+    int width = 0;
+    FOR_EACH (const guess, each, whole->guesses)
+        if (each->owner == owner) {
+            list_add(&lines, each);
+            width = width > (int)strlen(each->subject) ? width : (int)strlen(each->subject);
+        }
+    if (!lines.count && !(described->is_required && owner->holds_pointer))
+        return;
+    append(draft, "\n");
+    if (map_first(&source->names, format("%s_shape", owner->name)) ||
+        header_find_record(source, owner->name) != owner)
+        append(draft, "shape %s as shape_of_%s\n", header_name_record(source, owner), owner->name);
+    else if (!lines.count)
+        append(draft, "shape %s\n", owner->name);
+    FOR_EACH (const guess, each, lines) {
+        /* clang spells a struct that has no name with its file's name, which could hold anything.
+         */
+        int shown = (int)strcspn(each->type, "\r\n");
+        append(draft, "%-*s = ? %-24s # %.*s\n", width, each->subject, each->action, shown,
+               each->type);
+    }
+}
+
+const char *write_draft(const header *source, list names) {
+    rule_book *book = NEW(rule_book);
+    *book = (rule_book){.header = source, .path = "the draft"};
+    plan *whole = NEW(plan);
+    *whole = (plan){.book = book, .is_draft = true};
+    list chosen = choose_records(source, names), drafted = {0};
+    /* A union is best described by the struct that holds its tag, so the structs go first. */
+    FOR_EACH (record, each, chosen)
+        if (!each->is_union || names.count)
+            draft_from(whole, each, &drafted);
+    FOR_EACH (record, each, chosen)
+        if (!each->shape)
+            draft_from(whole, each, &drafted);
+    stop_on_errors();
+    FOR_EACH (const shape, planned, drafted)
+        FOR_EACH (const problem, each, planned->problems)
+            report_warning(each->place, "%s", each->message);
+
+    text draft = {0};
+    append(&draft, "%s", preface);
+    FOR_EACH (const shape, each, whole->shapes)
+        append_lines(&draft, whole, each);
+    return draft.characters;
+}

@@ -1,0 +1,207 @@
+#include "guess.h"
+
+#include "names.h"
+
+#include <string.h>
+
+#define CAPACITIES " capacity cap nzmax allocated alloc "
+#define COUNTS " count n num size len length nelem nitems nnz dim dimension used "
+#define HEIGHTS " rows nrows nrow numrows rowcount height size1 m ny "
+#define WIDTHS " tda stride ld lda cols columns ncols ncol numcols width size2 n nx "
+#define LENGTHS " lengths lens sizes counts widths degrees "
+#define POSITIONS " end cur current cursor top "
+#define RELATIVES " parent prev previous back owner tail last "
+#define TAGS " tag type kind "
+
+/* A member that the line's expressions can read. */
+typedef struct neighbour {
+    const char *name, *code;
+    const type *type;
+} neighbour;
+
+typedef struct guesser {
+    const site *at;
+    const char *name; /* of the member */
+    list neighbours;  /* the nearest first */
+} guesser;
+
+bool is_private_to_system(record *judged) {
+    FOR_EACH (const member, each, members_of(judged))
+        if (!starts_with(each->name, "__"))
+            return judged->tag && equal(judged->tag, "_IO_FILE");
+    return judged->in_system_header;
+}
+
+/* The innermost named struct. A union is passed over, since its tag lies outside it. */
+static const frame *choose_frame(const site *at) {
+    const frame *around = at->frame;
+    while (around->outer && (!around->record->name || around->record->is_union))
+        around = around->outer;
+    return around;
+}
+
+static void add_neighbours(guesser *g, record *holder, const char *path) {
+    FOR_EACH (const member, each, holder->is_union ? (list){0} : members_of(holder)) {
+        if (!*each->name) {
+            add_neighbours(g, each->type->record, path);
+        } else if (each != g->at->member) {
+            neighbour *added = NEW(neighbour);
+            const char *code = spell_path(format("%s.%s", path, each->name));
+            *added = (neighbour){each->name, format("self->%s", code + 1), each->type};
+            list_add(&g->neighbours, added);
+        }
+    }
+}
+
+static bool is_number(const type *of) {
+    return (of->kind == TYPE_INTEGER || of->kind == TYPE_CHARACTER) && !of->enumerators.count;
+}
+
+/* The number that has the earliest of these names, or NULL. */
+static const char *number_named(const guesser *g, const char *words) {
+    for (const char *end; (end = strchr(words + 1, ' ')); words = end)
+        FOR_EACH (const neighbour, each, g->neighbours)
+            if (is_number(each->type) &&
+                name_is(each->name, format("%.*s", (int)(end + 1 - words), words)))
+                return each->code;
+    return NULL;
+}
+
+/* A count that belongs to this member by name, or the distance to a pointer named as its end. */
+static const char *own_count(const guesser *g, const char *self) {
+    FOR_EACH (const neighbour, each, g->neighbours)
+        if (is_number(each->type) && is_count_of(each->name, g->name))
+            return each->code;
+    FOR_EACH (const neighbour, each, g->neighbours)
+        if (name_has(g->name, " begin start first ") && name_has(each->name, " end ") &&
+            equal(each->type->spelling, g->at->type->spelling))
+            return format("%s - %s", each->code, self);
+    return NULL;
+}
+
+static const char *any_count(const guesser *g) {
+    const char *count = number_named(g, CAPACITIES);
+    count = count ? count : number_named(g, COUNTS);
+    FOR_EACH (const neighbour, each, g->neighbours)
+        if (!count && is_number(each->type) && name_has(each->name, COUNTS))
+            count = each->code;
+    return count;
+}
+
+static const char *only_number(const guesser *g) {
+    list numbers = {0};
+    FOR_EACH (const neighbour, each, g->neighbours)
+        if (is_number(each->type))
+            list_add(&numbers, each->code);
+    return numbers.count == 1 ? numbers.first->item : NULL;
+}
+
+static const char *or_else(const char *first, const char *second) {
+    return first ? first : second;
+}
+
+/* For a pointer that is an element of a table or an array. */
+static const char *guess_row(const guesser *g, const type *target) {
+    if (target->kind == TYPE_RECORD)
+        return "1";
+    FOR_EACH (const neighbour, each, g->neighbours)
+        if (each->type->target && is_number(each->type->target) &&
+            (name_has(each->name, LENGTHS) || is_count_of(each->name, g->name)))
+            return format("%s[i]", each->code);
+    if (target->kind == TYPE_CHARACTER)
+        return "string";
+    return or_else(number_named(g, WIDTHS), or_else(any_count(g), "1"));
+}
+
+static const char *guess_count(const guesser *g, const type *target, const char *self) {
+    const char *own = own_count(g, self), *height = number_named(g, HEIGHTS),
+               *width = number_named(g, WIDTHS);
+    bool is_bulk = is_plural(g->name) || g->at->type->kind == TYPE_ARRAY;
+    if (own)
+        return own;
+    if (target->kind == TYPE_POINTER)
+        return or_else(
+            height, or_else(any_count(g),
+                            or_else(target->target->kind == TYPE_CHARACTER ? NULL : only_number(g),
+                                    "until *item == NULL")));
+    if (target->kind == TYPE_RECORD && !is_bulk)
+        return "1";
+    if (target->kind == TYPE_CHARACTER && !is_bulk && !strstr(target->spelling, "int8"))
+        return "string";
+    if (height && width && !number_named(g, CAPACITIES))
+        return format("(int64_t)%s * %s", height, width);
+    return or_else(any_count(g),
+                   target->kind == TYPE_CHARACTER ? "string" : or_else(only_number(g), "1"));
+}
+
+static const char *guess_pointer(const guesser *g, const char *self) {
+    const type *target = g->at->type->target;
+    bool is_element = ends_with(self, "]"), is_void = ends_with(target->spelling, "void");
+    if (target->kind == TYPE_OPAQUE || (target->kind == TYPE_ARRAY && !target->length)) {
+        const char *size = or_else(
+            own_count(g, self), is_plural(g->name) ? number_named(g, " bytes nbytes size ") : NULL);
+        return is_void && !is_element && size && !strstr(size, " - ") ? format("bytes %s", size)
+                                                                      : "drop";
+    }
+    if (target->kind == TYPE_FUNCTION || target->kind == TYPE_CPP_ONLY ||
+        (target->record && is_private_to_system(target->record)))
+        return "drop";
+    if (!is_element &&
+        (name_has(g->name, POSITIONS) || (target->record && name_has(g->name, RELATIVES))))
+        return "link";
+    const member *last = target->record ? flexible_member(target->record) : NULL;
+    if (!last)
+        return is_element ? guess_row(g, target) : guess_count(g, target, self);
+    guesser inner = {.at = g->at, .name = last->name};
+    add_neighbours(&inner, target->record, "");
+    const char *count = or_else(own_count(&inner, ""), any_count(&inner));
+    return format("bytes sizeof *%s + %s * sizeof %s->%s[0]", self,
+                  count ? format("%s%s", self, count + strlen("self")) : "COUNT", self, last->name);
+}
+
+/* The enumerator named like the union's member, in the neighbour that looks like a tag. */
+static const char *guess_condition(const guesser *g) {
+    const char *tag = NULL;
+    FOR_EACH (const neighbour, each, g->neighbours) {
+        const char *match = NULL;
+        size_t matches = 0;
+        FOR_EACH (const char, enumerator, each->type->enumerators)
+            if (names_agree(
+                    enumerator,
+                    or_else(*g->at->branch->member->name ? g->at->branch->member->name : NULL,
+                            g->name))) {
+                match = enumerator;
+                matches++;
+            }
+        if (matches == 1)
+            return format("%s == %s", each->code, match);
+        if (!tag && (each->type->enumerators.count ||
+                     (is_number(each->type) && name_has(each->name, TAGS))))
+            tag = each->code;
+    }
+    return tag ? format("%s == VALUE", tag) : "CONDITION";
+}
+
+const guess *guess_line(const header *source, const site *at) {
+    const frame *owner = choose_frame(at);
+    guesser g = {.at = at, .name = at->member->name};
+    for (const frame *around = at->frame; around != owner->outer; around = around->outer)
+        add_neighbours(&g, around->record, around->path + strlen(owner->path));
+    const char *path = spell_path(path_within(at, owner)), *self = format("self->%s", path + 1);
+    const char *right = NULL;
+    if (at->type->kind == TYPE_POINTER)
+        right = guess_pointer(&g, self);
+    else if (at->type->kind == TYPE_ARRAY && !at->type->length)
+        right = or_else(own_count(&g, self), or_else(any_count(&g), "COUNT"));
+    else if (at->type->kind == TYPE_ARRAY)
+        right = format("%lld", (long long)at->type->length);
+    else
+        right = is_private_to_system(at->type->record) ? "drop" : "1";
+    guess *made = NEW(guess);
+    const char *name = owner->record->name ? header_name_record(source, owner->record) : "";
+    *made = (guess){.owner = owner->record,
+                    .subject = format("%s%s", name, path),
+                    .type = at->type->spelling,
+                    .action = at->branch ? format("%s if %s", right, guess_condition(&g)) : right};
+    return made;
+}
