@@ -75,8 +75,7 @@ UM_API um_arena *um_arena_create(const um_arena_options *options);
 /* Waits for the device and frees everything. NULL is ignored. */
 UM_API void um_arena_destroy(um_arena *arena);
 
-/* Waits for the device and frees every allocation, but keeps the slabs, arena-wide advice, and the
- * tables of the last large clone. */
+/* Waits for the device and frees every allocation, but keeps the slabs and arena-wide advice. */
 UM_API um_status um_arena_reset(um_arena *arena);
 
 /* Waits for the device, and gives back empty slabs other than the reserve, the room that blocks

@@ -1,6 +1,7 @@
 /* An arena's life, its lock and its queries. */
 #include "arena/runs.h"
 #include "arena/strict.h"
+#include "base/options.h"
 #include "topology/placement.h"
 
 #include <stdio.h>
@@ -15,17 +16,8 @@ _Static_assert(offsetof(um_arena, on_device) == 0 && sizeof(atomic_bool) == 1,
 #define FIRST_STATS_SIZE (offsetof(um_arena_stats, on_device) + sizeof(int))
 
 static um_status read_options(const um_arena_options *given, um_arena_options *options) {
-    size_t size = !given ? 0 : given->size ? given->size : FIRST_OPTIONS_SIZE;
-    if (given && (size < FIRST_OPTIONS_SIZE || size > 4096))
-        return UMI_FAIL(UM_ERROR_ARGUMENT,
-                        "options.size is %zu; set it to sizeof(um_arena_options)", size);
-    for (size_t i = sizeof *options; i < size; i++)
-        if (((const char *)given)[i])
-            return UMI_FAIL(UM_ERROR_UNAVAILABLE,
-                            "the options use a field newer than umnest %s; update the library",
-                            um_version());
-    if (given)
-        memcpy(options, given, umi_min(size, sizeof *options));
+    UMI_TRY(
+        umi_read_options(given, "um_arena_options", FIRST_OPTIONS_SIZE, options, sizeof *options));
     if ((unsigned)options->direction > UM_DIRECTION_OUTPUT)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "options.direction is %d, not a um_direction",
                         (int)options->direction);
@@ -124,7 +116,6 @@ static void destroy(um_arena *arena) {
     if (arena->strict && arena->on_device)
         umi_strict_guard(arena, false);
     umi_blocks_clear(arena);
-    umi_record_free(arena, arena->spare);
     while (arena->index.count)
         umi_slab_remove(arena, arena->index.slabs[arena->index.count - 1]);
     umi_gpu_drop_event(arena->journey.arrival);

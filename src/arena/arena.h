@@ -13,13 +13,9 @@ typedef struct umi_record {
     void (*free_blocks)(um_arena *arena, struct umi_record *record); /* the others that it owns */
     um_status (*require_unlent)(um_arena *arena, struct umi_record *record); /* of those others */
     void (*free_memory)(struct umi_record *record); /* host memory that it owns */
-    size_t bytes;       /* of host memory, if enough to count in the statistics */
-    bool worth_keeping; /* the arena keeps the last such record when its block is freed */
-    void *part;         /* a block that it owns and that links back to it, or NULL */
+    size_t bytes; /* of host memory, if enough to count in the statistics */
+    void *part;   /* a block that it owns and that links back to it, or NULL */
 } umi_record;
-
-/* That record, now the caller's, or NULL. Takes the lock itself. */
-umi_record *umi_arena_take_spare(um_arena *arena);
 
 /* Gives a block its record. Needs the lock. */
 void umi_record_attach(um_arena *arena, void **link, umi_record *record);

@@ -110,28 +110,14 @@ void umi_record_attach(um_arena *arena, void **link, umi_record *record) {
     arena->stats.bookkeeping_bytes += record->bytes;
 }
 
-void umi_record_free(um_arena *arena, umi_record *record) {
-    arena->stats.bookkeeping_bytes -= record ? record->bytes : 0;
-    if (record && record->free_memory)
+static void free_record(um_arena *arena, const umi_block *block) {
+    umi_record *record = umi_link_of(block->role) == UMI_LINKS_RECORD ? *block->link : NULL;
+    if (!record)
+        return;
+    arena->stats.bookkeeping_bytes -= record->bytes;
+    if (record->free_memory)
         record->free_memory(record);
     free(record);
-}
-
-static void retire_record(um_arena *arena, const umi_block *block) {
-    umi_record *record = umi_link_of(block->role) == UMI_LINKS_RECORD ? *block->link : NULL;
-    bool keep = record && record->worth_keeping;
-    umi_record_free(arena, keep ? arena->spare : record);
-    if (keep)
-        arena->spare = record;
-}
-
-umi_record *umi_arena_take_spare(um_arena *arena) {
-    pthread_mutex_lock(&arena->lock);
-    umi_record *spare = arena->spare;
-    arena->spare = NULL;
-    arena->stats.bookkeeping_bytes -= spare ? spare->bytes : 0;
-    pthread_mutex_unlock(&arena->lock);
-    return spare;
 }
 
 static void free_alone(um_arena *arena, const umi_block *block) {
@@ -150,7 +136,7 @@ void umi_block_free(um_arena *arena, const umi_block *block) {
         umi_record *record = *block->link;
         if (record && record->free_blocks)
             record->free_blocks(arena, record);
-        retire_record(arena, block);
+        free_record(arena, block);
     } else if (umi_link_of(block->role) == UMI_LINKS_PART &&
                umi_block_find(arena, *block->link, &part)) {
         free_alone(arena, &part);
@@ -222,14 +208,14 @@ static umi_span *clear_span(um_arena *arena, umi_span *span) {
     umi_poison(span->start, span->bytes);
     if (!span->slot_bytes) {
         umi_block block = block_in_span(span);
-        retire_record(arena, &block);
+        free_record(arena, &block);
         return umi_span_release(arena, span);
     }
     for (uint32_t slot = 0; umi_link_of(span->role) == UMI_LINKS_RECORD && slot < span->slots;
          slot++) {
         umi_block block = block_in_slot(span, slot);
         if (!(block.bytes & UMI_FREE_SLOT))
-            retire_record(arena, &block);
+            free_record(arena, &block);
     }
     return umi_run_release(arena, span);
 }

@@ -64,7 +64,7 @@ static um_status ready_for_any_stream(um_arena *arena) {
     return status;
 }
 
-um_status umi_loan_begin(um_arena *arena, const void *pointer, size_t bytes, void **block_start) {
+um_status umi_block_lend(um_arena *arena, const void *pointer, size_t bytes, void **block_start) {
     if (arena->on_device)
         UMI_TRY(ready_for_any_stream(arena));
     pthread_mutex_lock(&arena->lock);
@@ -73,7 +73,7 @@ um_status umi_loan_begin(um_arena *arena, const void *pointer, size_t bytes, voi
     return status;
 }
 
-void umi_loan_end(um_arena *arena, void *block_start) {
+void umi_block_take_back(um_arena *arena, void *block_start) {
     pthread_mutex_lock(&arena->lock);
     loan *lent = find(arena, block_start);
     assert(lent && lent->count > 0);

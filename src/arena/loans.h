@@ -7,10 +7,10 @@
 
 /* The caller is inside umi_arena_stay. Fails unless the bytes, which may be none, lie in one live
  * block. A block may be lent many times. On the device it waits for the arena's arrival. */
-um_status umi_loan_begin(um_arena *arena, const void *pointer, size_t bytes, void **block_start);
+um_status umi_block_lend(um_arena *arena, const void *pointer, size_t bytes, void **block_start);
 
 /* From any thread, without the lock. It may finish an um_arena_destroy. */
-void umi_loan_end(um_arena *arena, void *block_start);
+void umi_block_take_back(um_arena *arena, void *block_start);
 
 /* Fails if the block that starts there is lent. Needs the lock. */
 um_status umi_require_unlent(um_arena *arena, const void *block_start);

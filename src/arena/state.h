@@ -104,7 +104,6 @@ struct um_arena {
 
     /* `lock` guards these. */
     um_arena_stats stats;
-    umi_record *spare;
     umi_slab_index index;
     size_t next_slab_bytes;
     bool has_headroom;     /* some large block may have pages to grow into */
@@ -238,7 +237,6 @@ void umi_pages_reclaim(um_arena *arena);
 
 /* blocks.c */
 void umi_blocks_clear(um_arena *arena);
-void umi_record_free(um_arena *arena, umi_record *record);
 
 /* advice.c. The library's own advice never fails: CUDA's refusal counts as an ignored hint. */
 um_status umi_advice_start(um_arena *arena);

@@ -25,8 +25,6 @@ static um_status trim_scratch(int device) {
 
 static um_status trim_slabs(um_arena *arena) {
     pthread_mutex_lock(&arena->lock);
-    umi_record_free(arena, arena->spare);
-    arena->spare = NULL;
     umi_pages_reclaim(arena);
     um_status status = umi_slabs_trim(arena);
     pthread_mutex_unlock(&arena->lock);
