@@ -1,5 +1,33 @@
-umnest_program(umnest-bench alloc.c clone.c main.c support.c)
-if(UMNEST_HAVE_CUDA)
-  target_sources(umnest-bench PRIVATE containers.cu gpu.cu move.cu multiply.cu sort.cu sum.cu)
-  target_link_libraries(umnest-bench PRIVATE umnest::kernels CUDA::cublas)
+set(UMNEST_BENCH_CCCL "" CACHE PATH
+  "The include folder of a newer CCCL, whose CUB joins the benchmark's peers")
+
+umnest_program(umnest-bench alloc.c cases.c clone.c main.c support.c)
+if(NOT UMNEST_HAVE_CUDA)
+  return()
+endif()
+
+set(cub_peers peers/cub_rows.cu peers/cub_sort.cu)
+target_sources(umnest-bench PRIVATE contest.cu data.cu
+  heap.cu map.cu matrix.cu move.cu multiply.cu runs.cu scan.cu sort.cu step.cu sum.cu
+  templates.cu trip.cu
+  ${cub_peers} peers/batch.cu peers/cublas.cu peers/cusparse.cu peers/elements.cu peers/matrix.cu
+  peers/merge_sort.cu peers/sum.cu peers/table.cu)
+target_compile_options(umnest-bench PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)
+target_link_libraries(umnest-bench PRIVATE
+  umnest::kernels CUDA::cublas CUDA::cusparse Threads::Threads)
+
+if(UMNEST_BENCH_CCCL)
+  if(NOT EXISTS ${UMNEST_BENCH_CCCL}/cub/version.cuh)
+    message(FATAL_ERROR "UMNEST_BENCH_CCCL must be the full path of the folder that holds cub/, "
+      "cuda/ and thrust/, but ${UMNEST_BENCH_CCCL} has no cub/version.cuh")
+  endif()
+  add_library(umnest_bench_newest_cub OBJECT ${cub_peers})
+  target_include_directories(umnest_bench_newest_cub PRIVATE ${UMNEST_BENCH_CCCL})
+  # CUB and Thrust have their release in every symbol. libcu++ does not, so it gets a namespace of
+  # its own here; otherwise the linker would mix the inline functions of the two releases.
+  target_compile_definitions(umnest_bench_newest_cub PRIVATE
+    BENCH_IS_NEWEST_CUB=1 _LIBCUDACXX_ABI_NAMESPACE=newest)
+  set_property(SOURCE runs.cu scan.cu sort.cu sum.cu
+    PROPERTY COMPILE_DEFINITIONS BENCH_HAS_NEWEST_CUB=1)
+  target_link_libraries(umnest-bench PRIVATE umnest_bench_newest_cub)
 endif()

@@ -20,13 +20,29 @@ typedef void bench_step(void *state);
 /* The median milliseconds of `work`, after a warm-up. `prepare` may be NULL, and is not timed. */
 double bench_time(bench_step *prepare, bench_step *work, void *state);
 
-/* The same by any clock: `timed` runs the work once and returns its milliseconds. */
-double bench_median(double (*timed)(bench_step *work, void *state), bench_step *prepare,
-                    bench_step *work, void *state);
+/* The times of one side's runs; start it zeroed. The first run warms up and does not count. */
+enum { BENCH_LEAST_RUNS = 5, BENCH_MOST_RUNS = 31, BENCH_ENOUGH_HOST_MS = 500 };
+typedef struct bench_runs {
+    double ms[1 + BENCH_MOST_RUNS], total_ms;
+    size_t count;
+} bench_runs;
 
-double bench_wall_clock(bench_step *work, void *state);
+/* Records a run, and says whether to make another. Short work is noisier and cheap, so it is
+ * repeated until it has taken `enough_ms`. */
+bool bench_record(bench_runs *runs, double ms, double enough_ms);
+double bench_median(bench_runs *runs);
 
+/* `peer` is NULL when only ours was timed. */
 void bench_report(const bench_case *self, double ours_ms, const char *peer, double peer_ms);
+
+/* False under --ours. */
+bool bench_wants_peers(void);
+
+/* Prints the failure. The run goes on, and fails at its end. */
+void bench_fail(const char *name, const char *side, const char *why);
+
+/* Does the case's name contain this, such as "f64"? */
+bool bench_name_has(const bench_case *self, const char *text);
 
 __attribute__((noreturn)) void bench_stop(const char *text, const char *file, int line);
 #define MUST(condition) ((condition) ? (void)0 : bench_stop(#condition, __FILE__, __LINE__))
@@ -51,16 +67,15 @@ um_shape bench_row_shape;
 /* The cases that need no GPU. Each list ends with an empty entry. */
 extern const bench_case bench_alloc_cases[], bench_clone_cases[];
 
-/* These need a GPU. A length of 0 is the power law, and a side of 0 is mixed. */
-void bench_move(const bench_case *direction);
-void bench_trip(const bench_case *width);
-void bench_sum(const bench_case *length);
-void bench_sum_grown(const bench_case *self);
-void bench_sort(const bench_case *length);
-void bench_batch(const bench_case *side);
-void bench_matmul(const bench_case *side);
-void bench_heap(const bench_case *bytes);
-void bench_map(const bench_case *distinct_keys);
+/* These need a GPU. The parameter is the number that ends the name, or 0 if a word ends it. */
+typedef void bench_gpu_case(const bench_case *self);
+bench_gpu_case bench_move, bench_trip, bench_step_read, bench_step_part, bench_search,
+    bench_sum_pointers, bench_sum_grown, bench_sum, bench_sum_calls, bench_scan, bench_spmv,
+    bench_each, bench_sort_pointers, bench_sort, bench_sort_calls, bench_count_runs, bench_batch,
+    bench_matmul, bench_transpose, bench_add, bench_heap, bench_map, bench_map_count;
+
+/* Runs one of them. A failure ends only that case, unless it leaves CUDA unusable. */
+void bench_run_on_gpu(const bench_case *self);
 
 #ifdef __cplusplus
 }

@@ -1,16 +1,38 @@
-/* What the GPU cases share. */
+/* What the GPU cases and their peers share. It includes nothing of umnest's, so that a change to
+ * the library does not rebuild the peers. */
 #ifndef UMNEST_BENCH_GPU_CUH
 #define UMNEST_BENCH_GPU_CUH
 
-#include "bench.h"
-
+#include <cstdint>
 #include <cuda_runtime.h>
+#include <functional>
+#include <memory>
+#include <string>
 #include <vector>
 
-void cuda_must(cudaError_t error, const char *text, const char *file, int line);
-#define CUDA(call) cuda_must(call, #call, __FILE__, __LINE__)
+/* These throw a std::runtime_error, which ends one side of a case, or the case. */
+[[noreturn]] void fail(const std::string &why, const char *file, int line);
+void require_success(cudaError_t error, const char *file, int line);
+#define REQUIRE(condition) ((condition) ? (void)0 : fail("false: " #condition, __FILE__, __LINE__))
+#define CUDA(call) require_success(call, __FILE__, __LINE__)
 
-constexpr unsigned THREADS = 256;
+using Work = std::function<void()>;
+
+/* A rival, with every setting of it that is worth a trial. The fastest is reported. */
+struct Peer {
+    std::string name;
+    std::vector<Work> variants; /* none if it is hopeless for the case */
+};
+using Peers = std::vector<Peer>;
+
+constexpr int THREADS = 256, WARP = 32;
+constexpr unsigned ALL_LANES = 0xffffffff;
+constexpr size_t DATA_BYTES = 256 << 20;
+constexpr size_t SHARED_BYTES = 48 << 10; /* what a block gets without asking */
+
+inline unsigned blocks_for(size_t items, size_t per_block = THREADS) {
+    return (unsigned)((items + per_block - 1) / per_block);
+}
 
 __device__ inline size_t thread_id() {
     return (size_t)blockIdx.x * blockDim.x + threadIdx.x;
@@ -23,85 +45,86 @@ __host__ __device__ inline uint32_t scramble(uint32_t x) {
     return x ^ x >> 16;
 }
 
+__host__ __device__ inline uint32_t random_bits(size_t index, uint32_t seed) {
+    return scramble(scramble((uint32_t)index) + seed);
+}
+
+/* The widest load. */
+template <typename T>
+struct alignas(16) Vector {
+    static constexpr int SIZE = 16 / sizeof(T);
+    T at[SIZE];
+};
+
+/* Device memory, freed with the last copy, so a peer's work can keep its own scratch. There is
+ * room for a whole Vector at the end. */
+std::shared_ptr<void> device_memory(size_t bytes);
+
+std::shared_ptr<void> pinned_memory(size_t bytes);
+
 template <typename T>
 struct DeviceArray {
+    size_t count;
+    std::shared_ptr<void> memory;
     T *data;
-    size_t count;
 
-    explicit DeviceArray(size_t size) : count(size) {
-        CUDA(cudaMalloc(&data, count * sizeof(T) + 1));
-        CUDA(cudaMemset(data, 0xff, count * sizeof(T))); /* NaN, so an unwritten result shows */
-    }
+    explicit DeviceArray(size_t size)
+        : count(size), memory(device_memory(size * sizeof(T))), data((T *)memory.get()) {}
     explicit DeviceArray(const std::vector<T> &values) : DeviceArray(values.size()) {
-        CUDA(cudaMemcpy(data, values.data(), count * sizeof(T), cudaMemcpyHostToDevice));
+        copy(values.data());
     }
-    DeviceArray(const DeviceArray &) = delete;
-    ~DeviceArray() {
-        cudaFree(data);
+    void copy(const T *from) const {
+        CUDA(cudaMemcpy(data, from, count * sizeof(T), cudaMemcpyDefault));
     }
-    std::vector<T> read() const {
-        std::vector<T> values(count);
-        CUDA(cudaMemcpy(values.data(), data, count * sizeof(T), cudaMemcpyDeviceToHost));
-        return values;
+    void clear() const {
+        CUDA(cudaMemsetAsync(data, 0, count * sizeof(T)));
     }
-};
-
-/* Values from 0 to 1, fixed by the seed. */
-void fill_randomly(const DeviceArray<float> &array, uint32_t seed);
-
-/* Ends the program unless each a is within this fraction of its b. */
-void must_agree(const DeviceArray<float> &a, const DeviceArray<float> &b, float tolerance);
-
-/* 1 GiB of floats, as row pointers with lengths for us and as offsets for CUB. */
-struct RowSet {
-    std::vector<int> starts;
-    size_t count;
-    DeviceArray<float> elements;
-    DeviceArray<int> offsets;
-    DeviceArray<float *> table;
-    DeviceArray<size_t> lengths;
-
-    explicit RowSet(size_t length);
-    um_rows view() const {
-        return UM_RAGGED_ROWS(table.data, count, lengths.data);
+    /* NaN or -1, so that a result that was never written shows. */
+    void spoil() const {
+        CUDA(cudaMemsetAsync(data, 0xff, count * sizeof(T)));
+    }
+    T first() const {
+        T value;
+        CUDA(cudaMemcpy(&value, data, sizeof value, cudaMemcpyDeviceToHost));
+        return value;
     }
 };
 
-/* Milliseconds between two events round the work, so its launch overhead counts. */
-double by_events(bench_step *work, void *state);
-
-template <typename Prepare, typename Work>
-double median_of(double (*clock)(bench_step *, void *), Prepare prepare, Work work) {
-    struct Steps {
-        Prepare &prepare;
-        Work &work;
-    } steps = {prepare, work};
-    return bench_median(
-        clock, [](void *s) { ((Steps *)s)->prepare(); }, [](void *s) { ((Steps *)s)->work(); },
-        &steps);
+template <typename Body>
+__global__ void call_with_index(size_t count, Body body) {
+    if (thread_id() < count)
+        body(thread_id());
 }
 
-template <typename Work>
-double device_time(Work work) {
-    return median_of(
-        by_events, [] {}, work);
+/* A thread for each index below `count`. */
+template <typename Body>
+void for_each_index(size_t count, Body body) {
+    call_with_index<<<blocks_for(count), THREADS>>>(count, body);
+    CUDA(cudaGetLastError());
 }
 
-template <typename Work>
-double host_time(Work work) {
-    return median_of(
-        bench_wall_clock, [] {}, work);
-}
+/* Rows that adjoin: row r is the elements from offsets[r] up to offsets[r + 1]. None is empty. */
+struct Layout {
+    const int *offsets;
+    int count, total, longest;
 
-/* `call` is a CUB call that takes its scratch memory, which is allocated ahead. */
-template <typename Call>
-double cub_time(Call call) {
-    size_t bytes = 0;
-    CUDA(call(nullptr, bytes));
-    DeviceArray<char> scratch(bytes);
-    return device_time([&] { CUDA(call(scratch.data, bytes)); });
-}
-
-um_arena *gpu_arena(um_direction direction = UM_DIRECTION_BOTH);
+    int mean() const {
+        return total / count;
+    }
+    __host__ __device__ bool is_even() const {
+        return (int64_t)count * longest == total;
+    }
+    /* For making data and checking results. A timed kernel reads the offsets. */
+    __device__ int row_of(size_t element) const {
+        if (is_even())
+            return (int)element / longest;
+        int low = 0, high = count;
+        while (high - low > 1) {
+            int middle = (low + high) / 2;
+            (offsets[middle] <= (int)element ? low : high) = middle;
+        }
+        return low;
+    }
+};
 
 #endif

@@ -1,108 +1,68 @@
-/* umnest-bench: chooses the cases and prints their figures. */
-#include "bench.h"
+/* umnest-bench: reads the options, runs the chosen cases and prints their figures. */
+#include "cases.h"
 
 #include <malloc.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#if UMNEST_CUDA
-#define ON_GPU(function) function
-#else
-#define ON_GPU(function) NULL
-#endif
-
-static const bench_case gpu_cases[] = {
-    {"move/1g", ON_GPU(bench_move), UM_DIRECTION_BOTH},
-    {"move/input", ON_GPU(bench_move), UM_DIRECTION_INPUT},
-    {"move/output", ON_GPU(bench_move), UM_DIRECTION_OUTPUT},
-    {"trip/22", ON_GPU(bench_trip), 22},
-    {"trip/256", ON_GPU(bench_trip), 256},
-    {"sum/22", ON_GPU(bench_sum), 22},
-    {"sum/256", ON_GPU(bench_sum), 256},
-    {"sum/4096", ON_GPU(bench_sum), 4096},
-    {"sum/4m", ON_GPU(bench_sum), 1 << 22},
-    {"sum/powerlaw", ON_GPU(bench_sum), 0},
-    {"sum/grown", ON_GPU(bench_sum_grown), 0},
-    {"sort/22", ON_GPU(bench_sort), 22},
-    {"sort/256", ON_GPU(bench_sort), 256},
-    {"sort/4096", ON_GPU(bench_sort), 4096},
-    {"sort/4m", ON_GPU(bench_sort), 1 << 22},
-    {"sort/powerlaw", ON_GPU(bench_sort), 0},
-    {"sort/one-row", ON_GPU(bench_sort), 1 << 28},
-    {"batch/4", ON_GPU(bench_batch), 4},
-    {"batch/8", ON_GPU(bench_batch), 8},
-    {"batch/16", ON_GPU(bench_batch), 16},
-    {"batch/32", ON_GPU(bench_batch), 32},
-    {"batch/64", ON_GPU(bench_batch), 64},
-    {"batch/mixed", ON_GPU(bench_batch), 0},
-    {"matmul/4096", ON_GPU(bench_matmul), 4096},
-    {"heap/64", ON_GPU(bench_heap), 64},
-    {"map/count", ON_GPU(bench_map), 1 << 22},
-    {"map/count-8m", ON_GPU(bench_map), 1 << 23},
-    {0},
-};
-
-enum { MOST_CASES = 512 };
-static bench_case cases[MOST_CASES];
-static size_t case_count, host_case_count;
-
-static void add_cases(const bench_case *list) {
-    for (; list->name; list++)
-        cases[case_count++] = *list;
-}
-
-static bool csv;
-static size_t scale = 1;
+static bool csv, ours_only;
+static size_t scale = 1, failures;
 
 size_t bench_scale(void) {
     return scale;
 }
 
+bool bench_wants_peers(void) {
+    return !ours_only;
+}
+
 void bench_report(const bench_case *self, double ours_ms, const char *peer, double peer_ms) {
-    if (csv)
-        printf("%s,%.5f,%s,%.5f\n", self->name, ours_ms, peer, peer_ms);
+    printf(csv ? "%s,%.6f" : "%-24s %10.4f", self->name, ours_ms);
+    if (!peer)
+        puts(csv ? ",," : "");
+    else if (csv)
+        printf(",%s,%.6f\n", peer, peer_ms);
     else
-        printf("%-21s %10.3f  %-16s %10.3f %9.2f\n", self->name, ours_ms, peer, peer_ms,
-               peer_ms / ours_ms);
+        printf("  %-20s %10.4f %9.2f\n", peer, peer_ms, peer_ms / ours_ms);
     fflush(stdout);
 }
 
-static void usage(FILE *out) {
-    fputs("usage: umnest-bench [--csv] [--scale N] [PREFIX...]\n"
-          "Times the cases whose names start with a prefix, or all of them, beside their peers.\n"
-          "  --csv      print case,ours_ms,peer,peer_ms\n"
-          "  --scale N  make the host cases N times as large, up to 100\n"
-          "UMNEST_MEMORY chooses the memory kind. The cases:\n",
-          out);
-    for (size_t i = 0; i < case_count; i++)
-        fprintf(out, "  %s\n", cases[i].name);
+void bench_fail(const char *name, const char *side, const char *why) {
+    fprintf(stderr, "umnest-bench: FAILED %s, %s: %s\n", name, side, why);
+    failures++;
 }
 
-static bool choose(const char *prefix, bool *chosen) {
-    bool any = false;
-    for (size_t i = 0; i < case_count; i++)
-        if (strncmp(cases[i].name, prefix, strlen(prefix)) == 0)
-            any = chosen[i] = true;
-    return any;
+static void usage(void) {
+    puts("usage: umnest-bench [--csv] [--ours] [--scale N] [NAME...]\n"
+         "Times the named cases, or all of them, beside their peers. The start of a name chooses\n"
+         "every listed case that starts so.\n"
+         "  --csv      print case,ours_ms,peer,peer_ms\n"
+         "  --ours     leave out the peers of the GPU cases; results are still checked\n"
+         "  --scale N  make the host cases N times as large, up to 100\n"
+         "UMNEST_MEMORY chooses the memory kind.\n"
+         "The cases, where N is any size, such as 47, 5k (5,000) or 2m (2 * 2^20):");
+    bench_print_cases(stdout);
 }
 
-static bool read_arguments(int argc, char **argv, bool *chosen) {
-    bool named = false;
+static bool read_arguments(int argc, char **argv, bench_choices *choices) {
     for (int i = 1; i < argc; i++) {
         char *end = NULL;
-        if (strcmp(argv[i], "--csv") == 0) {
+        if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0) {
+            usage();
+            exit(EXIT_SUCCESS);
+        } else if (strcmp(argv[i], "--csv") == 0) {
             csv = true;
+        } else if (strcmp(argv[i], "--ours") == 0) {
+            ours_only = true;
         } else if (strcmp(argv[i], "--scale") == 0) {
             scale = ++i < argc ? strtoul(argv[i], &end, 10) : 0;
             if (scale < 1 || scale > 100 || *end)
                 return fputs("umnest-bench: --scale takes a number from 1 to 100\n", stderr), false;
-        } else if (!(named = choose(argv[i], chosen))) {
-            return fprintf(stderr, "umnest-bench: no case or option is called \"%s\"\n", argv[i]),
-                   false;
+        } else if (!bench_choose(choices, argv[i])) {
+            return false;
         }
     }
-    return named || choose("", chosen);
+    return choices->count || bench_choose(choices, "");
 }
 
 static bool has_gpu(void) {
@@ -118,28 +78,37 @@ static bool has_gpu(void) {
     return device >= 0;
 }
 
+static void run(const bench_choice *choice) {
+    bench_case self = {choice->name, choice->run, choice->parameter};
+    bench_reseed();
+#if UMNEST_CUDA
+    if (choice->on_gpu) {
+        bench_run_on_gpu(&self);
+        return;
+    }
+#endif
+    self.run(&self);
+}
+
 int main(int argc, char **argv) {
-    bool chosen[MOST_CASES] = {false};
-    add_cases(bench_alloc_cases);
-    add_cases(bench_clone_cases);
-    host_case_count = case_count;
-    add_cases(gpu_cases);
-    if (argc > 1 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0))
-        return usage(stdout), EXIT_SUCCESS;
-    if (!read_arguments(argc, argv, chosen))
-        return usage(stderr), 2;
-    bool gpu = memchr(chosen + host_case_count, true, case_count - host_case_count) && has_gpu();
+    static bench_choices choices;
+    if (!read_arguments(argc, argv, &choices))
+        return 2;
+    bool wants_gpu = false;
+    for (size_t i = 0; i < choices.count; i++)
+        wants_gpu |= choices.items[i].on_gpu;
+    bool gpu = wants_gpu && has_gpu();
     /* Our arenas keep their pages between runs, so the peers' malloc keeps its own. */
     mallopt(M_TRIM_THRESHOLD, -1);
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     if (csv)
         puts("case,ours_ms,peer,peer_ms");
     else
-        printf("%-21s %10s  %-16s %10s %9s\n", "case", "ours, ms", "peer", "peer, ms", "peer/ours");
-    for (size_t i = 0; i < case_count; i++) {
-        bench_reseed();
-        if (chosen[i] && (i < host_case_count || gpu))
-            cases[i].run(&cases[i]);
-    }
-    return fflush(stdout) == 0 && !ferror(stdout) ? EXIT_SUCCESS : EXIT_FAILURE;
+        printf("%-24s %10s  %-20s %10s %9s\n", "case", "ours, ms", "peer", "peer, ms", "peer/ours");
+    for (size_t i = 0; i < choices.count; i++)
+        if (gpu || !choices.items[i].on_gpu)
+            run(&choices.items[i]);
+    if (failures)
+        fprintf(stderr, "umnest-bench: the run failed; failures above: %zu\n", failures);
+    return !failures && fflush(stdout) == 0 && !ferror(stdout) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

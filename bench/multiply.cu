@@ -1,157 +1,160 @@
-/* batch/ and matmul/: products beside cuBLAS. It is column-major, so its operands change places. */
-#include "gpu.cuh"
+/* batch/ and matmul/: many small products, and one large one. */
+#include "data.cuh"
+#include "peers/peers.cuh"
 
-#include <algorithm>
 #include <array>
-#include <cstdio>
-#include <cublas_v2.h>
+#include <limits>
 
-#define BLAS(call) MUST((call) == CUBLAS_STATUS_SUCCESS)
-
-static const float one = 1, zero = 0;
-
-using Sides = std::array<int, 3>; /* height, depth, width */
-
-/* One operand of every pair, each matrix on a 16-byte boundary. */
-struct Operands {
-    DeviceArray<float> elements;
-    std::vector<um_float_matrix> matrices;
-
-    static size_t room(const Sides &sides, int height, int width) {
-        return (size_t)(sides[height] * sides[width] + 3) / 4 * 4;
-    }
-    static size_t total(const std::vector<Sides> &pairs, int height, int width) {
-        size_t count = 0;
-        for (const Sides &sides : pairs)
-            count += room(sides, height, width);
-        return count;
-    }
-    Operands(const std::vector<Sides> &pairs, int height, int width)
-        : elements(total(pairs, height, width)) {
-        fill_randomly(elements, 3 * height + width);
-        float *next = elements.data;
-        for (const Sides &sides : pairs) {
-            matrices.push_back({sides[width], sides[height], next});
-            next += room(sides, height, width);
-        }
-    }
-    std::vector<float *> pointers(const std::vector<size_t> &order) const {
-        std::vector<float *> all;
-        for (size_t i : order)
-            all.push_back(matrices[i].elements);
-        return all;
-    }
-};
-
-static std::vector<Sides> draw_pairs(int side) {
-    std::vector<Sides> pairs((1 << 26) / (side ? side * side : 25 * 25));
-    for (Sides &sides : pairs)
-        for (int &length : sides)
-            length = side ? side : 2 + (int)(bench_random() % 47);
-    return pairs;
+/* Is `got` the product of a row and a column of positive numbers, in some order of adding? */
+template <typename T>
+static __device__ bool is_product(T got, const T *row, const T *column, int depth, int width,
+                                  T epsilon) {
+    T sum = 0;
+    for (int k = 0; k < depth; k++)
+        sum += row[k] * column[(size_t)k * width];
+    return fabs(got - sum) <= (4 + 4 * sqrt((T)depth)) * epsilon * sum;
 }
 
-/* Negative if this cuBLAS has no grouped call. */
-static double time_grouped(cublasHandle_t blas, const std::vector<Sides> &pairs,
-                           const std::vector<size_t> &order, float **out, float **a, float **b) {
-    std::vector<int> heights, depths, widths, sizes;
-    for (size_t i = 0; i < order.size(); i++) {
-        const Sides &sides = pairs[order[i]];
-        if (i == 0 || sides != pairs[order[i - 1]]) {
-            heights.push_back(sides[0]);
-            depths.push_back(sides[1]);
-            widths.push_back(sides[2]);
-            sizes.push_back(0);
-        }
-        sizes.back()++;
-    }
-    if (sizes.size() == 1)
-        return device_time([&] {
-            BLAS(cublasSgemmBatched(blas, CUBLAS_OP_N, CUBLAS_OP_N, widths[0], heights[0],
-                                    depths[0], &one, b, widths[0], a, depths[0], &zero, out,
-                                    widths[0], sizes[0]));
-        });
-#if CUBLAS_VERSION >= 120500
-    std::vector<cublasOperation_t> plain(sizes.size(), CUBLAS_OP_N);
-    std::vector<float> ones(sizes.size(), 1), zeros(sizes.size(), 0);
-    return device_time([&] {
-        BLAS(cublasSgemmGroupedBatched(blas, plain.data(), plain.data(), widths.data(),
-                                       heights.data(), depths.data(), ones.data(), b, widths.data(),
-                                       a, depths.data(), zeros.data(), out, widths.data(),
-                                       (int)sizes.size(), sizes.data()));
+/* A warp checks each pair. */
+template <typename T>
+static void check_batch(Batch<T> batch) {
+    T epsilon = std::numeric_limits<T>::epsilon();
+    REQUIRE_ALL((size_t)batch.count * WARP, [=] __device__(size_t thread) {
+        Matrix<T> a = batch.a[thread / WARP], b = batch.b[thread / WARP];
+        const T *out = batch.out[thread / WARP].elements;
+        for (int i = thread % WARP; i < a.height * b.width; i += WARP)
+            if (!is_product(out[i], a.elements + i / b.width * a.width, b.elements + i % b.width,
+                            a.width, b.width, epsilon))
+                return false;
+        return true;
     });
-#else
-    return -1;
-#endif
+}
+
+/* One operand of every pair. */
+template <typename T>
+struct Operands {
+    DeviceArray<T> elements;
+    DeviceArray<Matrix<T>> matrices;
+};
+
+template <typename T>
+static int aligned(int elements) {
+    return (int)blocks_for(elements, Vector<T>::SIZE) * Vector<T>::SIZE;
+}
+
+template <typename T>
+static Operands<T> even_operands(int count, int side, int stride, uint32_t seed) {
+    Operands<T> result = {random_fractions<T>((size_t)count * stride, seed),
+                          DeviceArray<Matrix<T>>(count)};
+    Matrix<T> *matrices = result.matrices.data;
+    T *first = result.elements.data;
+    for_each_index(count, [=] __device__(size_t i) {
+        matrices[i] = {side, side, first + i * stride};
+    });
+    return result;
+}
+
+template <typename T>
+static Operands<T> mixed_operands(const std::vector<int> &heights, const std::vector<int> &widths,
+                                  uint32_t seed) {
+    size_t total = 0;
+    for (size_t i = 0; i < heights.size(); i++)
+        total += aligned<T>(heights[i] * widths[i]);
+    DeviceArray<T> elements = random_fractions<T>(total, seed);
+    std::vector<Matrix<T>> matrices;
+    for (size_t i = 0, used = 0; i < heights.size(); i++) {
+        matrices.push_back({widths[i], heights[i], elements.data + used});
+        used += aligned<T>(heights[i] * widths[i]);
+    }
+    return {elements, DeviceArray<Matrix<T>>(matrices)};
+}
+
+/* The results, and then the two factors. */
+template <typename T>
+static std::array<Operands<T>, 3> make_operands(int count, int side, int stride) {
+    if (side)
+        return {even_operands<T>(count, side, stride, 1), even_operands<T>(count, side, stride, 2),
+                even_operands<T>(count, side, stride, 3)};
+    std::vector<int> heights, depths, widths;
+    for (int i = 0; i < count; i++)
+        for (std::vector<int> *sides : {&heights, &depths, &widths})
+            sides->push_back(
+                SHORTEST_MIXED_SIDE +
+                (int)(bench_random() % (LONGEST_MIXED_SIDE - SHORTEST_MIXED_SIDE + 1)));
+    return {mixed_operands<T>(heights, widths, 1), mixed_operands<T>(heights, depths, 2),
+            mixed_operands<T>(depths, widths, 3)};
+}
+
+static um_status multiply(Batch<float> batch, int64_t *misfit) {
+    using Ours = const um_float_matrix *;
+    return um_multiply_float_batch((Ours)batch.out, (Ours)batch.a, (Ours)batch.b, batch.count,
+                                   misfit, nullptr);
+}
+
+static um_status multiply(Batch<double> batch, int64_t *misfit) {
+    using Ours = const um_double_matrix *;
+    return um_multiply_double_batch((Ours)batch.out, (Ours)batch.a, (Ours)batch.b, batch.count,
+                                    misfit, nullptr);
+}
+
+template <typename T>
+static void time_batch(const bench_case *self, bool every_peer) {
+    constexpr int SHORTEST_PADDED = 8; /* below this, padding would be much of the traffic */
+    int side = (int)self->parameter;
+    int mean = side ? side : (SHORTEST_MIXED_SIDE + LONGEST_MIXED_SIDE) / 2;
+    int count = (int)(DATA_BYTES / sizeof(T) / (mean * mean));
+    int stride = side < SHORTEST_PADDED ? side * side : aligned<T>(side * side);
+    std::array<Operands<T>, 3> operands = make_operands<T>(count, side, stride);
+    const Operands<T> &out = operands[0], &a = operands[1], &b = operands[2];
+    Batch<T> batch = {out.matrices.data, a.matrices.data, b.matrices.data, count, side, stride,
+                      out.elements.data, a.elements.data, b.elements.data};
+    DeviceArray<int64_t> misfit(1);
+    misfit.clear();
+    Contest contest(self);
+    contest.spoil = [&] { out.elements.spoil(); };
+    contest.check = [&] { check_batch(batch), REQUIRE(misfit.first() == -1); };
+    if (!contest.ours([&] { UM(multiply(batch, misfit.data)); }))
+        return;
+    contest.check = [&] { check_batch(batch); };
+    contest.against(cublas_batch(batch));
+    if (every_peer) {
+        contest.against(cublas_strided_batch(batch));
+        contest.against(batch_by_hand(batch));
+    }
 }
 
 void bench_batch(const bench_case *self) {
-    std::vector<Sides> pairs = draw_pairs((int)self->parameter);
-    Operands a(pairs, 0, 1), b(pairs, 1, 2), out(pairs, 0, 2), expected(pairs, 0, 2);
-    DeviceArray<um_float_matrix> lefts(a.matrices), rights(b.matrices), products(out.matrices);
-    DeviceArray<int64_t> misfit(1);
-    double ours = device_time([&] {
-        MUST(um_multiply_float_batch(products.data, lefts.data, rights.data, pairs.size(),
-                                     misfit.data, nullptr) == UM_OK);
-    });
-    MUST(misfit.read()[0] == -1);
-
-    std::vector<size_t> order(pairs.size());
-    for (size_t i = 0; i < order.size(); i++)
-        order[i] = i;
-    std::stable_sort(order.begin(), order.end(),
-                     [&](size_t x, size_t y) { return pairs[x] < pairs[y]; });
-    DeviceArray<float *> a_pointers(a.pointers(order)), b_pointers(b.pointers(order)),
-        out_pointers(expected.pointers(order));
-    cublasHandle_t blas;
-    BLAS(cublasCreate(&blas));
-    double peer =
-        time_grouped(blas, pairs, order, out_pointers.data, a_pointers.data, b_pointers.data);
-    BLAS(cublasDestroy(blas));
-    if (peer < 0)
-        return (void)fputs("batch/mixed is skipped: its peer needs cuBLAS 12.5\n", stderr);
-    must_agree(out.elements, expected.elements, 1e-5f);
-    bench_report(self, ours, "cublas", peer);
+    if (bench_name_has(self, "f64"))
+        time_batch<double>(self, true);
+    else
+        time_batch<float>(self, bench_name_has(self, "f32"));
 }
 
-struct Square {
-    DeviceArray<float> elements;
-    DeviceArray<float *> table;
-
-    static std::vector<float *> rows(float *first, size_t side) {
-        std::vector<float *> all(side);
-        for (size_t i = 0; i < side; i++)
-            all[i] = first + i * side;
-        return all;
-    }
-    Square(size_t side, uint32_t seed) : elements(side * side), table(rows(elements.data, side)) {
-        fill_randomly(elements, seed);
-    }
-    um_rows view(bool stride_stated) const {
-        um_rows all = UM_ROWS(table.data, table.count, table.count);
-        all.stride = stride_stated ? table.count : 0;
-        return all;
-    }
-};
+static void check_product(int side, const float *a, const float *b, const float *out) {
+    float epsilon = std::numeric_limits<float>::epsilon();
+    REQUIRE_ALL((size_t)side * side, [=] __device__(size_t i) {
+        return is_product(out[i], a + i / side * side, b + i % side, side, side, epsilon);
+    });
+}
 
 void bench_matmul(const bench_case *self) {
-    const int side = (int)self->parameter;
-    Square a(side, 1), b(side, 2), expected(side, 3);
-    cublasHandle_t blas;
-    BLAS(cublasCreate(&blas));
-    double peer = device_time([&] {
-        BLAS(cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, side, side, side, &one, b.elements.data,
-                         side, a.elements.data, side, &zero, expected.elements.data, side));
-    });
-    BLAS(cublasDestroy(blas));
-    for (bool stated : {true, false}) {
-        Square out(side, 4);
-        double ours = device_time([&] {
-            MUST(um_matrix_multiply(out.view(stated), a.view(stated), b.view(stated), nullptr) ==
-                 UM_OK);
-        });
-        must_agree(out.elements, expected.elements, 1e-4f);
-        bench_case line = {stated ? self->name : "matmul/4096-no-stride", nullptr, 0};
-        bench_report(&line, ours, "cublas", peer);
+    const size_t side = self->parameter;
+    RowSet rows(side, side * side);
+    DeviceArray<float> a = random_fractions<float>(rows.total, 1),
+                       b = random_fractions<float>(rows.total, 2), out(rows.total);
+    RowPointers a_rows(rows, a.data), b_rows(rows, b.data), out_rows(rows, out.data);
+    for (size_t stride : {side, (size_t)0}) {
+        auto view = [=](const RowPointers &pointers) {
+            um_rows matrix = UM_ROWS(pointers.table.data, side, side);
+            matrix.stride = stride;
+            return matrix;
+        };
+        Contest contest(self, stride ? "" : "-no-stride");
+        contest.spoil = [&] { out.spoil(); };
+        contest.check = [&] { check_product((int)side, a.data, b.data, out.data); };
+        if (contest.ours([&] {
+                UM(um_matrix_multiply(view(out_rows), view(a_rows), view(b_rows), nullptr));
+            }))
+            contest.against(cublas_product((int)side, a.data, b.data, out.data));
     }
 }

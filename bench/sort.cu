@@ -1,34 +1,120 @@
-/* sort/: sorting within rows beside CUB, which sorts from one flat array into another. */
-#include "gpu.cuh"
+/* sort/ and call/sort: sorting within rows. The peers sort from one array into another. Ours works
+ * in place, on a copy that is made in that other array before each run. */
+#include "data.cuh"
+#include "peers/peers.cuh"
 
-#include <cub/device/device_radix_sort.cuh>
-#include <cub/device/device_segmented_sort.cuh>
-#include <string>
+/* Changes if a key is lost or strays into another row, but not with the order. */
+template <typename Key>
+static Tally fingerprint(Layout rows, const Key *keys) {
+    return tally(rows.total, [=] __device__(size_t i) {
+        Tally bits = __double_as_longlong(keys[i]);
+        return random_bits(bits, random_bits(bits >> 32, rows.row_of(i)));
+    });
+}
+
+/* Each id is its key's first place in the whole array. */
+template <typename Key, bool IDS>
+static void check_order(SortJob<Key, IDS> job) {
+    REQUIRE_ALL(job.rows.total, [=] __device__(size_t i) {
+        int row = job.rows.row_of(i), begin = job.rows.offsets[row];
+        bool is_first = (int)i == begin;
+        Key key = job.sorted_keys[i];
+        if (!IDS)
+            return is_first || job.sorted_keys[i - 1] <= key;
+        int id = job.sorted_ids[i];
+        if (id < begin || id >= job.rows.offsets[row + 1] || job.keys[id] != key)
+            return false;
+        return is_first || job.sorted_keys[i - 1] < key ||
+               (job.sorted_keys[i - 1] == key && job.sorted_ids[i - 1] < id);
+    });
+}
+
+static DeviceArray<int32_t> counting_up(size_t count) {
+    DeviceArray<int32_t> result(count);
+    int32_t *numbers = result.data;
+    if (count)
+        for_each_index(count, [=] __device__(size_t i) { numbers[i] = (int32_t)i; });
+    return result;
+}
+
+template <typename Key, bool IDS>
+struct Unsorted {
+    RowSet rows;
+    DeviceArray<Key> keys, sorted_keys;
+    DeviceArray<int32_t> ids, sorted_ids;
+    SortJob<Key, IDS> job;
+
+    explicit Unsorted(const RowSet &set)
+        : rows(set), keys(random_fractions<Key>(rows.total, 1)), sorted_keys(rows.total),
+          ids(counting_up(IDS ? rows.total : 0)),
+          sorted_ids(ids.count), job{rows, keys.data, sorted_keys.data, IDS ? ids.data : nullptr,
+                                     IDS ? sorted_ids.data : nullptr} {}
+
+    Contest contest(const bench_case *self, const char *suffix = "") const {
+        Contest result(self, suffix);
+        result.prepare = [this] { sorted_keys.copy(keys.data), sorted_ids.copy(ids.data); };
+        result.check = [this, expected = fingerprint(rows, job.keys)] {
+            check_order(job);
+            REQUIRE(fingerprint(rows, job.sorted_keys) == expected);
+        };
+        return result;
+    }
+    Work ours(um_rows view) const {
+        return [view, with = job.sorted_ids] { UM(um_sort_rows(view, with, nullptr)); };
+    }
+    Work ours_by_offsets() const {
+        return ours(UM_OFFSET_ROWS(job.sorted_keys, rows.count, rows.offsets));
+    }
+};
+
+template <typename Key, bool IDS>
+static void sort_by_offsets(const bench_case *self) {
+    Unsorted<Key, IDS> data(RowSet(self, DATA_BYTES / sizeof(Key)));
+    Contest contest = data.contest(self);
+    if (!contest.ours(data.ours_by_offsets()))
+        return;
+    with_each_cub([&](auto cub) {
+        if (data.rows.count >= FEWEST_ROWS_FOR_SEGMENTED)
+            contest.against(cub_segmented_sort(cub, data.job));
+        contest.against(cub_radix_sorts(cub, data.job));
+    });
+    contest.against(sort_by_hand(data.job));
+}
 
 void bench_sort(const bench_case *self) {
-    RowSet rows(self->parameter);
-    DeviceArray<float> expected(rows.elements.count);
-    double cub = cub_time([&](void *scratch, size_t &bytes) {
-        if (rows.count == 1)
-            return cub::DeviceRadixSort::SortKeys(scratch, bytes, rows.elements.data, expected.data,
-                                                  (int)expected.count);
-        return cub::DeviceSegmentedSort::SortKeys(scratch, bytes, rows.elements.data, expected.data,
-                                                  (int)expected.count, (int)rows.count,
-                                                  rows.offsets.data, rows.offsets.data + 1);
-    });
-    auto time_view = [&](um_rows view) {
-        double ms = median_of(
-            by_events, [&] { fill_randomly(rows.elements, 1); },
-            [&] { MUST(um_sort_rows(view, nullptr, nullptr) == UM_OK); });
-        must_agree(rows.elements, expected, 0);
-        return ms;
+    if (bench_name_has(self, "pairs"))
+        sort_by_offsets<float, true>(self);
+    else if (bench_name_has(self, "f64"))
+        sort_by_offsets<double, false>(self);
+    else
+        sort_by_offsets<float, false>(self);
+}
+
+void bench_sort_calls(const bench_case *self) {
+    Unsorted<float, false> data(RowSet(SMALL_LENGTH, SMALL_ROWS * SMALL_LENGTH));
+    Contest contest = data.contest(self);
+    contest.calls = SMALL_CALLS;
+    contest.enough_ms = 50;
+    if (contest.ours(data.ours_by_offsets()))
+        with_each_cub([&](auto cub) { contest.against(cub_segmented_sort(cub, data.job)); });
+}
+
+void bench_sort_pointers(const bench_case *self) {
+    constexpr int VERY_LONG = 1 << 22;
+    Unsorted<float, false> data(RowSet(self, POINTED_FLOATS));
+    const SortJob<float, false> &job = data.job;
+    RowPointers pointers(job.rows, job.sorted_keys);
+    auto time_view = [&](um_rows view, const char *suffix) {
+        Contest contest = data.contest(self, suffix);
+        if (!contest.ours(data.ours(view)))
+            return;
+        if (job.rows.count == 1)
+            contest.against({{"cub", {cub_flat_sort(job.rows.total, job.keys, job.sorted_keys)}}});
+        else
+            contest.against(cub_segmented_sort(ToolkitCub(), job));
     };
-    bench_report(self, time_view(rows.view()), "cub", cub);
-    /* Very long rows take another path when the host is told their length. */
-    if (self->parameter >= 1 << 22) {
-        std::string name = std::string(self->name) + "-even";
-        bench_case line = {name.c_str(), nullptr, 0};
-        bench_report(&line, time_view(UM_ROWS(rows.table.data, rows.count, self->parameter)), "cub",
-                     cub);
-    }
+    time_view(pointers.view(), "");
+    /* Very long rows may take another path when the host is told their length. */
+    if (job.rows.mean() >= VERY_LONG)
+        time_view(UM_ROWS(pointers.table.data, job.rows.count, job.rows.longest), "-even");
 }

@@ -1,8 +1,73 @@
-/* sum/: the row reduction beside the memory floor, CUB and the obvious kernel. */
-#include "gpu.cuh"
+/* sum/ and call/sum: the sum of each row. */
+#include "data.cuh"
+#include "peers/peers.cuh"
 
-#include <cub/device/device_reduce.cuh>
-#include <cub/device/device_segmented_reduce.cuh>
+/* Random rows, and a contest that expects their sums. */
+template <typename T>
+struct SumJob {
+    RowSet rows;
+    DeviceArray<T> values, sums;
+    Contest contest;
+
+    SumJob(const bench_case *self, size_t length, size_t room)
+        : rows(length, room), values(random_terms<T>(rows.total, 1)), sums(rows.count),
+          contest(self) {
+        expect_equal(contest, sums, plain_sums(rows, values.data));
+    }
+    static DeviceArray<T> plain_sums(Layout layout, const T *terms) {
+        return expected_sums<T>(layout, [=] __device__(int i) { return terms[i]; });
+    }
+
+    bool ours(um_rows view) {
+        return contest.ours([&] { UM(um_reduce_rows(view, UM_REDUCE_SUM, sums.data, nullptr)); });
+    }
+    bool ours_by_offsets() {
+        return ours(UM_OFFSET_ROWS(values.data, rows.count, rows.offsets));
+    }
+    void against_cub() {
+        with_each_cub(
+            [&](auto cub) { contest.against(cub_row_sums(cub, rows, values.data, sums.data)); });
+    }
+};
+
+/* To cuSPARSE, the rows are a matrix that multiplies a vector of ones. */
+template <typename T>
+static void against_cusparse(SumJob<T> &job) {
+    Layout rows = job.rows;
+    DeviceArray<int> column_array(rows.total);
+    DeviceArray<T> ones_array(rows.longest);
+    int *columns = column_array.data;
+    T *ones = ones_array.data;
+    for_each_index(rows.total, [=] __device__(size_t i) {
+        columns[i] = (int)i - rows.offsets[rows.row_of(i)];
+        if (i < (size_t)rows.longest)
+            ones[i] = 1;
+    });
+    job.contest.against(
+        cusparse_product(rows, job.values.data, columns, rows.longest, ones, job.sums.data));
+}
+
+template <typename T>
+static void sum_by_offsets(const bench_case *self) {
+    SumJob<T> job(self, self->parameter, DATA_BYTES / sizeof(T));
+    if (!job.ours_by_offsets())
+        return;
+    job.against_cub();
+    against_cusparse(job);
+    job.contest.against(row_sums_by_hand(job.rows, job.values.data, job.sums.data));
+}
+
+void bench_sum(const bench_case *self) {
+    bench_name_has(self, "f64") ? sum_by_offsets<double>(self) : sum_by_offsets<float>(self);
+}
+
+void bench_sum_calls(const bench_case *self) {
+    SumJob<float> job(self, SMALL_LENGTH, SMALL_ROWS * SMALL_LENGTH);
+    job.contest.calls = SMALL_CALLS;
+    job.contest.enough_ms = 50;
+    if (job.ours_by_offsets())
+        job.against_cub();
+}
 
 static __global__ void sum_by_thread(const float *const *rows, const size_t *lengths, size_t count,
                                      float *sums) {
@@ -16,56 +81,58 @@ static __global__ void sum_by_thread(const float *const *rows, const size_t *len
     sums[i] = sum;
 }
 
-void bench_sum(const bench_case *self) {
-    RowSet rows(self->parameter);
-    DeviceArray<float> sums(rows.count), expected(rows.count), total(1);
-    double ours = device_time(
-        [&] { MUST(um_reduce_rows(rows.view(), UM_REDUCE_SUM, sums.data, nullptr) == UM_OK); });
-    double cub = cub_time([&](void *scratch, size_t &bytes) {
-        return cub::DeviceSegmentedReduce::Sum(scratch, bytes, rows.elements.data, expected.data,
-                                               (int)rows.count, rows.offsets.data,
-                                               rows.offsets.data + 1);
-    });
-    must_agree(sums, expected, 1e-4f);
-    double flat = cub_time([&](void *scratch, size_t &bytes) {
-        return cub::DeviceReduce::Sum(scratch, bytes, rows.elements.data, total.data,
-                                      (int)rows.elements.count);
-    });
-    CUDA(cudaMemset(sums.data, 0xff, rows.count * sizeof(float)));
-    double by_thread = device_time([&] {
-        sum_by_thread<<<um_grid_size(rows.count, THREADS), THREADS>>>(
-            rows.table.data, rows.lengths.data, rows.count, sums.data);
-    });
-    must_agree(sums, expected, 1e-2f);
-    double element_bytes = (double)(rows.elements.count * sizeof(float));
-    double other_bytes = (double)(rows.count * (sizeof(float *) + sizeof(size_t) + sizeof(float)));
-    bench_report(self, ours, "floor", flat * (1 + other_bytes / element_bytes));
-    bench_report(self, ours, "cub", cub);
-    bench_report(self, ours, "thread-per-row", by_thread);
+/* The time of one flat sum, scaled to the bytes that row sums through pointers must move. */
+static double floor_ms(const SumJob<float> &job) {
+    const float *values = job.values.data;
+    DeviceArray<float> total(1);
+    Tally expected = tally(job.rows.total, [=] __device__(size_t i) { return (int64_t)values[i]; });
+    Contest flat = job.contest;
+    flat.spoil = [&] { total.spoil(); };
+    flat.check = [&] { REQUIRE(total.first() == (float)(int64_t)expected); };
+    double ms = flat.time({"floor", {cub_flat_sum(job.rows.total, values, total.data)}});
+    double per_row = sizeof(float *) + sizeof(size_t) + sizeof(float);
+    return ms * (1 + per_row * job.rows.count / ((double)sizeof(float) * job.rows.total));
 }
 
-static double time_lists(um_arena *arena, const um_lists *lists, const DeviceArray<float> &sums) {
-    um_rows view = UM_RAGGED_ROWS((float **)lists->rows, lists->count, lists->lengths);
-    double ms = device_time(
-        [&] { MUST(um_reduce_rows(view, UM_REDUCE_SUM, sums.data, nullptr) == UM_OK); });
-    MUST(um_to_host(arena, nullptr) == UM_OK);
-    return ms;
+void bench_sum_pointers(const bench_case *self) {
+    constexpr int LONGEST_FOR_A_THREAD = 1 << 22; /* which takes it a third of a second */
+    SumJob<float> job(self, self->parameter, POINTED_FLOATS);
+    RowPointers pointers(job.rows, job.values.data);
+    if (!job.ours(pointers.view()))
+        return;
+    job.contest.report("floor", floor_ms(job));
+    job.contest.against(cub_row_sums(ToolkitCub(), job.rows, job.values.data, job.sums.data));
+    if (job.rows.longest <= LONGEST_FOR_A_THREAD)
+        job.contest.against({{"thread-per-row", {[&] {
+                                  sum_by_thread<<<blocks_for(job.rows.count), THREADS>>>(
+                                      pointers.table.data, pointers.lengths.data, job.rows.count,
+                                      job.sums.data);
+                              }}}});
 }
 
-/* 2^26 appends to random rows of 2^19, as they lie and then compacted. */
+/* Lists that grew by appends to random rows, as they lie and then compacted. */
 void bench_sum_grown(const bench_case *self) {
-    const size_t count = 1 << 19;
-    um_arena *arena = gpu_arena();
-    um_lists *lists = um_lists_create(arena, sizeof(float), count, 0);
-    for (uint32_t i = 0; i < 1 << 26; i++) {
+    constexpr size_t ROWS = 1 << 19, APPENDS = 1 << 26;
+    Arena arena;
+    um_lists *lists = um_lists_create(arena, sizeof(float), ROWS, 0);
+    UM_MADE(lists);
+    std::vector<float> expected(ROWS);
+    for (uint32_t i = 0; i < APPENDS; i++) {
         float value = (float)(scramble(i) % 1024);
-        MUST(um_lists_push(arena, lists, bench_random() % count, &value) == UM_OK);
+        size_t row = bench_random() % ROWS;
+        UM(um_lists_push(arena, lists, row, &value));
+        expected[row] += value;
     }
-    DeviceArray<float> sums(count), expected(count);
-    double grown = time_lists(arena, lists, sums);
-    MUST(um_lists_compact(arena, lists) == UM_OK);
-    double packed = time_lists(arena, lists, expected);
-    must_agree(sums, expected, 0);
-    bench_report(self, grown, "packed", packed);
-    um_arena_destroy(arena);
+    DeviceArray<float> sums(ROWS);
+    auto sum_lists = [&]() -> Work {
+        um_rows view = UM_RAGGED_ROWS((float **)lists->rows, lists->count, lists->lengths);
+        return [=] { UM(um_reduce_rows(view, UM_REDUCE_SUM, sums.data, nullptr)); };
+    };
+    Contest contest(self);
+    expect_equal(contest, sums, DeviceArray<float>(expected));
+    if (!contest.ours(sum_lists()))
+        return;
+    UM(um_to_host(arena, nullptr));
+    UM(um_lists_compact(arena, lists));
+    contest.against({{"packed", {sum_lists()}}});
 }

@@ -3,10 +3,8 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
-
-/* Short work is repeated more, since it is noisier and cheap. */
-enum { LEAST_RUNS = 5, MOST_RUNS = 31, ENOUGH_MS = 500 };
 
 static double now_ms(void) {
     struct timespec now;
@@ -14,31 +12,36 @@ static double now_ms(void) {
     return 1e3 * (double)now.tv_sec + 1e-6 * (double)now.tv_nsec;
 }
 
-double bench_wall_clock(bench_step *work, void *state) {
-    double start = now_ms();
-    work(state);
-    return now_ms() - start;
+bool bench_record(bench_runs *runs, double ms, double enough_ms) {
+    runs->total_ms += runs->count ? ms : 0;
+    runs->ms[runs->count++] = ms;
+    return runs->count <= BENCH_LEAST_RUNS ||
+           (runs->count <= BENCH_MOST_RUNS && runs->total_ms < enough_ms);
 }
 
 static int compare_times(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-double bench_median(double (*timed)(bench_step *work, void *state), bench_step *prepare,
-                    bench_step *work, void *state) {
-    double times[1 + MOST_RUNS], start = now_ms();
-    size_t runs = 0; /* the first warms up */
-    for (; runs <= LEAST_RUNS || (runs <= MOST_RUNS && now_ms() - start < ENOUGH_MS); runs++) {
-        if (prepare)
-            prepare(state);
-        times[runs] = timed(work, state);
-    }
-    qsort(times + 1, runs - 1, sizeof *times, compare_times);
-    return (times[runs / 2] + times[(runs + 1) / 2]) / 2;
+double bench_median(bench_runs *runs) {
+    qsort(runs->ms + 1, runs->count - 1, sizeof *runs->ms, compare_times);
+    return (runs->ms[runs->count / 2] + runs->ms[(runs->count + 1) / 2]) / 2;
 }
 
 double bench_time(bench_step *prepare, bench_step *work, void *state) {
-    return bench_median(bench_wall_clock, prepare, work, state);
+    bench_runs runs = {0};
+    double start = 0;
+    do {
+        if (prepare)
+            prepare(state);
+        start = now_ms();
+        work(state);
+    } while (bench_record(&runs, now_ms() - start, BENCH_ENOUGH_HOST_MS));
+    return bench_median(&runs);
+}
+
+bool bench_name_has(const bench_case *self, const char *text) {
+    return strstr(self->name, text) != NULL;
 }
 
 void bench_stop(const char *text, const char *file, int line) {
