@@ -54,16 +54,21 @@ static um_status check_ends(um_arena *arena, transfer *t) {
                : status;
 }
 
+static um_status inspect_outer_end(const transfer *t, umi_foreign *outer) {
+    UMI_TRY(umi_gpu_inspect(outer_end(t), outer));
+    if (outer->kind == UMI_FOREIGN_DEVICE)
+        return UMI_FAIL(UM_ERROR_POINTER, "%s: %p is device memory; pass host memory", t->call,
+                        outer_end(t));
+    return UM_OK;
+}
+
 /* Where the host's own addresses show the data, once the stream is done with it. */
 static um_status copy_by_cpu(um_arena *arena, const transfer *t, bool on_device) {
-    if (arena->kind->has_gpu) {
-        umi_foreign outer;
-        UMI_TRY(umi_gpu_inspect(outer_end(t), &outer));
-        if (t->bytes && outer.kind == UMI_FOREIGN_DEVICE)
-            return UMI_FAIL(UM_ERROR_POINTER, "%s: %p is device memory; pass host memory", t->call,
-                            outer_end(t));
+    umi_foreign outer;
+    if (arena->kind->has_gpu && t->bytes)
+        UMI_TRY(inspect_outer_end(t, &outer));
+    if (arena->kind->has_gpu)
         UMI_TRY(umi_gpu_wait_stream(t->stream));
-    }
     if (t->bytes == 0)
         return UM_OK;
     uintptr_t to = (uintptr_t)t->to, from = (uintptr_t)t->from;
@@ -83,10 +88,7 @@ static um_status write_by_gpu(um_arena *arena, const transfer *t) {
         UMI_TRY(umi_journey_await(arena));
     /* CUDA has read ordinary memory when the call returns, but reads its own sorts later. */
     umi_foreign source;
-    UMI_TRY(umi_gpu_inspect(t->from, &source));
-    if (source.kind == UMI_FOREIGN_DEVICE)
-        return UMI_FAIL(UM_ERROR_POINTER, "um_write: %p is device memory; pass host memory",
-                        t->from);
+    UMI_TRY(inspect_outer_end(t, &source));
     umi_journey_note_stream(&arena->journey, t->stream);
     umi_journey_note_write(&arena->journey);
     UMI_TRY(umi_gpu_start_copy(t->to, t->from, t->bytes, t->stream));

@@ -3,7 +3,7 @@
  * A slab is cut into spans of whole pages. A span is free, one large block, or a run of equal
  * slots for small blocks.
  *
- * Locks are taken in this order: a hold, `moving`, strict mode's, `lock`, a lane's. */
+ * Locks are taken in this order: a hold, `moving`, `lock`, then a lane's or a global one. */
 #ifndef UMNEST_SRC_ARENA_STATE_H
 #define UMNEST_SRC_ARENA_STATE_H
 

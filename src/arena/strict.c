@@ -117,13 +117,11 @@ static void set_access(const char *start, size_t bytes, bool allowed) {
                    allowed ? PROT_READ | PROT_WRITE : PROT_NONE);
 }
 
-static void set_arena_access(um_arena *arena, bool allowed) {
-    pthread_mutex_lock(&arena->lock); /* um_arena_trim may be removing slabs */
+static void set_arena_access(const um_arena *arena, bool allowed) {
     for (size_t i = 0; i < arena->index.count; i++) {
         const umi_backing *backing = &arena->index.slabs[i]->backing;
         set_access(backing->base, backing->bytes, allowed);
     }
-    pthread_mutex_unlock(&arena->lock);
 }
 
 void umi_strict_guard(um_arena *arena, bool guarded) {
@@ -134,9 +132,12 @@ void umi_strict_guard(um_arena *arena, bool guarded) {
         um_arena **link = &protected_arenas;
         while (*link && *link != arena)
             link = &(*link)->next_protected;
-        *link = guarded ? arena : *link ? arena->next_protected : NULL;
-        if (guarded)
-            arena->next_protected = NULL;
+        if (*link)
+            *link = arena->next_protected;
+        if (guarded) {
+            arena->next_protected = protected_arenas;
+            protected_arenas = arena;
+        }
         set_arena_access(arena, !guarded || admitted);
     }
     umi_global_unlock(UMI_STRICT_LOCK);

@@ -15,7 +15,8 @@ UMI_SHARED void umi_strict_dismiss(void);
 /* Reads the variable afresh. */
 um_status umi_strict_read(bool *strict);
 
-/* Starts or stops watching a strict arena for host accesses. */
+/* Starts or stops watching a strict arena for host accesses. Its slabs stay as they are meanwhile.
+ */
 void umi_strict_guard(um_arena *arena, bool guarded);
 
 /* Copies to or from a range of a guarded host arena. */

@@ -2,6 +2,7 @@
 #include "arena/trim.h"
 
 #include "arena/state.h"
+#include "arena/strict.h"
 #include "base/locks.h"
 #include "base/trace.h"
 
@@ -24,10 +25,15 @@ static um_status trim_scratch(int device) {
 }
 
 static um_status trim_slabs(um_arena *arena) {
+    bool guarded = arena->strict && arena->on_device;
+    if (guarded)
+        umi_strict_guard(arena, false);
     pthread_mutex_lock(&arena->lock);
     umi_pages_reclaim(arena);
     um_status status = umi_slabs_trim(arena);
     pthread_mutex_unlock(&arena->lock);
+    if (guarded)
+        umi_strict_guard(arena, true);
     return status;
 }
 
