@@ -2,7 +2,7 @@
 include(CMakePackageConfigHelpers)
 set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/umnest)
 
-install(TARGETS umnest umnest_kernels EXPORT umnest-targets)
+install(TARGETS umnest umnest_kernels umnest_malloc EXPORT umnest-targets)
 install(EXPORT umnest-targets NAMESPACE umnest:: DESTINATION ${config_dir})
 # The generator is a component of its own, so that the libraries' package does not need libclang.
 install(FILES cmake/umnest-shapes.cmake DESTINATION ${config_dir})

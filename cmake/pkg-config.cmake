@@ -1,4 +1,4 @@
-# Writes umnest.pc and umnest-kernels.pc, in flags that both cc and nvcc take.
+# Writes a .pc file for each library, in flags that both cc and nvcc take.
 set(pc_dir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
 file(RELATIVE_PATH pc_to_include ${pc_dir} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 
@@ -27,3 +27,8 @@ endif()
 umnest_pkg_config(umnest "${PROJECT_DESCRIPTION}" "${core_requires}" "${core_libs}")
 umnest_pkg_config(umnest-kernels "Kernels for nested data, callable from C"
   "umnest = ${PROJECT_VERSION}" "${kernels_libs}")
+
+get_target_property(malloc_libs umnest_malloc UMNEST_LINKER_FLAGS)
+list(TRANSFORM malloc_libs PREPEND "-Xlinker ")
+umnest_pkg_config(umnest-malloc "Sends the malloc of unchanged code to an arena"
+  "umnest = ${PROJECT_VERSION}" "-lumnest_malloc;${malloc_libs}")

@@ -20,3 +20,5 @@ target_include_directories(umnest PUBLIC
 target_link_libraries(umnest PRIVATE ${needs} $<$<BOOL:${UMNEST_HAVE_CUDA}>:CUDA::cudart>)
 set_target_properties(umnest PROPERTIES
   LINKER_LANGUAGE C VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+add_subdirectory(malloc)

@@ -1,6 +1,11 @@
 #include "emit.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+/* A header that gives a member such a name, as Xlib does, has another for it in C++. */
+static const char cpp_keywords[] =
+    " class delete explicit new operator private public template this ";
 
 static const char macros[] =
     "#define UM_GENERATED_STALE_ \" is not as umnest-shapes saw it; generate this file again\"\n"
@@ -18,7 +23,7 @@ static void assert_members(text *code, const char *outer, record *holder, int64_
         int64_t offset = start + each->offset;
         if (!*each->name)
             assert_members(code, outer, each->type->record, offset);
-        else if (each->is_bit_field)
+        else if (each->is_bit_field || strstr(cpp_keywords, format(" %s ", each->name)))
             continue;
         else if (each->size <= 0)
             append(code, "UM_GENERATED_OFFSET_(%s, %s, %" PRId64 ");\n", outer, each->name, offset);
@@ -40,6 +45,8 @@ void emit_layouts(text *code, const plan *whole) {
     append(code, "\n%s", macros);
     FOR_EACH (const shape, each, whole->shapes) {
         record *described = each->record;
+        if (is_built_in(described))
+            continue;
         const char *spelling = spell_record(described);
         append(code, "\nUM_GENERATED_SIZE_(%s, %" PRId64 ");\n", spelling, described->size);
         /* The C library names the members of its plain structs by the feature macros in force. */

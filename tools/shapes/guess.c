@@ -26,6 +26,8 @@ typedef struct guesser {
 } guesser;
 
 bool is_private_to_system(record *judged) {
+    if (is_built_in(judged))
+        return true;
     FOR_EACH (const member, each, members_of(judged))
         if (!starts_with(each->name, "__"))
             return judged->tag && equal(judged->tag, "_IO_FILE");

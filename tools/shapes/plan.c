@@ -165,7 +165,7 @@ static choice *plan_choice(planner *p, const site *at, rule *given, const frame 
         plan_members(p, &inner, &chosen->steps);
     else if (at->type->kind == TYPE_ARRAY)
         plan_elements(p, &inner, &chosen->steps);
-    else if (given->action < ACTION_STRING)
+    else if (owner && given->action < ACTION_STRING)
         plan_target(p, &inner, chosen);
     order_steps(&chosen->steps);
     return chosen;
@@ -180,11 +180,12 @@ static const char *want_of_line(const planner *p, const site *at) {
         return NULL;
     if (here->kind == TYPE_POINTER)
         return "is a pointer that no line describes";
-    if (here->kind != TYPE_RECORD || !here->record->name || has_rules_past(p, at))
+    if (here->kind != TYPE_RECORD || has_rules_past(p, at))
         return NULL;
-    if (is_private_to_system(here->record) && !rules_go_past(p->whole->book, here->record, ""))
+    if (*at->member->name && is_private_to_system(here->record) &&
+        !rules_go_past(p->whole->book, here->record, ""))
         return "holds pointers that no line describes";
-    return p->whole->is_draft && at->branch ? "is in a union" : NULL;
+    return p->whole->is_draft && at->branch && here->record->name ? "is in a union" : NULL;
 }
 
 static void plan_site(planner *p, const site *at, list *steps) {

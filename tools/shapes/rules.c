@@ -63,7 +63,7 @@ static bool read_action(const rule_book *book, rule *into, const token *first) {
         return false;
     if (cast.first && !(into->cast = read_record_name(book->header, &cast.first, into->place)))
         return false;
-    if (cast.first != cast.end)
+    if (cast.first && cast.first != cast.end)
         return report_error(into->place, "`as` takes the name of a struct alone; remove '%s'",
                             cast.first->text);
     for (action each = ACTION_BYTES; each < ACTIONS && rest.first != rest.end; each++)

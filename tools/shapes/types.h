@@ -70,6 +70,11 @@ list members_of(record *owner);
 /* Looks inside anonymous structs and unions too, as C does. NULL if there is none. */
 const member *find_member(record *owner, const char *name);
 
+/* The compiler defines it, and no program can name it: the struct inside a va_list. */
+static inline bool is_built_in(const record *judged) {
+    return judged->place.line == 0;
+}
+
 /* A value of this type is a pointer or has one inside. */
 bool holds_pointer(const type *of);
 

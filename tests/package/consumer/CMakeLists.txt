@@ -30,7 +30,7 @@ if(TARGET test_harness OR TARGET umnest-info OR CPACK_GENERATOR)
   message(FATAL_ERROR "umnest added its tests, programs or packages to its parent")
 endif()
 
-foreach(library umnest kernels)
+foreach(library umnest kernels malloc)
   add_executable(uses_${library} uses_${library}.c)
   target_link_libraries(uses_${library} PRIVATE umnest::${library})
   add_test(NAME uses_${library} COMMAND uses_${library})
