@@ -16,7 +16,7 @@ static const char usage[] =
     "makes a graph of its own.\n";
 
 static void *allocate(size_t count, size_t size) {
-    void *memory = calloc(count, size);
+    void *memory = calloc(count + 1, size); /* so that NULL is always a failure */
     if (!memory)
         err(EXIT_FAILURE, "cannot hold the graph");
     return memory;
@@ -59,7 +59,8 @@ static Graph make_graph(um_arena *arena, const market_matrix *links) {
                    .offsets = um_calloc(arena, links->rows + 1, sizeof *graph.offsets),
                    .sources = um_calloc(arena, links->count, sizeof *graph.sources),
                    .weights = um_calloc(arena, links->rows, sizeof *graph.weights)};
-    command_require(graph.offsets && graph.sources && graph.weights);
+    if (!graph.offsets || !graph.sources || !graph.weights)
+        errx(EXIT_FAILURE, "%s", um_error());
     for (size_t i = 0; i < links->count; i++) {
         graph.offsets[links->entries[i].column]++;
         graph.weights[links->entries[i].row]++;
@@ -126,7 +127,8 @@ int main(int argc, char **argv) {
     if (um_arena_device(arena) < 0)
         fputs("No GPU is in use, so the CPU does the work.\n", command.csv ? stderr : stdout);
     double *ranks = rank_pages(arena, make_graph(arena, &links));
-    command_require(ranks != NULL);
+    if (!ranks)
+        errx(EXIT_FAILURE, "%s", um_error());
     double total = total_of(ranks, links.rows);
     for (size_t page = 0; page < links.rows; page++)
         ranks[page] /= total;
