@@ -1,0 +1,1 @@
+umnest_sample(transport main.cu)
