@@ -31,6 +31,8 @@ static const family families[] = {
     {"move/", ON_GPU(bench_move), "1g input output", 0},
     {"trip/", ON_GPU(bench_trip), "22 256", 4096},
     {"step/", ON_GPU(bench_step_read), "read", 0},
+    {"step/", ON_GPU(bench_step_part), "part", 0},
+    {"search/", ON_GPU(bench_search), "tree", 0},
     {"sum/", ON_GPU(bench_sum_pointers), "1 3 8 22 33 100 256 4096 4m powerlaw", 256 * M},
     {"sum/", ON_GPU(bench_sum_grown), "grown", 0},
     {"sum/f32/", ON_GPU(bench_sum), SUM_LENGTHS, 64 * M},

@@ -12,6 +12,14 @@ struct Model {
     uint32_t inputs, outputs; /* powers of two */
 };
 
+static void model_shape(um_walk *walk, const void *object, const void *) {
+    const Model *model = (const Model *)object;
+    UM_ARRAY(walk, model->tables, TABLES * STATE);
+    UM_ARRAY(walk, model->state, STATE);
+    UM_ARRAY(walk, model->input, model->inputs);
+    UM_ARRAY(walk, model->output, model->outputs);
+}
+
 static __global__ void advance(const Model *shared) {
     Model model = *shared;
     size_t i = thread_id(), table = model.input[0] % TABLES;
@@ -128,5 +136,23 @@ void bench_step_read(const bench_case *self) {
     if (contest.ours(loop.step(
             model, [&] { UM(um_write(arena, input, loop.input.data(), 64, nullptr)); },
             [&] { UM(um_read(arena, loop.output.data(), output, 8, nullptr)); })))
+        against_by_hand(contest, loop);
+}
+
+void bench_step_part(const bench_case *self) {
+    constexpr size_t BYTES = 1 << 20;
+    Loop loop(BYTES / sizeof(uint32_t), BYTES / sizeof(uint32_t));
+    std::vector<uint32_t> tables(TABLES * STATE), state(STATE);
+    Model original = loop.with(tables.data(), state.data(), loop.input.data(), loop.output.data());
+    Arena arena;
+    Model *model = (Model *)um_clone(arena, &original, 1, sizeof original, model_shape, nullptr);
+    UM_MADE(model);
+    UM(um_to_device(arena, nullptr));
+
+    Contest contest(self);
+    loop.enter(contest, model);
+    if (contest.ours(loop.step(
+            model, [&] { UM(um_clone_push_part(arena, model, original.input, BYTES, nullptr)); },
+            [&] { UM(um_clone_pull_part(arena, model, original.output, BYTES, nullptr)); })))
         against_by_hand(contest, loop);
 }
