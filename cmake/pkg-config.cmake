@@ -4,6 +4,8 @@ file(RELATIVE_PATH pc_to_include ${pc_dir} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 
 function(umnest_pkg_config name description requires libs)
   list(JOIN libs " " libs)
+  # pkgconf drops an -Xlinker that follows a library if another comes later. This flag parts them.
+  string(REGEX REPLACE "(^| )(-l[^ ]+) -Xlinker" "\\1\\2 -DUM_LINKING_ -Xlinker" libs "${libs}")
   configure_file(cmake/umnest.pc.in ${name}.pc @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()

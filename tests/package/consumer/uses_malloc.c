@@ -1,6 +1,7 @@
 #include <err.h>
 #include <stdlib.h>
 #include <string.h>
+#include <umnest/malloc.h>
 #include <umnest/umnest.h>
 
 static void word_shape(um_walk *walk, const void *object, const void *context) {
