@@ -9,19 +9,11 @@
 
 #include <umnest/arena.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 /* From now on this thread's new allocations come from `arena`, or given NULL from the C library.
  * Returns the arena that was set before. An allocation that the arena refuses, as it does while it
  * is on the device, returns NULL with errno at ENOMEM, and um_error says why. Destroying the arena
  * ends the redirection of the thread that destroys it; any other must end its own first. */
-um_arena *um_redirect_malloc(um_arena *arena);
-
-#ifdef __cplusplus
-}
-#endif
+UM_API um_arena *um_redirect_malloc(um_arena *arena);
 
 /* For umnest::malloc, which lives in your program. Both return false for memory of no arena. The
  * first gives a NULL arena if that has been destroyed, and 0 bytes if no block starts there. */

@@ -13,7 +13,9 @@ add_library(umnest_malloc STATIC blocks.c text.c)
 add_library(umnest::malloc ALIAS umnest_malloc)
 target_link_libraries(umnest_malloc PUBLIC umnest::umnest)
 target_link_options(umnest_malloc INTERFACE LINKER:${joined})
-set_target_properties(umnest_malloc PROPERTIES EXPORT_NAME malloc UMNEST_LINKER_FLAGS "${flags}")
+# GNU ld counts a shared library's call of malloc as one of the wrapper, and fails if that is hidden.
+set_target_properties(umnest_malloc PROPERTIES
+  C_VISIBILITY_PRESET default EXPORT_NAME malloc UMNEST_LINKER_FLAGS "${flags}")
 umnest_strict(umnest_malloc)
 
 # For the benchmark, which calls the wrappers by name, so that its peers' malloc is not wrapped.

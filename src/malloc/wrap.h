@@ -28,6 +28,6 @@ UMI_WRAP(malloc);
 UMI_WRAP(realloc);
 UMI_WRAP(free);
 
-bool umi_is_redirected(void);
+__attribute__((visibility("hidden"))) bool umi_is_redirected(void);
 
 #endif
