@@ -47,10 +47,10 @@ typedef struct umi_journey {
 void umi_doors_init(umi_journey *journey);
 void umi_doors_destroy(umi_journey *journey);
 /* False if the door is closed, and the thread not inside already. umi_arena_release leaves. */
-bool umi_door_try(um_arena *arena, umi_door_name door, umi_hold *hold);
+bool umi_door_try(um_arena *arena, umi_door_name name, umi_hold *hold);
 /* Closing waits for those inside. Both need `moving`. */
-void umi_door_close(um_arena *arena, umi_door_name door);
-void umi_door_open(um_arena *arena, umi_door_name door);
+void umi_door_close(um_arena *arena, umi_door_name name);
+void umi_door_open(um_arena *arena, umi_door_name name);
 /* Takes `moving`, or fails where that could wait for this very thread. A caller that will close
  * the host's or the view's door says so. */
 um_status umi_lock_moving(um_arena *arena, bool closes_doors);

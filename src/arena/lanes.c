@@ -173,7 +173,7 @@ bool umi_lane_free(um_arena *arena, void *pointer) {
         size_t page = slab ? umi_page_of(slab, pointer) : 0;
         unsigned tag =
             slab ? atomic_load_explicit(&slab->lane_tags[page], memory_order_relaxed) : 0;
-        bool freed = tag == number + 1 && free_in_run(lane, slab->owners[page], pointer);
+        bool freed = slab && tag == number + 1 && free_in_run(lane, slab->owners[page], pointer);
         unlock(lane);
         if (tag == number + 1 || (!tag && (open || number == 0)))
             return freed;

@@ -32,5 +32,5 @@ if(core_type STREQUAL "STATIC_LIBRARY")
   target_sources(umnest_objects PRIVATE own.c)
   target_compile_definitions(umnest_objects PRIVATE ${renames})
   cmake_language(EVAL CODE "cmake_language(DEFER DIRECTORY [[${PROJECT_SOURCE_DIR}]]
-    CALL target_compile_definitions umnest_kernels PRIVATE ${renames})")
+    CALL target_compile_definitions umnest_kernels_c PRIVATE ${renames})")
 endif()

@@ -54,7 +54,7 @@ static int play(const char *scene) {
     else if (strcmp(scene, "handler") == 0)
         passed = handler_is(recover);
     else
-        passed = own_fault_is_handled() && own_fault_is_handled() && keeps_the_rule(arena, block);
+        passed = own_fault_is_handled() && keeps_the_rule(arena, block) && own_fault_is_handled();
     um_arena_destroy(arena);
     return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

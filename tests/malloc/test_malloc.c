@@ -8,7 +8,7 @@
 #include <umnest/malloc.h>
 #include <wchar.h>
 
-/* NOLINTBEGIN(clang-analyzer-unix.Malloc): a failed assertion leaks, and late frees are tested */
+/* NOLINTBEGIN(clang-analyzer-*): sizes of zero and frees that come late are tested on purpose */
 
 static bool is_in(um_arena *arena, const void *pointer) {
     um_arena *owner = NULL;
@@ -197,7 +197,7 @@ static void a_check_names_what_stayed_outside(void) {
                   "host memory");
 }
 
-/* NOLINTEND(clang-analyzer-unix.Malloc) */
+/* NOLINTEND(clang-analyzer-*) */
 
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {TEST(the_whole_family_follows_the_redirection),
