@@ -16,7 +16,7 @@ template <typename T>
 struct Rows {
     um_rows view;
 
-    /* Calls `use` with a function from a row's number to the row. The choice of laid_out is made
+    /* Calls `use` with a function from a row's number to the row. The choice of layout is made
      * once, outside `use`, so that the loads for several rows can be under way together. */
     template <typename Use>
     __device__ __forceinline__ void with_finder(Use use) const {
