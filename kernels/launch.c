@@ -135,7 +135,8 @@ static um_status judge_rows(umi_launch *launch, const char *name, um_rows *rows,
     UMI_TRY(name_failure(name, umi_bytes(rows->count, row_bytes, &element_bytes)));
     launch->bytes += element_bytes;
     bool written = access == UMI_WRITES_THROUGH || access == UMI_UPDATES_THROUGH;
-    return umi_fit_rows(&(umi_demand){name, rows, rows->table, rows->element_size, written});
+    return umi_fit_rows(&(umi_demand){name, rows, rows->table, rows->element_size, written},
+                        launch->stream);
 }
 
 void umi_launch_add_rows(umi_launch *launch, const char *name, um_rows *rows, umi_access access) {
@@ -161,7 +162,8 @@ um_rows umi_launch_add_rows_like(umi_launch *launch, const char *name, const voi
     size_t size = umi_traits_of(type).size;
     if (!flat) {
         umi_launch_add(launch, name, data, like->count, sizeof(void *), access);
-        UMI_LAUNCH_CHECK(launch, umi_fit_rows(&(umi_demand){name, like, data, size, true}));
+        UMI_LAUNCH_CHECK(launch,
+                         umi_fit_rows(&(umi_demand){name, like, data, size, true}, launch->stream));
         return um_rows_view(data, NULL, like->count, 0, size, type);
     }
     um_rows rows = um_laid_out_(um_layout_of_(like), data, like->lengths, like->count, like->width,

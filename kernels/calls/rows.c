@@ -53,7 +53,7 @@ um_status um_scan_rows(um_rows out, um_rows in, um_stream stream) {
                         __func__, out.count, in.count);
     umi_launch_add_rows(&launch, "in", &in, UMI_READS_THROUGH);
     umi_launch_add_rows(&launch, "out", &out, UMI_WRITES_THROUGH);
-    UMI_LAUNCH_CHECK(&launch, umi_fit_output("out", &out, &in));
+    UMI_LAUNCH_CHECK(&launch, umi_fit_output("out", &out, &in, stream));
     UMI_TRY(umi_launch_begin(&launch));
     return UMI_RUN(&launch, umi_scan_cpu(&out, &in), umi_scan_gpu(&out, &in, stream));
 }

@@ -2,12 +2,15 @@
  *
  * A row ends with its allocation at the latest. The rows of an array share one allocation, so there
  * the array's layout says where each ends. Programs may swap rows or point them elsewhere, so the
- * layout is believed only where the table still agrees with it. On the device the table cannot be
- * read, and the sizes in the arena's bookkeeping are all there is. */
+ * layout is believed only where the table still agrees with it. On the device a read must wait for
+ * the stream, so the sizes in the arena's bookkeeping are tested first, and only a doubt is read.
+ */
 #include "containers/fit.h"
 
 #include "arena/known.h"
 #include "base/views.h"
+
+#include <stdlib.h>
 
 /* The array that a table lies in. All zero if the table is not the library's. */
 typedef struct array {
@@ -175,7 +178,42 @@ static size_t elements_in(const um_rows *shape) {
     return is_whole ? a.element_bytes / shape->element_size : 0;
 }
 
-static um_status fit_by_sizes(const umi_demand *demand, const array *a) {
+/* Reads arena memory on either side, to confirm a doubt before a call is refused for it. If that
+ * cannot be done, as while a graph is captured, the program gets the benefit of the doubt. */
+static bool peek(void *to, const void *from, size_t bytes, um_stream stream) {
+    um_arena *arena = umi_arena_holding(from);
+    umi_errors_mute();
+    bool done = arena && um_read(arena, to, from, bytes, stream) == UM_OK;
+    umi_errors_unmute();
+    return done;
+}
+
+/* Whether a view still has the elements that elements_in counts: lengths may have been lowered. */
+static bool has_more_than(const um_rows *shape, size_t elements, um_stream stream) {
+    if (umi_is_even(shape))
+        return true;
+    size_t *lengths = malloc(shape->count * sizeof *lengths), total = 0;
+    if (lengths && peek(lengths, shape->lengths, shape->count * sizeof *lengths, stream))
+        for (size_t i = 0; i < shape->count; i++)
+            total += lengths[i];
+    free(lengths);
+    return total > elements;
+}
+
+/* Whether the first and the last row still lie in their array: they may have been replaced. */
+static bool rows_are_original(const umi_demand *demand, const array *a, um_stream stream) {
+    const size_t ends[] = {0, demand->shape->count - 1};
+    for (size_t i = 0; i < 2; i++) {
+        uintptr_t row = 0;
+        if (!peek(&row, (void *const *)demand->table + ends[i], sizeof row, stream) ||
+            !is_among_elements(a, row) ||
+            (a->row_bytes && row != a->elements + (a->first + ends[i]) * a->row_bytes))
+            return false;
+    }
+    return true;
+}
+
+static um_status fit_by_sizes(const umi_demand *demand, const array *a, um_stream stream) {
     const um_rows *shape = demand->shape;
     /* An array without elements is a bare table, for rows from elsewhere. */
     if (a->element_bytes == 0 || (!umi_is_even(shape) && shape->table == demand->table))
@@ -183,11 +221,12 @@ static um_status fit_by_sizes(const umi_demand *demand, const array *a) {
     bool by_row = a->row_bytes && umi_is_even(shape) && shape->count > 1;
     size_t bytes = (by_row ? shape->width : elements_in(shape)) * demand->element_size;
     size_t room = by_row ? a->row_bytes : a->element_bytes;
-    if (bytes <= room)
+    if (bytes <= room || !rows_are_original(demand, a, stream) ||
+        !has_more_than(shape, room / demand->element_size, stream))
         return UM_OK;
     return UMI_FAIL(UM_ERROR_POINTER,
                     "%s needs %zu bytes %s but its array was made with %zu; check the sizes and "
-                    "the type, or if rows were replaced or shortened, call um_to_host first",
+                    "the type",
                     demand->name, bytes, by_row ? "in each row" : "in all", room);
 }
 
@@ -197,7 +236,7 @@ bool umi_hold_if_at_hand(const void *pointer, umi_hold *hold) {
     return arena && !umi_arena_is_away(arena) && umi_arena_hold(arena, hold) == UM_OK;
 }
 
-um_status umi_fit_rows(const umi_demand *demand) {
+um_status umi_fit_rows(const umi_demand *demand, um_stream stream) {
     const um_rows *shape = demand->shape;
     if (shape->count == 0)
         return UM_OK;
@@ -206,7 +245,7 @@ um_status umi_fit_rows(const umi_demand *demand) {
     umi_hold table = {0}, lengths = {0};
     bool readable = umi_hold_if_at_hand(demand->table, &table) &&
                     (umi_is_even(shape) || umi_hold_if_at_hand(shape->lengths, &lengths));
-    um_status status = readable ? fit_on_host(demand, &a) : fit_by_sizes(demand, &a);
+    um_status status = readable ? fit_on_host(demand, &a) : fit_by_sizes(demand, &a, stream);
     umi_arena_release(&lengths);
     umi_arena_release(&table);
     return status;
@@ -244,17 +283,18 @@ static um_status compare_lengths(const char *name, const um_rows *out, const um_
     return UM_OK;
 }
 
-static um_status compare_totals(const char *name, const um_rows *out, const um_rows *in) {
+static um_status compare_totals(const char *name, const um_rows *out, const um_rows *in,
+                                um_stream stream) {
     size_t room = um_has_offsets_(out) ? out->width : elements_in(out), needed = elements_in(in);
-    if (room && room < needed)
+    if (room && room < needed && has_more_than(in, room, stream))
         return UMI_FAIL(UM_ERROR_ARGUMENT,
-                        "%s has %zu elements but needs %zu; give it the input's lengths, or if "
-                        "those were shortened, call um_to_host first",
-                        name, room, needed);
+                        "%s has %zu elements but needs %zu; give it the input's lengths", name,
+                        room, needed);
     return UM_OK;
 }
 
-um_status umi_fit_output(const char *name, const um_rows *out, const um_rows *in) {
+um_status umi_fit_output(const char *name, const um_rows *out, const um_rows *in,
+                         um_stream stream) {
     if (in->count && in->table && um_has_offsets_(out) && !out->table)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "%s is NULL; allocate it in an arena", name);
     if (in->count == 0 || (in->lengths && in->lengths == out->lengths))
@@ -262,7 +302,8 @@ um_status umi_fit_output(const char *name, const um_rows *out, const um_rows *in
     umi_hold its = {0}, inputs = {0};
     bool readable = (umi_is_even(out) || umi_hold_if_at_hand(out->lengths, &its)) &&
                     (umi_is_even(in) || umi_hold_if_at_hand(in->lengths, &inputs));
-    um_status status = readable ? compare_lengths(name, out, in) : compare_totals(name, out, in);
+    um_status status =
+        readable ? compare_lengths(name, out, in) : compare_totals(name, out, in, stream);
     umi_arena_release(&inputs);
     umi_arena_release(&its);
     return status;

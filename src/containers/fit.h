@@ -18,15 +18,16 @@ typedef struct umi_demand {
  * it too. *total gets the rows' bytes. */
 um_status umi_fit_every_row(umi_visit *visit, const umi_demand *demand, size_t *total);
 
-/* For the gate of kernels. It reads nothing that is on the device or outside arenas, never waits
- * for the GPU, and looks at a bounded number of rows unless an array's own sizes leave doubt. */
-UMI_SHARED um_status umi_fit_rows(const umi_demand *demand);
+/* For the gate of kernels. It reads nothing outside arenas. Unless an array's own sizes leave
+ * doubt, it looks at a bounded number of rows, and does not wait for the stream. */
+UMI_SHARED um_status umi_fit_rows(const umi_demand *demand, um_stream stream);
 
 /* The same for a view's lengths or offsets. With offsets, `width` is the room of the values. */
 UMI_SHARED um_status umi_fit_extents(const char *name, const um_rows *rows);
 
 /* The same for an output with a view of its own, whose rows must be as long as the input's. */
-UMI_SHARED um_status umi_fit_output(const char *name, const um_rows *out, const um_rows *in);
+UMI_SHARED um_status umi_fit_output(const char *name, const um_rows *out, const um_rows *in,
+                                    um_stream stream);
 
 /* For the gate too: fails if the pointer lies in an arena, and is freed or has less than `bytes`.
  * The message lacks its subject. */

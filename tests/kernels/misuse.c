@@ -95,9 +95,35 @@ static void a_swapped_map_has_its_own_widths(void) {
     }
 }
 
+static void replaced_and_shortened_rows_are_accepted_on_the_device(void) {
+    um_arena *arena = test_arena(NULL);
+    const size_t long_rows[] = {9, 9}, short_rows[] = {2, 2};
+    float **m = UM_MATRIX(arena, float, 2, 1), *sums = um_calloc(arena, 2, sizeof *sums);
+    float **in = UM_RAGGED(arena, float, 2, long_rows),
+          **out = UM_RAGGED(arena, float, 2, short_rows);
+    int32_t **ids = UM_RAGGED(arena, int32_t, 2, short_rows);
+    REQUIRE(m && sums && in && out && ids);
+    size_t *lengths = um_row_lengths(arena, in);
+    for (size_t i = 0; i < 2; i++) {
+        m[i] = um_calloc(arena, 50, sizeof **m);
+        REQUIRE(m[i]);
+        m[i][49] = in[i][0] = 7;
+        lengths[i] = 2;
+    }
+    um_rows shortened = UM_RAGGED_ROWS(in, 2, lengths);
+    um_rows smaller = UM_RAGGED_ROWS(out, 2, um_row_lengths(arena, out));
+    REQUIRE_OK(um_to_device(arena, NULL));
+    REQUIRE_OK(um_reduce_rows(UM_ROWS(m, 2, 50), UM_REDUCE_SUM, sums, NULL));
+    REQUIRE_OK(um_scan_rows(smaller, shortened, NULL));
+    REQUIRE_OK(um_sort_rows(shortened, ids, NULL));
+    REQUIRE_OK(um_to_host(arena, NULL));
+    CU_ASSERT(sums[1] == 7 && out[1][1] == 7 && in[1][1] == 7);
+}
+
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(small_arrays_are_refused_on_either_side),
+        TEST(replaced_and_shortened_rows_are_accepted_on_the_device),
         TEST(rows_of_ones_own_are_measured_on_the_host),
         TEST(a_batchs_elements_are_measured_on_the_host),
         TEST(results_of_another_type_are_refused),
