@@ -28,8 +28,11 @@ suite='# UMNEST_TEST_ONLY
 echo "  Test: one"'
 # shellcheck disable=SC2016 # the stand-in expands these
 program tool 'while [ "${1#--}" != "$1" ]; do shift 2; done; exec "$@"'
-program test_good "$suite # nv_fatbin"
-program test_no_kernels "$suite"
+clean="$suite; echo '========= ERROR SUMMARY: 0 errors'"
+program test_good "$clean # nv_fatbin"
+program test_no_kernels "$clean"
+program test_unwatched "$suite"
+program test_crashed "$clean; echo \"========= Error: process didn't terminate successfully\""
 program test_other 'exit 1'
 program test_absent 'exit 77 # UMNEST_TEST_ONLY'
 program test_broken "$suite; exit 1"
@@ -37,11 +40,13 @@ program test_slow "$suite; sleep 9"
 program test_wild "$suite; echo '========= ERROR SUMMARY: 2 errors'; exit 77"
 program sample-idle 'echo No GPU is in use'
 
-expect 0 '^memcheck +4 +4 +0$' -x 'broken|slow|wild' mirrored pinned
+expect 0 '^memcheck +4 +4 +0$' -x 'broken|crashed|slow|unwatched|wild' mirrored pinned
 expect 0 '^racecheck +1 +0 +0$' -t racecheck pinned
 expect 1 '^memcheck +0 +1 +0$' -s absent pinned
 expect 1 '^broken .* FAILED: exit status 1' -s 'good|broken' pinned
 expect 1 '^wild .* FAILED: 2 errors' -s wild pinned
+expect 1 '^crashed .* FAILED: it crashed' -s crashed pinned
+expect 1 '^unwatched .* FAILED: .* no summary' -s unwatched pinned
 expect 1 '^slow .* FAILED: stopped' -s slow -l 1 pinned
 expect 2 'no suite' -s nothing
 expect 2 'neither an option nor a memory kind' host
