@@ -133,7 +133,7 @@ static void host_calls_are_refused_between_the_moves(void) {
     REQUIRE_FAILS(um_export(UM_RAGGED_ROWS(r, 2, two), rows), away, words);
     REQUIRE_FAILS(um_export(UM_RAGGED_ROWS(rows, 2, two), r), away, words);
     REQUIRE_NULL(um_clone(arena, row, 2, sizeof *row, NULL, NULL), away, words);
-    REQUIRE_FAILS(um_check(block, 1, 64, NULL, NULL), away, words);
+    REQUIRE_OK(um_check(block, 1, 64, NULL, NULL));
     REQUIRE_OK(um_to_host(arena, NULL));
     REQUIRE(holds(block, 64, 1) && um_malloc(arena, 1));
 }

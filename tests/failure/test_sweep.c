@@ -53,6 +53,15 @@ static void each_step_of_each_call_may_fail(void) {
     sweep(clone_calls);
 }
 
+static void a_slab_that_the_host_cannot_give_is_tried_smaller(void) {
+    um_arena *arena = test_arena(NULL);
+    while (stats_of(arena).slab_bytes < 6 * MIB)
+        REQUIRE(um_malloc(arena, MIB / 2));
+    fault_arm(HOST_FAULT, 1);
+    void *block = um_malloc(arena, 4 * MIB - KIB);
+    REQUIRE(fault_disarm(HOST_FAULT) && block && stats_of(arena).slab_bytes == 10 * MIB);
+}
+
 static void lengths_on_the_device_may_fail_to_come(void) {
     if (test_kind() == UM_MEMORY_HOST) {
         test_skip("a host arena takes a failing CUDA for an absent one");
@@ -76,6 +85,7 @@ static void lengths_on_the_device_may_fail_to_come(void) {
 
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {TEST(each_step_of_each_call_may_fail),
+                                 TEST(a_slab_that_the_host_cannot_give_is_tried_smaller),
                                  TEST(lengths_on_the_device_may_fail_to_come)};
     return checked_exit(test_every_kind(argc, argv, tests, COUNT_OF(tests)));
 }
