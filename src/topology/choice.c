@@ -39,6 +39,8 @@ static um_status read_number(const char *variable, int *number) {
         return UM_OK;
     char *end = NULL;
     long long value = strtoll(text, &end, 10);
+    if (value == -1 && strcmp(variable, "LOCAL_RANK") == 0)
+        return UM_OK; /* training scripts say so of a process that has no rank */
     if (end[strspn(end, blanks)] || value < 0 || value > INT_MAX)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "%s is \"%.64s\"; set it to one whole number from 0 up, or unset it",

@@ -57,6 +57,9 @@ static void each_rule_overrides_the_next(void) {
         CU_ASSERT(places(-1, 3, 0, true));
         unsetenv(before_slurm[i]);
     }
+    setenv("LOCAL_RANK", "-1", 1);
+    CU_ASSERT(places(-1, 1, 0, true));
+    unsetenv("LOCAL_RANK");
     setenv("MPI_LOCALRANKID", "0", 1);
     CU_ASSERT(places(-1, 0, 2, true));
     setenv("OMPI_COMM_WORLD_LOCAL_RANK", "3", 1);
