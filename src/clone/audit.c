@@ -1,7 +1,6 @@
 /* Looks for the pointer that a shape forgot: a word that was not named, in an object that a shape
  * ran on, which holds an address that the host can use and a kernel cannot. */
 #include "arena/locate.h"
-#include "clone/order.h"
 #include "clone/walk.h"
 
 #include <errno.h>
@@ -19,7 +18,7 @@ typedef struct mapping {
 typedef struct auditor {
     umi_graph *graph;
     UMI_LIST_OF(mapping) mappings; /* by rising address */
-    umi_indices named;             /* the fields, by rising address */
+    umi_entries named;             /* the fields, by rising address */
 } auditor;
 
 /* A line starts with "start-end permissions". Addresses that are only reserved have none. */
@@ -85,16 +84,12 @@ static um_status audit_word(const auditor *self, const umi_visit *visit, uintptr
     return location.where == UMI_IN_HOST ? fail_at_word(self->graph, visit, word, found) : UM_OK;
 }
 
-static uintptr_t named_address(const auditor *self, size_t rank) {
-    return self->graph->fields.items[self->named.items[rank]].address;
-}
-
 /* The rank of the first named field that ends after an address. */
 static size_t first_named_past(const auditor *self, uintptr_t address) {
     size_t low = 0, high = self->named.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (named_address(self, middle) + sizeof(void *) <= address)
+        if (self->named.items[middle].address + sizeof(void *) <= address)
             low = middle + 1;
         else
             high = middle;
@@ -116,9 +111,11 @@ static um_status audit_visit(const auditor *self, const umi_visit *visit) {
     size_t rank = first_named_past(self, visit->start);
     for (uintptr_t object = visit->start; object < visit->start + visit->bytes; object += size)
         for (uintptr_t word = object; umi_holds_field(object, size, word); word += spacing) {
-            while (rank < self->named.count && named_address(self, rank) + sizeof(void *) <= word)
+            while (rank < self->named.count &&
+                   self->named.items[rank].address + sizeof(void *) <= word)
                 rank++;
-            if (rank == self->named.count || named_address(self, rank) >= word + sizeof(void *))
+            if (rank == self->named.count ||
+                self->named.items[rank].address >= word + sizeof(void *))
                 UMI_TRY(audit_word(self, visit, word));
         }
     return UM_OK;
@@ -128,8 +125,7 @@ um_status umi_audit(umi_graph *graph) {
     auditor self = {.graph = graph};
     um_status status = graph->visits.count ? read_mappings(&self) : UM_OK;
     if (status == UM_OK)
-        status =
-            umi_order(graph->fields.items, graph->fields.count, sizeof(umi_field), &self.named);
+        status = umi_order(umi_field_records(graph), &self.named);
     for (size_t i = 0; status == UM_OK && i < graph->visits.count; i++)
         status = audit_visit(&self, &graph->visits.items[i]);
     UMI_LIST_FREE(self.mappings);

@@ -52,6 +52,17 @@ static um_status blame_largest_target(const umi_graph *graph, um_status status) 
                        largest->bytes, graph->bytes, um_error());
 }
 
+typedef struct fill_call {
+    const umi_graph *graph;
+    char *block;
+    size_t threads;
+} fill_call;
+
+static void fill(void *argument) {
+    const fill_call *call = argument;
+    umi_fill(call->graph, call->block, (uintptr_t)call->block, call->threads);
+}
+
 /* On success the arena owns the record. */
 static um_status build(umi_clone *clone, umi_graph *graph) {
     const umi_target *root = &graph->targets.items[0];
@@ -66,9 +77,11 @@ static um_status build(umi_clone *clone, umi_graph *graph) {
     if (status != UM_OK)
         return blame_largest_target(graph, status);
     clone->base = block.start;
-    umi_fill(graph, block.start, (uintptr_t)block.start);
-    if (!graph->one_way)
-        status = umi_ledger_write(&clone->ledger, graph);
+    fill_call call = {graph, block.start, umi_fill_threads(graph)};
+    if (graph->one_way)
+        fill(&call);
+    else
+        status = umi_ledger_write(&clone->ledger, graph, fill, &call);
     clone->record = (umi_record){.free_blocks = end_loan,
                                  .free_memory = free_memory,
                                  .bytes = sizeof *clone + clone->ledger.bytes};

@@ -17,14 +17,20 @@ enum { RECORD_COST = 32 };
 
 typedef enum piece_state { UNSEEN, PASSED_OVER, REACHED } piece_state;
 
+/* A field of the destination that differs from the source's. The others are not written. */
+typedef struct change {
+    void *field;
+    uintptr_t value;
+} change;
+
 typedef struct job {
     umi_exchange range;
     const umi_ledger *ledger;
     size_t first_field, end_field;
-    UMI_LIST_OF(uintptr_t) values; /* what the destination's fields get, from first_field on */
-    size_t near[2];                /* the pieces that the latest target and link led to */
-    UMI_LIST_OF(uint8_t) states;   /* a piece_state for each; not kept for a part */
-    umi_indices late;              /* pieces that were reached after they were passed over */
+    UMI_LIST_OF(change) changes;
+    size_t near[2];              /* the pieces that the latest target and link led to */
+    UMI_LIST_OF(uint8_t) states; /* a piece_state for each; not kept for a part */
+    umi_indices late;            /* pieces that were reached after they were passed over */
 } job;
 
 /* The piece that holds or ends at an offset. Most often it is the one after the last. */
@@ -84,25 +90,27 @@ static inline um_status reach(job *self, size_t piece) {
     return UM_OK;
 }
 
-/* Works out one field's value for the destination from what the two sides hold now. */
-static inline um_status translate(job *self, size_t field, uintptr_t cloned, uintptr_t original) {
+/* Compares what the two sides hold in one field, and notes the change if they disagree. */
+static um_status translate(job *self, size_t field, void *in_view, void *in_original) {
     const umi_clone *clone = self->range.clone;
+    const bool pull = self->range.pull;
     const uint8_t kind = umi_ledger_site(self->ledger, field)->kind;
-    uintptr_t *value = &self->values.items[field - self->first_field];
-    *value = self->range.pull ? original : cloned;
-    if (kind == UM_FIELD_DROP_ || (!cloned && !original))
+    if (kind == UM_FIELD_DROP_)
         return UM_OK;
+    const uintptr_t cloned = umi_load_pointer(in_view), original = umi_load_pointer(in_original);
     const size_t before = umi_bytes_before_first(self->ledger, field);
     size_t *near = &self->near[kind == UM_FIELD_LINK_], piece = NO_PIECE;
     uintptr_t pulled = before, pushed = before; /* NULL, once `before` is taken off again */
     bool is_inside = !cloned || find_original(clone, cloned + before, *near, &pulled, &piece);
-    if (!is_inside && self->range.pull)
+    if (!is_inside && pull)
         return fail_stray(self, field, true);
     if (!is_inside || pulled - before != original) {
         piece = NO_PIECE;
         if (original && !find_cloned(clone, original + before, *near, &pushed, &piece))
             return fail_stray(self, field, false);
-        *value = (self->range.pull ? pulled : pushed) - before;
+        UMI_TRY(UMI_LIST_EXTEND(self->changes));
+        self->changes.items[self->changes.count++] =
+            pull ? (change){in_original, pulled - before} : (change){in_view, pushed - before};
     }
     if (piece == NO_PIECE)
         return UM_OK;
@@ -111,21 +119,39 @@ static inline um_status translate(job *self, size_t field, uintptr_t cloned, uin
     return self->states.items && kind != UM_FIELD_LINK_ ? reach(self, piece) : UM_OK;
 }
 
-/* Translates a piece's fields from *field on, and leaves that at the next piece's first. */
-static um_status translate_piece(job *self, size_t number, size_t *field) {
-    const umi_piece piece = umi_ledger_piece(self->ledger, number);
-    const umi_column offsets = self->ledger->field_offsets;
+/* Translates a piece's fields from *field on, and leaves that at the next piece's first. Most are
+ * NULL on both sides, or lead on both to the start of the next piece, and need nothing done. */
+static inline um_status translate_piece(job *self, size_t number, size_t *field) {
+    const umi_ledger *ledger = self->ledger;
+    const umi_piece piece = umi_ledger_piece(ledger, number);
+    const uintptr_t base = (uintptr_t)self->range.clone->base;
+    const uintptr_t to_view = (uintptr_t)self->range.view - self->range.begin;
     size_t next = *field;
     for (; next < self->end_field; next++) {
-        size_t offset = umi_cell(&offsets, next);
+        size_t offset = umi_cell(&ledger->field_offsets, next), following = self->near[0] + 1;
         if (offset >= piece.offset + piece.bytes)
             break;
-        UMI_TRY(translate(self, next,
-                          umi_load_pointer(self->range.view + (offset - self->range.begin)),
-                          umi_load_pointer((const void *)(piece.start + (offset - piece.offset)))));
+        void *in_view = (void *)(to_view + offset);
+        void *in_original = (void *)(piece.start + (offset - piece.offset));
+        uintptr_t cloned = umi_load_pointer(in_view), original = umi_load_pointer(in_original);
+        if (!cloned && !original)
+            continue;
+        if (self->states.items && following < ledger->piece_count &&
+            cloned == base + umi_cell(&ledger->offsets, following) &&
+            original == umi_cell(&ledger->starts, following) &&
+            umi_ledger_site(ledger, next)->kind < UM_FIELD_LINK_)
+            UMI_TRY(reach(self, self->near[0] = following));
+        else
+            UMI_TRY(translate(self, next, in_view, in_original));
     }
     *field = next;
     return UM_OK;
+}
+
+static inline void prefetch_originals(const umi_ledger *ledger, size_t piece) {
+    if (piece % UMI_BATCH == 0 && piece + 2 * UMI_BATCH <= ledger->piece_count)
+        for (size_t coming = piece + UMI_BATCH; coming < piece + 2 * UMI_BATCH; coming++)
+            umi_prefetch((uintptr_t)umi_cell(&ledger->starts, coming));
 }
 
 static um_status translate_late_pieces(job *self) {
@@ -148,8 +174,7 @@ static um_status translate_whole(job *self) {
     for (size_t field = 0; field < self->end_field;) {
         piece = piece_at(ledger, umi_cell(&ledger->field_offsets, field), piece);
         assert(piece != NO_PIECE);
-        if (piece + UMI_LOOK_AHEAD < ledger->piece_count)
-            __builtin_prefetch((const void *)umi_cell(&ledger->starts, piece + UMI_LOOK_AHEAD));
+        prefetch_originals(ledger, piece);
         if (states[piece] == REACHED) {
             UMI_TRY(translate_piece(self, piece, &field));
         } else {
@@ -174,8 +199,8 @@ static inline void copy_bytes(bool pull, char *original, char *cloned, size_t by
         memcpy(original, cloned, bytes);
 }
 
-/* Threads share the range by bytes, so one huge piece and many small ones divide alike. A field
- * that two shares cut belongs to the first. */
+/* Copies all but the fields. Threads share the range by bytes, so one huge piece and many small
+ * ones divide alike. */
 static void copy_share(void *argument, size_t begin, size_t end) {
     const job self = *(const job *)argument; /* copies, which the stores below cannot alias */
     const umi_ledger ledger = *self.ledger;
@@ -186,8 +211,7 @@ static void copy_share(void *argument, size_t begin, size_t end) {
     for (size_t number = umi_piece_before_offset(&ledger, begin, 0);
          umi_cell(&ledger.offsets, number) < end; number++) {
         const umi_piece piece = umi_ledger_piece(&ledger, number);
-        if (number + UMI_LOOK_AHEAD < ledger.piece_count)
-            __builtin_prefetch((const void *)umi_cell(&ledger.starts, number + UMI_LOOK_AHEAD));
+        prefetch_originals(&ledger, number);
         const uintptr_t to_original = piece.start - piece.offset;
         const uintptr_t to_view = (uintptr_t)self.range.view - self.range.begin;
         const size_t last = umi_min(end, piece.offset + piece.bytes);
@@ -199,10 +223,6 @@ static void copy_share(void *argument, size_t begin, size_t end) {
                 copy_bytes(pull, (char *)(to_original + from), (char *)(to_view + from), to - from);
             if (to == last)
                 break;
-            uintptr_t value = self.values.items[field - self.first_field];
-            void *pointer = (void *)((pull ? to_original : to_view) + to);
-            if (to >= begin && umi_load_pointer(pointer) != value)
-                umi_store_pointer(pointer, value);
             from = to + sizeof(void *);
         }
     }
@@ -212,7 +232,7 @@ static um_status run(job *self) {
     const umi_ledger *ledger = self->ledger;
     size_t bytes = self->range.end - self->range.begin, field = self->first_field;
     size_t records = self->end_field - self->first_field;
-    UMI_TRY(UMI_LIST_RESERVE(self->values, records));
+
     if (bytes == self->range.clone->bytes) {
         UMI_TRY(translate_whole(self));
         records += ledger->piece_count;
@@ -222,6 +242,8 @@ static um_status run(job *self) {
     }
     umi_parallel(umi_threads_for(bytes + records * RECORD_COST), bytes, UMI_PIECE_BYTES, copy_share,
                  self);
+    for (size_t i = 0; i < self->changes.count; i++)
+        umi_store_pointer(self->changes.items[i].field, self->changes.items[i].value);
     return UM_OK;
 }
 
@@ -231,7 +253,7 @@ um_status umi_exchange_run(const umi_exchange *exchange) {
     self.first_field = umi_field_from_offset(ledger, exchange->begin, 0);
     self.end_field = umi_field_from_offset(ledger, exchange->end, self.first_field);
     um_status status = run(&self);
-    UMI_LIST_FREE(self.values);
+    UMI_LIST_FREE(self.changes);
     UMI_LIST_FREE(self.states);
     UMI_LIST_FREE(self.late);
     return status;

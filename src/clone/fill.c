@@ -4,7 +4,7 @@
 #include "clone/graph.h"
 
 /* As many bytes as can be copied in the time that it takes to find a piece, or to set a pointer. */
-enum { PIECE_COST = 64, POINTER_COST = 16 };
+enum { PIECE_COST = 96, POINTER_COST = 48 };
 
 typedef struct filling {
     const umi_graph *graph;
@@ -39,8 +39,9 @@ static void copy_pieces(void *job, size_t begin, size_t end) {
     const umi_target *targets = fill.graph->targets.items;
     const bool separated = umi_separator(fill.graph);
     for (size_t i = begin; i < end; i++) {
-        if (i + UMI_LOOK_AHEAD < end) /* scattered pieces defeat the CPU's own prefetching */
-            __builtin_prefetch((const void *)targets[i + UMI_LOOK_AHEAD].start);
+        if (i % UMI_BATCH == 0 && i + 2 * UMI_BATCH <= end)
+            for (size_t coming = i + UMI_BATCH; coming < i + 2 * UMI_BATCH; coming++)
+                umi_prefetch((uintptr_t)targets[coming].start);
         if (!umi_stands_for_piece(&targets[i]))
             continue;
         umi_piece piece = umi_piece_of(fill.graph, &targets[i]);
@@ -53,12 +54,25 @@ static void copy_pieces(void *job, size_t begin, size_t end) {
     }
 }
 
-static void copy_large_pieces(const filling *fill) {
+typedef struct large_piece {
+    char *to;
+    const char *from;
+} large_piece;
+
+static void copy_share(void *job, size_t begin, size_t end) {
+    const large_piece *piece = job;
+    memcpy(piece->to + begin, piece->from + begin, end - begin);
+}
+
+static void copy_large_pieces(const filling *fill, size_t threads) {
     const umi_graph *graph = fill->graph;
-    for (size_t i = 0; i < graph->pieces.count; i++) {
-        umi_piece piece = umi_piece_of(graph, &graph->targets.items[graph->pieces.items[i]]);
+    for (size_t i = 0; i < graph->targets.count; i++) {
+        if (!umi_stands_for_piece(&graph->targets.items[i]))
+            continue;
+        umi_piece piece = umi_piece_of(graph, &graph->targets.items[i]);
         if (piece.bytes >= fill->shared_from)
-            umi_copy(fill->buffer + piece.offset, (const void *)piece.start, piece.bytes);
+            umi_parallel(threads, piece.bytes, UMI_HUGE_PAGE, copy_share,
+                         &(large_piece){fill->buffer + piece.offset, (const char *)piece.start});
     }
 }
 
@@ -86,18 +100,21 @@ static void set_pointers(void *job, size_t begin, size_t end) {
     }
 }
 
-void umi_fill(const umi_graph *graph, char *buffer, uintptr_t base) {
+size_t umi_fill_threads(const umi_graph *graph) {
+    return umi_threads_for(graph->bytes + graph->pieces.count * PIECE_COST);
+}
+
+void umi_fill(const umi_graph *graph, char *buffer, uintptr_t base, size_t threads) {
     const size_t count = graph->targets.count;
-    size_t threads = umi_threads_for(graph->bytes + graph->pieces.count * PIECE_COST);
     filling fill = {graph, buffer, base, umi_max(UMI_PARALLEL_BYTES, graph->bytes / threads / 2)};
     if (graph->widest_padding > UINT8_MAX) /* more than a target has room to note */
         umi_zero(buffer, graph->bytes);
     size_t huge_pages = graph->bytes / UMI_HUGE_PAGE + 1;
     umi_parallel(threads, count, count / huge_pages + 1, copy_pieces, &fill);
     if (graph->largest_piece >= fill.shared_from)
-        copy_large_pieces(&fill);
+        copy_large_pieces(&fill, threads);
 
-    threads = umi_threads_for(count * POINTER_COST);
+    threads = umi_min(threads, count * POINTER_COST / UMI_BYTES_PER_THREAD + 1);
     umi_parallel(threads, count, umi_even_grain(count, threads), set_pointers, &fill);
     if (umi_graph_names(graph, UM_FIELD_DROP_))
         for (size_t field = 0; field < graph->fields.count; field++)

@@ -9,15 +9,16 @@
 #define UMNEST_SRC_GRAPH_H
 
 #include "base/sizes.h"
-#include "clone/tables.h"
+#include "clone/order.h"
 
 #include <string.h>
 #include <umnest/clone.h>
 
 #define UMI_ROOT UINT32_MAX /* the field that leads to the root */
 
-/* How many records ahead a loop asks for the memory that they name. */
-enum { UMI_LOOK_AHEAD = 16 };
+/* A loop over scattered objects asks for this many at once, a batch ahead. A prefetch holds the CPU
+ * until its page is looked up, so only those that come in a burst overlap. */
+enum { UMI_BATCH = 32 };
 
 /* One macro in a shape's source. */
 typedef struct umi_site {
@@ -101,12 +102,19 @@ typedef struct umi_graph {
 
     /* From the join. */
     UMI_LIST_OF(umi_group) groups;
-    umi_indices pieces; /* the targets that stand for them, by rising address */
+    umi_entries pieces; /* the start of each, rising, and the target that stands for it */
 
     /* From the layout. */
     size_t bytes, alignment; /* of the clone */
     size_t widest_padding, largest_piece;
 } umi_graph;
+
+/* GCC deletes a call of a function that only prefetches, as if it had no effect. The empty
+ * statement is one. */
+static inline void umi_prefetch(uintptr_t address) {
+    __builtin_prefetch((const void *)address, 0, 2);
+    __asm__ volatile("");
+}
 
 static inline uintptr_t umi_load_pointer(const void *field) {
     uintptr_t value;
@@ -162,6 +170,10 @@ static inline size_t umi_separator(const umi_graph *graph) {
     return !graph->one_way;
 }
 
+static inline umi_records umi_field_records(const umi_graph *graph) {
+    return (umi_records){graph->fields.items, graph->fields.count, sizeof(umi_field), false};
+}
+
 /* graph.c */
 void umi_graph_free(umi_graph *graph);
 um_status umi_add_origin(umi_graph *graph, size_t field, int64_t first);
@@ -189,7 +201,9 @@ um_status umi_lay_out(umi_graph *graph);
 size_t umi_alignment_of(const umi_graph *graph, const umi_target *target);
 
 /* fill.c: writes all graph->bytes of a clone into `buffer`, with the pointers that it would have
- * if it lay at `base`. They are the fields of the targets after the first. */
-void umi_fill(const umi_graph *graph, char *buffer, uintptr_t base);
+ * if it lay at `base`. They are the fields of the targets after the first. `threads` is what
+ * umi_fill_threads said. */
+void umi_fill(const umi_graph *graph, char *buffer, uintptr_t base, size_t threads);
+size_t umi_fill_threads(const umi_graph *graph);
 
 #endif

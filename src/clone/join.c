@@ -3,7 +3,6 @@
  * Targets that only touch are joined too, since a program may index from one into the next. A
  * one-way clone is choosier there, or nodes from one pool could not be laid out depth first. */
 #include "clone/clone.h"
-#include "clone/order.h"
 
 #include <assert.h>
 
@@ -18,7 +17,7 @@ typedef struct joiner {
 
 /* The targets that start at one address. */
 typedef struct ties {
-    const uint32_t *first, *end;
+    const umi_entry *first, *end;
 } ties;
 
 static bool has_own_bytes(const umi_target *target) {
@@ -58,16 +57,16 @@ static bool continues_piece(const joiner *state, uintptr_t start, ties all) {
     if (!state->head || start != state->end)
         return state->head && start < state->end;
     bool joins = !state->graph->one_way;
-    for (const uint32_t *tie = all.first; !joins && tie < all.end; tie++)
-        joins = clings(state, &state->graph->targets.items[*tie]);
+    for (const umi_entry *tie = all.first; !joins && tie < all.end; tie++)
+        joins = clings(state, &state->graph->targets.items[tie->index]);
     return joins;
 }
 
-static inline void open_piece(joiner *state, umi_target *head) {
+static inline void open_piece(joiner *state, umi_entry head, size_t bytes) {
     umi_graph *graph = state->graph;
-    graph->pieces.items[graph->pieces.count++] = (uint32_t)(head - graph->targets.items);
-    state->last = state->head = head;
-    state->end = head->start + head->bytes;
+    graph->pieces.items[graph->pieces.count++] = head;
+    state->last = state->head = &graph->targets.items[head.index];
+    state->end = head.address + bytes;
 }
 
 static um_status open_group(joiner *state) {
@@ -103,7 +102,7 @@ static um_status add_to_piece(joiner *state, umi_target *target) {
         state->head = target;
         target->role = UMI_TARGET_HEAD;
         group->head = (uint32_t)(target - graph->targets.items);
-        graph->pieces.items[graph->pieces.count - 1] = group->head;
+        graph->pieces.items[graph->pieces.count - 1].index = group->head;
     }
     return UM_OK;
 }
@@ -124,19 +123,20 @@ static um_status add_link(joiner *state, umi_target *link) {
  * one entry that a new piece can overwrite here is the first tie's, which is saved. */
 static um_status join_ties(joiner *state, ties all) {
     umi_target *targets = state->graph->targets.items, *opener = NULL;
-    const uint32_t first = *all.first;
-    if (!continues_piece(state, targets[first].start, all))
-        for (const uint32_t *tie = all.first; !opener && tie < all.end; tie++)
-            opener = has_own_bytes(&targets[*tie]) ? &targets[*tie] : NULL;
-    if (opener)
-        open_piece(state, opener);
-    for (const uint32_t *tie = all.first; tie < all.end; tie++) {
-        umi_target *target = &targets[tie == all.first ? first : *tie];
+    const uint32_t first = all.first->index;
+    if (!continues_piece(state, all.first->address, all))
+        for (const umi_entry *tie = all.first; !opener && tie < all.end; tie++)
+            if (has_own_bytes(&targets[tie->index])) {
+                opener = &targets[tie->index];
+                open_piece(state, *tie, opener->bytes);
+            }
+    for (const umi_entry *tie = all.first; tie < all.end; tie++) {
+        umi_target *target = &targets[tie == all.first ? first : tie->index];
         if (target != opener && has_own_bytes(target))
             UMI_TRY(add_to_piece(state, target));
     }
-    for (const uint32_t *tie = all.first; tie < all.end; tie++) {
-        umi_target *target = &targets[tie == all.first ? first : *tie];
+    for (const umi_entry *tie = all.first; tie < all.end; tie++) {
+        umi_target *target = &targets[tie == all.first ? first : tie->index];
         if (target->role == UMI_TARGET_LINK)
             UMI_TRY(add_link(state, target));
     }
@@ -146,20 +146,21 @@ static um_status join_ties(joiner *state, ties all) {
 um_status umi_join(umi_graph *graph) {
     umi_target *targets = graph->targets.items;
     const size_t count = graph->targets.count;
-    UMI_TRY(umi_order(targets, count, sizeof *targets, &graph->pieces));
-    const uint32_t *order = graph->pieces.items;
+    UMI_TRY(umi_order((umi_records){targets, count, sizeof *targets, true}, &graph->pieces));
+    const umi_entry *order = graph->pieces.items;
     graph->pieces.count = 0;
     joiner state = {.graph = graph, .stray_link = UMI_ROOT};
     for (size_t at = 0, end = 1; at < count; at = end++) {
-        umi_target *target = &targets[order[at]];
-        if (at + 2 * UMI_LOOK_AHEAD < count)
-            __builtin_prefetch(&targets[order[at + 2 * UMI_LOOK_AHEAD]]);
-        while (end < count && targets[order[end]].start == target->start)
+        while (end < count && order[end].address == order[at].address)
             end++;
-        if (end == at + 1 && target->start > state.end && has_own_bytes(target))
-            open_piece(&state, target);
-        else
-            UMI_TRY(join_ties(&state, (ties){order + at, order + end}));
+        /* Most targets touch nothing, and their entries tell all that is needed. */
+        if (end == at + 1 && order[at].address > state.end && order[at].bytes && !graph->lender) {
+            open_piece(&state, order[at], order[at].bytes);
+            continue;
+        }
+        if (at + UMI_BATCH < count)
+            umi_prefetch((uintptr_t)&targets[order[at + UMI_BATCH].index]);
+        UMI_TRY(join_ties(&state, (ties){order + at, order + end}));
     }
     assert(umi_stands_for_piece(&targets[0]));
     if (state.stray_link != UMI_ROOT)

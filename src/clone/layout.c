@@ -118,9 +118,21 @@ static inline um_status descend(const umi_graph *graph, descent *path, uint32_t 
     return UM_OK;
 }
 
-/* Lists the pieces depth first. A shared object's shape ran for its group's head, so whichever
- * member comes first is followed by the head's children. */
-static um_status list_depth_first(const umi_graph *graph, descent *path, umi_indices *heads) {
+/* A descent goes through each level of the walk from left to right, but through too many levels at
+ * once for the CPU to see that. */
+static inline void prefetch_level(const umi_graph *graph, size_t index) {
+    const size_t line = 64;
+    const umi_target *target = &graph->targets.items[index];
+    umi_prefetch((uintptr_t)target + 2 * line);
+    umi_prefetch((uintptr_t)&graph->first_children.items[index] + line);
+    umi_prefetch((uintptr_t)graph->fields.items + target->field * sizeof(umi_field) + 2 * line);
+}
+
+/* Lists and places the pieces depth first. A shared object's shape ran for its group's head, so
+ * whichever member comes first is followed by the head's children. */
+static um_status descend_from_root(umi_graph *graph, descent *path, umi_indices *heads,
+                                   placed *all) {
+    placed so_far = {0};
     UMI_TRY(UMI_LIST_RESERVE(*heads, graph->pieces.count));
     UMI_TRY(UMI_LIST_RESERVE(path->group_is_listed, graph->groups.count));
     memset(path->group_is_listed.items, false, graph->groups.count);
@@ -129,6 +141,7 @@ static um_status list_depth_first(const umi_graph *graph, descent *path, umi_ind
             path->current = path->postponed.items[--path->postponed.count];
         uint32_t index = path->current.next++;
         const umi_target *target = &graph->targets.items[index];
+        prefetch_level(graph, index);
         if (target->role == UMI_TARGET_MEMBER)
             UMI_TRY(descend(graph, path, index));
         if (target->role != UMI_TARGET_ALONE) {
@@ -138,30 +151,28 @@ static um_status list_depth_first(const umi_graph *graph, descent *path, umi_ind
             index = graph->groups.items[target->group].head;
         }
         heads->items[heads->count++] = index;
+        umi_target *head = &graph->targets.items[index];
+        place(graph, &so_far, head, piece_alignment(graph, head));
         UMI_TRY(descend(graph, path, index));
     }
     assert(heads->count == graph->pieces.count);
+    *all = so_far;
     return UM_OK;
 }
 
-/* Places those pieces whose alignment is among the bits of `wanted`. */
-static void place_listed(umi_graph *graph, placed *so_far, const umi_indices *heads,
-                         size_t wanted) {
-    for (size_t i = 0; i < heads->count; i++) {
-        umi_target *head = &graph->targets.items[heads->items[i]];
-        size_t alignment = piece_alignment(graph, head);
-        if (alignment & wanted)
-            place(graph, so_far, head, alignment);
-    }
-}
-
-/* Short strings between nodes would each need padding. Pieces of one alignment need none. */
+/* Short strings between nodes would each need padding. Pieces of one alignment need none, so they
+ * are placed together: those like the root first, and then from the strictest down. */
 static placed place_by_alignment(umi_graph *graph, const umi_indices *heads, size_t alignments) {
     placed all = {0};
-    size_t next = piece_alignment(graph, &graph->targets.items[0]);
-    for (; next; next = alignments ? highest_bit(alignments) : 0) {
-        place_listed(graph, &all, heads, next);
-        alignments &= ~next;
+    size_t alignment = piece_alignment(graph, &graph->targets.items[0]);
+    for (; alignment; alignment = alignments ? highest_bit(alignments) : 0) {
+        for (size_t i = 0; i < heads->count; i++) {
+            umi_target *head = &graph->targets.items[heads->items[i]];
+            prefetch_level(graph, heads->items[i]);
+            if (piece_alignment(graph, head) == alignment)
+                place(graph, &all, head, alignment);
+        }
+        alignments &= ~alignment;
     }
     return all;
 }
@@ -169,9 +180,7 @@ static placed place_by_alignment(umi_graph *graph, const umi_indices *heads, siz
 static um_status place_depth_first(umi_graph *graph, placed *all) {
     descent path = {.current = {0, 1}};
     umi_indices heads = {0};
-    um_status status = list_depth_first(graph, &path, &heads);
-    if (status == UM_OK)
-        place_listed(graph, all, &heads, SIZE_MAX);
+    um_status status = descend_from_root(graph, &path, &heads, all);
     if (all->padding > all->bytes / TOLERABLE)
         *all = place_by_alignment(graph, &heads, all->alignments);
     UMI_LIST_FREE(path.postponed);
@@ -197,11 +206,10 @@ static uint32_t likely_holder(const umi_graph *graph, uintptr_t field, const uin
         if (i <= named_before && piece_holds(graph, named_before - i, field))
             return (uint32_t)(named_before - i);
     }
-    const uint32_t *low = graph->pieces.items;
+    const umi_entry *low = graph->pieces.items;
     for (size_t count = graph->pieces.count; count > 1; count -= count / 2)
-        if (umi_piece_of(graph, &graph->targets.items[low[count / 2]]).start <= field)
-            low += count / 2;
-    return *low;
+        low += low[count / 2].address <= field ? count / 2 : 0;
+    return low->index;
 }
 
 static um_status house_loose_fields(umi_graph *graph) {

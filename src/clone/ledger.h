@@ -48,8 +48,11 @@ static inline size_t umi_bytes_before_first(const umi_ledger *ledger, size_t fie
     return umi_cell(&ledger->field_firsts, field) * umi_ledger_site(ledger, field)->element_size;
 }
 
-/* From a graph that is laid out, whose fields it spoils. A failure leaves nothing to free. */
-um_status umi_ledger_write(umi_ledger *ledger, umi_graph *graph);
+/* Writes the ledger of a graph that is laid out, and spoils the graph's fields. `meanwhile` is
+ * other work that reads the graph, and runs beside this if there are threads to spare. A failure
+ * leaves nothing to free, and may have skipped that work. */
+um_status umi_ledger_write(umi_ledger *ledger, umi_graph *graph, void (*meanwhile)(void *),
+                           void *argument);
 void umi_ledger_free(umi_ledger *ledger);
 
 /* These searches cost the logarithm of the answer's distance from `near`. */

@@ -1,112 +1,117 @@
 /* What a loop allocated comes in a few rising runs, which need only be merged. Anything else is
  * dealt into buckets by its highest bits, and each bucket likewise by the bits that differ within
- * it. So the stack, the heap and a mapping, which lie far apart, cost one more pass and not four.
- */
+ * it. Threads share the first deal by records, and the rest by buckets. */
 #include "clone/order.h"
 
+#include "base/parallel.h"
 #include "base/sizes.h"
 
 #include <string.h>
 
 enum {
     MOST_RUNS = 256,  /* from here on, dealing beats merging */
-    BUCKET_BITS = 11, /* the counts, and a cache line for each bucket, fit the nearest caches */
-    FEW = 16          /* insertion is quickest up to here */
+    FIRST_BITS = 9,   /* the first deal writes to a page for each bucket, and the TLB holds these */
+    BUCKET_BITS = 12, /* later deals stay in the cache, and so do this many counts */
+    FEW = 16,         /* insertion is quickest up to here */
+    SAMPLES = 256,
+    RECORD_COST = 128, /* as many bytes as can be copied while one record is sorted */
+    FIRST_BUCKETS = 1 << FIRST_BITS
 };
 
-typedef struct keys {
-    const char *records;
-    size_t count, stride;
-} keys;
+static inline uintptr_t word_at(umi_records all, size_t index, size_t word) {
+    return *((const uintptr_t *)(const void *)((const char *)all.items + index * all.stride) +
+             word);
+}
 
-static inline uintptr_t key_at(keys all, size_t index) {
-    uintptr_t key = 0;
-    memcpy(&key, all.records + index * all.stride, sizeof key);
-    return key;
+static inline uintptr_t address_at(umi_records all, size_t index) {
+    return word_at(all, index, 0);
+}
+
+static inline umi_entry entry_at(umi_records all, size_t index) {
+    size_t bytes = all.sized ? word_at(all, index, 1) : 0;
+    return (umi_entry){address_at(all, index), (uint32_t)index,
+                       bytes <= UINT32_MAX ? (uint32_t)bytes : 0};
 }
 
 /* What is left of a rising run. */
 typedef struct run {
-    uintptr_t key;
+    uintptr_t address;
     uint32_t next, end;
 } run;
 
 /* Their number, or 0 if there are too many. */
-static size_t find_runs(keys all, run *runs) {
+static size_t find_runs(umi_records all, run *runs) {
     size_t count = 0;
     for (size_t first = 0, end = 1; first < all.count; first = end++) {
         if (count == MOST_RUNS)
             return 0;
-        while (end < all.count && key_at(all, end - 1) <= key_at(all, end))
+        while (end < all.count && address_at(all, end - 1) <= address_at(all, end))
             end++;
-        runs[count++] = (run){key_at(all, first), (uint32_t)first, (uint32_t)end};
+        runs[count++] = (run){address_at(all, first), (uint32_t)first, (uint32_t)end};
     }
     return count;
 }
 
-/* Restores a heap that has the lowest key on top. */
+/* Restores a heap that has the lowest address on top. */
 static void sink(run *heap, size_t count, size_t at) {
     run sinking = heap[at];
     for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && heap[child + 1].key < heap[child].key;
-        if (sinking.key <= heap[child].key)
+        child += child + 1 < count && heap[child + 1].address < heap[child].address;
+        if (sinking.address <= heap[child].address)
             break;
         heap[at] = heap[child];
     }
     heap[at] = sinking;
 }
 
-static void merge_runs(keys all, run *heap, size_t count, uint32_t *order) {
+static void merge_runs(umi_records all, run *heap, size_t count, umi_entry *entries) {
     for (size_t i = count; i-- > 0;)
         sink(heap, count, i);
     while (count) {
-        uintptr_t rival =
-            umi_min(count > 1 ? heap[1].key : UINTPTR_MAX, count > 2 ? heap[2].key : UINTPTR_MAX);
+        uintptr_t rival = umi_min(count > 1 ? heap[1].address : UINTPTR_MAX,
+                                  count > 2 ? heap[2].address : UINTPTR_MAX);
         uint32_t next = heap[0].next, end = heap[0].end;
-        bool takes_all = key_at(all, end - 1) <= rival;
-        while (next < end && (takes_all || key_at(all, next) <= rival))
-            *order++ = next++;
-        heap[0] = next < end ? (run){key_at(all, next), next, end} : heap[--count];
+        while (next < end && address_at(all, next) <= rival)
+            *entries++ = entry_at(all, next++);
+        heap[0] = next < end ? (run){address_at(all, next), next, end} : heap[--count];
         sink(heap, count, 0);
     }
 }
 
-typedef struct __attribute__((packed, aligned(4))) entry {
-    uintptr_t key;
-    uint32_t index;
-} entry;
-
-static void sort_few(entry *entries, size_t count, uint32_t *order) {
-    for (size_t i = 1; i < count; i++) {
-        entry moving = entries[i];
-        size_t at = i;
-        for (; at > 0 && entries[at - 1].key > moving.key; at--)
-            entries[at] = entries[at - 1];
-        entries[at] = moving;
-    }
-    for (size_t i = 0; i < count; i++)
-        order[i] = entries[i].index;
+static size_t bit_width(size_t value) {
+    return value ? 64 - (size_t)__builtin_clzll(value) : 0;
 }
 
-/* Sorts `entries` into `order`, and leaves both them and `spare` in disorder. Each level takes at
- * least five bits off the range of the keys, which bounds the recursion. */
-static void deal(entry *entries, entry *spare, size_t count, uint32_t *order) {
+/* Sorts by insertion. `to` may be `from`. */
+static void sort_few(const umi_entry *from, umi_entry *to, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        umi_entry moving = from[i];
+        size_t at = i;
+        for (; at > 0 && to[at - 1].address > moving.address; at--)
+            to[at] = to[at - 1];
+        to[at] = moving;
+    }
+}
+
+/* Each level takes at least five bits off the range of the addresses, which bounds the recursion.
+ */
+static void sort(umi_entry *entries, umi_entry *spare, size_t count) {
     uintptr_t lowest = UINTPTR_MAX, highest = 0;
     for (size_t i = 0; i < count; i++) {
-        lowest = umi_min(lowest, entries[i].key);
-        highest = umi_max(highest, entries[i].key);
+        lowest = umi_min(lowest, entries[i].address);
+        highest = umi_max(highest, entries[i].address);
     }
     if (count <= FEW || lowest == highest) {
-        sort_few(entries, count, order);
+        sort_few(entries, entries, count);
         return;
     }
-    size_t bits = umi_min(BUCKET_BITS, 64 - (size_t)__builtin_clzll(count));
-    size_t shift = umi_max(64 - (size_t)__builtin_clzll(highest - lowest), bits) - bits;
+    size_t bits = umi_min(BUCKET_BITS, bit_width(count));
+    size_t shift = umi_max(bit_width(highest - lowest), bits) - bits;
     size_t buckets = ((highest - lowest) >> shift) + 1;
     uint32_t ends[1 << BUCKET_BITS], total = 0, fullest = 0;
     memset(ends, 0, buckets * sizeof *ends);
     for (size_t i = 0; i < count; i++)
-        ends[(entries[i].key - lowest) >> shift]++;
+        ends[(entries[i].address - lowest) >> shift]++;
     for (size_t bucket = 0; bucket < buckets; bucket++) {
         uint32_t held = ends[bucket];
         fullest = held > fullest ? held : fullest;
@@ -114,33 +119,104 @@ static void deal(entry *entries, entry *spare, size_t count, uint32_t *order) {
         total += held;
     }
     for (size_t i = 0; i < count; i++)
-        spare[ends[(entries[i].key - lowest) >> shift]++] = entries[i];
-    if (fullest <= FEW) {
-        sort_few(spare, count, order);
-        return;
-    }
-    /* Every bucket takes the front of `entries` as its spare, which so stays in the cache. */
-    for (size_t bucket = 0, first = 0; bucket < buckets; first = ends[bucket++])
-        if (ends[bucket] > first)
-            deal(spare + first, entries, ends[bucket] - first, order + first);
+        spare[ends[(entries[i].address - lowest) >> shift]++] = entries[i];
+    for (size_t bucket = 0, first = 0; fullest > FEW && bucket < buckets; first = ends[bucket++])
+        if (ends[bucket] - first > FEW)
+            sort(spare + first, entries + first, ends[bucket] - first);
+    sort_few(spare, entries, count);
 }
 
-um_status umi_order(const void *records, size_t count, size_t stride, umi_indices *order) {
-    const keys all = {records, count, stride};
-    UMI_TRY(UMI_LIST_RESERVE(*order, count));
-    order->count = count;
+/* The first deal. Each thread has a share of the records, and a place in every bucket. */
+typedef struct deal {
+    umi_records all;
+    umi_entry *entries, *spare;
+    size_t shares;
+    uintptr_t lowest;
+    size_t shift;
+    uint32_t (*places)[FIRST_BUCKETS]; /* by share: first a count, and then where the next goes */
+    size_t starts[FIRST_BUCKETS + 1];
+} deal;
+
+/* The range comes from a sample, so that a root on the stack, far from the heap, does not put all
+ * the rest into one bucket. What lies outside it goes to the first or the last. */
+static void choose_buckets(deal *job) {
+    uintptr_t highest = 0;
+    job->lowest = UINTPTR_MAX;
+    for (size_t i = 0; i < SAMPLES; i++) {
+        uintptr_t address = address_at(job->all, (2 * i + 1) * job->all.count / SAMPLES / 2);
+        job->lowest = umi_min(job->lowest, address);
+        highest = umi_max(highest, address);
+    }
+    job->shift = umi_max(bit_width(highest - job->lowest), FIRST_BITS) - FIRST_BITS;
+}
+
+static inline void pass_over_shares(const deal *job, size_t begin, size_t end, bool moves) {
+    const umi_records all = job->all;
+    const uintptr_t lowest = job->lowest;
+    const size_t shift = job->shift;
+    umi_entry *entries = job->entries;
+    for (size_t share = begin; share < end; share++) {
+        uint32_t *places = job->places[share];
+        size_t last = (share + 1) * all.count / job->shares;
+        for (size_t i = share * all.count / job->shares; i < last; i++) {
+            size_t above = umi_max(address_at(all, i), lowest) - lowest;
+            uint32_t place = places[umi_min(above >> shift, FIRST_BUCKETS - 1)]++;
+            if (moves)
+                entries[place] = entry_at(all, i);
+        }
+    }
+}
+
+static void count_shares(void *job, size_t begin, size_t end) {
+    pass_over_shares(job, begin, end, false);
+}
+
+static void move_shares(void *job, size_t begin, size_t end) {
+    pass_over_shares(job, begin, end, true);
+}
+
+/* The buckets of one turn take the same spare, which so stays in the cache. */
+static void sort_buckets(void *argument, size_t begin, size_t end) {
+    const deal *job = argument;
+    for (size_t bucket = begin; bucket < end; bucket++)
+        sort(job->entries + job->starts[bucket], job->spare + job->starts[begin],
+             job->starts[bucket + 1] - job->starts[bucket]);
+}
+
+static void deal_and_sort(deal *job) {
+    const size_t threads = job->shares;
+    choose_buckets(job);
+    memset(job->places, 0, threads * sizeof *job->places);
+    umi_parallel(threads, threads, 1, count_shares, job);
+    uint32_t total = 0;
+    for (size_t bucket = 0; bucket < FIRST_BUCKETS; job->starts[++bucket] = total)
+        for (size_t share = 0; share < threads; share++) {
+            uint32_t held = job->places[share][bucket];
+            job->places[share][bucket] = total;
+            total += held;
+        }
+    umi_parallel(threads, threads, 1, move_shares, job);
+    umi_parallel(threads, FIRST_BUCKETS, FIRST_BUCKETS / threads / 2, sort_buckets, job);
+}
+
+um_status umi_order(umi_records records, umi_entries *entries) {
+    UMI_TRY(UMI_LIST_RESERVE(*entries, records.count));
+    entries->count = records.count;
     run runs[MOST_RUNS];
-    size_t run_count = find_runs(all, runs);
-    if (run_count || !count) {
-        merge_runs(all, runs, run_count, order->items);
+    size_t run_count = find_runs(records, runs);
+    if (run_count || !records.count) {
+        merge_runs(records, runs, run_count, entries->items);
         return UM_OK;
     }
-    entry *entries = umi_table_create(2 * count * sizeof *entries);
-    if (!entries)
+    deal job = {.all = records,
+                .entries = entries->items,
+                .shares = umi_threads_for(records.count * RECORD_COST)};
+    size_t bytes = records.count * sizeof(umi_entry) + job.shares * sizeof *job.places;
+    job.spare = umi_table_create(bytes);
+    if (!job.spare)
         return UM_ERROR_MEMORY;
-    for (size_t i = 0; i < count; i++)
-        entries[i] = (entry){key_at(all, i), (uint32_t)i};
-    deal(entries, entries + count, count, order->items);
-    umi_table_free(entries, 2 * count * sizeof *entries);
+    job.places = (void *)(job.spare + records.count);
+    deal_and_sort(&job);
+    umi_table_free(job.spare, bytes);
     return UM_OK;
 }

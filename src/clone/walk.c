@@ -6,7 +6,8 @@
 
 enum {
     RUN_BITS = 6,    /* a note has 64 bits, and a run is 64 objects, or 64 shorter runs */
-    LONG_ARRAY = 128 /* a shorter one is not worth marking by runs */
+    NOTES_AHEAD = 8, /* notes are seldom far from the CPU, so they need no bursts */
+LONG_ARRAY = 128 /* a shorter one is not worth marking by runs */
 };
 
 /* One target's objects, as the set of visited objects sees them. */
@@ -32,9 +33,13 @@ static inline umi_key key_of(objects kind, uintptr_t start, uint64_t level) {
 static inline um_status visit(um_walk *walk, objects kind, uintptr_t start, uint64_t level,
                               bool *is_new) {
     umi_key key = key_of(kind, start, level);
-    umi_note *note = umi_memo_home(&walk->visited, key);
-    if (!umi_same_key(note->key, key) && !(note = umi_memo_note(&walk->visited, key)))
-        return UM_ERROR_MEMORY;
+    umi_note *note = walk->recent_visit;
+    if (!umi_same_key(note->key, key)) {
+        note = umi_memo_home(&walk->visited, key);
+        if (!umi_same_key(note->key, key) && !(note = umi_memo_note(&walk->visited, key)))
+            return UM_ERROR_MEMORY;
+        walk->recent_visit = note;
+    }
     uint64_t bit = UINT64_C(1) << (start >> kind.spacing & 63);
     *is_new = !(note->value & bit);
     note->value |= bit;
@@ -101,15 +106,29 @@ static um_status run_long_array(um_walk *walk, const umi_target *target, objects
 }
 
 /* Breadth first, the objects to come are known, so their cache misses can overlap. */
-static inline void prefetch(const um_walk *walk, const umi_target *coming, objects likely_kind) {
-    __builtin_prefetch((const void *)coming->start);
-    __builtin_prefetch((const void *)(coming->start + likely_kind.size - 1));
-    __builtin_prefetch(umi_memo_home(&walk->visited, key_of(likely_kind, coming->start, 0)));
+static inline void prefetch(const um_walk *walk, size_t next, size_t *fetched, objects likely_kind) {
+    const umi_target *targets = walk->graph.targets.items;
+    const size_t count = walk->graph.targets.count;
+    if (*fetched < next + UMI_BATCH) {
+        size_t begin = umi_max(*fetched, next + 1);
+        *fetched = umi_min(begin + UMI_BATCH, count);
+        for (size_t i = begin; i < *fetched; i++)
+            umi_prefetch(targets[i].start);
+    }
+    if (next + NOTES_AHEAD < count) {
+        uintptr_t start = targets[next + NOTES_AHEAD].start;
+        const umi_note *note = umi_memo_home(&walk->visited, key_of(likely_kind, start, 0));
+        __builtin_prefetch(&note->key);
+        __builtin_prefetch(&note->value);
+        __builtin_prefetch((const void *)start);
+    }
 }
 
 static um_status run_shapes(um_walk *walk) {
     umi_graph *graph = &walk->graph;
-    if (!umi_memo_note(&walk->visited, (umi_key){0, 1})) /* so that it is not empty */
+    size_t fetched = 0;
+    walk->recent_visit = umi_memo_note(&walk->visited, (umi_key){0, 1}); /* no object's key */
+    if (!walk->recent_visit)
         return UM_ERROR_MEMORY;
     for (size_t next = 0; next < graph->targets.count; next++) {
         if (graph->one_way) {
@@ -121,9 +140,8 @@ static um_status run_shapes(um_walk *walk) {
             continue;
         const umi_target target = graph->targets.items[next]; /* the list moves as it grows */
         const objects kind = objects_of(graph, &target);
-        if (next + UMI_LOOK_AHEAD < graph->targets.count)
-            prefetch(walk, &graph->targets.items[next + UMI_LOOK_AHEAD], kind);
-        walk->owner = (uint32_t)next;
+        prefetch(walk, next, &fetched, kind);
+walk->owner = (uint32_t)next;
         walk->owner_start = target.start;
         walk->owner_bytes = target.bytes;
         UMI_TRY(target.bytes > LONG_ARRAY * kind.size
@@ -139,7 +157,7 @@ static um_status walk_from(um_walk *walk, const umi_root *root, size_t bytes) {
         UMI_TRY(inspector->pointer(inspector, &walk->graph.root_site, walk->start));
     UMI_TRY(umi_add_target(walk, UMI_ROOT, bytes,
                            !inspector || inspector->readable ? root->shape : NULL, root->context));
-    return run_shapes(walk);
+    return walk->shapes.count || walk->graph.one_way ? run_shapes(walk) : UM_OK;
 }
 
 um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi_graph *graph) {

@@ -29,9 +29,10 @@ struct um_walk {
     uint16_t recent_shape_number;
     UMI_LIST_OF(um_shape *) shapes;
     umi_note recent_sites[UMI_RECENT_SITES];
-    umi_memo numbers;     /* of sites and shapes, from 1 */
-    umi_memo string_ends; /* by the address of a stretch of a long string */
-    umi_memo visited;     /* a bit for each object whose shape has run */
+    umi_memo numbers;       /* of sites and shapes, from 1 */
+    umi_memo string_ends;   /* by the address of a stretch of a long string */
+    umi_memo visited;       /* a bit for each object whose shape has run */
+    umi_note *recent_visit; /* the next object of an array is most often in the same note */
 
     /* The first failure. Its path is spelled out last, when its object's fields are all known. */
     um_status status;
