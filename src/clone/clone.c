@@ -1,6 +1,7 @@
 /* The public calls that make and free clones. */
 #include "clone/clone.h"
 
+#include "arena/loans.h"
 #include "arena/strict.h"
 #include "base/options.h"
 #include "base/trace.h"
@@ -170,6 +171,7 @@ static um_status free_clone(um_arena *arena, const void *root) {
     umi_block block;
     umi_clone *clone = NULL;
     UMI_TRY(find(arena, root, &block, &clone));
+    UMI_TRY(umi_require_unlent(arena, block.start));
     size_t borrowers = clone->borrowers;
     if (borrowers)
         return UMI_FAIL(UM_ERROR_ARGUMENT,

@@ -6,10 +6,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+/* With the root, the targets then still have 32-bit numbers. */
+#define MOST_FIELDS (UMI_ROOT - 2)
+
 enum {
     MOST_SHAPES = UINT16_MAX,
-    MOST_FIELDS = UMI_ROOT - 2, /* with the root, the targets still have 32-bit numbers */
-    STRETCH = 512               /* of a string: reading it costs about as much as a note */
+    STRETCH = 512 /* of a string: reading it costs about as much as a note */
 };
 
 bool umi_walk_goes_on(um_walk *walk, um_status status) {

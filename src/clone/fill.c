@@ -24,10 +24,11 @@ static inline void copy_bytes(char *to, const char *from, size_t bytes) {
 }
 
 static inline void zero_bytes(char *start, size_t bytes) {
-    if (bytes >= 7 && bytes <= 15) { /* what malloc's alignment leaves between two pieces */
+    if (bytes >= 8 && bytes <= 16) {
+        memset(start, 0, 8);
+        memset(start + bytes - 8, 0, 8);
+    } else if (bytes >= 4 && bytes < 8) {
         memset(start, 0, 4);
-        memset(start + 3, 0, 4);
-        memset(start + (bytes > 8 ? bytes - 8 : 0), 0, 4);
         memset(start + bytes - 4, 0, 4);
     } else if (bytes) {
         memset(start, 0, bytes);

@@ -74,7 +74,7 @@ static um_status open_group(joiner *state) {
     umi_target *head = state->head;
     UMI_TRY(UMI_LIST_EXTEND(graph->groups));
     graph->groups.items[graph->groups.count] =
-        (umi_group){.piece = {head->start, head->bytes},
+        (umi_group){.piece = {.start = head->start, .bytes = head->bytes},
                     .head = (uint32_t)(head - graph->targets.items),
                     .alignment = (uint32_t)umi_alignment_of(graph, head)};
     head->role = UMI_TARGET_HEAD;

@@ -118,7 +118,6 @@ static um_status exchange_through_copy(umi_exchange *part, bool reads_first) {
 
 static um_status move_part(umi_exchange *part, void *original, size_t bytes) {
     const umi_clone *clone = part->clone;
-    UMI_TRY(locate_part(part, original, bytes));
     size_t field = field_past(&clone->ledger, part->begin);
     size_t end_field = umi_field_from_offset(&clone->ledger, part->end, field);
     char *cloned = clone->base + part->begin;
@@ -142,12 +141,13 @@ static um_status update_part(um_arena *arena, const void *root, void *original, 
     UMI_TRY(look_up(arena, root, &clone));
     if (bytes == 0)
         return UM_OK;
+    umi_exchange part = {.clone = clone, .pull = pull, .stream = stream};
+    UMI_TRY(locate_part(&part, original, bytes));
     umi_trace_begin(pull ? "pull_part" : "push_part", umi_arena_name(arena), bytes);
     umi_hold hold;
     um_status status = hold_original(original, bytes, "the part", &hold);
     if (status == UM_OK)
-        status = move_part(&(umi_exchange){.clone = clone, .pull = pull, .stream = stream},
-                           original, bytes);
+        status = move_part(&part, original, bytes);
     umi_arena_release(&hold);
     umi_trace_end();
     return status;

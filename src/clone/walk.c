@@ -7,7 +7,7 @@
 enum {
     RUN_BITS = 6,    /* a note has 64 bits, and a run is 64 objects, or 64 shorter runs */
     NOTES_AHEAD = 8, /* notes are seldom far from the CPU, so they need no bursts */
-LONG_ARRAY = 128 /* a shorter one is not worth marking by runs */
+    LONG_ARRAY = 128 /* a shorter one is not worth marking by runs */
 };
 
 /* One target's objects, as the set of visited objects sees them. */
@@ -106,7 +106,8 @@ static um_status run_long_array(um_walk *walk, const umi_target *target, objects
 }
 
 /* Breadth first, the objects to come are known, so their cache misses can overlap. */
-static inline void prefetch(const um_walk *walk, size_t next, size_t *fetched, objects likely_kind) {
+static inline void prefetch(const um_walk *walk, size_t next, size_t *fetched,
+                            objects likely_kind) {
     const umi_target *targets = walk->graph.targets.items;
     const size_t count = walk->graph.targets.count;
     if (*fetched < next + UMI_BATCH) {
@@ -141,7 +142,7 @@ static um_status run_shapes(um_walk *walk) {
         const umi_target target = graph->targets.items[next]; /* the list moves as it grows */
         const objects kind = objects_of(graph, &target);
         prefetch(walk, next, &fetched, kind);
-walk->owner = (uint32_t)next;
+        walk->owner = (uint32_t)next;
         walk->owner_start = target.start;
         walk->owner_bytes = target.bytes;
         UMI_TRY(target.bytes > LONG_ARRAY * kind.size

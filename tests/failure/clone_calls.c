@@ -8,10 +8,26 @@ static um_status clone_bytes(scene *s) {
     return um_clone_bytes(s->nodes, 1, sizeof(node), node_shape, NULL, &bytes);
 }
 
+static um_status clone_with(scene *s, um_clone_options options) {
+    return made(
+        um_clone_with(s->arena, s->nodes, 2 * NODES, sizeof(node), node_shape, NULL, &options));
+}
+
+static um_status borrow(scene *s) {
+    node first = s->nodes[0][0];
+    return made(um_clone_with(s->arena, &first, 1, sizeof first, node_shape, NULL,
+                              &(um_clone_options){.borrow = s->clone}));
+}
+
 #define CALLS(X)                                                                                   \
     X(clone, made(um_clone(s->arena, s->nodes, 2 * NODES, sizeof(node), node_shape, NULL)))        \
     X(pull, um_clone_pull(s->arena, s->clone))                                                     \
     X(push, um_clone_push(s->arena, s->clone))                                                     \
+    X(one_way, clone_with(s, (um_clone_options){.one_way = 1}))                                    \
+    X(borrow, borrow(s))                                                                           \
+    X(pull_part, um_clone_pull_part(s->arena, s->clone, s->nodes, sizeof(node), NULL))             \
+    X(push_part, um_clone_push_part(s->arena, s->clone, s->nodes, sizeof(node), NULL))             \
+    X(audit, um_audit(s->nodes, 1, sizeof(node), node_shape, NULL))                                \
     X(check, um_check(s->clone, 1, sizeof(node), node_shape, NULL))                                \
     X(prefetch_clone, um_prefetch_clone(s->arena, s->clone, gpu, NULL))                            \
     X(measure_clone, clone_bytes(s))

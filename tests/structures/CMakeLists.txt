@@ -1,4 +1,4 @@
-foreach(name shapes copies paths check graphs)
+foreach(name shapes objects copies parts paths check audit graphs one_way borrow)
   umnest_test(${name} SOURCES test_${name}.c support.c)
   umnest_double_test(${name} SOURCES test_${name}.c support.c MACHINES discrete no-concurrent)
 endforeach()
@@ -10,4 +10,5 @@ if(UMNEST_HAVE_CUDA)
     MAY_SKIP managed_memory_is_followed another_gpus_memory)
   umnest_double_test(check_cuda SOURCES test_check_cuda.c support.c MACHINES discrete multi-gpu
     MAY_SKIP managed_memory_is_followed another_gpus_memory)
+  umnest_test(callback SOURCES test_callback.cu support.c KINDS managed mirrored pinned)
 endif()

@@ -31,6 +31,11 @@ void span_shape(um_walk *walk, const void *object, const void *context) {
     (void)context;
 }
 
+void word_shape(um_walk *walk, const void *object, const void *context) {
+    UM_STRING(walk, *(const char *const *)object);
+    (void)context;
+}
+
 void *ordinary(size_t count, size_t size) {
     static void **latest;
     void **memory = calloc(count * size + 2 * sizeof *memory, 1);
@@ -97,6 +102,23 @@ void run_as_kernel(um_arena *arena, void (*kernel)(void *), void *argument) {
 
 void round_trip(um_arena *arena) {
     run_as_kernel(arena, NULL, NULL);
+}
+
+um_arena *strict_arena(const um_arena_options *options) {
+    REQUIRE(setenv("UMNEST_STRICT", "1", 1) == 0);
+    um_arena *arena = test_arena(options);
+    REQUIRE(unsetenv("UMNEST_STRICT") == 0);
+    return arena;
+}
+
+void *peek(um_arena *arena, const void *field) {
+    void *value = NULL;
+    REQUIRE_OK(um_read(arena, &value, field, sizeof value, NULL));
+    return value;
+}
+
+void poke(um_arena *arena, void *field, const void *value) {
+    REQUIRE_OK(um_write(arena, field, &value, sizeof value, NULL));
 }
 
 um_arena_stats stats_of(um_arena *arena) {

@@ -34,6 +34,9 @@ typedef struct span {
 
 um_shape ragged_shape, node_shape, tree_shape, span_shape;
 
+/* For an object that is one `char *`. */
+um_shape word_shape;
+
 /* Zeroed ordinary memory that touches no other allocation, and lasts until the program ends. */
 void *ordinary(size_t count, size_t size);
 
@@ -53,6 +56,13 @@ void *checked_clone(um_arena *arena, const void *root, size_t count, size_t size
 /* To the device and back. On the double `kernel` runs in between; elsewhere, afterwards. */
 void run_as_kernel(um_arena *arena, void (*kernel)(void *), void *argument);
 void round_trip(um_arena *arena);
+
+/* An arena made in strict mode, which then lasts until the next arena is made. */
+um_arena *strict_arena(const um_arena_options *options);
+
+/* Read and write one pointer in an arena, on either side. */
+void *peek(um_arena *arena, const void *field);
+void poke(um_arena *arena, void *field, const void *value);
 
 um_arena_stats stats_of(um_arena *arena);
 

@@ -71,17 +71,12 @@ static void self_sized_shape(um_walk *walk, const void *object, const void *cont
     UM_SIZED(walk, *block, **block, NULL, context);
 }
 
-static void string_shape(um_walk *walk, const void *object, const void *context) {
-    UM_STRING(walk, *(char *const *)object);
-    (void)context;
-}
-
 static void nothing_is_read_before_it_is_judged(void) {
     void **root = um_malloc(test_arena(NULL), sizeof *root);
     REQUIRE(root);
     *root = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(faulted(root, 1, sizeof *root, self_sized_shape, "[0] is ordinary host memory"));
-    REQUIRE(faulted(root, 1, sizeof *root, string_shape, "[0] is ordinary host memory"));
+    REQUIRE(faulted(root, 1, sizeof *root, word_shape, "[0] is ordinary host memory"));
     munmap(*root, 4096);
 }
 
@@ -90,9 +85,9 @@ static void string_without_an_end(void) {
     char **root = um_malloc(arena, sizeof *root);
     REQUIRE(root && (*root = um_malloc(arena, 16)));
     memset(*root, 'x', 16);
-    REQUIRE(faulted(root, 1, sizeof *root, string_shape, "[0] has no terminating NUL"));
+    REQUIRE(faulted(root, 1, sizeof *root, word_shape, "[0] has no terminating NUL"));
     (*root)[15] = 0;
-    REQUIRE_OK(um_check(root, 1, sizeof *root, string_shape, NULL));
+    REQUIRE_OK(um_check(root, 1, sizeof *root, word_shape, NULL));
 }
 
 static void pointers_just_past_an_end_are_good(void) {
@@ -122,6 +117,62 @@ static void structure_across_arenas(void) {
     }
 }
 
+typedef struct views {
+    double *values;
+    struct __attribute__((packed)) squeezed {
+        char tag;
+        double value;
+    } * squeezed;
+    void *opaque;
+} views;
+
+static void views_shape(um_walk *walk, const void *object, const void *context) {
+    const views *v = object;
+    /* What UM_ARRAY did in a program that was compiled with release 0.1. */
+    if (um_walk_field_(walk, &v->values, "v->values", UM_FIELD_ARRAY_, 0, sizeof(double)))
+        um_walk_target_(walk, 1, NULL, NULL);
+    UM_ARRAY(walk, v->squeezed, 2);
+    UM_SIZED(walk, v->opaque, 8, NULL, context);
+}
+
+static void misaligned_pointers(void) {
+    um_arena *arena = test_arena(NULL);
+    char *bytes = um_calloc(arena, 64, 1);
+    REQUIRE(span_faulted(arena, bytes + 4, 1,
+                         "[3].values is misaligned: its type needs a multiple of 8"));
+    span *empty = um_malloc(arena, sizeof *empty);
+    views *v = um_malloc(arena, sizeof *v);
+    REQUIRE(empty && v);
+    void *odd = bytes + 3;
+    memcpy(&empty->values, &odd, sizeof odd);
+    empty->count = 0;
+    REQUIRE_OK(um_check(empty, 1, sizeof *empty, span_shape, NULL));
+    *v = (views){empty->values, odd, odd};
+    REQUIRE_OK(um_check(v, 1, sizeof *v, views_shape, NULL));
+}
+
+static void check_on_the_device(um_arena *arena) {
+    int *loose = um_calloc(arena, 1, sizeof *loose), seen = 0;
+    ragged *r = make_ragged(20), *clone = checked_clone(arena, r, 1, sizeof *r, ragged_shape, NULL);
+    float **rows = clone->rows, *good = rows[17];
+    REQUIRE(loose && um_to_device(arena, NULL) == UM_OK);
+    REQUIRE_OK(um_write(arena, loose, &(int){7}, sizeof *loose, NULL));
+    REQUIRE_OK(um_check(clone, 1, sizeof *r, ragged_shape, NULL));
+    poke(arena, &rows[17], r->rows[17]);
+    REQUIRE(faulted(clone, 1, sizeof *r, ragged_shape, "[0].rows[17] is ordinary host memory"));
+    REQUIRE(stats_of(arena).on_device && peek(arena, &rows[17]) == r->rows[17]);
+    poke(arena, &rows[17], good);
+    REQUIRE(um_read(arena, &seen, loose, sizeof seen, NULL) == UM_OK && seen == 7);
+    REQUIRE(um_to_host(arena, NULL) == UM_OK && *loose == 7 && rows[17][1] == 1701);
+}
+
+static void an_arena_on_the_device_is_checked_and_left_there(void) {
+    for (um_direction way = UM_DIRECTION_BOTH; way <= UM_DIRECTION_OUTPUT; way++) {
+        check_on_the_device(strict_arena(&(um_arena_options){.direction = way}));
+        check_on_the_device(test_arena(&(um_arena_options){.direction = way}));
+    }
+}
+
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(ordinary_host_memory),
@@ -132,6 +183,8 @@ int main(int argc, char **argv) {
         TEST(string_without_an_end),
         TEST(pointers_just_past_an_end_are_good),
         TEST(structure_across_arenas),
+        TEST(misaligned_pointers),
+        TEST(an_arena_on_the_device_is_checked_and_left_there),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));
 }

@@ -1,6 +1,8 @@
 /* Pull, push and free, and what each refuses. */
 #include "support.h"
 
+#include <sys/mman.h>
+
 static void swap_rows(void *argument) {
     ragged *r = argument;
     float *row = r->rows[1];
@@ -149,6 +151,47 @@ static void bad_arguments(void) {
     REQUIRE_FAILS(um_check(NULL, 1, sizeof s, NULL, NULL), UM_ERROR_ARGUMENT, "root is NULL");
 }
 
+static void pull_refuses_a_buffer_that_the_host_replaced(void) {
+    um_arena *arena = test_arena(NULL);
+    ragged *r = make_ragged(20), *clone = checked_clone(arena, r, 1, sizeof *r, ragged_shape, NULL);
+    float *old = r->rows[17], *larger = ordinary(9, sizeof *larger);
+    clone->rows[2][0] = clone->rows[17][0] = -1;
+    r->rows[17] = larger;
+    r->lengths[17] = 9;
+    REQUIRE_FAILS(um_clone_pull(arena, clone), UM_ERROR_POINTER, "make a new clone");
+    REQUIRE(error_starts(UM_ERROR_POINTER, "[0].rows[17] now leads outside the structure"));
+    REQUIRE(r->rows[17] == larger && r->lengths[17] == 9 && old[0] == 1700 && r->rows[2][0] == 200);
+}
+
+/* The first table is met first in the clone, but only the second field shows that it is gone. */
+static void a_table_that_was_replaced_is_not_read(void) {
+    um_arena *arena = test_arena(NULL);
+    enum { PAGE = 4096 };
+    char *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(page != MAP_FAILED);
+    ragged pair[] = {*make_ragged(6), *make_ragged(6)};
+    float **replacement = pair[0].rows;
+    pair[0].rows = memcpy(page + 64, replacement, 6 * sizeof *replacement);
+    ragged *clone = checked_clone(arena, pair, 2, sizeof *pair, ragged_shape, NULL);
+    REQUIRE(mprotect(page, PAGE, PROT_NONE) == 0);
+    pair[0].rows = pair[1].rows;
+    pair[1].rows = replacement;
+    REQUIRE_FAILS(um_clone_pull(arena, clone), UM_ERROR_POINTER, "[1].rows now leads outside");
+    REQUIRE_FAILS(um_clone_push(arena, clone), UM_ERROR_POINTER, "[1].rows now leads outside");
+    munmap(page, PAGE);
+}
+
+static void pull_replaces_the_edits_of_the_host(void) {
+    um_arena *arena = test_arena(NULL);
+    tree *t = make_tree(0, 7, NULL), *left = t->child[0];
+    tree *clone = checked_clone(arena, t, 1, sizeof *t, tree_shape, NULL);
+    t->child[0] = NULL;
+    left->key = -1;
+    left->child[0] = t->child[1];
+    REQUIRE_OK(um_clone_pull(arena, clone));
+    REQUIRE(t->child[0] == left && left->key == 1 && left->child[0]->key == 0);
+}
+
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(pull_follows_swapped_rows),
@@ -160,6 +203,9 @@ int main(int argc, char **argv) {
         TEST(only_a_live_root_is_accepted),
         TEST(whole_copies_are_refused_between_the_moves),
         TEST(bad_arguments),
+        TEST(pull_refuses_a_buffer_that_the_host_replaced),
+        TEST(a_table_that_was_replaced_is_not_read),
+        TEST(pull_replaces_the_edits_of_the_host),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));
 }

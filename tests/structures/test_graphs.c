@@ -120,6 +120,18 @@ static void clones_keep_their_form_through_pulls_and_pushes(void) {
     }
 }
 
+static void one_way_clones_have_the_same_form(void) {
+    um_arena *arena = test_arena(NULL);
+    for (uint64_t seed = 0; seed < 60; seed++) {
+        test_seed(seed);
+        make_graph(1 + test_below(seed % 2 ? VERTICES : 20), 1 + seed % 3);
+        vertex *clone = um_clone_with(arena, world.vertices, 1, sizeof *clone, vertex_shape, NULL,
+                                      &(um_clone_options){.one_way = 1});
+        require_same_form(clone);
+        REQUIRE_OK(um_clone_free(arena, clone));
+    }
+}
+
 static size_t shape_runs;
 
 static void counting_shape(um_walk *walk, const void *object, const void *context) {
@@ -157,6 +169,7 @@ static void shape_runs_once_for_each_object_of_overlapping_arrays(void) {
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(clones_keep_their_form_through_pulls_and_pushes),
+        TEST(one_way_clones_have_the_same_form),
         TEST(shape_runs_once_for_each_object_of_overlapping_arrays),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));

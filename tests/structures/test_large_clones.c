@@ -17,6 +17,10 @@ static void ring_of_ten_million_nodes(void) {
     clone->previous->next = ring;
     REQUIRE_FAILS(um_clone_pull(arena, clone), UM_ERROR_POINTER,
                   "[0].next.next.next...(9999992 more)...next.next.next.next.next now leads");
+    REQUIRE_OK(um_arena_reset(arena));
+    clone = um_clone_with(arena, ring, 1, sizeof *ring, node_shape, NULL,
+                          &(um_clone_options){.one_way = 1});
+    REQUIRE(clone && clone->previous == clone + NODES - 1 && clone->previous->next == clone);
 }
 
 static void suffix_shape(um_walk *walk, const void *object, const void *context) {
@@ -33,6 +37,18 @@ static void every_suffix_of_a_struct_array(void) {
     REQUIRE(clone);
     for (size_t i = 0; i < NODES; i++)
         REQUIRE(clone[i].next == &clone[i + 1]);
+}
+
+static void every_suffix_of_a_string(void) {
+    enum { LENGTH = 2000000 };
+    char *text = memset(ordinary(LENGTH + 1, 1), 'a', LENGTH),
+         **tails = ordinary(LENGTH, sizeof *tails);
+    for (size_t i = 0; i < LENGTH; i++)
+        tails[i] = text + i * 7919 % LENGTH;
+    char **clone = checked_clone(test_arena(NULL), tails, LENGTH, sizeof *tails, word_shape, NULL);
+    for (size_t i = 0; i < LENGTH; i++)
+        REQUIRE(clone[i] - clone[0] == tails[i] - text);
+    REQUIRE(strlen(clone[0]) == LENGTH);
 }
 
 static void float_shape(um_walk *walk, const void *object, const void *context) {
@@ -98,6 +114,7 @@ int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(ring_of_ten_million_nodes),
         TEST(every_suffix_of_a_struct_array),
+        TEST(every_suffix_of_a_string),
         TEST(a_clone_keeps_at_most_24_bytes_for_each_pointer),
         TEST(originals_on_the_device_are_left_alone),
         TEST(many_rows_out_of_order_and_one_huge),

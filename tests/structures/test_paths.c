@@ -125,12 +125,68 @@ static void memory_running_out(void) {
     checked_clone(arena, r, 1, sizeof *r, ragged_shape, NULL);
 }
 
+typedef struct twins {
+    span left, right;
+    ragged tables[2];
+} twins;
+
+static void twins_shape(um_walk *walk, const void *object, const void *context) {
+    const twins *t = object;
+    span_shape(walk, &t->left, context);
+    span_shape(walk, &t->right, context);
+    ragged_shape(walk, &t->tables[0], context);
+    ragged_shape(walk, &t->tables[1], context);
+}
+
+static void embedded_structs_are_told_apart(void) {
+    const span bad = {-1, ordinary(1, sizeof(double))};
+    twins t = {.tables = {*make_ragged(3), *make_ragged(3)}};
+    t.tables[1].lengths[2] = -1;
+    REQUIRE_NEGATIVE(&t, twins_shape, "[0].rows(byte 72)[2]");
+    t.right = bad;
+    REQUIRE_NEGATIVE(&t, twins_shape, "[0].values(byte 24)");
+    t.left = bad;
+    REQUIRE_NEGATIVE(&t, twins_shape, "[0].values(byte 8)");
+}
+
+/* A pull has only the clone's ledger to go by. The arrays adjoin, and so share one piece. */
+static void a_pull_finds_the_same_paths(void) {
+    static span spans[106];
+    um_arena *arena = test_arena(NULL);
+    model m = {.many = spans, .from_one = spans + 99, .each = spans + 103};
+    model *clone = checked_clone(arena, &m, 1, sizeof m, model_shape, NULL);
+    const struct {
+        span *stray;
+        const char *path;
+    } cases[] = {{&m.many[77], "[0].many[77].values now"},
+                 {&clone->from_one[1], "[0].from_one[1].values now"},
+                 {&m.from_one[3], "[0].from_one[3].values now"},
+                 {&clone->each[2], "[0].each[2].values now"},
+                 {&m.pair[1], "[0].pair[1].values now"},
+                 {&clone->first, "[0].first.values now"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        cases[i].stray->values = ordinary(1, sizeof(double));
+        REQUIRE(um_clone_pull(arena, clone) != UM_OK);
+        REQUIRE(error_starts(UM_ERROR_POINTER, cases[i].path));
+        cases[i].stray->values = NULL;
+    }
+    tree *t = make_tree(0, 7, NULL), *cut = checked_clone(arena, t, 1, sizeof *t, tree_shape, NULL);
+    cut->child[0]->parent = t;
+    cut->child[0] = NULL;
+    REQUIRE_FAILS(um_clone_pull(arena, cut), UM_ERROR_POINTER, "(t->parent), to which no path");
+}
+
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
-        TEST(negative_count),        TEST(overflowing_count),
-        TEST(link_to_nothing_named), TEST(field_outside_anything_named),
-        TEST(every_sort_of_step),    TEST(deep_paths_are_shortened),
+        TEST(negative_count),
+        TEST(overflowing_count),
+        TEST(link_to_nothing_named),
+        TEST(field_outside_anything_named),
+        TEST(every_sort_of_step),
+        TEST(deep_paths_are_shortened),
         TEST(memory_running_out),
+        TEST(embedded_structs_are_told_apart),
+        TEST(a_pull_finds_the_same_paths),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));
 }

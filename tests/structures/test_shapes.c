@@ -39,11 +39,6 @@ static void row_shape(um_walk *walk, const void *object, const void *context) {
     UM_ARRAY(walk, *(double *const *)object, *(const int *)context);
 }
 
-static void string_shape(um_walk *walk, const void *object, const void *context) {
-    UM_STRING(walk, *(const char *const *)object);
-    (void)context;
-}
-
 static void root_is_a_row_table(void) {
     um_arena *arena = test_arena(NULL);
     const int width = 2;
@@ -59,7 +54,7 @@ static void root_is_a_row_table(void) {
 static void root_is_a_table_of_string_literals(void) {
     static const char *const words[] = {"overlap", &"overlap"[4], "", NULL};
     um_arena *arena = test_arena(NULL);
-    char **clone = checked_clone(arena, words, 4, sizeof *words, string_shape, NULL);
+    char **clone = checked_clone(arena, words, 4, sizeof *words, word_shape, NULL);
     move_and_pull(arena, clone);
     for (size_t i = 0; i < 3; i++)
         REQUIRE(clone[i] != words[i] && strcmp(clone[i], words[i]) == 0);
@@ -128,7 +123,7 @@ static void length_known_to_an_ancestor(void) {
     REQUIRE(clone->root->position[2] == 9 && clone->root->right->left->position[2] == 3);
 }
 
-static void rows_within_one_block_stay_one_block(void) {
+static void rows_within_one_buffer_stay_one_piece(void) {
     um_arena *arena = test_arena(NULL);
     double *block = ordinary(40, sizeof *block);
     span rows[] = {{10, block + 30}, {15, block + 5},  {0, block + 40},
@@ -328,7 +323,7 @@ int main(int argc, char **argv) {
         TEST(lengths_in_a_parallel_array_and_an_empty_first_row),
         TEST(rows_ended_by_a_sentinel),
         TEST(length_known_to_an_ancestor),
-        TEST(rows_within_one_block_stay_one_block),
+        TEST(rows_within_one_buffer_stay_one_piece),
         TEST(pointers_just_past_an_end),
         TEST(header_followed_by_its_arrays),
         TEST(flexible_array_members),
