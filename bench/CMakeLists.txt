@@ -23,10 +23,9 @@ if(UMNEST_BENCH_CCCL)
   endif()
   add_library(umnest_bench_newest_cub OBJECT ${cub_peers})
   target_include_directories(umnest_bench_newest_cub PRIVATE ${UMNEST_BENCH_CCCL})
-  # CUB and Thrust have their release in every symbol. libcu++ does not, so it gets a namespace of
-  # its own here; otherwise the linker would mix the inline functions of the two releases.
-  target_compile_definitions(umnest_bench_newest_cub PRIVATE
-    BENCH_IS_NEWEST_CUB=1 _LIBCUDACXX_ABI_NAMESPACE=newest)
+  # CUB and Thrust have their release in every symbol. libcu++ has the namespace __4 in both
+  # releases, so it is renamed here; otherwise the linker would mix their inline functions.
+  target_compile_definitions(umnest_bench_newest_cub PRIVATE BENCH_IS_NEWEST_CUB=1 __4=newest)
   set_property(SOURCE runs.cu scan.cu sort.cu sum.cu
     PROPERTY COMPILE_DEFINITIONS BENCH_HAS_NEWEST_CUB=1)
   target_link_libraries(umnest-bench PRIVATE umnest_bench_newest_cub)

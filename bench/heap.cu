@@ -39,14 +39,11 @@ static __global__ void free_all(char **nodes) {
         free(nodes[thread_id()]);
 }
 
-/* CUDA's heap can be sized only once, and is made for nodes up to this. */
+/* CUDA's heap is made for nodes up to this. It must be sized before these kernels load. */
 constexpr size_t LARGEST_FOR_MALLOC = 64;
 
 static void against_device_malloc(Contest &contest, const DeviceArray<char *> &nodes,
                                   size_t bytes) {
-    static const cudaError_t sized =
-        cudaDeviceSetLimit(cudaLimitMallocHeapSize, 4 * NODES * LARGEST_FOR_MALLOC);
-    CUDA(sized);
     contest.spoil = [&] { nodes.clear(); };
     contest.prepare = [&] { free_all<<<blocks_for(NODES), THREADS>>>(nodes.data); };
     contest.against({{"device-malloc", {[&] {
@@ -56,6 +53,9 @@ static void against_device_malloc(Contest &contest, const DeviceArray<char *> &n
 }
 
 void bench_heap(const bench_case *self) {
+    static const cudaError_t sized =
+        cudaDeviceSetLimit(cudaLimitMallocHeapSize, 4 * NODES * LARGEST_FOR_MALLOC);
+    CUDA(sized);
     const size_t bytes = self->parameter, rounded = blocks_for(bytes, ALIGNMENT) * ALIGNMENT;
     const unsigned blocks = blocks_for(NODES);
     DeviceArray<char *> nodes(NODES);
