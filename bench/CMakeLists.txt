@@ -2,6 +2,7 @@ set(UMNEST_BENCH_CCCL "" CACHE PATH
   "The include folder of a newer CCCL, whose CUB joins the benchmark's peers")
 
 umnest_program(umnest-bench alloc.c cases.c clone.c main.c support.c)
+target_link_libraries(umnest-bench PRIVATE umnest_malloc_by_name Threads::Threads)
 if(NOT UMNEST_HAVE_CUDA)
   return()
 endif()

@@ -10,6 +10,7 @@
 #include <umnest/hints.h>
 #include <umnest/kernels.h>
 #include <umnest/lists.h>
+#include <umnest/malloc.h>
 #include <umnest/map.h>
 #include <umnest/rows.h>
 #include <umnest/topology.h>
