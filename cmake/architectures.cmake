@@ -1,10 +1,14 @@
 # Chooses the GPUs to compile for, when umnest is the top project and the user has named none.
 #
 # Each architecture costs a whole compilation, so only the targets given to umnest_for_every_gpu get
-# them all. The tests, samples and benchmark get Hopper's code, and PTX that the driver compiles
-# for anything from Turing on.
+# them all. The tests, samples and benchmark get PTX that the driver compiles for anything from
+# Turing on, and Hopper's code too if this machine has a driver to run them with.
 if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES 75-virtual 90-real CACHE STRING "The GPUs to compile for")
+  set(for_programs 75-virtual)
+  if(EXISTS /dev/nvidiactl)
+    list(APPEND for_programs 90-real)
+  endif()
+  set(CMAKE_CUDA_ARCHITECTURES ${for_programs} CACHE STRING "The GPUs to compile for")
   set(UMNEST_OWN_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}" CACHE INTERNAL "")
 endif()
 
