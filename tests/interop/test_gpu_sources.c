@@ -1,0 +1,102 @@
+/* Tensors, arrays and lengths in memory from cudaMalloc, on the last GPU that there is. */
+#include "support.h"
+
+typedef struct buffers {
+    int32_t offsets[4];
+    int values[8];
+    char text[8];
+    unsigned char validity[8];
+} buffers;
+
+static const buffers contents = {{0, 2, 2, 5}, {0, 1, 2, 3, 4, 5, 6, 7}, "abcde", {0x05}};
+
+typedef struct producer {
+    int gpu, previous;
+    buffers *memory;
+    cudaStream_t stream;
+    cudaEvent_t filled;
+} producer;
+
+/* The copy is left pending, so a reader that does not wait for it sees other bytes. */
+static producer produce(void) {
+    producer p = {0};
+    REQUIRE(cudaGetDevice(&p.previous) == cudaSuccess && cudaGetDeviceCount(&p.gpu) == cudaSuccess);
+    REQUIRE(cudaSetDevice(--p.gpu) == cudaSuccess);
+    REQUIRE(cudaMalloc((void **)&p.memory, sizeof contents) == cudaSuccess);
+    REQUIRE(cudaStreamCreateWithFlags(&p.stream, cudaStreamNonBlocking) == cudaSuccess);
+    REQUIRE(cudaEventCreateWithFlags(&p.filled, cudaEventDisableTiming) == cudaSuccess);
+    REQUIRE(cudaMemcpyAsync(p.memory, &contents, sizeof contents, cudaMemcpyDefault, p.stream) ==
+            cudaSuccess);
+    REQUIRE(cudaEventRecord(p.filled, p.stream) == cudaSuccess);
+    REQUIRE(cudaSetDevice(p.previous) == cudaSuccess);
+    return p;
+}
+
+static void finish(const producer *p) {
+    int current = -1;
+    REQUIRE(cudaGetDevice(&current) == cudaSuccess && current == p->previous);
+    REQUIRE(cudaEventDestroy(p->filled) == cudaSuccess && cudaFree(p->memory) == cudaSuccess);
+    stream_destroy(p->stream);
+}
+
+static void put_on_gpu(column *c, producer *p) {
+    c->array.device_type = ARROW_DEVICE_CUDA;
+    c->array.device_id = p->gpu;
+    c->array.sync_event = &p->filled;
+}
+
+static void a_tensor_is_read_after_its_stream(void) {
+    um_arena *arena = test_arena(NULL);
+    producer p = produce();
+    um_rows rows;
+    tensor t = int_tensor(p.memory->values, 2, (int64_t[]){2, 3}, NULL);
+    t.dl_tensor.device = (DLDevice){kDLCUDA, p.gpu};
+    REQUIRE(um_dlpack_view(&t, "int32", &rows) == UM_OK && rows.table == p.memory->values);
+    t.dl_tensor.strides = (int64_t[]){1, 2};
+    REQUIRE(um_dlpack_import(arena, &t, "int32", &rows, p.stream) && rows_are(rows, "0 2 4|1 3 5"));
+    finish(&p);
+}
+
+static void an_array_is_read_after_its_event(void) {
+    um_arena *arena = test_arena(NULL);
+    producer p = produce();
+    um_rows rows;
+    column c;
+    make_list(&c, "+l", 3, p.memory->offsets, p.memory->values, 8);
+    put_on_gpu(&c, &p);
+    REQUIRE(import_column(arena, &c, &rows) && rows_are(rows, "0 1||2 3 4"));
+    REQUIRE(view_column(&c, &rows) == UM_OK && rows.table == p.memory->values);
+    c.array.array.null_count = -1;
+    c.buffers[0] = p.memory->validity;
+    REQUIRE_FAILS(view_column(&c, &rows), UM_ERROR_ARGUMENT, "row 1 is null");
+
+    make_text(&c, "u", 3, p.memory->offsets, p.memory->text);
+    put_on_gpu(&c, &p);
+    c.array.array.null_count = 1;
+    c.buffers[0] = p.memory->validity;
+    char **words = import_strings(arena, &c);
+    REQUIRE(words && !strcmp(words[0], "ab") && !words[1] && !strcmp(words[2], "cde"));
+    finish(&p);
+}
+
+static void only_an_arenas_values_are_lent(void) {
+    um_arena *arena = test_arena(NULL);
+    int *values = counted(um_calloc(arena, 5, sizeof(int)), 5);
+    producer p = produce();
+    um_rows rows;
+    column c;
+    REQUIRE(cudaStreamSynchronize(p.stream) == cudaSuccess);
+    REQUIRE_OK(export_column(UM_OFFSET_ROWS(values, 3, p.memory->offsets), NULL, &c));
+    REQUIRE(view_column(&c, &rows) == UM_OK && rows_are(rows, "0 1||2 3 4"));
+    release_column(&c);
+    REQUIRE_NULL(um_dlpack_export(UM_FLAT_ROWS(p.memory->values, 2, 2), NULL, NULL),
+                 UM_ERROR_POINTER, "in no arena");
+    finish(&p);
+}
+
+int main(int argc, char **argv) {
+    const CU_TestInfo tests[] = {TEST(a_tensor_is_read_after_its_stream),
+                                 TEST(an_array_is_read_after_its_event),
+                                 TEST(only_an_arenas_values_are_lent)};
+    return checked_exit(test_gpu_kinds(argc, argv, tests, COUNT_OF(tests)));
+}
