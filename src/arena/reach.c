@@ -110,8 +110,7 @@ static um_status copy(um_arena *arena, const transfer *t, bool on_device) {
         return copy_by_cpu(arena, t, on_device);
     if (t->writes)
         return write_by_gpu(arena, t);
-    UMI_TRY(umi_gpu_start_copy(t->to, t->from, t->bytes, t->stream));
-    return umi_gpu_wait_stream(t->stream);
+    return umi_gpu_copy_in_order(t->to, t->from, t->bytes, t->stream);
 }
 
 static um_status require_a_side(um_arena *arena, um_stream stream) {

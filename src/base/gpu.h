@@ -76,4 +76,18 @@ um_status umi_gpu_has_happened(umi_event event, bool *happened);
 um_status umi_gpu_wait_event(umi_event event);
 void umi_gpu_drop_event(umi_event event);
 
+/* A copy in stream order that has ended on return. The caller may free `to` after a failure, so a
+ * wait that fails is tried once more. */
+static inline um_status umi_gpu_copy_in_order(void *to, const void *from, size_t bytes,
+                                              um_stream stream) {
+    UMI_TRY(umi_gpu_start_copy(to, from, bytes, stream));
+    um_status status = umi_gpu_wait_stream(stream);
+    if (status != UM_OK) {
+        umi_errors_mute();
+        (void)umi_gpu_wait_stream(stream);
+        umi_errors_unmute();
+    }
+    return status;
+}
+
 #endif

@@ -1,5 +1,6 @@
 /* Rows start, or are compacted, in one shared block, and move to blocks of their own as they grow.
  * A row without capacity is NULL. */
+#include "arena/loans.h"
 #include "arena/state.h"
 #include "base/bulk.h"
 #include "containers/storage.h"
@@ -51,6 +52,13 @@ static void free_blocks(um_arena *arena, umi_record *base) {
     *lists = (um_lists){0};
 }
 
+static um_status require_unlent_rows(um_arena *arena, umi_record *base) {
+    const um_lists *lists = umi_container_of(arena, base);
+    for (size_t i = 0; arena->loan_count && lists && i < lists->count; i++)
+        UMI_TRY(umi_require_unlent(arena, rows_of(lists)[i]));
+    return umi_require_unlent(arena, ((const lists_record *)base)->shared);
+}
+
 /* `block` is that of the tables, or has no start yet. */
 static um_status grow_tables(um_arena *arena, um_lists *lists, lists_record *record,
                              umi_block *block, size_t needed, size_t capacity) {
@@ -98,7 +106,8 @@ um_lists *um_lists_create(um_arena *arena, size_t element_size, size_t count, si
         return NULL;
     lists_record *record = *block.link;
     um_lists *lists = (um_lists *)block.start;
-    *record = (lists_record){.record.free_blocks = free_blocks};
+    *record = (lists_record){
+        .record = {.free_blocks = free_blocks, .require_unlent = require_unlent_rows}};
     *lists = (um_lists){.element_size = element_size};
     return umi_container_finish(arena, &block, fill(arena, lists, record, count, capacity));
 }
@@ -164,7 +173,11 @@ static um_status grow_row(um_arena *arena, um_lists *lists, size_t row, size_t n
     if (!resizable)
         block = (umi_block){.role = UMI_STORAGE};
     umi_growth growth = {lists->element_size, lists->lengths[row], needed, capacity};
-    um_status status = umi_storage_grow(arena, &block, &growth);
+    /* A row may leave the shared block while that is lent, since the block stays. */
+    um_status status =
+        arena->loan_count && old != record->shared ? umi_require_unlent(arena, old) : UM_OK;
+    if (status == UM_OK)
+        status = umi_storage_grow(arena, &block, &growth);
     if (status == UM_OK) {
         if (!resizable) {
             umi_copy(block.start, old, growth.kept * growth.element_size);
@@ -261,6 +274,7 @@ um_status um_lists_reserve(um_arena *arena, um_lists *lists, size_t row, size_t 
 }
 
 static um_status compact(um_arena *arena, um_lists *lists, lists_record *record) {
+    UMI_TRY(require_unlent_rows(arena, &record->record));
     size_t elements = 0;
     for (size_t i = 0; i < lists->count; i++)
         elements += lists->lengths[i];

@@ -1,5 +1,6 @@
 /* Linear probing. The host grows a map that is half full, memory permitting. Kernels cannot, so
  * they give up after `probe_limit` slots, which only a nearly full one makes them reach. */
+#include "arena/loans.h"
 #include "base/bulk.h"
 #include "containers/map_slots.h"
 #include "containers/storage.h"
@@ -59,6 +60,7 @@ static bool next_entry(const um_map *map, size_t *cursor, uint64_t *key, uint64_
 /* Moves the entries, if there are any, into a new table. Needs the lock. */
 static um_status rehash(um_arena *arena, um_map *map, map_record *record, size_t slot_count) {
     umi_block fresh;
+    UMI_TRY(umi_require_unlent(arena, map->slots));
     UMI_TRY(umi_block_create(arena, UMI_CONTENTS, storage_bytes(map, slot_count), SLOT_ALIGNMENT,
                              &fresh));
     umi_zero(fresh.start, fresh.bytes);

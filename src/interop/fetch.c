@@ -80,8 +80,7 @@ static um_status fetch_located(const void *pointer, size_t bytes, um_stream stre
     if (location.arena)
         return um_read(location.arena, fetched->copy, pointer, bytes, stream);
     UMI_TRY(umi_gpu_refuse_capture(stream, EXCHANGE));
-    UMI_TRY(umi_gpu_start_copy(fetched->copy, pointer, bytes, stream));
-    return umi_gpu_wait_stream(stream);
+    return umi_gpu_copy_in_order(fetched->copy, pointer, bytes, stream);
 }
 
 um_status umi_fetch(const void *pointer, size_t bytes, umi_origin origin, const char *name,
