@@ -1,5 +1,6 @@
-/* Rows to and from other libraries: DLPack for NumPy, PyTorch, CuPy and JAX, and the Arrow C data
- * and device interfaces. <umnest/umnest.h> leaves this header out.
+/** @file
+ * Rows to and from other libraries: DLPack for NumPy, PyTorch, CuPy and JAX, and the Arrow C data
+ * and device interfaces. `<umnest/umnest.h>` leaves this header out.
  *
  * The structs are only named here. To look inside them, include your own copy of dlpack.h (1.0 or
  * later) or of Arrow's abi.h, before or after this header.
@@ -13,7 +14,7 @@
  * labelled as CPU memory if the arena is on the host, and as CUDA memory if it is on a GPU; there
  * the call waits for `stream`, so the consumer may use any. Until the consumer releases it, from
  * any thread, the arena refuses to change sides, to be reset, and to free, resize or grow that
- * allocation, and um_arena_destroy is put off.
+ * allocation, and um_arena_destroy() is put off.
  *
  * A view or an import only reads its source, which the caller still has to release. */
 #ifndef UMNEST_INTEROP_H
@@ -27,40 +28,41 @@ struct DLManagedTensor;
 struct ArrowSchema;
 struct ArrowDeviceArray;
 
-/* Even, evenly spaced rows as a tensor of count x width, which its deleter releases. It is marked
+/** Even, evenly spaced rows as a tensor of count x width, which its deleter releases. It is marked
  * read-only if it is on the device in an input arena. */
 UM_API struct DLManagedTensorVersioned *um_dlpack_export(um_rows rows, const char *type,
                                                          um_stream stream);
 
-/* The same tensor for a consumer that predates DLPack 1.0. On success the result owns `tensor`.
+/** The same tensor for a consumer that predates DLPack 1.0. On success the result owns `tensor`.
  * The old struct cannot say "read-only", so such a tensor is refused. */
 UM_API struct DLManagedTensor *um_dlpack_legacy(struct DLManagedTensorVersioned *tensor);
 
-/* A view of the tensor where it is, valid while the tensor lives. The last dimension makes a row,
+/** A view of the tensor where it is, valid while the tensor lives. The last dimension makes a row,
  * and the others are counted through in C's order. Each row must be contiguous, and the rows evenly
  * spaced. It reads no element and waits for nothing. */
 UM_API um_status um_dlpack_view(const struct DLManagedTensorVersioned *tensor, const char *type,
                                 um_rows *rows);
 
-/* Copies the same rows, with any strides, into a matrix: a T ** that um_free frees. A tensor on a
- * GPU is read after the work on `stream`. `rows` may be NULL, and else gets a view of the copy. */
+/** Copies the same rows, with any strides, into a matrix: a `T **` that um_free() frees. A tensor
+ * on a GPU is read after the work on `stream`. `rows` may be NULL, and else gets a view of the
+ * copy. */
 UM_API void *um_dlpack_import(um_arena *arena, const struct DLManagedTensorVersioned *tensor,
                               const char *type, um_rows *rows, um_stream stream);
 
-/* Rows that adjoin, as a fixed-size list if they are even, and otherwise as a list or strings. The
+/** Rows that adjoin, as a fixed-size list if they are even, and otherwise as a list or strings. The
  * values are lent, and the offsets are the export's own: of 32 bits if they fit. Both structs are
  * filled in, to be released apart. From the host, `array->array` suits the plain C data interface.
  */
 UM_API um_status um_arrow_export(um_rows rows, const char *type, struct ArrowSchema *schema,
                                  struct ArrowDeviceArray *array, um_stream stream);
 
-/* C strings in UTF-8, which the host can read, with a null for each NULL. Arrow leaves no room for
+/** C strings in UTF-8, which the host can read, with a null for each NULL. Arrow leaves no room for
  * their closing zeros, so this export is a copy, and binds no arena. */
 UM_API um_status um_arrow_export_strings(size_t count, const char *const *strings,
                                          struct ArrowSchema *schema,
                                          struct ArrowDeviceArray *array);
 
-/* A view of the array where it is, valid until that is released. It may be a list, large list or
+/** A view of the array where it is, valid until that is released. It may be a list, large list or
  * fixed-size list of numbers, strings or binary, or plain numbers, which make one row. It may be a
  * slice, but may hold no null. For an array on a GPU, these three calls wait for its event, and
  * read it after the work on `stream`. */
@@ -68,12 +70,12 @@ UM_API um_status um_arrow_view(const struct ArrowSchema *schema,
                                const struct ArrowDeviceArray *array, const char *type,
                                um_rows *rows, um_stream stream);
 
-/* Copies the same rows into a matrix or a ragged array, as um_dlpack_import does. */
+/** Copies the same rows into a matrix or a ragged array, as um_dlpack_import() does. */
 UM_API void *um_arrow_import(um_arena *arena, const struct ArrowSchema *schema,
                              const struct ArrowDeviceArray *array, const char *type, um_rows *rows,
                              um_stream stream);
 
-/* Copies strings into what um_strings would return, with a NULL for each null. */
+/** Copies strings into what um_strings() would return, with a NULL for each null. */
 UM_API char **um_arrow_import_strings(um_arena *arena, const struct ArrowSchema *schema,
                                       const struct ArrowDeviceArray *array, um_stream stream);
 

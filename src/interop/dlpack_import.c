@@ -26,8 +26,8 @@ typedef struct layout {
     size_t count;         /* of rows */
     axis row;
     int outer_rank;
-    axis
-        outer[MAX_RANK]; /* those that count the rows, the fastest first; none has an extent of 1 */
+    /* The axes that count the rows, the fastest first. None has an extent of 1. */
+    axis outer[MAX_RANK];
 } layout;
 
 static um_status read_header(const DLManagedTensorVersioned *managed, const char *type,
