@@ -1,99 +1,134 @@
-/* Structures that you already have: clone them, copy them back, check them. */
+/** @file
+ * Structures that you already have: clone them, copy them back, and check them.
+ *
+ * A shape is a function that names the pointers of one struct, with the macros of this header.
+ * Their `field` is the pointer itself, stored in the object or in an array that the shape has
+ * named. The macros that have a value are true when the target may be read. For a NULL field
+ * they are false, and the count is not evaluated. */
 #ifndef UMNEST_CLONE_H
 #define UMNEST_CLONE_H
 
 #include <umnest/arena.h>
 
+/** A walk over a structure, which a shape hands to each macro. */
 typedef struct um_walk um_walk;
 
-/* Names the pointers of one object with the macros below. It runs once per object, later than the
- * macro that named the object, so `context` must last until the clone or check returns. */
+/** Names the pointers of one object.
+ *
+ * It runs once for each object, later than the macro that named the object. So `context` must
+ * last until the call that began the walk returns. */
 typedef void um_shape(um_walk *walk, const void *object, const void *context);
 
-/* Copies `count` objects and all that they lead to. Sharing, cycles and overlaps survive. */
+/** Copies `count` objects of `size` bytes, and all that they lead to, into the arena.
+ *
+ * `shape` runs on each of those objects, with `context`. Sharing, cycles and overlaps survive.
+ * The result is the copy of `root`, or NULL. um_clone_free() frees it. */
 UM_API void *um_clone(um_arena *arena, const void *root, size_t count, size_t size, um_shape *shape,
                       const void *context);
 
-/* Zero means default in every field. */
+/** Options for um_clone_with(). Start from UM_INIT(); zero is the default in every field. */
 typedef struct um_clone_options {
-    size_t size;        /* sizeof(um_clone_options) */
-    uint64_t one_way;   /* nonzero: no pull or push; packed depth first, and no tables are kept */
-    const void *borrow; /* an earlier clone, in any arena, that is not one-way: what it holds is
-                           pointed at, not copied, and it cannot be freed before this one */
+    size_t size;        /**< `sizeof(um_clone_options)`. */
+    uint64_t one_way;   /**< Nonzero: packed depth first, with no tables and so no pull or push. */
+    const void *borrow; /**< An earlier clone, in any arena, that is not one-way. What it holds is
+                           pointed at and not copied, and it cannot be freed before this one. */
 } um_clone_options;
 
-/* um_clone with options, which may be NULL. */
+/** um_clone() with options, which may be NULL. */
 UM_API void *um_clone_with(um_arena *arena, const void *root, size_t count, size_t size,
                            um_shape *shape, const void *context, const um_clone_options *options);
 
-/* The bytes of arena that um_clone would take. */
+/** Sets `*bytes` to the room that um_clone() would take in an arena. */
 UM_API um_status um_clone_bytes(const void *root, size_t count, size_t size, um_shape *shape,
                                 const void *context, size_t *bytes);
 
-/* Clone to originals, and originals to clone. Both use the extents recorded at cloning, translate
- * the named pointers, and need the originals alive and no other thread using either side. If a
- * pointer that they read leads outside the structure, they fail and write nothing. */
+/** Copies the clone to its originals, and translates the named pointers.
+ *
+ * It uses the extents recorded at cloning. The originals must be alive, and no other thread may
+ * be using either side. If a pointer that it reads leads outside the structure, it fails and
+ * writes nothing. */
 UM_API um_status um_clone_pull(um_arena *arena, void *clone);
+
+/** Copies the originals to their clone, under the rules of um_clone_pull(). */
 UM_API um_status um_clone_push(um_arena *arena, void *clone);
 
-/* The same for a range of one original, in stream order, on whichever side the arena is. A pull
- * waits for the stream. After a push, `original` may be changed at once. */
+/** um_clone_pull() for a range of one original, on whichever side the arena is.
+ *
+ * It comes after the stream's earlier work, and waits for that. */
 UM_API um_status um_clone_pull_part(um_arena *arena, void *clone, void *original, size_t bytes,
                                     um_stream stream);
+
+/** um_clone_push() for a range of one original, on whichever side the arena is.
+ *
+ * It comes after the stream's earlier work. `original` may be changed as soon as the call
+ * returns. */
 UM_API um_status um_clone_push_part(um_arena *arena, void *clone, const void *original,
                                     size_t bytes, um_stream stream);
 
-/* Where the clone has the byte at `original`, or NULL if it has none. Reads no arena memory, so
- * it works on either side. */
+/** Where the clone has the byte at `original`, or NULL if it has none.
+ *
+ * It reads no arena memory, so it works on either side. */
 UM_API void *um_clone_find(um_arena *arena, const void *clone, const void *original);
 
-/* NULL is ignored. Fails while another clone borrows from this one. */
+/** Frees a clone. NULL is ignored. It fails while another clone borrows from this one. */
 UM_API um_status um_clone_free(um_arena *arena, void *clone);
 
-/* Can a kernel on the current device follow every pointer? If not, um_error names the path. For an
- * arena that is on the device it waits for the GPU, and leaves the arena there; no other thread
- * may launch work on that arena meanwhile. */
+/** Tests that a kernel on the current device can follow every named pointer.
+ *
+ * If not, um_error() gives the path to one that it cannot. For an arena that is on the device,
+ * the call waits for the GPU and leaves the arena there. No other thread may launch work on that
+ * arena meanwhile. */
 UM_API um_status um_check(const void *root, size_t count, size_t size, um_shape *shape,
                           const void *context);
 
-/* Did the shapes forget a pointer? Fails, with the path and the byte offset, if an object that a
- * shape ran on has a word that was not named and holds the address of host memory or code. A
- * number can look like such an address, so this is a test to run while developing. */
+/** Looks for a pointer that the shapes forgot.
+ *
+ * It fails, with the path and the byte offset, if an object that a shape ran on has a word that
+ * was not named and holds the address of host memory or code. A number can look like such an
+ * address, so this is a test to run while developing. */
 UM_API um_status um_audit(const void *root, size_t count, size_t size, um_shape *shape,
                           const void *context);
 
-/* `field` is a pointer stored in the object, or in an array that the shape has named. The first
- * six macros are true when the target may be read; for a NULL field they are false and the count
- * is not evaluated. */
-
-/* At `count` values, or at `count` structs each described by `shape`. */
+/** Names a pointer at `count` values. */
 #define UM_ARRAY(walk, field, count) UM_WALK_(walk, field, #field, 0, count, NULL, NULL)
+
+/** Names a pointer at `count` structs. `shape` will run on each, with `context`. */
 #define UM_STRUCTS(walk, field, count, shape, context)                                             \
     UM_WALK_(walk, field, #field, 0, count, shape, context)
 
-/* The same where the valid indices start at `first`: 1 for a one-based array. */
+/** UM_ARRAY() where the valid indices start at `first`, which is 1 for a one-based array. */
 #define UM_ARRAY_FROM(walk, field, first, count)                                                   \
     UM_WALK_(walk, field, #field, first, count, NULL, NULL)
+
+/** UM_STRUCTS() where the valid indices start at `first`. */
 #define UM_STRUCTS_FROM(walk, field, first, count, shape, context)                                 \
     UM_WALK_(walk, field, #field, first, count, shape, context)
 
-/* At one object of `bytes`: flexible arrays, headers, tagged targets. `shape` may be NULL. */
+/** Names a pointer at one object of `bytes`, such as a struct with a flexible array member.
+ *
+ * `shape` may be NULL. */
 #define UM_SIZED(walk, field, bytes, shape, context)                                               \
     um_walk_result_(UM_NAME_(walk, field, #field, UM_FIELD_SIZED_, UM_ALIGNMENT_(field)) &&        \
                     um_walk_target_(walk, (int64_t)(bytes), shape, context))
 
+/** Names a pointer at a string. */
 #define UM_STRING(walk, field) UM_NAME_(walk, field, #field, UM_FIELD_STRING_, 1)
 
-/* Into, or just past, something named elsewhere. */
+/** Names a pointer into, or just past, something that is named elsewhere. It has no value. */
 #define UM_LINK(walk, field)                                                                       \
     ((void)UM_NAME_(walk, field, #field, UM_FIELD_LINK_, UM_ALIGNMENT_(field)))
 
-/* Each side has its own value: NULL in a new clone, and left alone by a pull and by a push. */
+/** Names a pointer of which each side has its own. It has no value.
+ *
+ * The pointer is NULL in a new clone, and neither a pull nor a push changes it. */
 #define UM_DROP(walk, field) ((void)UM_NAME_(walk, field, #field, UM_FIELD_DROP_, 1))
 
-/* Copied as it is, on purpose: an address that the GPU can already use. um_audit accepts it. */
+/** Names an address that the GPU can already use. It has no value.
+ *
+ * The pointer is copied as it is, and um_audit() accepts it. */
 #define UM_KEEP(walk, field) ((void)UM_NAME_(walk, field, #field, UM_FIELD_KEEP_, 1))
 
+/** @cond */
 /* What the macros expand to. There are two steps so that um_check can test a pointer before a
  * count, such as a search for a sentinel, reads through it. */
 typedef enum um_field_kind_ {
@@ -152,5 +187,6 @@ static inline bool um_walk_result_(bool readable) {
                                            (int64_t)(first), sizeof *(field),                      \
                                            __extension__ __alignof__(*(field))) &&                 \
                     um_walk_target_(walk, (int64_t)(count), shape, context))
+/** @endcond */
 
 #endif

@@ -1,7 +1,8 @@
-/* The containers, from inside kernels. Each container's header says what may run at once.
+/** @file
+ * The containers, from inside kernels. Each container's header says what may run at once.
  *
- * A call that finds no room writes nothing, reports failure, and leaves in the container how much
- * was needed. The host reads that after um_to_host, reserves, and runs the kernel again. */
+ * A call that finds no room writes nothing, reports failure, and leaves in the container how
+ * much was needed. The host reads that, reserves, and runs the kernel again. */
 #ifndef UMNEST_DEVICE_CUH
 #define UMNEST_DEVICE_CUH
 
@@ -25,7 +26,9 @@ __device__ inline bool um_claim_(size_t *length, size_t capacity, size_t *refuse
     return false;
 }
 
-/* False if there is no room, or if T is not of the element size. */
+/** Appends to a vector, in no set order.
+ *
+ * It returns false if there is no room, or if T is not of the element size. */
 template <typename T>
 __device__ inline bool um_device_vector_push(um_vector *vector, const T &element) {
     size_t index;
@@ -36,7 +39,9 @@ __device__ inline bool um_device_vector_push(um_vector *vector, const T &element
     return true;
 }
 
-/* False if there is no room or no such row, or if T is not of the element size. */
+/** Appends to a row, in no set order.
+ *
+ * It returns false if there is no room or no such row, or if T is not of the element size. */
 template <typename T>
 __device__ inline bool um_device_lists_push(um_lists *lists, size_t row, const T &element) {
     size_t index;
@@ -52,8 +57,10 @@ __device__ inline bool um_device_lists_push(um_lists *lists, size_t row, const T
 }
 
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 700
-/* Uncleared memory, or NULL if there is no room or the alignment is not a power of two. Sizes are
- * rounded up to 16, and a request may be up to 1 TiB. The threads of a warp share one atomic. */
+/** Allocates uncleared memory from a heap. It needs `-arch=sm_70` or later.
+ *
+ * It returns NULL if there is no room, or if the alignment is not a power of two. Sizes are
+ * rounded up to 16, and a request may be up to 1 TiB. */
 __device__ inline void *um_device_heap_alloc(um_heap *heap, size_t bytes, size_t alignment = 16) {
     const size_t largest = (size_t)1 << 40;
     if (alignment == 0 || (alignment & (alignment - 1)) || alignment > largest)
@@ -133,11 +140,16 @@ __device__ inline bool um_map_update_(um_map *map, const um_map &view, uint64_t 
                : um_map_update_<unsigned long long>(map, view, key, value, add);
 }
 
-/* False if there is no room, or if the key is too wide. Values are cut to the map's width. */
+/** Sets a key's value, which is cut to the map's width.
+ *
+ * It returns false if there is no room, or if the key is too wide. */
 __device__ inline bool um_device_map_insert(um_map *map, uint64_t key, uint64_t value) {
     return um_map_update_(map, *map, key, value, false);
 }
 
+/** Adds to a key's value. A new key starts at 0, and the sum wraps at the value's width.
+ *
+ * It returns false if there is no room, or if the key is too wide. */
 __device__ inline bool um_device_map_add(um_map *map, uint64_t key, uint64_t amount) {
     return um_map_update_(map, *map, key, amount, true);
 }
@@ -150,7 +162,7 @@ __device__ inline bool um_map_read_(const um_map *map, uint64_t key, uint64_t *v
     return word != NULL;
 }
 
-/* `value` may be NULL. */
+/** Tells whether the key is there, and gives its value unless `value` is NULL. */
 __device__ inline bool um_device_map_find(const um_map *map, uint64_t key, uint64_t *value) {
     if (map->key_size == 4 && key > UINT32_MAX)
         return false;

@@ -1,12 +1,17 @@
-/* Library kernels, in umnest::kernels. Plain C calls: no nvcc is needed.
+/** @file
+ * The library's kernels, in `umnest::kernels`. They are plain C calls, and need no nvcc.
  *
- * Each is asynchronous on `stream`, and counts as um_to_device for its arguments' arenas; call
- * um_to_host before reading results. Arguments lie in arenas or in CUDA memory that the GPU can
- * reach. If they lie in arenas of the host kind, the CPU does the work. Rows may be swapped,
- * scattered, or aligned only to their elements; rows that a kernel writes must not overlap any
- * other. The caller answers for the rows' lengths, and moves any other arena that they point into.
- * A call refuses rows that it can see are too short, and a typed pointer to another kind of number.
- * After UM_ERROR_CUDA, what the call would have written is unspecified. */
+ * Each is asynchronous on `stream`, and counts as um_to_device() for its arguments' arenas. Call
+ * um_to_host() before you read the results. Move any other arena that the rows point into
+ * yourself.
+ *
+ * Arguments lie in arenas, or in CUDA memory that the GPU can reach. If they lie in arenas of
+ * the host kind, the CPU does the work. Rows may be swapped, scattered, or aligned only to their
+ * elements. Rows that a kernel writes must not overlap any other.
+ *
+ * You answer for the rows' lengths. A call refuses rows that it can see are too short, and a
+ * typed pointer to another type of number. After UM_ERROR_MEMORY, an output arena may have been
+ * zeroed. After UM_ERROR_CUDA, what the call would have written is unspecified. */
 #ifndef UMNEST_KERNELS_H
 #define UMNEST_KERNELS_H
 
@@ -14,85 +19,120 @@
 #include <umnest/map.h>
 #include <umnest/rows.h>
 
-/* The blocks that give each of `items` a thread of its own; at least one, so a launch is valid. */
+/** The number of thread blocks that gives each of `items` a thread. It is at least one. */
 static inline unsigned um_grid_size(size_t items, unsigned threads_per_block) {
     size_t blocks = items && threads_per_block ? (items - 1) / threads_per_block + 1 : 1;
     return blocks > INT32_MAX ? UINT32_MAX : (unsigned)blocks; /* too many: the launch fails */
 }
 
-typedef enum um_reduction { UM_REDUCE_SUM = 0, UM_REDUCE_MIN = 1, UM_REDUCE_MAX = 2 } um_reduction;
+/** What to find in each row. */
+typedef enum um_reduction {
+    UM_REDUCE_SUM = 0, /**< The sum. An empty row gives 0. */
+    UM_REDUCE_MIN = 1, /**< The minimum. An empty row gives +infinity, or the largest integer. */
+    UM_REDUCE_MAX = 2  /**< The maximum. An empty row gives -infinity, or the smallest integer. */
+} um_reduction;
 
-/* One result per row, of the element type, except that integer sums are int64_t and wrap.
- * A NaN makes its row's result NaN. An empty row has sum 0, min +infinity or the largest integer,
- * and max the opposite. A row's bits depend only on its values and its address modulo 16, and are
- * the same on the CPU and the GPU. */
+/** Writes one result for each row of `float`, `double`, `int32_t` or `int64_t`.
+ *
+ * The results have the element type, except that integer sums are `int64_t` and wrap. A NaN
+ * makes its row's result NaN. A result's bits depend only on the row's values and its address
+ * modulo 16, and are the same on the CPU and the GPU. */
 UM_API um_status um_reduce_rows(um_rows rows, um_reduction reduction, void *results,
                                 um_stream stream);
 
-/* positions[i] is the index in row i of its first min or max, or -1 if the row is empty. The first
- * NaN comes before all, and -0 equals +0. UM_REDUCE_SUM is refused. */
+/** Sets `positions[i]` to the index of row i's first minimum or maximum, or to -1 if it is empty.
+ *
+ * The elements are as for um_reduce_rows(). The first NaN comes before all, and -0 equals +0.
+ * UM_REDUCE_SUM is refused. */
 UM_API um_status um_locate_rows(um_rows rows, um_reduction reduction, int64_t *positions,
                                 um_stream stream);
 
-/* Inclusive sums: out[i][j] = in[i][0] + ... + in[i][j], in the element type; integers wrap. `out`
- * is any view with the count and type of `in`, and may be `in` itself. A row of `out` that is too
- * short is refused where the host can see that, and otherwise gets the sums that fit. A row's bits
- * depend only on its values and the input's address modulo 16, on the CPU and the GPU alike. */
+/** Writes each row's running sums: `out[i][j] = in[i][0] + ... + in[i][j]`.
+ *
+ * The elements are as for um_reduce_rows(). The sums have the element type, and integers wrap.
+ * `out` is any view with the count and type of `in`, and may be `in` itself. A row of `out` that
+ * is too short is refused where the host can see that, and otherwise gets the sums that fit. The
+ * bits depend only on the input row's values and its address modulo 16, on the CPU and the GPU
+ * alike. */
 UM_API um_status um_scan_rows(um_rows out, um_rows in, um_stream stream);
 
-/* Sorts each row in place, ascending: -0 before +0, NaNs last. `ids` is NULL or has rows as long
- * as the keys', which move with them; keys with the same bits keep their order. With flat or offset
- * keys, `ids` may instead be an `int32_t *` that is laid out as the keys are. */
+/** Sorts each row in place, ascending, with -0 before +0 and NaNs last.
+ *
+ * The elements are as for um_reduce_rows(). `ids` is NULL, or has rows as long as the keys',
+ * which move with them. Keys with the same bits keep their order. With flat or offset keys,
+ * `ids` may instead be an `int32_t *` that is laid out as the keys are. */
 UM_API um_status um_sort_rows(um_rows keys, int32_t *const *ids, um_stream stream);
 
-/* Row i has runs[i] runs of equal neighbours; run r holds counts[i][r] copies of values[i][r].
- * `values`, a T **, and `counts` have rows as long as the input's. NaNs count as equal. With flat
- * or offset rows, they may instead be a `T *` and a `size_t *` that are laid out as the input is.
- */
+/** Finds each row's runs of equal neighbours.
+ *
+ * Row i has `runs[i]` runs, and run r holds `counts[i][r]` copies of `values[i][r]`. The
+ * elements are as for um_reduce_rows(), and NaNs count as equal. `values`, a `T **`, and
+ * `counts` have rows as long as the input's. With flat or offset rows, they may instead be a `T
+ * *` and a `size_t *` that are laid out as the input is. */
 UM_API um_status um_count_runs(um_rows rows, const void *values, size_t *const *counts,
                                size_t *runs, um_stream stream);
 
-/* out[j][i] = in[i][j], for even rows of any element type. */
+/** Writes `out[j][i] = in[i][j]`, for even rows of any element type. */
 UM_API um_status um_matrix_transpose(um_rows out, um_rows in, um_stream stream);
 
-/* For even rows of float or double: out = a + b, out = factor * a, and the matrix product.
- * The first two may work in place. */
+/** Writes `out = a + b`, for even rows of `float` or `double`. It may work in place. */
 UM_API um_status um_matrix_add(um_rows out, um_rows a, um_rows b, um_stream stream);
+
+/** Writes `out = factor * a`, for even rows of `float` or `double`. It may work in place. */
 UM_API um_status um_matrix_scale(um_rows out, um_rows a, double factor, um_stream stream);
+
+/** Writes the matrix product of `a` and `b`, for even rows of `float` or `double`. */
 UM_API um_status um_matrix_multiply(um_rows out, um_rows a, um_rows b, um_stream stream);
 
-/* Row-major. An array of your own struct with this layout may be cast to it. */
+/** A matrix of floats in a batch. An array of your own struct with this layout may be cast to it.
+ */
 typedef struct um_float_matrix {
-    int width, height;
-    float *elements;
+    int width;       /**< The number of columns. */
+    int height;      /**< The number of rows. */
+    float *elements; /**< The rows, one after another. */
 } um_float_matrix;
 
+/** A matrix of doubles in a batch, laid out as um_float_matrix is. */
 typedef struct um_double_matrix {
-    int width, height;
-    double *elements;
+    int width;        /**< The number of columns. */
+    int height;       /**< The number of rows. */
+    double *elements; /**< The rows, one after another. */
 } um_double_matrix;
 
-/* out[i] = a[i] x b[i], with the sizes read on the device. A pair whose sizes do not fit each other
- * and out[i], or that lacks elements, is skipped. *first_misfit gets the lowest such index or -1.
- */
+/** Writes the matrix product of `a[i]` and `b[i]` to `out[i]`, for `count` pairs of any sizes.
+ *
+ * The sizes are read on the device. A pair is skipped if its sizes do not fit each other and
+ * `out[i]`, or if it lacks elements. `*first_misfit` gets the lowest such index, or -1. */
 UM_API um_status um_multiply_float_batch(const um_float_matrix *out, const um_float_matrix *a,
                                          const um_float_matrix *b, size_t count,
                                          int64_t *first_misfit, um_stream stream);
+
+/** um_multiply_float_batch() for doubles. */
 UM_API um_status um_multiply_double_batch(const um_double_matrix *out, const um_double_matrix *a,
                                           const um_double_matrix *b, size_t count,
                                           int64_t *first_misfit, um_stream stream);
 
-/* Bulk map calls; keys and values have the map's widths. The first two never grow the map: an
- * entry without room is counted in map->refused. With NULL `amounts`, each key adds 1. Of
- * duplicate keys in one insert, any may win. A missing key gives 0, and false in `found` if that
- * is not NULL. */
+/** Sets the values of `count` keys. Keys and values have the map's widths.
+ *
+ * It never grows the map: an entry without room is counted in `map->refused`. Of duplicate keys
+ * in one call, any may win. */
 UM_API um_status um_map_insert_all(um_map *map, const void *keys, const void *values, size_t count,
                                    um_stream stream);
+
+/** Adds an amount to the value of each of `count` keys, or 1 if `amounts` is NULL.
+ *
+ * Keys and amounts have the map's widths. It never grows the map: an entry without room is
+ * counted in `map->refused`. */
 UM_API um_status um_map_add_all(um_map *map, const void *keys, const void *amounts, size_t count,
                                 um_stream stream);
+
+/** Looks up `count` keys. Keys and values have the map's widths.
+ *
+ * A missing key gives 0, and false in `found` if that is not NULL. */
 UM_API um_status um_map_find_all(const um_map *map, const void *keys, void *values, bool *found,
                                  size_t count, um_stream stream);
 
+/** @cond */
 /* The rest is not public: see <umnest/detail/typed.h>. */
 UM_API um_status um_reduce_rows_typed_(um_rows rows, um_reduction reduction, void *results,
                                        um_stream stream, um_pointee_ result);
@@ -134,5 +174,6 @@ UM_API um_status um_map_find_all_typed_(const um_map *map, const void *keys, voi
 #define UM_MAP_FIND_ALL_(map, keys, values, found, count, stream)                                  \
     um_map_find_all_typed_(map, keys, values, found, count, stream, UM_POINTEE_(keys),             \
                            UM_POINTEE_(values))
+/** @endcond */
 
 #endif

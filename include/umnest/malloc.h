@@ -1,22 +1,26 @@
-/* Sends the allocations of unchanged code to an arena. Link umnest::malloc, or use pkg-config's
- * umnest-malloc.
+/** @file
+ * Sends the allocations of unchanged code to an arena.
  *
- * That routes malloc and its family through umnest in the objects and static libraries of the same
- * link. Shared libraries, the C library among them, keep their own. free and realloc go by the
- * pointer's owner, on any thread, whether or not it is redirected. */
+ * Link `umnest::malloc`, or use pkg-config's `umnest-malloc`. That routes `malloc` and its
+ * family through umnest in the objects and static libraries of the same link. Shared libraries,
+ * the C library among them, keep their own. `free` and `realloc` go by the pointer's owner, on
+ * any thread, whether or not it is redirected. */
 #ifndef UMNEST_MALLOC_H
 #define UMNEST_MALLOC_H
 
 #include <umnest/arena.h>
 
-/* From now on this thread's new allocations come from `arena`, or given NULL from the C library.
- * Returns the arena that was set before. An allocation that the arena refuses, as it does while it
- * is on the device, returns NULL with errno at ENOMEM, and um_error says why. Destroying the arena
- * ends the redirection of the thread that destroys it; any other must end its own first. */
+/** Makes this thread's new allocations come from `arena` or, given NULL, from the C library.
+ *
+ * It returns the arena that was set before. An allocation that the arena refuses, as it does
+ * while it is on the device, returns NULL with `errno` at ENOMEM, and um_error() says why.
+ * Destroying the arena ends the redirection of the thread that destroys it. Any other thread
+ * must end its own first. */
 UM_API um_arena *um_redirect_malloc(um_arena *arena);
 
 /* For umnest::malloc, which lives in your program. Both return false for memory of no arena. The
- * first gives a NULL arena if that has been destroyed, and 0 bytes if no block starts there. */
+ * first gives a NULL arena if that has been destroyed, and 0 bytes if no allocation starts there.
+ */
 UM_API bool um_owner_(const void *pointer, um_arena **arena, size_t *bytes);
 UM_API bool um_free_owned_(void *pointer);
 

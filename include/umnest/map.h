@@ -1,45 +1,59 @@
-/* A hash map of 32- or 64-bit unsigned keys and values. Every key is usable. The struct lives in
- * the arena, so kernels take the same pointer.
+/** @file
+ * A hash map whose keys and values are unsigned, of 32 or 64 bits. Every key is usable.
  *
- * One host thread at a time may change a map; it grows as needed, which ends an iteration. In a
- * kernel, inserts, adds and finds may all run at once, but a find may see a new key's value as 0.
- * Calls refuse a map that is freed or in another arena. Two structs of one arena may be swapped. */
+ * One host thread at a time may change a map. There it grows as needed, which ends an iteration.
+ * In a kernel, inserts, adds and finds may all run at once, but a find may see a new key's value
+ * as 0. Calls refuse a map that is freed or in another arena. Two structs of one arena may be
+ * swapped. */
 #ifndef UMNEST_MAP_H
 #define UMNEST_MAP_H
 
 #include <umnest/arena.h>
 
-/* Slot s holds a key and then a value: two uint32_t if both sizes are 4, else two uint64_t. Key 0
- * marks an empty slot, so that key has the extra slot at index `slot_count`, marked 1 when set. */
+/** A hash map. The struct lives in the arena, so kernels take the same pointer.
+ *
+ * A slot holds a key and then a value: two `uint32_t` if both sizes are 4, and otherwise two
+ * `uint64_t`. Key 0 marks an empty slot. So that key has an extra slot, at index `slot_count`,
+ * which is marked 1 when it is set. */
 typedef struct um_map {
-    void *slots;
-    size_t slot_count; /* a power of two */
-    size_t length;
-    size_t refused; /* kernel updates that found no room: at most length + refused was needed */
-    size_t probe_limit;
-    uint32_t key_size, value_size;
+    void *slots;         /**< The `slot_count + 1` slots. */
+    size_t slot_count;   /**< A power of two. */
+    size_t length;       /**< The number of keys. */
+    size_t refused;      /**< Updates by kernels that found no room. Reserve `length + refused`. */
+    size_t probe_limit;  /**< The most slots that a search looks at. */
+    uint32_t key_size;   /**< 4 or 8 bytes. */
+    uint32_t value_size; /**< 4 or 8 bytes. */
 } um_map;
 
-/* Sizes are 4 or 8 bytes; `capacity` counts keys. um_free frees the whole. */
+/** Makes a map with room for `capacity` keys, or returns NULL.
+ *
+ * The sizes are 4 or 8 bytes. um_free() frees the whole. */
 UM_API um_map *um_map_create(um_arena *arena, size_t key_size, size_t value_size, size_t capacity);
 
-/* Makes room for `capacity` keys, and clears `refused`. */
+/** Makes room for `capacity` keys, and clears `refused`. */
 UM_API um_status um_map_reserve(um_arena *arena, um_map *map, size_t capacity);
 
-/* Removes every key and clears `refused`. */
+/** Removes every key, and clears `refused`. */
 UM_API um_status um_map_clear(um_arena *arena, um_map *map);
 
-/* Insert sets the value. Add starts a new key at 0, and wraps at the value's width. */
+/** Sets a key's value. It refuses a key or a value that is wider than the map's. */
 UM_API um_status um_map_insert(um_arena *arena, um_map *map, uint64_t key, uint64_t value);
+
+/** Adds to a key's value. A new key starts at 0, and the sum wraps at the value's width. */
 UM_API um_status um_map_add(um_arena *arena, um_map *map, uint64_t key, uint64_t amount);
 
-/* `value` may be NULL. This call and the next take no arena, so they trust the map to be on the
- * host. One that um_free has just freed reads as empty. */
+/** Tells whether the key is there, and gives its value unless `value` is NULL.
+ *
+ * It takes no arena, so it trusts the map to be on the host. A map that um_free() has just freed
+ * reads as empty. */
 UM_API bool um_map_find(const um_map *map, uint64_t key, uint64_t *value);
 
-/* Gives each entry once, in no order. Start with *cursor at 0; false ends it. */
+/** Gives each entry once, in no order. Start with `*cursor` at 0, and stop at false.
+ *
+ * It trusts the map as um_map_find() does. */
 UM_API bool um_map_next(const um_map *map, size_t *cursor, uint64_t *key, uint64_t *value);
 
+/** @cond */
 /* The slot where the search for `key` starts, for a power-of-two count of slots. */
 #ifdef __CUDACC__
 __host__ __device__
@@ -51,5 +65,6 @@ __host__ __device__
     key = ((key ^ (key >> 32)) + slot_count) * UINT64_C(0xd1b54a32d192ed03);
     return (key ^ (key >> 32)) & (slot_count - 1);
 }
+/** @endcond */
 
 #endif

@@ -1,5 +1,8 @@
-/* Views of rows: what imports, exports, hints and kernels take. A view owns nothing, and making one
- * reads nothing, so it is safe while the data's arena is on the device. */
+/** @file
+ * Views, which tell imports, exports, hints and kernels where the rows are.
+ *
+ * A view owns nothing, and making one reads nothing. So it is safe while the data's arena is on
+ * the device. */
 #ifndef UMNEST_ROWS_H
 #define UMNEST_ROWS_H
 
@@ -12,47 +15,53 @@
 #define UM_ANY_INT_
 #endif
 
+/** The type of a view's elements. */
 typedef enum um_type UM_ANY_INT_ {
-    UM_TYPE_OTHER = 0,
-    UM_TYPE_FLOAT = 1,
-    UM_TYPE_DOUBLE = 2,
-    UM_TYPE_INT32 = 3,
-    UM_TYPE_INT64 = 4
+    UM_TYPE_OTHER = 0,  /**< Any other type. It can be copied and transposed, but not summed. */
+    UM_TYPE_FLOAT = 1,  /**< `float`. */
+    UM_TYPE_DOUBLE = 2, /**< `double`. */
+    UM_TYPE_INT32 = 3,  /**< `int32_t`. */
+    UM_TYPE_INT64 = 4   /**< `int64_t`. */
 } um_type;
 
-/* Make one with a macro below. The comments describe a view of a T ** with size_t lengths or none;
- * in the other views, only `count`, `stride` and `element_size` are for you to read. */
+/** A view of rows. Make one with a macro of this header.
+ *
+ * The fields are described for a `T **` with `size_t` lengths or none. In the other views, only
+ * `count`, `stride` and `element_size` are for you to read. */
 typedef struct um_rows {
-    const void *table;     /* the T ** */
-    const size_t *lengths; /* one per row, or NULL if each row has `width` elements */
-    size_t count;
-    size_t width;
-    size_t stride; /* nonzero promises that row i starts i * stride elements after row 0 */
-    size_t element_size;
-    um_type type;
+    const void *table;     /**< The `T **`. */
+    const size_t *lengths; /**< One for each row, or NULL if the rows are even. */
+    size_t count;          /**< The number of rows. */
+    size_t width;          /**< The elements in each row, if the rows are even. */
+    size_t stride; /**< Nonzero promises that row i starts `i * stride` elements after row 0. */
+    size_t element_size; /**< The bytes in one element. */
+    um_type type;        /**< The elements' type. */
 } um_rows;
 
-/* `count` rows of `width` elements, reached through a T **. */
+/** Views `count` rows of `width` elements, reached through a `T **`. */
 #define UM_ROWS(table, count, width)                                                               \
     um_rows_view(table, NULL, (size_t)(count), (size_t)(width), sizeof **(table), UM_TYPE_OF(table))
 
-/* Rows of different lengths, reached through a T **. `lengths` is an array of size_t or of int. */
+/** Views rows of different lengths, reached through a `T **`.
+ *
+ * `lengths` is an array of `size_t` or of `int`. */
 #define UM_RAGGED_ROWS(table, count, lengths)                                                      \
     UM_VIEW_FOR_(lengths)                                                                          \
     (table, lengths, (size_t)(count), SIZE_MAX, sizeof **(table), UM_TYPE_OF(table))
 
-/* Rows that adjoin in the array `values`, a T *. For rows with a gap between them, set `stride`. */
+/** Views even rows that adjoin in `values`, a `T *`. For rows with gaps, set `stride`. */
 #define UM_FLAT_ROWS(values, count, width)                                                         \
     um_laid_out_(UM_LAYOUT_FLAT_, values, NULL, (size_t)(count), (size_t)(width),                  \
                  sizeof *(values), UM_TYPE_AT_(values))
 
-/* Compressed rows: row i is values[offsets[i]] up to values[offsets[i + 1]]. There are count + 1
- * offsets, of any 32- or 64-bit integer type, and they must not fall. */
+/** Views compressed rows: row i is `values[offsets[i]]` up to `values[offsets[i + 1]]`.
+ *
+ * There are `count + 1` offsets, of any 32- or 64-bit integer type, and they must not fall. */
 #define UM_OFFSET_ROWS(values, count, offsets)                                                     \
     um_laid_out_(UM_LAYOUT_FOR_(offsets), values, offsets, (size_t)(count), SIZE_MAX,              \
                  sizeof *(values), UM_TYPE_AT_(values))
 
-/* UM_ROWS, or with `lengths` UM_RAGGED_ROWS, for elements whose type is known only at run time. */
+/** UM_ROWS(), or with `lengths` UM_RAGGED_ROWS(), for a type that is known only at run time. */
 static inline um_rows um_rows_view(const void *table, const size_t *lengths, size_t count,
                                    size_t width, size_t element_size, um_type type) {
     /* Ragged rows keep an impossible width only if their lengths are missing, which is an error. */
@@ -62,9 +71,10 @@ static inline um_rows um_rows_view(const void *table, const size_t *lengths, siz
     return rows;
 }
 
-/* The um_type of a T **. */
+/** The um_type of the elements of a `T **`. */
 #define UM_TYPE_OF(table) UM_TYPE_OF_TABLE_(table)
 
+/** @cond */
 /* The rest is what the macros expand to. <umnest/detail/layout.h> reads the result. */
 
 /* It is kept in a view's `type`, above the element's. */
@@ -144,5 +154,6 @@ static um_rows um_ragged_view_(const void *table, const int *lengths, size_t cou
              default: um_rows_view)
 #endif
 /* clang-format on */
+/** @endcond */
 
 #endif

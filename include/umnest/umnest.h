@@ -1,4 +1,8 @@
-/* umnest: nested data on CUDA GPUs. Kernels that use containers add <umnest/device.cuh>. */
+/** @file
+ * Includes the C headers, apart from those that need another project's.
+ *
+ * Kernels that use containers add `<umnest/device.cuh>`, and the row templates are in
+ * `<umnest/rows.cuh>`. */
 #ifndef UMNEST_UMNEST_H
 #define UMNEST_UMNEST_H
 

@@ -1,35 +1,42 @@
-/* A growable array. The struct lives in the arena, so kernels take the same pointer.
+/** @file
+ * An array that grows.
  *
- * `data` stays valid until a host call raises the capacity. One host thread at a time may change a
- * vector. In a kernel, any number of threads may append; the new elements are read afterwards.
- * Calls refuse a vector that is freed or in another arena. Two structs of one arena may be swapped.
- */
+ * `data` stays valid until a host call raises the capacity. One host thread at a time may change
+ * a vector. In a kernel, any number of threads may append with um_device_vector_push(), and the
+ * new elements are read afterwards. Calls refuse a vector that is freed or in another arena. Two
+ * structs of one arena may be swapped. */
 #ifndef UMNEST_VECTOR_H
 #define UMNEST_VECTOR_H
 
 #include <umnest/arena.h>
 #include <umnest/detail/typed.h>
 
+/** An array that grows. The struct lives in the arena, so kernels take the same pointer. */
 typedef struct um_vector {
-    void *data;
-    size_t length;
-    size_t capacity;
-    size_t refused; /* appends by kernels that found no room: length + refused was needed */
-    size_t element_size;
+    void *data;          /**< The elements. */
+    size_t length;       /**< Their number. */
+    size_t capacity;     /**< The elements that there is room for. */
+    size_t refused;      /**< Kernels' appends that found no room. `length + refused` was needed. */
+    size_t element_size; /**< The bytes in one element. */
 } um_vector;
 
-/* um_free frees it, with its elements. */
+/** Makes an empty vector with room for `capacity` elements, or returns NULL.
+ *
+ * um_free() frees it, with its elements. */
 UM_API um_vector *um_vector_create(um_arena *arena, size_t element_size, size_t capacity);
 
-/* Makes room for `capacity` elements, and clears `refused`. */
+/** Makes room for `capacity` elements, and clears `refused`. */
 UM_API um_status um_vector_reserve(um_arena *arena, um_vector *vector, size_t capacity);
 
-/* New elements are zero. */
+/** Sets the length. New elements are zero. */
 UM_API um_status um_vector_resize(um_arena *arena, um_vector *vector, size_t length);
 
-/* Copies `element_size` bytes. Refuses an element that the compiler can see is of another size. */
+/** Appends a copy of an element, in amortized constant time. The element may lie in the vector.
+ *
+ * It refuses an element that the compiler can see is of another size. */
 UM_API um_status um_vector_push(um_arena *arena, um_vector *vector, const void *element);
 
+/** @cond */
 /* The rest is not public: see <umnest/detail/typed.h>. */
 UM_API um_status um_vector_push_typed_(um_arena *arena, um_vector *vector, const void *element,
                                        um_pointee_ pointee, size_t extent);
@@ -45,5 +52,6 @@ static inline um_status um_vector_push_inline_(um_arena *arena, um_vector *vecto
 #define UM_VECTOR_PUSH_(arena, vector, element)                                                    \
     um_vector_push_inline_(arena, vector, element, UM_POINTEE_(element), UM_EXTENT_(element))
 #define UM_VECTOR_PUSH_ANY_(...) um_vector_push_inline_(__VA_ARGS__, UM_BYTES_, SIZE_MAX)
+/** @endcond */
 
 #endif

@@ -29,6 +29,13 @@ if use -DNAME_AN_ARRAY 2>/dev/null; then
     exit 1
 fi
 
+program=$(mktemp -p .)
+trap 'rm -f "$program"' EXIT
+# shellcheck disable=SC2086 # $language is a list
+"$compiler" $language -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror -I"$include" \
+    "$(dirname "$0")/initializer.c" -o "$program"
+"$program"
+
 if grep -E '#include <(cu|nv|hwloc)' "$2"/umnest/*.h; then
     echo "a public header includes a dependency's" >&2
     exit 1
