@@ -18,7 +18,8 @@ function(generator_test name)
   set_tests_properties(generator.${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
-foreach(name stale missing_lines wrong_lines drafts saved_forms command_line)
+foreach(name stale missing_lines wrong_lines drafts drafts_of_libraries templates saved_forms
+    command_line)
   generator_test(${name} ${name})
 endforeach()
 foreach(compiler gcc g++ clang clang++)

@@ -122,6 +122,26 @@ drafts() {
     ! grep Sheet out || fail "a draft holds a struct that was not asked for"
 }
 
+drafts_of_libraries() {
+    echo 'struct sparse { int nzmax, m, n, *p, *i; };' >a_int.h
+    header 'struct pool { struct pool *next; };' '#include "a_int.h"'
+    run 0 --draft a.h
+    has out '^sparse.p = . self->n \+ 1 '
+    has out '^sparse.i = . self->nzmax '
+}
+
+templates() {
+    header 'template <class T> struct pair { T at[2]; pair() {} };' \
+        'template <class T> struct heir : pair<T> {};' \
+        'struct plain { pair<float> one, *many; };' \
+        'struct hiding { pair<int *> two; };' 'struct inheriting { heir<int *> two; };'
+    refused 'two .* by hand' 'shape hiding'
+    refused 'two .* by hand' 'shape inheriting'
+    echo 'plain.many = 3' >a.shapes
+    run 0 a.h a.shapes -o a_shapes.h
+    compile c++ a_shapes.h || fail "the output does not compile"
+}
+
 saved_forms() {
     run 0 model.h model.shapes
     mv out clean

@@ -21,12 +21,23 @@ static bool is_worth_a_shape(record *judged) {
            judged->holds_pointer;
 }
 
+/* The header's name, without its folder and its ending. */
+static const char *stem_of(const header *source) {
+    const char *file = strrchr(format("/%s", source->found_at), '/') + 1;
+    return format("%.*s", (int)strcspn(file, "."), file);
+}
+
+/* Defined in the header or in a part of it, as gsl_spmatrix_int.h is one of gsl_spmatrix.h. */
+static bool is_in_header(const header *source, const record *judged) {
+    return equal(judged->place.file, source->found_at) ||
+           strstr(format("/%s", judged->place.file), format("/%s_", stem_of(source)));
+}
+
 /* Whether a header that only includes others means this one, and not the C library's. */
 static bool is_in_library(const header *source, const record *judged) {
-    const char *folder = folder_of(source->found_at),
-               *file = strrchr(format("/%s", source->found_at), '/') + 1;
-    const char *stem = format("%.*s", (int)strcspn(file, "."), file);
-    return !judged->in_system_header || strstr(judged->place.file, format("/%s", stem)) ||
+    const char *folder = folder_of(source->found_at);
+    return !judged->in_system_header ||
+           strstr(judged->place.file, format("/%s", stem_of(source))) ||
            (!ends_with(folder, "/include") && equal(folder, folder_of(judged->place.file)));
 }
 
@@ -42,7 +53,7 @@ static list choose_records(const header *source, list names) {
     stop_on_errors();
     for (int widened = 0; widened < 2 && !chosen.count; widened++)
         FOR_EACH (record, each, source->records)
-            if (widened ? is_in_library(source, each) : equal(each->place.file, source->found_at))
+            if (widened ? is_in_library(source, each) : is_in_header(source, each))
                 if (is_worth_a_shape(each) && !is_private_to_system(each))
                     list_add(&chosen, each);
     if (!chosen.count)

@@ -8,6 +8,8 @@
 #define COUNTS " count n num size len length nelem nitems nnz dim dimension used "
 #define HEIGHTS " rows nrows nrow numrows rowcount height size1 m ny "
 #define WIDTHS " tda stride ld lda cols columns ncols ncol numcols width size2 n nx "
+#define ROW_STARTS " rowptr rowptrs rowstart rowoffsets indptr "
+#define COLUMN_STARTS " p colptr colptrs colstart coloffsets "
 #define LENGTHS " lengths lens sizes counts widths degrees "
 #define POSITIONS " end cur current cursor top "
 #define RELATIVES " parent prev previous back owner tail last "
@@ -42,17 +44,30 @@ static const frame *choose_frame(const site *at) {
     return around;
 }
 
-static void add_neighbours(guesser *g, record *holder, const char *path) {
+static void add_neighbours(list *to, record *holder, const char *path) {
     FOR_EACH (const member, each, holder->is_union ? (list){0} : members_of(holder)) {
         if (!*each->name) {
-            add_neighbours(g, each->type->record, path);
-        } else if (each != g->at->member) {
+            add_neighbours(to, each->type->record, path);
+        } else {
             neighbour *added = NEW(neighbour);
             const char *code = spell_path(format("%s.%s", path, each->name));
             *added = (neighbour){each->name, format("self->%s", code + 1), each->type};
-            list_add(&g->neighbours, added);
+            list_add(to, added);
         }
     }
+}
+
+/* The members of one struct are guessed in turn, and share one list. */
+static list neighbours_of(const site *at, const frame *owner) {
+    static const frame *latest;
+    static list found;
+    if (at->frame == latest)
+        return found;
+    latest = at->frame;
+    found = (list){0};
+    for (const frame *around = at->frame; around != owner->outer; around = around->outer)
+        add_neighbours(&found, around->record, around->path + strlen(owner->path));
+    return found;
 }
 
 static bool is_number(const type *of) {
@@ -61,12 +76,15 @@ static bool is_number(const type *of) {
 
 /* The number that has the earliest of these names, or NULL. */
 static const char *number_named(const guesser *g, const char *words) {
-    for (const char *end; (end = strchr(words + 1, ' ')); words = end)
-        FOR_EACH (const neighbour, each, g->neighbours)
-            if (is_number(each->type) &&
-                name_is(each->name, format("%.*s", (int)(end + 1 - words), words)))
-                return each->code;
-    return NULL;
+    const char *earliest = NULL, *code = NULL;
+    FOR_EACH (const neighbour, each, g->neighbours) {
+        const char *found = is_number(each->type) ? find_name(each->name, words) : NULL;
+        if (found && (!earliest || found < earliest)) {
+            earliest = found;
+            code = each->code;
+        }
+    }
+    return code;
 }
 
 /* A count that belongs to this member by name, or the distance to a pointer named as its end. */
@@ -91,11 +109,15 @@ static const char *any_count(const guesser *g) {
 }
 
 static const char *only_number(const guesser *g) {
-    list numbers = {0};
-    FOR_EACH (const neighbour, each, g->neighbours)
-        if (is_number(each->type))
-            list_add(&numbers, each->code);
-    return numbers.count == 1 ? numbers.first->item : NULL;
+    const char *only = NULL;
+    FOR_EACH (const neighbour, each, g->neighbours) {
+        if (!is_number(each->type))
+            continue;
+        if (only)
+            return NULL;
+        only = each->code;
+    }
+    return only;
 }
 
 static const char *or_else(const char *first, const char *second) {
@@ -119,6 +141,11 @@ static const char *guess_count(const guesser *g, const type *target, const char 
     const char *own = own_count(g, self), *height = number_named(g, HEIGHTS),
                *width = number_named(g, WIDTHS);
     bool is_bulk = is_plural(g->name) || g->at->type->kind == TYPE_ARRAY;
+    /* A sparse matrix has an offset for each row or column, and one for the end. */
+    if (is_number(target) && height && name_is(g->name, ROW_STARTS))
+        return format("%s + 1", height);
+    if (is_number(target) && height && width && name_is(g->name, COLUMN_STARTS))
+        return format("%s + 1", width);
     if (own)
         return own;
     if (target->kind == TYPE_POINTER)
@@ -155,7 +182,7 @@ static const char *guess_pointer(const guesser *g, const char *self) {
     if (!last)
         return is_element ? guess_row(g, target) : guess_count(g, target, self);
     guesser inner = {.at = g->at, .name = last->name};
-    add_neighbours(&inner, target->record, "");
+    add_neighbours(&inner.neighbours, target->record, "");
     const char *count = or_else(own_count(&inner, ""), any_count(&inner));
     return format("bytes sizeof *%s + %s * sizeof %s->%s[0]", self,
                   count ? format("%s%s", self, count + strlen("self")) : "COUNT", self, last->name);
@@ -186,9 +213,7 @@ static const char *guess_condition(const guesser *g) {
 
 const guess *guess_line(const header *source, const site *at) {
     const frame *owner = choose_frame(at);
-    guesser g = {.at = at, .name = at->member->name};
-    for (const frame *around = at->frame; around != owner->outer; around = around->outer)
-        add_neighbours(&g, around->record, around->path + strlen(owner->path));
+    guesser g = {.at = at, .name = at->member->name, .neighbours = neighbours_of(at, owner)};
     const char *path = spell_path(path_within(at, owner)), *self = format("self->%s", path + 1);
     const char *right = NULL;
     if (at->type->kind == TYPE_POINTER)

@@ -36,7 +36,8 @@ static const char *cure_for(const char *problem) {
 
 static size_t count_errors(const header *source, bool report) {
     size_t errors = 0;
-    for (unsigned i = 0; i < clang_getNumDiagnostics(source->unit); i++) {
+    /* Ask once: libclang builds its list again each time that it is asked for the count. */
+    for (unsigned i = 0, count = clang_getNumDiagnostics(source->unit); i < count; i++) {
         CXDiagnostic diagnostic = clang_getDiagnostic(source->unit, i);
         bool is_error = clang_getDiagnosticSeverity(diagnostic) >= CXDiagnostic_Error;
         errors += is_error;

@@ -30,25 +30,74 @@ static list split(const char *name) {
     return words;
 }
 
-static bool is_listed(const char *word, const char *words) {
-    return strstr(words, format(" %s ", word));
+/* The word's place in the list, or NULL. */
+static const char *find_word(const char *word, const char *words) {
+    size_t length = strlen(word);
+    for (const char *at = words; length && (at = strstr(at, word)); at++)
+        if (at[-1] == ' ' && at[length] == ' ')
+            return at;
+    return NULL;
 }
 
-/* The name's words run together, without those that are listed. */
-static const char *join_without(const char *name, const char *words) {
+/* The words run together, without those that are listed. */
+static const char *join_without(list words, const char *listed) {
     const char *joined = "";
-    FOR_EACH (const char, word, split(name))
-        if (!is_listed(word, words))
+    FOR_EACH (const char, word, words)
+        if (!find_word(word, listed))
             joined = format("%s%s", joined, word);
     return joined;
 }
 
+typedef struct reading {
+    list words;
+    const char *joined;
+    list counted;     /* what a number with this name might be the count of */
+    const char *stem; /* what a pointer with this name leads to */
+} reading;
+
+static list things_counted(list words, const char *joined) {
+    static const char *const prefixes[] = {"number", "num", "nb", "n"};
+    static const char *const suffixes[] = {"count", "length", "len", "size", "nr", "c"};
+    list things = {0};
+    if (!equal(join_without(words, COUNT_WORDS), joined))
+        list_add(&things, join_without(words, COUNT_WORDS "of "));
+    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
+        if (starts_with(joined, prefixes[i]))
+            list_add(&things, joined + strlen(prefixes[i]));
+    for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++)
+        if (ends_with(joined, suffixes[i]))
+            list_add(&things, format("%.*s", (int)(strlen(joined) - strlen(suffixes[i])), joined));
+    return things;
+}
+
+/* Each pointer is compared with every member beside it, so a name is taken apart only once. */
+static const reading *read_name(const char *name) {
+    static map known;
+    reading *found = map_first(&known, name);
+    if (found)
+        return found;
+    found = NEW(reading);
+    found->words = split(name);
+    found->joined = join_without(found->words, "");
+    found->counted = things_counted(found->words, found->joined);
+    found->stem = join_without(found->words, " p ptr ");
+    map_add(&known, name, found);
+    return found;
+}
+
+const char *find_name(const char *name, const char *words) {
+    return find_word(read_name(name)->joined, words);
+}
+
 bool name_is(const char *name, const char *words) {
-    return is_listed(join_without(name, ""), words);
+    return find_name(name, words);
 }
 
 bool name_has(const char *name, const char *words) {
-    return strlen(join_without(name, words)) < strlen(join_without(name, ""));
+    FOR_EACH (const char, word, read_name(name)->words)
+        if (find_word(word, words))
+            return true;
+    return false;
 }
 
 bool is_plural(const char *name) {
@@ -68,24 +117,15 @@ static bool share_stem(const char *a, const char *b) {
 }
 
 bool is_count_of(const char *count, const char *array) {
-    static const char *const prefixes[] = {"number", "num", "nb", "n"};
-    static const char *const suffixes[] = {"count", "length", "len", "size", "nr", "c"};
-    const char *whole = join_without(count, ""), *stem = join_without(array, " p ptr ");
-    if (name_has(count, COUNT_WORDS) && share_stem(join_without(count, COUNT_WORDS "of "), stem))
-        return true;
-    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
-        if (starts_with(whole, prefixes[i]) && share_stem(whole + strlen(prefixes[i]), stem))
-            return true;
-    for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++)
-        if (ends_with(whole, suffixes[i]) &&
-            share_stem(format("%.*s", (int)(strlen(whole) - strlen(suffixes[i])), whole), stem))
+    FOR_EACH (const char, thing, read_name(count)->counted)
+        if (share_stem(thing, read_name(array)->stem))
             return true;
     return false;
 }
 
 bool names_agree(const char *a, const char *b) {
-    FOR_EACH (const char, first, split(a))
-        FOR_EACH (const char, second, split(b))
+    FOR_EACH (const char, first, read_name(a)->words)
+        FOR_EACH (const char, second, read_name(b)->words)
             if (share_stem(first, second))
                 return true;
     return false;

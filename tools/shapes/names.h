@@ -7,6 +7,9 @@
 /* The name's letters and digits alone are one of the words. */
 bool name_is(const char *name, const char *words);
 
+/* Which of them it is, as a place in the list, or NULL. */
+const char *find_name(const char *name, const char *words);
+
 /* One of the name's words is one of these. */
 bool name_has(const char *name, const char *words);
 

@@ -79,7 +79,7 @@ void check_expressions(const plan *whole) {
     CXTranslationUnit unit =
         header_parse_with(whole->book->header, number_own_lines(code.characters, HEADER_MAIN_FILE));
     unsigned failed_line = 0; /* a line's later errors follow from its first */
-    for (unsigned i = 0; i < clang_getNumDiagnostics(unit); i++) {
+    for (unsigned i = 0, count = clang_getNumDiagnostics(unit); i < count; i++) {
         CXDiagnostic diagnostic = clang_getDiagnostic(unit, i);
         place at = place_of(clang_getDiagnosticLocation(diagnostic));
         const char *message = take_string(clang_getDiagnosticSpelling(diagnostic));

@@ -78,6 +78,36 @@ static type_kind kind_of(CXType canonical) {
     }
 }
 
+static bool is_plain_data(CXType declared);
+
+static enum CXVisitorResult require_plain_field(CXCursor field, CXClientData is_plain) {
+    *(bool *)is_plain &= is_plain_data(clang_getCursorType(field));
+    return CXVisit_Continue;
+}
+
+/* Numbers alone, with no base and no virtual function, as a std::complex is. */
+static bool is_plain_data(CXType declared) {
+    CXType canonical = clang_getCanonicalType(declared);
+    type_kind kind = kind_of(canonical);
+    if (kind == TYPE_ARRAY)
+        return is_plain_data(clang_getArrayElementType(canonical));
+    if (kind != TYPE_RECORD)
+        return canonical.kind != CXType_Atomic &&
+               (kind == TYPE_CHARACTER || kind == TYPE_INTEGER || kind == TYPE_OTHER_VALUE);
+    /* libclang shows a template's bases and methods, but not those of its instances. */
+    CXCursor definition = clang_getCursorDefinition(clang_getTypeDeclaration(canonical));
+    CXCursor pattern = clang_getSpecializedCursorTemplate(definition);
+    bool has_cpp_parts = false, is_plain = true;
+    clang_visitChildren(definition, find_cpp_parts, &has_cpp_parts);
+    if (!clang_Cursor_isNull(pattern)) {
+        pattern = clang_getCursorDefinition(pattern);
+        is_plain = !clang_Cursor_isNull(pattern);
+        clang_visitChildren(pattern, find_cpp_parts, &has_cpp_parts);
+    }
+    clang_Type_visitFields(canonical, require_plain_field, &is_plain);
+    return is_plain && !has_cpp_parts;
+}
+
 const type *type_of(CXType declared) {
     type *made = NEW(type);
     CXType canonical = clang_getCanonicalType(declared);
@@ -94,6 +124,9 @@ const type *type_of(CXType declared) {
     } else if (made->kind == TYPE_ARRAY) {
         made->target = type_of(clang_getArrayElementType(outer));
         made->length = canonical.kind == CXType_ConstantArray ? clang_getArraySize(canonical) : 0;
+    } else if (made->kind == TYPE_RECORD && record_of(definition)->is_cpp_only &&
+               is_plain_data(canonical)) {
+        made->kind = TYPE_OTHER_VALUE;
     } else if (made->kind == TYPE_RECORD) {
         made->record = record_of(definition);
         made->kind = made->record->is_cpp_only ? TYPE_CPP_ONLY : TYPE_RECORD;
