@@ -20,6 +20,7 @@ need_build_tools() {
     need pkg-config command -v pkg-config
     need libhwloc-dev pkg-config --exists hwloc
     need zlib1g-dev pkg-config --exists zlib
+    need libxxhash-dev pkg-config --exists libxxhash
 }
 
 need_test_tools() {
