@@ -6,7 +6,7 @@
  * um_write() still work.
  *
  * Any thread may make any call. A move waits for the library's calls that are using the arena on
- * other threads. */
+ * other threads, except for pushes to containers and for inserts and adds to maps. */
 #ifndef UMNEST_ARENA_H
 #define UMNEST_ARENA_H
 
