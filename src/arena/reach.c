@@ -5,6 +5,7 @@
 #include "base/bulk.h"
 #include "base/trace.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct transfer {
@@ -65,7 +66,7 @@ static um_status inspect_outer_end(const transfer *t, umi_foreign *outer) {
 /* Where the host's own addresses show the data, once the stream is done with it. */
 static um_status copy_by_cpu(um_arena *arena, const transfer *t, bool on_device) {
     umi_foreign outer;
-    if (arena->kind->has_gpu && t->bytes)
+    if (arena->kind->has_gpu && t->bytes && !umi_arena_holding(outer_end(t)))
         UMI_TRY(inspect_outer_end(t, &outer));
     if (arena->kind->has_gpu)
         UMI_TRY(umi_gpu_wait_stream(t->stream));
@@ -91,12 +92,38 @@ static um_status write_by_gpu(um_arena *arena, const transfer *t) {
     UMI_TRY(inspect_outer_end(t, &source));
     umi_journey_note_stream(&arena->journey, t->stream);
     umi_journey_note_write(&arena->journey);
-    UMI_TRY(umi_gpu_start_copy(t->to, t->from, t->bytes, t->stream));
-    if (source.kind != UMI_FOREIGN_HOST)
-        UMI_TRY(umi_gpu_wait_stream(t->stream));
+    UMI_TRY(source.kind == UMI_FOREIGN_HOST
+                ? umi_gpu_start_copy(t->to, t->from, t->bytes, t->stream)
+                : umi_gpu_copy_in_order(t->to, t->from, t->bytes, t->stream));
     if (writes_both)
         umi_copy(arena->kind->host_copy(&t->range), t->from, t->bytes);
     return UM_OK;
+}
+
+static um_status copy_by_gpu(um_arena *arena, const transfer *t) {
+    if (t->writes)
+        return write_by_gpu(arena, t);
+    return umi_gpu_copy_in_order(t->to, t->from, t->bytes, t->stream);
+}
+
+/* For an outer end in a mirrored arena on the host. CUDA has reserved those addresses and mapped
+ * nothing there, so it must not be given them. */
+static um_status copy_through_buffer(um_arena *arena, const transfer *t) {
+    void *buffer = malloc(t->bytes);
+    if (!buffer)
+        return UMI_FAIL_HOST_MEMORY();
+    transfer buffered = *t;
+    if (t->writes) {
+        umi_copy(buffer, t->from, t->bytes);
+        buffered.from = buffer;
+    } else {
+        buffered.to = buffer;
+    }
+    um_status status = copy_by_gpu(arena, &buffered);
+    if (status == UM_OK && !t->writes)
+        umi_copy(t->to, buffer, t->bytes);
+    free(buffer);
+    return status;
 }
 
 static um_status copy(um_arena *arena, const transfer *t, bool on_device) {
@@ -108,9 +135,9 @@ static um_status copy(um_arena *arena, const transfer *t, bool on_device) {
         UMI_TRY(umi_journey_follow(arena, t->stream));
     if (!on_device || !arena->kind->takes_gpu_memory || t->bytes == 0)
         return copy_by_cpu(arena, t, on_device);
-    if (t->writes)
-        return write_by_gpu(arena, t);
-    return umi_gpu_copy_in_order(t->to, t->from, t->bytes, t->stream);
+    const um_arena *outer = umi_arena_holding(outer_end(t));
+    return outer && outer->kind->has_two_copies ? copy_through_buffer(arena, t)
+                                                : copy_by_gpu(arena, t);
 }
 
 static um_status require_a_side(um_arena *arena, um_stream stream) {

@@ -1,5 +1,5 @@
 set(arrays_may_skip lengths_may_be_in_device_memory)
-foreach(name allocation capacity resizing arrays moves loops strict threads)
+foreach(name allocation capacity resizing arrays moves loops journeys strict threads)
   set(sources test_${name}.c support.c)
   umnest_test(${name} SOURCES ${sources} LIBRARIES Threads::Threads MAY_SKIP ${${name}_may_skip})
   umnest_double_test(${name} SOURCES ${sources} MAY_SKIP ${${name}_may_skip}

@@ -85,10 +85,21 @@ static um_status start_return(um_arena *arena, um_stream stream) {
     return status;
 }
 
+static um_status read_and_write_with(um_arena *arena, char *byte, um_stream stream) {
+    UMI_TRY(um_read(arena, byte, second_row, 1, stream));
+    return um_write(arena, second_row, byte, 1, stream);
+}
+
 static um_status read_and_write(um_arena *arena, um_stream stream) {
-    char byte = 0;
-    um_status status = um_read(arena, &byte, second_row, 1, stream);
-    return status == UM_OK ? um_write(arena, second_row, &byte, 1, stream) : status;
+    return read_and_write_with(arena, &(char){0}, stream);
+}
+
+static um_status read_and_write_with_another_arena(um_arena *arena, um_stream stream) {
+    um_arena *other = um_arena_create(&(um_arena_options){.memory = test_kind()});
+    char *byte = other ? um_malloc(other, 1) : NULL;
+    um_status status = byte ? read_and_write_with(arena, byte, stream) : um_error_status();
+    um_arena_destroy(other);
+    return status;
 }
 
 static um_status look(um_arena *arena, um_stream stream) {
@@ -144,6 +155,7 @@ static void a_failed_return_or_reset_leaves_it_on_the_device(void) {
 
 static void a_failed_visit_leaves_it_there_too(void) {
     sweep(UM_DIRECTION_BOTH, read_and_write, break_visit);
+    sweep(UM_DIRECTION_BOTH, read_and_write_with_another_arena, break_visit);
     sweep(UM_DIRECTION_BOTH, look, break_visit);
 }
 
