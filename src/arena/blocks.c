@@ -184,11 +184,19 @@ static bool wastes_its_room(const umi_block *block, size_t bytes, size_t alignme
     return bytes < block->bytes && slot_bytes && 2 * slot_bytes <= room;
 }
 
+/* Whether the remnant of a block would keep a slab from serving the next such block, as when a
+ * program reads each file into one huge buffer and shrinks that to fit. */
+static bool would_pin_its_slab(const umi_block *block, size_t bytes) {
+    const size_t remnant_share = 8; /* copying more costs too much for what it saves */
+    return block->bytes > block->span->slab->backing.bytes / 2 &&
+           bytes <= block->bytes / remnant_share;
+}
+
 um_status umi_block_reallocate(um_arena *arena, umi_block *block, size_t bytes, size_t alignment,
                                size_t kept) {
     UMI_TRY(umi_bytes(bytes, 1, &bytes));
     UMI_TRY(umi_require_unlent(arena, block->start));
-    if (wastes_its_room(block, bytes, alignment) &&
+    if ((wastes_its_room(block, bytes, alignment) || would_pin_its_slab(block, bytes)) &&
         try_to_move(arena, block, bytes, alignment, kept, 0))
         return UM_OK;
     if (umi_block_resize(arena, block, bytes)) {

@@ -10,6 +10,10 @@
 /* Slabs double up to this, and then grow with an eighth of the arena. */
 #define DOUBLING_LIMIT ((size_t)512 << 20)
 
+/* A growing block with at least one part in this many of its arena gets a slab of its own, which
+ * goes when the block moves again. In a shared slab it would leave a hole too small to reuse. */
+enum { OWN_SLAB_SHARE = 32 };
+
 /* How many slabs start at or before the pointer. */
 static size_t rank_of(const umi_slab_index *index, const void *pointer) {
     size_t low = 0, high = index->count;
@@ -128,7 +132,10 @@ static um_status grow(um_arena *arena, size_t least, size_t replaced, bool reser
                         arena->name, held, least, arena->limit);
     /* A slab is larger than it must be only in proportion to what will stay in the others. */
     size_t usual = umi_min(arena->next_slab_bytes, held - replaced + UMI_SLAB_UNIT);
-    for (size_t bytes = reserved ? 0 : whole_units(umi_min(usual, room)); bytes > least;
+    bool grows = least > replaced;
+    bool exact =
+        reserved || (grows && replaced >= umi_max(UMI_SLAB_UNIT / 2, held / OWN_SLAB_SHARE));
+    for (size_t bytes = exact ? 0 : whole_units(umi_min(usual, room)); bytes > least;
          bytes = whole_units(bytes / 2)) {
         umi_errors_mute();
         um_status status = try_size(arena, least, &bytes, reserved);

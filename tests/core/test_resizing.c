@@ -42,6 +42,17 @@ static void a_shrunk_block_gives_up_its_room(void) {
     }
 }
 
+static void remnants_of_a_huge_buffer_do_not_fill_a_limit(void) {
+    um_arena *arena = ARENA(.limit = 16 * MIB);
+    for (size_t i = 0; i < 20; i++) {
+        char *block = um_malloc(arena, 8 * MIB - KIB);
+        REQUIRE(block);
+        fill(block, 20 * KIB, i);
+        REQUIRE((block = um_realloc(arena, block, 20 * KIB)) && holds(block, 20 * KIB, i));
+    }
+    REQUIRE(stats_of(arena).slab_bytes <= 10 * MIB && umi_arena_verify(arena) == UM_OK);
+}
+
 static void shrinking_works_in_a_full_arena(void) {
     um_arena *arena = ARENA(.limit = 2 * MIB);
     char *block = filled_block(arena, 16000, 1);
@@ -58,6 +69,16 @@ static void a_doubling_block_leaves_no_slab_behind(void) {
     for (size_t bytes = 15 * KIB; bytes <= 32 * MIB; bytes *= 2) {
         REQUIRE((block = um_realloc(arena, block, bytes)));
         REQUIRE(stats_of(arena).slab_bytes <= bytes + 4 * MIB);
+    }
+}
+
+static void blocks_that_double_in_turn_leave_few_holes(void) {
+    um_arena *arena = test_arena(NULL);
+    void *blocks[3] = {0};
+    for (size_t bytes = 15 * KIB; bytes <= 16 * MIB; bytes *= 2) {
+        for (size_t i = 0; i < COUNT_OF(blocks); i++)
+            REQUIRE((blocks[i] = um_realloc(arena, blocks[i], bytes)));
+        REQUIRE(stats_of(arena).slab_bytes <= COUNT_OF(blocks) * bytes + 6 * MIB);
     }
 }
 
@@ -85,7 +106,9 @@ int main(int argc, char **argv) {
         TEST(small_steps_move_a_block_seldom),
         TEST(room_to_grow_is_given_up_when_memory_is_short),
         TEST(a_shrunk_block_gives_up_its_room),
+        TEST(remnants_of_a_huge_buffer_do_not_fill_a_limit),
         TEST(shrinking_works_in_a_full_arena),
-        TEST(a_doubling_block_leaves_no_slab_behind)};
+        TEST(a_doubling_block_leaves_no_slab_behind),
+        TEST(blocks_that_double_in_turn_leave_few_holes)};
     return checked_exit(test_every_kind(argc, argv, tests, COUNT_OF(tests)));
 }
