@@ -141,15 +141,22 @@ static um_status add_row(um_arena *arena, um_lists *lists, const void *elements,
     return status;
 }
 
-um_status um_lists_add_row_typed_(um_arena *arena, um_lists *lists, const void *elements,
-                                  size_t length, um_pointee_ pointee, size_t extent) {
+static um_status visit_new_row(umi_visit *visit, um_arena *arena, const um_lists *lists,
+                               const void *elements, size_t length, um_pointee_ pointee,
+                               size_t extent) {
     size_t bytes = 0;
+    UMI_TRY(umi_visit_arena(visit, arena));
     UMI_TRY(umi_container_usable(arena, lists, UMI_LISTS));
     UMI_TRY(umi_bytes(elements ? length : 0, lists->element_size, &bytes));
     if (bytes)
         UMI_TRY(umi_require_elements("elements", pointee, extent, lists->element_size, bytes));
+    return umi_visit_bytes(visit, elements, bytes, "elements");
+}
+
+um_status um_lists_add_row_typed_(um_arena *arena, um_lists *lists, const void *elements,
+                                  size_t length, um_pointee_ pointee, size_t extent) {
     umi_visit visit = {0};
-    um_status status = umi_visit_bytes(&visit, elements, bytes, "elements");
+    um_status status = visit_new_row(&visit, arena, lists, elements, length, pointee, extent);
     if (status == UM_OK)
         status = add_row(arena, lists, elements, length);
     umi_visit_end(&visit);
@@ -244,17 +251,20 @@ um_status um_lists_push_(um_arena *arena, um_lists *lists, size_t row, const voi
     return um_lists_push_typed_(arena, lists, row, element, UM_BYTES_, SIZE_MAX);
 }
 
-um_status um_lists_resize(um_arena *arena, um_lists *lists, size_t row, size_t length) {
+static um_status resize(um_arena *arena, um_lists *lists, size_t row, size_t length) {
     UMI_TRY(check_row(arena, lists, row));
     size_t before = lists->lengths[row], size = lists->element_size;
-    umi_hold hold = {0};
+    UMI_TRY(make_room(arena, lists, row, length));
     if (length > before)
-        UMI_TRY(umi_arena_hold(arena, &hold));
-    um_status status = make_room(arena, lists, row, length);
-    if (status == UM_OK && length > before)
         umi_zero(rows_of(lists)[row] + before * size, (length - before) * size);
-    if (status == UM_OK)
-        lists->lengths[row] = length;
+    lists->lengths[row] = length;
+    return UM_OK;
+}
+
+um_status um_lists_resize(um_arena *arena, um_lists *lists, size_t row, size_t length) {
+    umi_hold hold;
+    UMI_TRY(umi_arena_hold(arena, &hold));
+    um_status status = resize(arena, lists, row, length);
     umi_arena_release(&hold);
     return status;
 }

@@ -1,8 +1,8 @@
 /* What the growable containers share. Each has a struct in the arena that owns its contents.
  *
  * A call first makes sure that the struct is live and in this arena, and only then reads it. Work
- * on many elements is done under the arena's lock or a hold, so no move overtakes it. A call that
- * writes one element or a length takes neither, which would cost more than the call. */
+ * on many elements is done under the arena's lock or a hold, so no move overtakes it. A push, or
+ * an update of one key, takes neither, which would cost more than the call. */
 #ifndef UMNEST_SRC_STORAGE_H
 #define UMNEST_SRC_STORAGE_H
 

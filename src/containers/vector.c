@@ -54,17 +54,20 @@ um_status um_vector_reserve(um_arena *arena, um_vector *vector, size_t capacity)
     return status;
 }
 
-um_status um_vector_resize(um_arena *arena, um_vector *vector, size_t length) {
+static um_status resize(um_arena *arena, um_vector *vector, size_t length) {
     UMI_TRY(umi_container_usable(arena, vector, UMI_VECTOR));
     size_t before = vector->length, size = vector->element_size;
-    umi_hold hold = {0};
+    UMI_TRY(make_room(arena, vector, length));
     if (length > before)
-        UMI_TRY(umi_arena_hold(arena, &hold));
-    um_status status = make_room(arena, vector, length);
-    if (status == UM_OK && length > before)
         umi_zero((char *)vector->data + before * size, (length - before) * size);
-    if (status == UM_OK)
-        vector->length = length;
+    vector->length = length;
+    return UM_OK;
+}
+
+um_status um_vector_resize(um_arena *arena, um_vector *vector, size_t length) {
+    umi_hold hold;
+    UMI_TRY(umi_arena_hold(arena, &hold));
+    um_status status = resize(arena, vector, length);
     umi_arena_release(&hold);
     return status;
 }

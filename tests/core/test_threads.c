@@ -133,6 +133,34 @@ static void a_move_never_overtakes_a_call_that_writes(void) {
     run_threads(ARENA(.direction = UM_DIRECTION_OUTPUT), move_or_write);
 }
 
+/* These calls read the container's struct first, which a mirror or strict mode would stop. */
+static bool move_or_resize(um_arena *arena, size_t index) {
+    um_vector *vector = NULL;
+    um_lists *lists = NULL;
+    bool passed = true;
+    for (int step = 0; passed && step < 300; step++) {
+        if (index < 2) {
+            passed = um_to_device(arena, NULL) == UM_OK && um_to_host(arena, NULL) == UM_OK;
+            continue;
+        }
+        vector = vector ? vector : um_vector_create(arena, 1, 0);
+        lists = lists ? lists : um_lists_create(arena, 1, 1, 0);
+        for (size_t length = 0; vector && lists && length < 50; length++)
+            if (um_vector_resize(arena, vector, length) != UM_OK ||
+                um_lists_resize(arena, lists, 0, length) != UM_OK ||
+                um_lists_add_row(arena, lists, NULL, 0) != UM_OK)
+                passed &= um_error_status() == UM_ERROR_ON_DEVICE;
+    }
+    return passed;
+}
+
+static void a_move_never_overtakes_a_resize(void) {
+    setenv("UMNEST_STRICT", "1", 1);
+    um_arena *arena = test_arena(NULL);
+    unsetenv("UMNEST_STRICT");
+    run_threads(arena, move_or_resize);
+}
+
 static bool move_or_allocate(um_arena *arena, size_t index) {
     bool passed = true;
     for (int step = 0; passed && step < 40; step++) {
@@ -177,6 +205,7 @@ int main(int argc, char **argv) {
                                  TEST(threads_free_each_others_blocks),
                                  TEST(only_one_of_several_frees_succeeds),
                                  TEST(a_move_never_overtakes_a_call_that_writes),
+                                 TEST(a_move_never_overtakes_a_resize),
                                  TEST(moves_race_with_allocations),
                                  TEST(threads_create_and_destroy_arenas)};
     return checked_exit(test_every_kind(argc, argv, tests, COUNT_OF(tests)));
