@@ -3,6 +3,7 @@
 #include "tabs.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,6 +17,26 @@ typedef struct parser {
     tab_survey tabs;
 } parser;
 
+/* A writer of doubles spells 3 as 3.0 or 3.000000e+00. */
+static bool parse_whole_real(line_reader *reader, const char *start, const char *end,
+                             int64_t *value) {
+    int shown = end - start < 40 ? (int)(end - start) : 40;
+    const char *point = start + strspn(start, "+-0123456789");
+    char *parsed = NULL;
+    errno = 0;
+    double real = strtod(start, &parsed);
+    if (parsed == end && fabs(real) >= (double)LINES_EXACT_INTEGERS)
+        return lines_fail(reader, "%.*s is past 2^53, so it may be rounded; write digits alone",
+                          shown, start);
+    if (parsed != end || errno == ERANGE || real != (double)(int64_t)real)
+        return false;
+    if (end - point == 4 && strncmp(point, ".000", 4) == 0 && real != 0 && fabs(real) < 1000)
+        return lines_fail(reader, "the point in %.*s may be a thousands mark; write digits alone",
+                          shown, start);
+    *value = (int64_t)real;
+    return true;
+}
+
 static bool parse_integer(line_reader *reader, const char *word, size_t length, int64_t *value) {
     size_t quoted = length > 2 && word[0] == '"' && word[length - 1] == '"';
     int shown = length < 40 ? (int)length : 40;
@@ -24,7 +45,10 @@ static bool parse_integer(line_reader *reader, const char *word, size_t length, 
     *value = strtoll(word + quoted, &end, 10);
     if (length == 0)
         return lines_fail(reader, "a cell is empty; put an integer in it");
-    if (end != word + length - quoted)
+    if (*end && strchr(".eE", *end) &&
+        parse_whole_real(reader, word + quoted, word + length - quoted, value))
+        return true;
+    if (end != word + length - quoted) /* an earlier message, which says more, is kept */
         return lines_fail(reader,
                           "'%.*s' is not an integer; write digits alone, and remove any headings",
                           shown, word);

@@ -6,8 +6,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define LARGEST_EXACT_INTEGER (1LL << 53)
-
 typedef struct parser {
     line_reader *reader;
     market_header header;
@@ -33,10 +31,10 @@ static bool parse_integer(line_reader *reader, const char *word, double *value) 
     char *end = NULL;
     long long integer = strtoll(word, &end, 10);
     *value = (double)integer;
-    bool too_large = integer > LARGEST_EXACT_INTEGER || integer < -LARGEST_EXACT_INTEGER;
+    bool too_large = integer > LINES_EXACT_INTEGERS || integer < -LINES_EXACT_INTEGERS;
     if (*end == '.' || *end == 'e' || *end == 'E') { /* 7.0 or 7e+00, from a writer of doubles */
         *value = strtod(word, &end) + 0;             /* the sum turns -0 into 0 */
-        too_large = fabs(*value) >= (double)LARGEST_EXACT_INTEGER; /* 2^53 + 1 rounds to 2^53 */
+        too_large = fabs(*value) >= (double)LINES_EXACT_INTEGERS; /* 2^53 + 1 rounds to 2^53 */
     }
     if (*end || *value != trunc(*value))
         return lines_fail(reader, "'%.40s' is not an integer; correct it, or declare the file real",

@@ -8,6 +8,9 @@
 #include <stdio.h>
 #include <zlib.h>
 
+/* Up to this, a double holds every integer. */
+#define LINES_EXACT_INTEGERS (INT64_C(1) << 53)
+
 /* Set `file`, and `notes` if wanted; zero the rest. */
 typedef struct line_reader {
     gzFile file;

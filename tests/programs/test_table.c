@@ -22,6 +22,8 @@ static void every_separator_is_read(void) {
         {"1 2\t3\n 4  -5\t\t+6 \n", "2x3 1 2 3 4 -5 6"},
         {"1,2\n3 ; 4\n5, 010\n", "3x2 1 2 3 4 5 10"},
         {"\"1\",\"-2\",\n,,\n3,4,\n", "2x2 1 -2 3 4"},
+        {"3.0,-7.000000000000000000e+00,\"1.2E+03\"\n0.000,1000.000,5.\n",
+         "2x3 3 -7 1200 0 1000 5"},
         {"-9223372036854775808\n9223372036854775807",
          "2x1 -9223372036854775808 9223372036854775807"},
     };
@@ -53,6 +55,9 @@ static void bad_tables_are_refused(void) {
         {"1 2\n3 4 5\n", "line 2: this row's length is 3"},
         {"age,size\n1,2\n", "line 1: 'age' is not an integer"},
         {"1\n2.5\n", "line 2: '2.5' is not an integer"},
+        {"1e-400\n", "line 1: '1e-400' is not an integer"},
+        {"12.000\n", "line 1: the point in 12.000 may be a thousands mark"},
+        {"9007199254740993.0\n", "line 1: 9007199254740993.0 is past 2^53"},
         {"1 -\n", "line 1: '-' is not an integer"},
         {"\"\",1\n", "line 1: '\"\"' is not an integer"},
         {"\"1,000\"\n", "line 1: '\"1' is not an integer"},
