@@ -10,14 +10,10 @@ static bool has_link(umi_role role) {
     return umi_link_of(role) != UMI_NO_LINK;
 }
 
-static size_t room_for(size_t bytes) {
-    return umi_max(bytes + umi_red_zone(), 1);
-}
-
 /* 0 if such a block needs a span of its own. */
 static size_t slot_bytes_for(size_t bytes, size_t alignment) {
-    return room_for(bytes) <= UMI_SMALL_LIMIT && alignment <= UMI_PAGE
-               ? umi_slot_bytes_for(umi_round_up(room_for(bytes), alignment))
+    return umi_room_for(bytes) <= UMI_SMALL_LIMIT && alignment <= UMI_PAGE
+               ? umi_slot_bytes_for(umi_round_up(umi_room_for(bytes), alignment))
                : 0;
 }
 
@@ -47,7 +43,7 @@ static um_status create(um_arena *arena, umi_role role, size_t bytes, size_t ali
         UMI_TRY(umi_slot_create(arena, role, bytes, slot_bytes, &span, &slot));
         *block = block_in_slot(span, slot);
     } else {
-        UMI_TRY(umi_pages_take(arena, role, room_for(bytes) + grown.headroom, alignment,
+        UMI_TRY(umi_pages_take(arena, role, umi_room_for(bytes) + grown.headroom, alignment,
                                grown.replaced, &span));
         span->used = bytes;
         arena->has_headroom |= grown.headroom > 0;
@@ -86,12 +82,12 @@ bool umi_block_find(um_arena *arena, const void *pointer, umi_block *block) {
 bool umi_block_resize(um_arena *arena, const umi_block *block, size_t bytes) {
     umi_span *span = block->span;
     if (span->slot_bytes) {
-        if (room_for(bytes) > span->slot_bytes)
+        if (umi_room_for(bytes) > span->slot_bytes)
             return false;
         umi_slot_resize(arena, span, umi_slot_of(span, block->start), bytes);
     } else {
         /* A block that grows keeps its headroom, and one that cannot give pages back keeps them. */
-        size_t pages = umi_round_up(room_for(bytes), UMI_PAGE);
+        size_t pages = umi_round_up(umi_room_for(bytes), UMI_PAGE);
         if (pages > span->bytes || bytes < block->bytes)
             umi_span_resize(arena, span, pages);
         if (pages > span->bytes)

@@ -62,8 +62,9 @@ um_arena *umi_arena_holding(const void *pointer) {
     return arena == GONE ? NULL : arena;
 }
 
-/* Linux reads the signal set before it rejects the operation, so this changes nothing. Unlike
- * mincore, it tells apart the addresses that CUDA keeps reserved after a free. */
+/* Tests an address without risk of a crash, by passing it to a system call as a signal set. Linux
+ * reads the set before it rejects the operation, so nothing changes. mincore would not do: it also
+ * accepts the addresses that CUDA keeps reserved after a free. */
 static bool is_readable(const void *pointer) {
     const int no_operation = -1, saved = errno;
     const size_t set_bytes = 8;

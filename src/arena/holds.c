@@ -1,5 +1,6 @@
-/* Doors, and the holds of those who are inside. Each thread lists its own holds, so that it can
- * tell a nested one, which a closed door still grants. */
+/* A door is a readers' lock that is never waited for: it counts the threads inside, and turns new
+ * ones away while it is closed. A hold is one thread's entry. Each thread lists its own holds, so
+ * that it can tell a nested one, which a closed door still grants. */
 #include "arena/state.h"
 
 #include <assert.h>

@@ -5,6 +5,9 @@
  *                                           v   |
  *                                    RETURNING, SHOWN
  *
+ * Calls that use an arena's memory first enter the door of its stage: see holds.c. A change of
+ * stage closes that door, waits until those inside have left, and opens the next stage's.
+ *
  * A move works in LEAVING or UNSETTLED, where no other call is let in. It stays there only if it
  * failed and could not be undone either. */
 #include "arena/journey.h"

@@ -93,16 +93,20 @@ static void set_open(umi_lane *lane, bool open) {
 }
 
 void umi_lanes_pause(um_arena *arena) {
-    if (arena->lane_pauses++ == 0)
-        UMI_EACH_LANE(arena, lane)
-    set_open(lane, false);
+    if (arena->lane_pauses++ > 0)
+        return;
+    UMI_EACH_LANE(arena, lane) {
+        set_open(lane, false);
+    }
 }
 
 void umi_lanes_resume(um_arena *arena) {
     assert(arena->lane_pauses > 0);
-    if (--arena->lane_pauses == 0)
-        UMI_EACH_LANE(arena, lane)
-    set_open(lane, true);
+    if (--arena->lane_pauses > 0)
+        return;
+    UMI_EACH_LANE(arena, lane) {
+        set_open(lane, true);
+    }
 }
 
 umi_lane *umi_lane_of_this_thread(um_arena *arena) {
@@ -126,7 +130,7 @@ __attribute__((cold)) static umi_lane *lock_contended(um_arena *arena, umi_lane 
 }
 
 void *umi_lane_allocate(um_arena *arena, size_t bytes, size_t alignment, bool zeroed) {
-    size_t room = umi_round_up(umi_max(bytes + umi_red_zone(), 1), alignment);
+    size_t room = umi_round_up(umi_room_for(bytes), alignment);
     if (bytes > UMI_SMALL_LIMIT || room > UMI_SMALL_LIMIT || alignment > UMI_PAGE)
         return NULL;
     const void *thread = &thread_lanes;

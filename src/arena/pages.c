@@ -1,14 +1,12 @@
 /* Finds pages for a block or a run: among the free spans, then those kept for later, then in a new
  * slab. */
 #include "arena/runs.h"
-#include "base/poison.h"
 
 static void take_back_headroom(um_arena *arena) {
     for (size_t i = 0; arena->has_headroom && i < arena->index.count; i++)
         for (umi_span *span = arena->index.slabs[i]->owners[0]; span; span = umi_span_after(span))
             if (span->role != UMI_FREE && !span->slot_bytes && !umi_is_table(span->role))
-                umi_span_resize(arena, span,
-                                umi_round_up(umi_max(span->used + umi_red_zone(), 1), UMI_PAGE));
+                umi_span_resize(arena, span, umi_round_up(umi_room_for(span->used), UMI_PAGE));
     arena->has_headroom = false;
 }
 

@@ -1,4 +1,5 @@
-/* um_read and um_write: copies between the host and part of an arena, which stays where it is. */
+/* um_read and um_write: copies between the host and part of an arena, which stays where it is.
+ * A copy's inner end is the one in the arena, and its outer end is the caller's host memory. */
 #include "arena/locate.h"
 #include "arena/state.h"
 #include "arena/strict.h"

@@ -76,9 +76,10 @@ um_status umi_slot_create(um_arena *arena, umi_role role, size_t bytes, size_t s
     if (status == UM_OK)
         *run = take(arena, lane, bin, fresh, bytes, slot);
     /* An arena is not full while other threads' runs have room. */
-    UMI_EACH_LANE(arena, other)
-    if (lane && !*run)
-        *run = take(arena, other, &other->bins[size_class], NULL, bytes, slot);
+    UMI_EACH_LANE(arena, other) {
+        if (lane && !*run)
+            *run = take(arena, other, &other->bins[size_class], NULL, bytes, slot);
+    }
     return *run ? UM_OK : status;
 }
 

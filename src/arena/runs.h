@@ -4,10 +4,16 @@
 #define UMNEST_SRC_RUNS_H
 
 #include "arena/state.h"
+#include "base/poison.h"
 
 #include <assert.h>
 
 enum { UMI_SLOT_UNIT = 16, UMI_FREE_SLOT = 0x8000, UMI_NO_SLOT = 0x7fff };
+
+/* Even an empty block needs an address of its own. */
+static inline size_t umi_room_for(size_t bytes) {
+    return umi_max(bytes + umi_red_zone(), 1);
+}
 
 /* The class of the slots that hold `bytes`, which is at least 1. */
 static inline unsigned umi_slot_class(size_t bytes) {
