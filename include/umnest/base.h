@@ -60,7 +60,8 @@ typedef enum um_status {
     UM_ERROR_ON_DEVICE = 3,   /**< The arena is between um_to_device() and um_to_host(). */
     UM_ERROR_POINTER = 4,     /**< A pointer leads where it must not. */
     UM_ERROR_UNAVAILABLE = 5, /**< This machine or this build cannot do it. */
-    UM_ERROR_CUDA = 6         /**< CUDA or cuBLAS failed. */
+    UM_ERROR_CUDA = 6,        /**< CUDA or cuBLAS failed. */
+    UM_ERROR_FILE = 7         /**< A file cannot be read or written, or an image is refused. */
 } um_status;
 
 /** The cause and cure of this thread's last failure, or "" if there was none. */

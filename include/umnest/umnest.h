@@ -12,6 +12,7 @@
 #include <umnest/clone.h>
 #include <umnest/heap.h>
 #include <umnest/hints.h>
+#include <umnest/image.h>
 #include <umnest/kernels.h>
 #include <umnest/lists.h>
 #include <umnest/malloc.h>

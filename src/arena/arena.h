@@ -72,6 +72,17 @@ void umi_block_free(um_arena *arena, const umi_block *block);
 /* Frees the block of this role that starts at `pointer`, if there is one. */
 void umi_block_free_at(um_arena *arena, const void *pointer, umi_role role);
 
+/* A new block that may yet be given up. Both calls need the lock. */
+typedef struct umi_trial {
+    umi_block block;
+    bool added_slab;
+    size_t next_slab_bytes; /* from before */
+} umi_trial;
+um_status umi_trial_start(um_arena *arena, umi_role role, size_t bytes, size_t alignment,
+                          umi_trial *trial);
+/* Frees the block, and the slab that was added for it. */
+void umi_trial_undo(um_arena *arena, const umi_trial *trial);
+
 /* Makes a block that owns a second one, both or neither. Takes the lock itself. */
 typedef struct umi_request {
     umi_role role;

@@ -146,6 +146,26 @@ void umi_block_free_at(um_arena *arena, const void *pointer, umi_role role) {
         umi_block_free(arena, &block);
 }
 
+um_status umi_trial_start(um_arena *arena, umi_role role, size_t bytes, size_t alignment,
+                          umi_trial *trial) {
+    const size_t slab_bytes = arena->stats.slab_bytes;
+    trial->next_slab_bytes = arena->next_slab_bytes;
+    UMI_TRY(umi_block_create(arena, role, bytes, alignment, &trial->block));
+    trial->added_slab = arena->stats.slab_bytes != slab_bytes;
+    return UM_OK;
+}
+
+void umi_trial_undo(um_arena *arena, const umi_trial *trial) {
+    umi_block_free(arena, &trial->block);
+    if (!trial->added_slab)
+        return;
+    umi_runs_release_empty(arena);
+    umi_errors_mute();
+    (void)umi_slabs_trim(arena);
+    umi_errors_unmute();
+    arena->next_slab_bytes = trial->next_slab_bytes;
+}
+
 static um_status move(um_arena *arena, umi_block *block, size_t bytes, size_t alignment,
                       size_t kept, size_t headroom) {
     umi_block moved;

@@ -64,35 +64,42 @@ static void fill(void *argument) {
     umi_fill(call->graph, call->block, (uintptr_t)call->block, call->threads);
 }
 
-/* On success the arena owns the record. */
-static um_status build(umi_clone *clone, umi_graph *graph) {
-    const umi_target *root = &graph->targets.items[0];
-    clone->root = (umi_piece){root->start, root->bytes, umi_offset_in(graph, root, root->start)};
-    clone->root_size = graph->root_site.element_size;
-    clone->bytes = graph->bytes;
-    umi_block block;
+um_status umi_clone_reserve(umi_clone *clone, size_t alignment, umi_trial *trial) {
     UMI_TRY(umi_arena_lock(clone->arena));
-    um_status status =
-        umi_block_create(clone->arena, UMI_CLONE, graph->bytes, graph->alignment, &block);
+    um_status status = umi_trial_start(clone->arena, UMI_CLONE, clone->bytes, alignment, trial);
     umi_arena_unlock(clone->arena);
-    if (status != UM_OK)
-        return blame_largest_target(graph, status);
-    clone->base = block.start;
-    fill_call call = {graph, block.start, umi_fill_threads(graph)};
-    if (graph->one_way)
-        fill(&call);
-    else
-        status = umi_ledger_write(&clone->ledger, graph, fill, &call);
+    clone->base = status == UM_OK ? trial->block.start : NULL;
+    return status;
+}
+
+um_status umi_clone_conclude(umi_clone *clone, const umi_trial *trial, um_status status) {
     clone->record = (umi_record){.free_blocks = end_loan,
                                  .free_memory = free_memory,
                                  .bytes = sizeof *clone + clone->ledger.bytes};
     (void)umi_arena_lock_anywhere(clone->arena);
     if (status == UM_OK)
-        umi_record_attach(clone->arena, block.link, &clone->record);
+        umi_record_attach(clone->arena, trial->block.link, &clone->record);
     else
-        umi_block_free(clone->arena, &block);
+        umi_trial_undo(clone->arena, trial);
     umi_arena_unlock(clone->arena);
     return status;
+}
+
+static um_status build(umi_clone *clone, umi_graph *graph) {
+    const umi_target *root = &graph->targets.items[0];
+    clone->root = (umi_piece){root->start, root->bytes, umi_offset_in(graph, root, root->start)};
+    clone->root_size = graph->root_site.element_size;
+    clone->bytes = graph->bytes;
+    umi_trial trial;
+    um_status status = umi_clone_reserve(clone, graph->alignment, &trial);
+    if (status != UM_OK)
+        return blame_largest_target(graph, status);
+    fill_call call = {graph, clone->base, umi_fill_threads(graph)};
+    if (graph->one_way)
+        fill(&call);
+    else
+        status = umi_ledger_write(&clone->ledger, graph, fill, &call);
+    return umi_clone_conclude(clone, &trial, status);
 }
 
 static um_status make(umi_clone *clone, const umi_root *root, const um_clone_options *options) {
@@ -135,7 +142,8 @@ void *um_clone_with(um_arena *arena, const void *root, size_t count, size_t size
     void *result = status == UM_OK ? clone->base + clone->root.offset : NULL;
     if (status != UM_OK)
         free(clone);
-    umi_arena_release(&root_hold);
+    umi_arena_release(
+        &root_hold); /* NOLINT(clang-analyzer-unix.Malloc): the arena has the record */
     umi_arena_release(&hold);
     return result;
 }

@@ -24,7 +24,15 @@ static inline bool umi_is_one_way(const umi_clone *clone) {
     return clone->ledger.piece_count == 0;
 }
 
-/* clone.c: the clone whose root this is, unless it is one-way. Needs the arena's lock. */
+/* clone.c */
+
+/* A new clone, whose arena is held and whose size is set, gets its memory and is filled. `status`
+ * says how that went, and is returned: on success the arena then owns the record, and otherwise it
+ * takes the memory back. */
+um_status umi_clone_reserve(umi_clone *clone, size_t alignment, umi_trial *trial);
+um_status umi_clone_conclude(umi_clone *clone, const umi_trial *trial, um_status status);
+
+/* The clone whose root this is, unless it is one-way. Needs the arena's lock. */
 um_status umi_clone_with_ledger(um_arena *arena, const void *root, umi_clone **clone);
 
 /* borrow.c */

@@ -47,17 +47,6 @@ static um_status number_shape(um_walk *walk, um_shape *shape) {
     return UM_OK;
 }
 
-static inline umi_target *append_target(um_walk *walk, uint32_t field, size_t bytes,
-                                        um_shape *shape, const void *context) {
-    umi_target *target = &walk->graph.targets.items[walk->graph.targets.count++];
-    *target = (umi_target){.start = walk->start,
-                           .bytes = bytes,
-                           .context = context,
-                           .field = field,
-                           .shape = shape ? walk->recent_shape_number : 0};
-    return target;
-}
-
 um_status umi_add_target(um_walk *walk, uint32_t field, size_t bytes, um_shape *shape,
                          const void *context) {
     umi_graph *graph = &walk->graph;
@@ -69,7 +58,7 @@ um_status umi_add_target(um_walk *walk, uint32_t field, size_t bytes, um_shape *
     if (shape && shape != walk->recent_shape)
         UMI_TRY(number_shape(walk, shape));
     UMI_TRY(UMI_LIST_EXTEND(graph->targets));
-    umi_target *target = append_target(walk, field, bytes, shape, context);
+    umi_target *target = umi_append_target(walk, field, bytes, shape, context);
     if (site->kind == UM_FIELD_LINK_)
         target->role = UMI_TARGET_LINK;
     else if (graph->lender && field != UMI_ROOT)
@@ -100,19 +89,21 @@ __attribute__((noinline)) static bool name_any_target(um_walk *walk, int64_t cou
 }
 
 bool um_walk_target_(um_walk *walk, int64_t count, um_shape *shape, const void *context) {
+    if (walk->fenced)
+        return umi_fenced_target(walk, count, shape, context);
     size_t bytes = (size_t)count * walk->element_size;
     if (walk->graph.targets.count >= walk->plain_targets ||
         (shape && shape != walk->recent_shape) || (uint64_t)count >> 27 ||
         walk->element_size >> 20 || /* else `bytes` is within the limit */
         walk->start + bytes < walk->start)
         return name_any_target(walk, count, shape, context);
-    append_target(walk, (uint32_t)walk->graph.fields.count - 1, bytes, shape, context);
+    umi_append_target(walk, (uint32_t)walk->graph.fields.count - 1, bytes, shape, context);
     return true;
 }
 
-/* The address of a string's NUL, or `limit` if there is none before that. The suffixes of one long
- * text would each read to its end, so every stretch that is read gets a note of the answer. */
-static um_status find_string_end(um_walk *walk, uintptr_t limit, uintptr_t *end) {
+/* The suffixes of one long text would each read to its end, so every stretch that is read gets a
+ * note of the answer. */
+um_status umi_find_string_end(um_walk *walk, uintptr_t limit, uintptr_t *end) {
     const uintptr_t first_stretch = umi_round_up(walk->start + STRETCH, STRETCH);
     uintptr_t at = walk->start, unread = first_stretch;
     for (;; unread += STRETCH) {
@@ -141,7 +132,7 @@ static um_status add_string(um_walk *walk, uint32_t field) {
     size_t room = umi_min(walk->inspector ? walk->inspector->room : SIZE_MAX, UMI_MAX_BYTES);
     uintptr_t end = walk->start;
     if (walk->start <= UINTPTR_MAX - room)
-        UMI_TRY(find_string_end(walk, walk->start + room, &end));
+        UMI_TRY(umi_find_string_end(walk, walk->start + room, &end));
     return umi_add_target(walk, field, end - walk->start + 1, NULL, NULL);
 }
 
@@ -191,6 +182,11 @@ static um_status record_field(um_walk *walk, const void *field, umi_site site) {
     return UM_OK;
 }
 
+um_status umi_record_field(um_walk *walk, const void *field, const char *text, um_field_kind_ kind,
+                           size_t element_size, size_t alignment) {
+    return record_field(walk, field, make_site(walk, field, text, kind, element_size, alignment));
+}
+
 /* Reads the field just recorded. *follow says whether the shape may read through it. */
 static um_status read_field(um_walk *walk, const void *field, umi_site site, int64_t first,
                             bool *follow) {
@@ -236,6 +232,8 @@ __attribute__((noinline)) static bool name_any_field(um_walk *walk, const void *
 static inline bool name_field(um_walk *walk, const void *field, const char *text,
                               um_field_kind_ kind, int64_t first, size_t element_size,
                               size_t alignment) {
+    if (walk->fenced)
+        return umi_fenced_field(walk, field, text, kind, first, element_size, alignment);
     const umi_note *recent = recent_site(walk, text);
     umi_key key = key_of_site(make_site(walk, field, text, kind, element_size, alignment));
     if (walk->graph.fields.count >= walk->plain_fields || first || kind > UM_FIELD_SIZED_ ||

@@ -117,8 +117,8 @@ void umi_fill(const umi_graph *graph, char *buffer, uintptr_t base, size_t threa
 
     threads = umi_min(threads, count * POINTER_COST / UMI_BYTES_PER_THREAD + 1);
     umi_parallel(threads, count, umi_even_grain(count, threads), set_pointers, &fill);
-    if (umi_graph_names(graph, UM_FIELD_DROP_))
+    if (umi_graph_names(graph, UM_FIELD_DROP_) || graph->for_image)
         for (size_t field = 0; field < graph->fields.count; field++)
-            if (umi_site_of(graph, field)->kind == UM_FIELD_DROP_)
+            if (umi_is_left_out(graph, umi_site_of(graph, field)->kind))
                 umi_store_pointer(buffer + umi_field_offset(graph, field), 0);
 }

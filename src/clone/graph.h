@@ -53,7 +53,10 @@ typedef struct umi_target {
         size_t group;        /* if it is in one */
         uintptr_t lent;      /* its address in the other clone, if it is borrowed */
     };
-    uint32_t field;
+    union {
+        uint32_t field;
+        uint32_t object_size; /* in a forgetful walk, but for the root; 0 if it is one object */
+    };
     uint16_t shape;  /* the walk's number for it, or 0 */
     uint8_t role;    /* a umi_target_role */
     uint8_t padding; /* before the piece that it stands for */
@@ -88,6 +91,7 @@ typedef struct umi_visit {
 typedef struct umi_graph {
     /* The caller sets these in a zeroed graph. */
     bool one_way;
+    bool for_image; /* one-way, and nothing in it may tell where the originals were */
     bool audited;
     const struct umi_clone *lender;
 
@@ -168,6 +172,11 @@ static inline size_t umi_field_offset(const umi_graph *graph, size_t field) {
  * never taken for the start of the next. */
 static inline size_t umi_separator(const umi_graph *graph) {
     return !graph->one_way;
+}
+
+/* Whether fields of this kind are NULL in the clone. */
+static inline bool umi_is_left_out(const umi_graph *graph, um_field_kind_ kind) {
+    return kind == UM_FIELD_DROP_ || (kind == UM_FIELD_KEEP_ && graph->for_image);
 }
 
 static inline umi_records umi_field_records(const umi_graph *graph) {

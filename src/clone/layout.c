@@ -51,9 +51,23 @@ size_t umi_alignment_of(const umi_graph *graph, const umi_target *target) {
     return alignment_of(graph, target);
 }
 
-static inline size_t piece_alignment(const umi_graph *graph, const umi_target *head) {
+/* A piece keeps its address modulo this. */
+static inline size_t kept_alignment(const umi_graph *graph, const umi_target *head) {
     return head->role == UMI_TARGET_ALONE ? alignment_of(graph, head)
                                           : graph->groups.items[head->group].alignment;
+}
+
+/* In an image, a piece gets the alignment that it would have kept at the luckiest address, so that
+ * equal structures give equal images. Where the type is unknown, that would cost too much. */
+static size_t image_alignment(const umi_graph *graph, const umi_target *head) {
+    const umi_site *site = umi_site_of(graph, head->field);
+    umi_target lucky = *head;
+    lucky.start = site->kind == UM_FIELD_SIZED_ && site->alignment <= 1 ? VECTOR : 0;
+    return umi_max(kept_alignment(graph, head), lean_alignment(site, &lucky));
+}
+
+static inline size_t piece_alignment(const umi_graph *graph, const umi_target *head) {
+    return graph->for_image ? image_alignment(graph, head) : kept_alignment(graph, head);
 }
 
 /* What has been placed so far. */
@@ -65,7 +79,8 @@ typedef struct placed {
 
 static inline void place(umi_graph *graph, placed *so_far, umi_target *head, size_t alignment) {
     umi_piece piece = umi_piece_of(graph, head);
-    size_t padding = (piece.start - so_far->bytes) & (alignment - 1);
+    size_t phase = graph->for_image ? piece.start & (kept_alignment(graph, head) - 1) : piece.start;
+    size_t padding = (phase - so_far->bytes) & (alignment - 1);
     size_t offset = so_far->bytes + padding;
     if (head->role == UMI_TARGET_ALONE)
         head->offset = offset;
@@ -137,8 +152,10 @@ static um_status descend_from_root(umi_graph *graph, descent *path, umi_indices 
     UMI_TRY(UMI_LIST_RESERVE(path->group_is_listed, graph->groups.count));
     memset(path->group_is_listed.items, false, graph->groups.count);
     while (path->current.next < path->current.end || path->postponed.count) {
-        if (path->current.next == path->current.end)
+        if (path->current.next == path->current.end) {
+            assert(path->postponed.count > 0);
             path->current = path->postponed.items[--path->postponed.count];
+        }
         uint32_t index = path->current.next++;
         const umi_target *target = &graph->targets.items[index];
         prefetch_level(graph, index);

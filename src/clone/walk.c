@@ -17,9 +17,8 @@ typedef struct objects {
     unsigned spacing; /* neighbouring bits of a note stand for addresses 2^spacing apart */
 } objects;
 
-static inline objects objects_of(const umi_graph *graph, const umi_target *target) {
+static inline objects objects_of(const umi_target *target, size_t size) {
     const size_t malloc_alignment = 16;
-    size_t size = umi_element_size(graph, target);
     return (objects){size, size << 16 | target->shape,
                      63 - (unsigned)__builtin_clzll(umi_min(size, malloc_alignment))};
 }
@@ -48,10 +47,12 @@ static inline um_status visit(um_walk *walk, objects kind, uintptr_t start, uint
 
 static um_status record_visit(um_walk *walk, uintptr_t start, size_t bytes) {
     umi_graph *graph = &walk->graph;
-    umi_visit *last = graph->visits.count ? &graph->visits.items[graph->visits.count - 1] : NULL;
-    if (last && last->target == walk->owner && last->start + last->bytes == start) {
-        last->bytes += bytes;
-        return UM_OK;
+    if (graph->visits.count) {
+        umi_visit *last = &graph->visits.items[graph->visits.count - 1];
+        if (last->target == walk->owner && last->start + last->bytes == start) {
+            last->bytes += bytes;
+            return UM_OK;
+        }
     }
     UMI_TRY(UMI_LIST_EXTEND(graph->visits));
     graph->visits.items[graph->visits.count++] = (umi_visit){start, bytes, walk->owner};
@@ -90,18 +91,24 @@ static um_status visit_runs(um_walk *walk, objects kind, uintptr_t start, size_t
     return UM_OK;
 }
 
-/* Skips whole runs, or n arrays that overlap would take n * n steps. */
-static um_status run_long_array(um_walk *walk, const umi_target *target, objects kind) {
-    const size_t shortest = 1 << RUN_BITS;
-    uintptr_t start = target->start;
-    for (size_t left = target->bytes / kind.size, done = 0; left;
-         left -= done, start += done * kind.size) {
-        UMI_TRY(visit_runs(walk, kind, start, left, &done));
-        if (done)
-            continue;
-        done = umi_min(left, shortest - start / kind.size % shortest);
-        UMI_TRY(run_objects(walk, target, kind, start, done * kind.size));
+/* Takes up to 64 objects off the front of a long array, or a whole run that was visited before.
+ * Otherwise n arrays that overlap would take n * n steps. */
+static um_status run_front(um_walk *walk, umi_target *rest, objects kind) {
+    const size_t shortest = 1 << RUN_BITS, left = rest->bytes / kind.size;
+    size_t done = 0;
+    UMI_TRY(visit_runs(walk, kind, rest->start, left, &done));
+    if (!done) {
+        done = umi_min(left, shortest - rest->start / kind.size % shortest);
+        UMI_TRY(run_objects(walk, rest, kind, rest->start, done * kind.size));
     }
+    rest->start += done * kind.size;
+    rest->bytes -= done * kind.size;
+    return UM_OK;
+}
+
+static um_status run_long_array(um_walk *walk, umi_target rest, objects kind) {
+    while (rest.bytes)
+        UMI_TRY(run_front(walk, &rest, kind));
     return UM_OK;
 }
 
@@ -125,12 +132,9 @@ static inline void prefetch(const um_walk *walk, size_t next, size_t *fetched,
     }
 }
 
-static um_status run_shapes(um_walk *walk) {
+static um_status run_breadth_first(um_walk *walk) {
     umi_graph *graph = &walk->graph;
     size_t fetched = 0;
-    walk->recent_visit = umi_memo_note(&walk->visited, (umi_key){0, 1}); /* no object's key */
-    if (!walk->recent_visit)
-        return UM_ERROR_MEMORY;
     for (size_t next = 0; next < graph->targets.count; next++) {
         if (graph->one_way) {
             UMI_TRY(UMI_LIST_EXTEND(graph->first_children));
@@ -140,14 +144,45 @@ static um_status run_shapes(um_walk *walk) {
         if (!graph->targets.items[next].shape)
             continue;
         const umi_target target = graph->targets.items[next]; /* the list moves as it grows */
-        const objects kind = objects_of(graph, &target);
+        const objects kind = objects_of(&target, umi_element_size(graph, &target));
         prefetch(walk, next, &fetched, kind);
         walk->owner = (uint32_t)next;
         walk->owner_start = target.start;
         walk->owner_bytes = target.bytes;
         UMI_TRY(target.bytes > LONG_ARRAY * kind.size
-                    ? run_long_array(walk, &target, kind)
+                    ? run_long_array(walk, target, kind)
                     : run_objects(walk, &target, kind, target.start, target.bytes));
+    }
+    return UM_OK;
+}
+
+static inline size_t forgetful_object_size(const umi_graph *graph, const umi_target *target) {
+    if (target->field == UMI_ROOT)
+        return graph->root_site.element_size;
+    return target->object_size ? target->object_size : target->bytes;
+}
+
+/* The targets are a stack. That stays short for a tree, and meets a one-way clone's pieces in the
+ * order in which they lie. A long array stays on it while the first objects' targets are done. */
+static um_status run_depth_first(um_walk *walk) {
+    umi_graph *graph = &walk->graph;
+    while (graph->targets.count) {
+        size_t first_new = graph->targets.count - 1;
+        umi_target target = graph->targets.items[first_new];
+        const objects kind = objects_of(&target, forgetful_object_size(graph, &target));
+        if (target.bytes > LONG_ARRAY * kind.size) {
+            UMI_TRY(run_front(walk, &target, kind));
+            graph->targets.items[first_new++] = target;
+        } else {
+            graph->targets.count--;
+            UMI_TRY(run_objects(walk, &target, kind, target.start, target.bytes));
+        }
+        umi_target *named = graph->targets.items;
+        for (size_t low = first_new, high = graph->targets.count; low + 1 < high; low++, high--) {
+            target = named[low];
+            named[low] = named[high - 1];
+            named[high - 1] = target;
+        }
     }
     return UM_OK;
 }
@@ -158,7 +193,26 @@ static um_status walk_from(um_walk *walk, const umi_root *root, size_t bytes) {
         UMI_TRY(inspector->pointer(inspector, &walk->graph.root_site, walk->start));
     UMI_TRY(umi_add_target(walk, UMI_ROOT, bytes,
                            !inspector || inspector->readable ? root->shape : NULL, root->context));
-    return walk->shapes.count || walk->graph.one_way ? run_shapes(walk) : UM_OK;
+    if (!walk->shapes.count && !walk->graph.one_way)
+        return UM_OK;
+    walk->recent_visit = umi_memo_note(&walk->visited, (umi_key){0, 1}); /* no object's key */
+    if (!walk->recent_visit)
+        return UM_ERROR_MEMORY;
+    return walk->forgetful ? run_depth_first(walk) : run_breadth_first(walk);
+}
+
+/* Leaves only the graph to be freed. */
+static um_status run(um_walk *walk, const umi_root *root, size_t bytes) {
+    walk->graph.root_site = (umi_site){.element_size = root->size, .kind = UM_FIELD_ARRAY_};
+    walk->start = (uintptr_t)root->start;
+    bool finished = umi_walk_goes_on(walk, walk_from(walk, root, bytes));
+    UMI_LIST_FREE(walk->shapes);
+    umi_memo_free(&walk->numbers);
+    umi_memo_free(&walk->string_ends);
+    umi_memo_free(&walk->visited);
+    return finished
+               ? UM_OK
+               : umi_fail_at(&walk->graph, walk->failed_field, walk->status, "%s", walk->problem);
 }
 
 um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi_graph *graph) {
@@ -171,17 +225,18 @@ um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi
                         "the root is NULL; pass the address of the first object");
     if (inspector && bytes == 0)
         return UM_OK;
-    graph->root_site = (umi_site){.element_size = root->size, .kind = UM_FIELD_ARRAY_};
-    um_walk walk = {.graph = *graph, .inspector = inspector, .start = (uintptr_t)root->start};
-    bool finished = umi_walk_goes_on(&walk, walk_from(&walk, root, bytes));
+    um_walk walk = {.graph = *graph, .inspector = inspector};
+    um_status status = run(&walk, root, bytes);
     *graph = walk.graph;
-    UMI_LIST_FREE(walk.shapes);
-    umi_memo_free(&walk.numbers);
-    umi_memo_free(&walk.string_ends);
-    umi_memo_free(&walk.visited);
-    if (!finished)
-        return umi_fail_at(graph, walk.failed_field, walk.status, "%s", walk.problem);
-    return graph->audited ? umi_audit(graph) : UM_OK;
+    return status == UM_OK && graph->audited ? umi_audit(graph) : status;
+}
+
+um_status umi_walk_fenced(const umi_root *root, umi_fence *fence, bool forgetful) {
+    um_walk walk = {.fenced = true, .forgetful = forgetful, .fence = *fence};
+    um_status status = run(&walk, root, root->count * root->size);
+    umi_graph_free(&walk.graph);
+    *fence = walk.fence;
+    return status;
 }
 
 um_status umi_walk(const umi_root *root, umi_graph *graph) {

@@ -1,4 +1,4 @@
-/* Runs shapes over a structure, breadth first. */
+/* Runs shapes over a structure, breadth first unless the walk is forgetful. */
 #ifndef UMNEST_SRC_WALK_H
 #define UMNEST_SRC_WALK_H
 
@@ -31,5 +31,17 @@ um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi
 /* The same for originals, which are trusted, but for a root that an arena knows to be bad. The
  * caller holds the root's arena, if it has one. */
 um_status umi_walk(const umi_root *root, umi_graph *graph);
+
+/* The range that holds all of a loaded image. */
+typedef struct umi_fence {
+    uintptr_t start;
+    size_t bytes;
+    uint64_t named_bytes; /* the walk adds the size of each target but the root */
+} umi_fence;
+
+/* Fails unless every pointer leads to aligned memory within the fence, which holds the root, and
+ * every dropped or kept one is NULL. A forgetful walk keeps only the objects that it has yet to
+ * visit, so it is quick and small. But its failures have no path, and are not final. */
+um_status umi_walk_fenced(const umi_root *root, umi_fence *fence, bool forgetful);
 
 #endif

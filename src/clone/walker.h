@@ -1,4 +1,4 @@
-/* The state of a walk. walk.c calls the shapes, and fields.c answers their macros. */
+/* The state of a walk. walk.c calls the shapes, and fields.c or fence.c answers their macros. */
 #ifndef UMNEST_SRC_WALKER_H
 #define UMNEST_SRC_WALKER_H
 
@@ -10,6 +10,8 @@ enum { UMI_RECENT_SITES = 64 };
 struct um_walk {
     umi_graph graph; /* here while the walk lasts, which saves every macro a load */
     umi_inspector *inspector;
+    bool fenced, forgetful;
+    umi_fence fence;
 
     /* The lists' capacities in a plain walk. They are 0 when each macro needs more thought: with
      * an inspector, with a lender, and after a failure. */
@@ -24,6 +26,7 @@ struct um_walk {
     uintptr_t start;
     size_t element_size;
     bool in_lender; /* it is stored in a borrowed table, and so is none of this clone's */
+    bool is_one_object, is_misaligned; /* only if fenced */
 
     um_shape *recent_shape;
     uint16_t recent_shape_number;
@@ -46,5 +49,29 @@ bool umi_walk_goes_on(um_walk *walk, um_status status);
 /* Adds the range at walk->start as the target of a field, or of UMI_ROOT. */
 um_status umi_add_target(um_walk *walk, uint32_t field, size_t bytes, um_shape *shape,
                          const void *context);
+
+/* The same where the list has room, and the shape is NULL or the recent one. */
+static inline umi_target *umi_append_target(um_walk *walk, uint32_t field, size_t bytes,
+                                            um_shape *shape, const void *context) {
+    umi_target *target = &walk->graph.targets.items[walk->graph.targets.count++];
+    *target = (umi_target){.start = walk->start,
+                           .bytes = bytes,
+                           .context = context,
+                           .field = field,
+                           .shape = shape ? walk->recent_shape_number : 0};
+    return target;
+}
+
+/* Adds a field to the graph, and does not read it. */
+um_status umi_record_field(um_walk *walk, const void *field, const char *text, um_field_kind_ kind,
+                           size_t element_size, size_t alignment);
+
+/* The address of the NUL of the string at walk->start, or `limit` if there is none before that. */
+um_status umi_find_string_end(um_walk *walk, uintptr_t limit, uintptr_t *end);
+
+/* fence.c: a macro's two steps in a fenced walk */
+bool umi_fenced_field(um_walk *walk, const void *field, const char *text, um_field_kind_ kind,
+                      int64_t first, size_t element_size, size_t alignment);
+bool umi_fenced_target(um_walk *walk, int64_t count, um_shape *shape, const void *context);
 
 #endif

@@ -38,7 +38,7 @@ typedef struct call {
 } call;
 
 /* Each list ends with an empty entry. */
-extern const call arena_calls[], container_calls[], clone_calls[], interop_calls[];
+extern const call arena_calls[], container_calls[], clone_calls[], image_calls[], interop_calls[];
 
 /* Makes such a list from X(name, expression) pairs, where the expression may use the scene `s`. */
 #define DEFINE_CALLS(list, PAIRS) PAIRS(DEFINE_CALL) const call list[] = {PAIRS(LIST_CALL){0}}

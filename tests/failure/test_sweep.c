@@ -51,6 +51,7 @@ static void each_step_of_each_call_may_fail(void) {
     sweep(arena_calls);
     sweep(container_calls);
     sweep(clone_calls);
+    sweep(image_calls);
     sweep(interop_calls);
 }
 

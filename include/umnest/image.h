@@ -1,0 +1,34 @@
+/** @file
+ * Structures that leave the process: save and load them, or send them as bytes.
+ *
+ * An image is a one-way clone with its pointers as offsets, a format version and a checksum. A file
+ * and a packed buffer hold the same bytes, and every later release opens them. Whatever is wrong
+ * with a file or an image gives UM_ERROR_FILE. */
+#ifndef UMNEST_IMAGE_H
+#define UMNEST_IMAGE_H
+
+#include <umnest/clone.h>
+
+/** Writes `count` objects, and all that they lead to, to a file. It takes the arguments of
+ * um_clone(). The file is replaced whole or not at all, and is on the disk when the call returns.
+ * Dropped and kept pointers are saved as NULL. */
+UM_API um_status um_save(const char *path, const void *root, size_t count, size_t size,
+                         um_shape *shape, const void *context);
+
+/** Reads a file that um_save() wrote into a one-way clone, which um_clone_free() frees. It tests
+ * the checksum and every offset, and then walks the result with the shape, which must name what the
+ * saving shape named. `count` may be NULL, and else gets the number of root objects. A failure
+ * returns NULL, and leaves the arena as it was. */
+UM_API void *um_load(um_arena *arena, const char *path, size_t *count, size_t size, um_shape *shape,
+                     const void *context);
+
+/** Like um_save(), but into a new buffer in ordinary memory, which the caller frees with `free`. */
+UM_API um_status um_pack(void **image, size_t *bytes, const void *root, size_t count, size_t size,
+                         um_shape *shape, const void *context);
+
+/** Like um_load(), but from a buffer that the host can read. The buffer needs no alignment, and may
+ * be freed as soon as the call returns. */
+UM_API void *um_unpack(um_arena *arena, const void *image, size_t bytes, size_t *count, size_t size,
+                       um_shape *shape, const void *context);
+
+#endif

@@ -1,0 +1,111 @@
+/* um_pack and um_save: a one-way clone, written for the address 0 so that its pointers are offsets,
+ * between a header and the table of those pointers. */
+#include "arena/arena.h"
+#include "arena/strict.h"
+#include "base/trace.h"
+#include "clone/walk.h"
+#include "image/image.h"
+
+#include <stdlib.h>
+#include <umnest/image.h>
+
+/* Adds a target to the header, and refuses now what a load would refuse later. */
+static um_status count_target(const umi_graph *graph, const umi_target *target,
+                              umi_image_header *header) {
+    const umi_site *site = umi_site_of(graph, target->field);
+    const bool is_root = target->field == UMI_ROOT;
+    size_t alignment = is_root ? umi_root_alignment(site->element_size) : site->alignment;
+    if ((target->bytes || target->role == UMI_TARGET_LINK) && alignment &&
+        umi_offset_in(graph, target, target->start) % alignment)
+        return umi_fail_at(graph, target->field, UM_ERROR_POINTER,
+                           "is misaligned: its type needs a multiple of %zu, and %p is none; round "
+                           "the offset that made it up",
+                           alignment, (void *)target->start);
+    size_t shift = 0;
+    UMI_TRY(umi_bytes((size_t)llabs(umi_first_index(graph, target->field)), site->element_size,
+                      &shift));
+    header->margin = umi_max(header->margin, shift);
+    header->named_bytes += is_root ? 0 : target->bytes;
+    return UM_OK;
+}
+
+static um_status describe(const umi_graph *graph, const umi_root *root, umi_image_header *header) {
+    const umi_target *first = graph->targets.items;
+    if (graph->alignment > UMI_IMAGE_MOST_ALIGNMENT)
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "a type in the structure is aligned to %zu bytes, and an image's limit is "
+                        "%d; align it less",
+                        graph->alignment, UMI_IMAGE_MOST_ALIGNMENT);
+    *header = (umi_image_header){.alignment = (uint32_t)graph->alignment,
+                                 .root_size = root->size,
+                                 .root_count = root->count,
+                                 .root_offset = umi_offset_in(graph, first, first->start),
+                                 .data_bytes = graph->bytes};
+    for (size_t i = 0; i < graph->targets.count; i++)
+        UMI_TRY(count_target(graph, &graph->targets.items[i], header));
+    return UM_OK;
+}
+
+static um_status assemble(const umi_graph *graph, const umi_pointer_map *pointers,
+                          umi_image_header *header, void **image, size_t *bytes) {
+    header->table_bytes = umi_pointer_table_write(pointers, NULL);
+    const size_t table_offset = sizeof *header + header->data_bytes;
+    const size_t total = table_offset + header->table_bytes;
+    char *buffer = malloc(total);
+    if (!buffer)
+        return UMI_FAIL(UM_ERROR_MEMORY,
+                        "the host has no memory for an image of %zu bytes; free some, or check the "
+                        "shape's counts",
+                        total);
+    char *data = buffer + sizeof *header, *table = buffer + table_offset;
+    umi_fill(graph, data, 0, umi_fill_threads(graph));
+    umi_pointer_table_write(pointers, (unsigned char *)table);
+    header->body_checksum = umi_image_checksum(data, header->data_bytes, sizeof *header) +
+                            umi_image_checksum(table, header->table_bytes, table_offset);
+    umi_image_header_seal(header);
+    memcpy(buffer, header, sizeof *header);
+    *image = buffer;
+    *bytes = total;
+    return UM_OK;
+}
+
+static um_status pack(const umi_root *root, umi_graph *graph, umi_pointer_map *pointers,
+                      void **image, size_t *bytes) {
+    umi_image_header header;
+    UMI_TRY(umi_walk(root, graph));
+    UMI_TRY(umi_lay_out(graph));
+    UMI_TRY(describe(graph, root, &header));
+    UMI_TRY(umi_pointer_map_create(graph, pointers));
+    return assemble(graph, pointers, &header, image, bytes);
+}
+
+um_status um_pack(void **image, size_t *bytes, const void *root, size_t count, size_t size,
+                  um_shape *shape, const void *context) {
+    if (!image || !bytes)
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "`%s` is NULL; pass where the result should go",
+                        image ? "bytes" : "image");
+    umi_hold hold;
+    UMI_TRY(umi_arena_hold_owner(count ? root : NULL, &hold));
+    umi_graph graph = {.one_way = true, .for_image = true, .audited = umi_strict()};
+    umi_pointer_map pointers = {0};
+    umi_trace_begin("pack", umi_arena_name(hold.arena), count * size);
+    um_status status =
+        pack(&(umi_root){root, count, size, shape, context}, &graph, &pointers, image, bytes);
+    free(pointers.words);
+    umi_graph_free(&graph);
+    umi_trace_end();
+    umi_arena_release(&hold);
+    return status;
+}
+
+um_status um_save(const char *path, const void *root, size_t count, size_t size, um_shape *shape,
+                  const void *context) {
+    if (!path || !*path)
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "the path is NULL or empty; name a file");
+    void *image = NULL;
+    size_t bytes = 0;
+    UMI_TRY(um_pack(&image, &bytes, root, count, size, shape, context));
+    um_status status = umi_replace_file(path, image, bytes);
+    free(image);
+    return status;
+}
