@@ -1,8 +1,21 @@
 set(UMNEST_BENCH_CCCL "" CACHE PATH
   "The include folder of a newer CCCL, whose CUB joins the benchmark's peers")
 
-umnest_program(umnest-bench alloc.c cases.c clone.c main.c support.c)
+umnest_program(umnest-bench alloc.c cases.c clone.c load.c main.c support.c tree.c)
 target_link_libraries(umnest-bench PRIVATE umnest_malloc_by_name Threads::Threads)
+
+include(CheckLanguage)
+check_language(CXX)
+find_package(cereal QUIET)
+if(cereal_FOUND AND CMAKE_CXX_COMPILER)
+  enable_language(CXX)
+  target_sources(umnest-bench PRIVATE peers/cereal.cpp)
+  target_link_libraries(umnest-bench PRIVATE cereal::cereal)
+  set_property(SOURCE load.c PROPERTY COMPILE_DEFINITIONS BENCH_HAS_CEREAL)
+else()
+  message(STATUS "umnest: no cereal or no C++ compiler, so the benchmark leaves that peer out")
+endif()
+
 if(NOT UMNEST_HAVE_CUDA)
   return()
 endif()

@@ -65,7 +65,7 @@ void bench_free_rows(float **rows, size_t count);
 um_shape bench_row_shape;
 
 /* The cases that need no GPU. Each list ends with an empty entry. */
-extern const bench_case bench_alloc_cases[], bench_clone_cases[];
+extern const bench_case bench_alloc_cases[], bench_clone_cases[], bench_load_cases[];
 
 /* These need a GPU. The parameter is the number that ends the name, or 0 if a word ends it. */
 typedef void bench_gpu_case(const bench_case *self);

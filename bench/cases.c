@@ -12,7 +12,8 @@
 #define ON_GPU(function) NULL
 #endif
 
-static const bench_case *const host_lists[] = {bench_alloc_cases, bench_clone_cases};
+static const bench_case *const host_lists[] = {bench_alloc_cases, bench_clone_cases,
+                                               bench_load_cases};
 
 typedef struct family {
     const char *stem;

@@ -1,14 +1,8 @@
 /* clone/rows, clone/tree and clone/tree-one-way. The loops written by hand know the size ahead, and
  * fill one block of the same standing arena. */
-#include "bench.h"
+#include "tree.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-typedef struct node {
-    struct node *left, *right;
-    uint64_t key;
-} node;
 
 typedef struct job {
     um_arena *arena;
@@ -53,22 +47,16 @@ static void bench_clone_rows(const bench_case *self) {
     um_arena_destroy(j.arena);
 }
 
-static void node_shape(um_walk *walk, const void *object, const void *context) {
-    const node *n = object;
-    UM_STRUCTS(walk, n->left, 1, node_shape, context);
-    UM_STRUCTS(walk, n->right, 1, node_shape, context);
-}
-
 static void clone_tree(void *state) {
     job *j = state;
-    MUST(j->copy =
-             um_clone_with(j->arena, j->original, 1, sizeof(node), node_shape, NULL, &j->options));
+    MUST(j->copy = um_clone_with(j->arena, j->original, 1, sizeof(bench_node), bench_node_shape,
+                                 NULL, &j->options));
 }
 
-static node *copy_nodes(const node *from, node **next) {
+static bench_node *copy_nodes(const bench_node *from, bench_node **next) {
     if (!from)
         return NULL;
-    node *to = (*next)++;
+    bench_node *to = (*next)++;
     to->key = from->key;
     to->left = copy_nodes(from->left, next);
     to->right = copy_nodes(from->right, next);
@@ -77,48 +65,25 @@ static node *copy_nodes(const node *from, node **next) {
 
 static void copy_tree(void *state) {
     job *j = state;
-    node *next = um_malloc(j->arena, j->count * sizeof *next);
+    bench_node *next = um_malloc(j->arena, j->count * sizeof *next);
     MUST(next);
     j->copy = copy_nodes(j->original, &next);
 }
 
-static bool is_copy(const node *a, const node *b) {
-    if (!a || !b)
-        return a == b;
-    return a != b && a->key == b->key && is_copy(a->left, b->left) && is_copy(a->right, b->right);
-}
-
 static double time_tree(job *j, bench_step *work) {
     double ms = bench_time(empty_arena, work, j);
-    MUST(is_copy(j->original, j->copy));
+    MUST(bench_is_copy(j->original, j->copy));
     return ms;
 }
 
-static void free_nodes(node *n) {
-    if (!n)
-        return;
-    free_nodes(n->left);
-    free_nodes(n->right);
-    free(n);
-}
-
-/* A search tree of random keys, each node malloc'ed as it is inserted. */
 static void bench_clone_tree(const bench_case *self) {
     job j = {.arena = bench_host_arena(),
              .count = 1000000 * bench_scale(),
              .options = {.size = sizeof j.options, .one_way = self->parameter}};
-    node *root = NULL;
-    for (size_t i = 0; i < j.count; i++) {
-        node **place = &root, *fresh = bench_malloc(sizeof *fresh);
-        *fresh = (node){.key = bench_random()};
-        while (*place)
-            place = fresh->key < (*place)->key ? &(*place)->left : &(*place)->right;
-        *place = fresh;
-    }
-    j.original = root;
+    j.original = bench_make_tree(j.count);
     double ours = time_tree(&j, clone_tree);
     bench_report(self, ours, "by-hand", time_tree(&j, copy_tree));
-    free_nodes(root);
+    bench_free_tree(j.original);
     um_arena_destroy(j.arena);
 }
 
