@@ -6,10 +6,10 @@
 static void *allocate_under_lock(um_arena *arena, size_t bytes, size_t alignment) {
     if (umi_arena_lock(arena) != UM_OK)
         return NULL;
-    umi_block block;
-    um_status status = umi_block_create(arena, UMI_PLAIN, bytes, alignment, &block);
+    umi_allocation allocation;
+    um_status status = umi_allocation_create(arena, UMI_PLAIN, bytes, alignment, &allocation);
     umi_arena_unlock(arena);
-    return status == UM_OK ? block.start : NULL;
+    return status == UM_OK ? allocation.start : NULL;
 }
 
 static void *allocate(um_arena *arena, size_t bytes, size_t alignment) {
@@ -46,19 +46,20 @@ void *um_aligned_alloc(um_arena *arena, size_t alignment, size_t bytes) {
 
 um_status umi_pair_create(um_arena *arena, umi_request *owner, umi_request *part) {
     UMI_TRY(umi_arena_lock(arena));
-    umi_block first, second;
+    umi_allocation first, second;
     umi_lanes_report(arena);
     size_t peak_bytes = arena->stats.peak_bytes;
-    um_status status = umi_block_create(arena, owner->role, owner->bytes, owner->alignment, &first);
+    um_status status =
+        umi_allocation_create(arena, owner->role, owner->bytes, owner->alignment, &first);
     if (status == UM_OK) {
-        status = umi_block_create(arena, part->role, part->bytes, part->alignment, &second);
+        status = umi_allocation_create(arena, part->role, part->bytes, part->alignment, &second);
         if (status == UM_OK) {
             owner->start = first.start;
             *first.link = part->start = second.start;
             if (second.link)
                 *second.link = first.start;
         } else {
-            umi_block_free(arena, &first);
+            umi_allocation_free(arena, &first);
             arena->stats.peak_bytes = peak_bytes;
         }
     }
@@ -66,8 +67,8 @@ um_status umi_pair_create(um_arena *arena, umi_request *owner, umi_request *part
     return status;
 }
 
-um_status umi_block_require(um_arena *arena, const void *pointer, umi_block *block) {
-    if (umi_block_find(arena, pointer, block))
+um_status umi_allocation_require(um_arena *arena, const void *pointer, umi_allocation *allocation) {
+    if (umi_allocation_find(arena, pointer, allocation))
         return UM_OK;
     const um_arena *owner = umi_arena_holding(pointer);
     if (owner == arena)
@@ -84,38 +85,39 @@ um_status umi_block_require(um_arena *arena, const void *pointer, umi_block *blo
                     pointer, arena->name);
 }
 
-um_status umi_block_require_range(um_arena *arena, const void *pointer, size_t bytes,
-                                  umi_block *block) {
-    UMI_TRY(umi_block_require(arena, pointer, block));
-    size_t offset = (size_t)((const char *)pointer - block->start);
-    if (offset > block->bytes || bytes > block->bytes - offset)
+um_status umi_allocation_require_range(um_arena *arena, const void *pointer, size_t bytes,
+                                       umi_allocation *allocation) {
+    UMI_TRY(umi_allocation_require(arena, pointer, allocation));
+    size_t offset = (size_t)((const char *)pointer - allocation->start);
+    if (offset > allocation->bytes || bytes > allocation->bytes - offset)
         return UMI_FAIL(UM_ERROR_POINTER,
                         "%zu bytes from offset %zu leave an allocation of %zu; name a range inside "
                         "one allocation",
-                        bytes, offset, block->bytes);
+                        bytes, offset, allocation->bytes);
     return UM_OK;
 }
 
-static um_status find_own_block(um_arena *arena, const void *pointer, umi_block *block) {
-    UMI_TRY(umi_block_require(arena, pointer, block));
-    const char *how_to_free = umi_role_traits_of(block->role)->how_to_free;
+static um_status find_own_allocation(um_arena *arena, const void *pointer,
+                                     umi_allocation *allocation) {
+    UMI_TRY(umi_allocation_require(arena, pointer, allocation));
+    const char *how_to_free = umi_role_traits_of(allocation->role)->how_to_free;
     if (how_to_free)
         return UMI_FAIL(UM_ERROR_POINTER, "%p is in %s", pointer, how_to_free);
-    if (block->start != pointer)
+    if (allocation->start != pointer)
         return UMI_FAIL(UM_ERROR_POINTER,
                         "%p is %td bytes inside a block; pass the pointer that the "
                         "allocation returned",
-                        pointer, (const char *)pointer - block->start);
+                        pointer, (const char *)pointer - allocation->start);
     return UM_OK;
 }
 
 um_status umi_free_under_lock(um_arena *arena, void *pointer) {
-    umi_block block;
-    UMI_TRY(find_own_block(arena, pointer, &block));
-    UMI_TRY(umi_loans_permit_free(arena, &block));
-    if (umi_role_traits_of(block.role)->is_container)
-        UMI_TRY(umi_container_retire(arena, &block));
-    umi_block_free(arena, &block);
+    umi_allocation allocation;
+    UMI_TRY(find_own_allocation(arena, pointer, &allocation));
+    UMI_TRY(umi_loans_permit_free(arena, &allocation));
+    if (umi_role_traits_of(allocation.role)->is_container)
+        UMI_TRY(umi_container_retire(arena, &allocation));
+    umi_allocation_free(arena, &allocation);
     return UM_OK;
 }
 
@@ -129,14 +131,14 @@ um_status um_free(um_arena *arena, void *pointer) {
 }
 
 static um_status reallocate(um_arena *arena, void **pointer, size_t bytes) {
-    umi_block old;
-    UMI_TRY(find_own_block(arena, *pointer, &old));
+    umi_allocation old;
+    UMI_TRY(find_own_allocation(arena, *pointer, &old));
     if (old.role != UMI_PLAIN)
         return UMI_FAIL(UM_ERROR_POINTER,
                         "%p is a row table or a container, which um_realloc cannot "
                         "resize; use um_lists for rows that grow",
                         *pointer);
-    UMI_TRY(umi_block_reallocate(arena, &old, bytes, 1, old.bytes));
+    UMI_TRY(umi_allocation_reallocate(arena, &old, bytes, 1, old.bytes));
     *pointer = old.start;
     return UM_OK;
 }

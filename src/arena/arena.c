@@ -115,7 +115,7 @@ static void destroy(um_arena *arena) {
     bool opened = uses_gpu && finish_gpu_work(arena, &scope);
     if (arena->strict && arena->on_device)
         umi_strict_guard(arena, false);
-    umi_blocks_clear(arena);
+    umi_allocations_clear(arena);
     while (arena->index.count)
         umi_slab_remove(arena, arena->index.slabs[arena->index.count - 1]);
     umi_gpu_drop_event(arena->journey.arrival);

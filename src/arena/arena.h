@@ -8,25 +8,27 @@
 
 #include <umnest/hints.h>
 
-/* Host-side state of a block. Each is one malloc, and the arena frees it with the block. */
+/* Host-side state of an allocation. Each is one malloc, and the arena frees it with the
+ * allocation. */
 typedef struct umi_record {
-    void (*free_blocks)(um_arena *arena, struct umi_record *record); /* the others that it owns */
+    void (*free_allocations)(um_arena *arena,
+                             struct umi_record *record); /* the others that it owns */
     um_status (*require_unlent)(um_arena *arena, struct umi_record *record); /* of those others */
     void (*free_memory)(struct umi_record *record); /* host memory that it owns */
     size_t bytes; /* of host memory, if enough to count in the statistics */
-    void *part;   /* a block that it owns and that links back to it, or NULL */
+    void *part;   /* an allocation that it owns and that links back to it, or NULL */
 } umi_record;
 
-/* Gives a block its record. Needs the lock. */
+/* Gives an allocation its record. Needs the lock. */
 void umi_record_attach(um_arena *arena, void **link, umi_record *record);
 
-typedef struct umi_block {
+typedef struct umi_allocation {
     char *start;
     size_t bytes; /* as requested */
     umi_role role;
     void **link; /* NULL for a role without one */
     struct umi_span *span;
-} umi_block;
+} umi_allocation;
 
 /* Takes the lock, unless the arena is NULL or on the device. */
 um_status umi_arena_lock(um_arena *arena);
@@ -52,38 +54,38 @@ void umi_arena_pin(um_arena *arena);
 void umi_arena_unpin(um_arena *arena);
 
 /* These need the lock. */
-um_status umi_block_create(um_arena *arena, umi_role role, size_t bytes, size_t alignment,
-                           umi_block *block);
-/* The live block whose room holds `pointer`; the pointer may lie past the bytes requested. */
-bool umi_block_find(um_arena *arena, const void *pointer, umi_block *block);
+um_status umi_allocation_create(um_arena *arena, umi_role role, size_t bytes, size_t alignment,
+                                umi_allocation *allocation);
+/* The live allocation whose room holds `pointer`; the pointer may lie past the bytes requested. */
+bool umi_allocation_find(um_arena *arena, const void *pointer, umi_allocation *allocation);
 /* The same, with a message that says what the pointer is instead. */
-um_status umi_block_require(um_arena *arena, const void *pointer, umi_block *block);
+um_status umi_allocation_require(um_arena *arena, const void *pointer, umi_allocation *allocation);
 /* The same, and the bytes, which may be none, must lie within those requested. */
-um_status umi_block_require_range(um_arena *arena, const void *pointer, size_t bytes,
-                                  umi_block *block);
-/* False if the block would have to move. */
-bool umi_block_resize(um_arena *arena, const umi_block *block, size_t bytes);
-/* Resizes a block where it is if it can, and otherwise moves its first `kept` bytes and its link
- * to a new one, which *block then describes. A failure changes nothing. */
-um_status umi_block_reallocate(um_arena *arena, umi_block *block, size_t bytes, size_t alignment,
-                               size_t kept);
-/* Frees a block with all that it owns. Never fails, and makes no CUDA call. */
-void umi_block_free(um_arena *arena, const umi_block *block);
-/* Frees the block of this role that starts at `pointer`, if there is one. */
-void umi_block_free_at(um_arena *arena, const void *pointer, umi_role role);
+um_status umi_allocation_require_range(um_arena *arena, const void *pointer, size_t bytes,
+                                       umi_allocation *allocation);
+/* False if the allocation would have to move. */
+bool umi_allocation_resize(um_arena *arena, const umi_allocation *allocation, size_t bytes);
+/* Resizes an allocation where it is if it can, and otherwise moves its first `kept` bytes and its
+ * link to a new one, which *allocation then describes. A failure changes nothing. */
+um_status umi_allocation_reallocate(um_arena *arena, umi_allocation *allocation, size_t bytes,
+                                    size_t alignment, size_t kept);
+/* Frees an allocation with all that it owns. Never fails, and makes no CUDA call. */
+void umi_allocation_free(um_arena *arena, const umi_allocation *allocation);
+/* Frees the allocation of this role that starts at `pointer`, if there is one. */
+void umi_allocation_free_at(um_arena *arena, const void *pointer, umi_role role);
 
-/* A new block that may yet be given up. Both calls need the lock. */
+/* A new allocation that may yet be given up. Both calls need the lock. */
 typedef struct umi_trial {
-    umi_block block;
+    umi_allocation allocation;
     bool added_slab;
     size_t next_slab_bytes; /* from before */
 } umi_trial;
 um_status umi_trial_start(um_arena *arena, umi_role role, size_t bytes, size_t alignment,
                           umi_trial *trial);
-/* Frees the block, and the slab that was added for it. */
+/* Frees the allocation, and the slab that was added for it. */
 void umi_trial_undo(um_arena *arena, const umi_trial *trial);
 
-/* Makes a block that owns a second one, both or neither. Takes the lock itself. */
+/* Makes an allocation that owns a second one, both or neither. Takes the lock itself. */
 typedef struct umi_request {
     umi_role role;
     size_t bytes, alignment;

@@ -47,12 +47,12 @@ um_status umi_hint_admit(um_arena *arena, um_place *place, bool *honoured) {
     return UM_OK;
 }
 
-um_status umi_hint_range(um_arena *arena, const void *pointer, size_t bytes, umi_block *block,
-                         umi_range *range) {
-    UMI_TRY(umi_block_require(arena, pointer, block));
-    if (umi_block_require_range(arena, pointer, bytes, block) != UM_OK)
+um_status umi_hint_range(um_arena *arena, const void *pointer, size_t bytes,
+                         umi_allocation *allocation, umi_range *range) {
+    UMI_TRY(umi_allocation_require(arena, pointer, allocation));
+    if (umi_allocation_require_range(arena, pointer, bytes, allocation) != UM_OK)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "%s", um_error());
-    *range = (umi_range){&block->span->slab->backing, (char *)pointer, bytes};
+    *range = (umi_range){&allocation->span->slab->backing, (char *)pointer, bytes};
     return UM_OK;
 }
 
@@ -91,20 +91,20 @@ static um_status advise(um_arena *arena, const void *pointer, size_t bytes, um_a
             "the pointer is NULL but the size is not; pass NULL and 0 for the whole arena");
     if (advice == UM_ADVICE_READ_MOSTLY || (advice == UM_ADVICE_PREFERRED_LOCATION && !set))
         place = on_host;
-    umi_block block;
+    umi_allocation allocation;
     umi_range range;
     bool honoured = false;
     if (pointer)
-        UMI_TRY(umi_hint_range(arena, pointer, bytes, &block, &range));
+        UMI_TRY(umi_hint_range(arena, pointer, bytes, &allocation, &range));
     UMI_TRY(umi_hint_admit(arena, &place, &honoured));
     if (!honoured || (pointer && bytes == 0))
         return UM_OK;
     if (!pointer)
         return advise_arena(arena, advice, set, place);
-    umi_lane_lock(block.span->lane);
-    block.span->advised = arena->has_range_advice = true;
-    umi_lane_unlock(block.span->lane);
-    block.span->read_mostly_chosen |= advice == UM_ADVICE_READ_MOSTLY;
+    umi_lane_lock(allocation.span->lane);
+    allocation.span->advised = arena->has_range_advice = true;
+    umi_lane_unlock(allocation.span->lane);
+    allocation.span->read_mostly_chosen |= advice == UM_ADVICE_READ_MOSTLY;
     arena->range_accessors |= accessor_bit(advice, place);
     return arena->kind->advise(&range, advice, set, place);
 }

@@ -59,8 +59,9 @@ um_status umi_lock_moving(um_arena *arena, bool closes_doors);
 /* Waits for the calls that the present stage has let in, and returns the stage that they left.
  * Needs `moving`. */
 umi_stage umi_journey_enter(um_arena *arena, umi_stage next);
-/* The same wait, for a caller that will change the arena's side or reset it, and so fails if a
- * block is lent. After a success the door stays closed, until the next stage or a reopening. */
+/* The same wait, for a caller that will change the arena's side or reset it, and so fails if an
+ * allocation is lent. After a success the door stays closed, until the next stage or a
+ * reopening. */
 um_status umi_journey_clear_the_way(um_arena *arena);
 void umi_journey_reopen(um_arena *arena);
 /* These need the device's door, or `moving`. */

@@ -1,7 +1,7 @@
 /* Remembers which containers of an arena are live, so that a push can tell without the lock, and
  * without reading memory that may be freed, unmapped or on the device.
  *
- * It is a cache. A container that it holds is live; for any other, the arena's blocks decide.
+ * It is a cache. A container that it holds is live; for any other, the arena's allocations decide.
  * Writers have the arena's lock, and readers need none. */
 #ifndef UMNEST_SRC_KNOWN_H
 #define UMNEST_SRC_KNOWN_H
@@ -11,7 +11,7 @@
 #include <stdatomic.h>
 #include <umnest/lists.h>
 
-/* Blocks start at multiples of 16 bytes, so one word has a bit for each start in a KiB. */
+/* Allocations start at multiples of 16 bytes, so one word has a bit for each start in a KiB. */
 enum { UMI_KNOWN_STEP = 16, UMI_KNOWN_WINDOW = 64 * UMI_KNOWN_STEP };
 
 /* Containers of one role adjoin, so a million of them need a table of a few MiB, and a loop over

@@ -1,12 +1,12 @@
-/* Lets many threads allocate and free small plain blocks at once.
+/* Lets many threads allocate and free small plain allocations at once.
  *
  * A lane is a set of runs with a lock and counts of its own. Every thread starts in the first lane,
  * and moves to the next when it meets another that is allocating there. So one thread at a time
- * uses one lane, and wastes nothing. A block goes back to its run's lane, whoever frees it.
+ * uses one lane, and wastes nothing. An allocation goes back to its run's lane, whoever frees it.
  *
  * The calls here take only a lane's lock, for a few instructions, and leave all else to the path
- * under the arena's lock: new runs, large blocks, advice, loans and every error. What they read of
- * the arena, its index of slabs, changes only while the lanes are paused. */
+ * under the arena's lock: new runs, large allocations, advice, loans and every error. What they
+ * read of the arena, its index of slabs, changes only while the lanes are paused. */
 #include "arena/runs.h"
 #include "base/poison.h"
 
@@ -48,8 +48,8 @@ void umi_lane_unlock(umi_lane *lane) {
         unlock(lane);
 }
 
-static void count(umi_lane *lane, int blocks, size_t old_bytes, size_t new_bytes) {
-    lane->allocations += blocks;
+static void count(umi_lane *lane, int allocations, size_t old_bytes, size_t new_bytes) {
+    lane->allocations += allocations;
     lane->live_bytes += (ptrdiff_t)new_bytes - (ptrdiff_t)old_bytes;
     if (new_bytes && lane->live_bytes > lane->peak_bytes)
         lane->peak_bytes = lane->live_bytes;
@@ -74,13 +74,14 @@ void umi_lanes_report(um_arena *arena) {
     stats->peak_bytes = umi_max(stats->peak_bytes, stats->live_bytes);
 }
 
-void umi_count(um_arena *arena, umi_lane *lane, int blocks, size_t old_bytes, size_t new_bytes) {
+void umi_count(um_arena *arena, umi_lane *lane, int allocations, size_t old_bytes,
+               size_t new_bytes) {
     if (lane) {
-        count(lane, blocks, old_bytes, new_bytes);
+        count(lane, allocations, old_bytes, new_bytes);
         return;
     }
     umi_lanes_report(arena);
-    arena->stats.allocations += (size_t)blocks;
+    arena->stats.allocations += (size_t)allocations;
     arena->stats.live_bytes += new_bytes - old_bytes;
     arena->stats.peak_bytes = umi_max(arena->stats.peak_bytes, arena->stats.live_bytes);
 }
@@ -139,22 +140,22 @@ void *umi_lane_allocate(um_arena *arena, size_t bytes, size_t alignment, bool ze
         lane = lock_contended(arena, lane);
     atomic_store_explicit(&lane->last_thread, thread, memory_order_relaxed);
     umi_span *run = lane->open ? umi_bin_run(&lane->bins[umi_slot_class(room)]) : NULL;
-    char *block = NULL;
+    char *allocation = NULL;
     if (run && !run->advised) {
-        block = umi_slot_start(run, umi_slot_take(run, bytes));
+        allocation = umi_slot_start(run, umi_slot_take(run, bytes));
         count(lane, 1, 0, bytes);
-        umi_unpoison(block, bytes);
+        umi_unpoison(allocation, bytes);
         if (zeroed) /* under the lock, which keeps a move away */
-            memset(block, 0, bytes);
+            memset(allocation, 0, bytes);
     }
     unlock(lane);
-    return block;
+    return allocation;
 }
 
 static bool free_in_run(umi_lane *lane, umi_span *run, char *pointer) {
     uint32_t slot = umi_slot_of(run, pointer);
     uint16_t state = umi_slot_state(run, slot);
-    if (state & UMI_FREE_SLOT || umi_slot_start(run, slot) != pointer || run->lent_blocks)
+    if (state & UMI_FREE_SLOT || umi_slot_start(run, slot) != pointer || run->lent_allocations)
         return false;
     umi_poison(pointer, state);
     count(lane, -1, state, 0);

@@ -14,14 +14,14 @@ static void locate_in_arena(um_arena *arena, const void *pointer, umi_location *
                                .input_only = arena->direction == UM_DIRECTION_INPUT,
                                .awaits_zeroing =
                                    arena->direction == UM_DIRECTION_OUTPUT && !arena->on_device};
-    umi_block block;
+    umi_allocation allocation;
     pthread_mutex_lock(&arena->lock);
-    if (umi_block_find(arena, pointer, &block)) {
-        size_t offset = (size_t)((const char *)pointer - block.start);
-        location->where = offset <= block.bytes ? UMI_IN_ARENA : UMI_IN_PADDING;
-        location->room = block.bytes - umi_min(offset, block.bytes);
-        location->role = block.role;
-        location->link = block.link ? *block.link : NULL;
+    if (umi_allocation_find(arena, pointer, &allocation)) {
+        size_t offset = (size_t)((const char *)pointer - allocation.start);
+        location->where = offset <= allocation.bytes ? UMI_IN_ARENA : UMI_IN_PADDING;
+        location->room = allocation.bytes - umi_min(offset, allocation.bytes);
+        location->role = allocation.role;
+        location->link = allocation.link ? *allocation.link : NULL;
     }
     pthread_mutex_unlock(&arena->lock);
 }

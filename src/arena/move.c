@@ -169,7 +169,7 @@ static um_status clear(um_arena *arena) {
                           "from it; free that first",
                           arena->name);
     else
-        umi_blocks_clear(arena);
+        umi_allocations_clear(arena);
     pthread_mutex_unlock(&arena->lock);
     return status;
 }

@@ -1,5 +1,5 @@
-/* Finds pages for a block or a run: among the free spans, then those kept for later, then in a new
- * slab. */
+/* Finds pages for an allocation or a run: among the free spans, then those kept for later, then in
+ * a new slab. */
 #include "arena/runs.h"
 
 static void take_back_headroom(um_arena *arena) {

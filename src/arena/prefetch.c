@@ -36,9 +36,9 @@ static um_status finish(um_arena *arena, um_status status, umi_ranges *ranges, u
 }
 
 static um_status add(um_arena *arena, umi_ranges *ranges, const void *pointer, size_t bytes) {
-    umi_block block;
+    umi_allocation allocation;
     umi_range range;
-    UMI_TRY(umi_hint_range(arena, pointer, bytes, &block, &range));
+    UMI_TRY(umi_hint_range(arena, pointer, bytes, &allocation, &range));
     return umi_ranges_add(ranges, range, UMI_PAGE);
 }
 
@@ -94,11 +94,11 @@ um_status um_prefetch_rows(um_arena *arena, um_rows rows, size_t first, size_t c
 }
 
 static um_status add_clone(um_arena *arena, umi_ranges *ranges, const void *clone) {
-    umi_block block;
-    UMI_TRY(umi_block_require(arena, clone, &block));
-    if (block.role != UMI_CLONE)
+    umi_allocation allocation;
+    UMI_TRY(umi_allocation_require(arena, clone, &allocation));
+    if (allocation.role != UMI_CLONE)
         return UMI_FAIL(UM_ERROR_POINTER, "%p is not a clone; pass what um_clone returned", clone);
-    return add(arena, ranges, block.start, block.bytes);
+    return add(arena, ranges, allocation.start, allocation.bytes);
 }
 
 um_status um_prefetch_clone(um_arena *arena, const void *clone, um_place place, um_stream stream) {

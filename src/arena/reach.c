@@ -29,15 +29,15 @@ static const void *outer_end(const transfer *t) {
 
 static um_status find_range(um_arena *arena, transfer *t) {
     const char *start = inner_end(t);
-    umi_block block;
-    UMI_TRY(umi_block_require_range(arena, start, t->bytes, &block));
+    umi_allocation allocation;
+    UMI_TRY(umi_allocation_require_range(arena, start, t->bytes, &allocation));
     if (t->writes && arena->strict && arena->direction == UM_DIRECTION_OUTPUT &&
-        !arena->on_device && umi_holds_values(block.role))
+        !arena->on_device && umi_holds_values(allocation.role))
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "um_write: arena \"%s\" is output-only, so its move would zero these "
                         "bytes; write after um_to_device",
                         arena->name);
-    t->range = (umi_range){&block.span->slab->backing, (char *)start, t->bytes};
+    t->range = (umi_range){&allocation.span->slab->backing, (char *)start, t->bytes};
     return UM_OK;
 }
 

@@ -12,17 +12,17 @@ bool um_owner_(const void *pointer, um_arena **arena, size_t *bytes) {
     if (!*arena)
         return umi_directory_is_stale(pointer);
     if (bytes) {
-        umi_block block;
+        umi_allocation allocation;
         pthread_mutex_lock(&(*arena)->lock);
-        if (umi_block_find(*arena, pointer, &block) && block.start == pointer)
-            *bytes = block.bytes;
+        if (umi_allocation_find(*arena, pointer, &allocation) && allocation.start == pointer)
+            *bytes = allocation.bytes;
         pthread_mutex_unlock(&(*arena)->lock);
     }
     return true;
 }
 
 /* free cannot fail, so on the device it waits for the arena's return. Without host memory to note
- * that, the block lasts as long as its arena. */
+ * that, the allocation lasts as long as its arena. */
 __attribute__((noinline)) static void free_now_or_later(um_arena *arena, void *pointer) {
     const int saved = errno;
     pthread_mutex_lock(&arena->lock);

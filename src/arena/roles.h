@@ -1,11 +1,11 @@
-/* What a block is for, and all that follows from that. A new role is one row of the table. */
+/* What an allocation is for, and all that follows from that. A new role is one row of the table. */
 #ifndef UMNEST_SRC_ROLES_H
 #define UMNEST_SRC_ROLES_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Blocks of different roles never share a page. The order means nothing. */
+/* Allocations of different roles never share a page. The order means nothing. */
 typedef enum umi_role {
     UMI_FREE,
     UMI_PLAIN,
@@ -24,11 +24,11 @@ typedef enum umi_role {
     UMI_ROLES
 } umi_role;
 
-/* A block's link is one pointer that the arena keeps for it, outside the slabs. */
+/* An allocation's link is one pointer that the arena keeps for it, outside the slabs. */
 typedef enum umi_link_kind {
     UMI_NO_LINK,
-    UMI_LINKS_OWNER, /* the block that owns this one */
-    UMI_LINKS_PART,  /* the one other block that this one owns */
+    UMI_LINKS_OWNER, /* the allocation that owns this one */
+    UMI_LINKS_PART,  /* the one other allocation that this one owns */
     UMI_LINKS_RECORD /* a umi_record */
 } umi_link_kind;
 

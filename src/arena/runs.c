@@ -1,4 +1,4 @@
-/* Makes and frees runs, and serves small blocks under the arena's lock. */
+/* Makes and frees runs, and serves small allocations under the arena's lock. */
 #include "arena/runs.h"
 
 #include <stdlib.h>

@@ -1,5 +1,6 @@
-/* A run is a span of equal slots for small blocks. Its free slots form a list through `states`.
- * The inline functions need the run's lock: its lane's if it has one, and else the arena's. */
+/* A run is a span of equal slots for small allocations. Its free slots form a list through
+ * `states`. The inline functions need the run's lock: its lane's if it has one, and else the
+ * arena's. */
 #ifndef UMNEST_SRC_RUNS_H
 #define UMNEST_SRC_RUNS_H
 
@@ -10,7 +11,7 @@
 
 enum { UMI_SLOT_UNIT = 16, UMI_FREE_SLOT = 0x8000, UMI_NO_SLOT = 0x7fff };
 
-/* Even an empty block needs an address of its own. */
+/* Even an empty allocation needs an address of its own. */
 static inline size_t umi_room_for(size_t bytes) {
     return umi_max(bytes + umi_red_zone(), 1);
 }
@@ -111,7 +112,8 @@ void umi_lanes_resume(um_arena *arena);
 /* Brings the arena's statistics up to date. */
 void umi_lanes_report(um_arena *arena);
 /* Counts a change in a lane, whose lock it then needs, or given NULL in the arena itself. */
-void umi_count(um_arena *arena, umi_lane *lane, int blocks, size_t old_bytes, size_t new_bytes);
+void umi_count(um_arena *arena, umi_lane *lane, int allocations, size_t old_bytes,
+               size_t new_bytes);
 
 #define UMI_EACH_LANE(arena, lane)                                                                 \
     for (umi_lane *lane = (arena)->lanes; lane < (arena)->lanes + (arena)->lane_count; lane++)

@@ -10,8 +10,9 @@
 /* Slabs double up to this, and then grow with an eighth of the arena. */
 #define DOUBLING_LIMIT ((size_t)512 << 20)
 
-/* A growing block with at least one part in this many of its arena gets a slab of its own, which
- * goes when the block moves again. In a shared slab it would leave a hole too small to reuse. */
+/* A growing allocation with at least one part in this many of its arena gets a slab of its own,
+ * which goes when the allocation moves again. In a shared slab it would leave a hole too small to
+ * reuse. */
 enum { OWN_SLAB_SHARE = 32 };
 
 /* How many slabs start at or before the pointer. */
@@ -158,7 +159,7 @@ static um_status remove_empty(um_arena *arena) {
         umi_slab *slab = arena->index.slabs[i];
         if (slab->reserved || !is_empty(slab))
             continue;
-        if (arena->has_prefetched) /* a prefetch of a freed block may still be running */
+        if (arena->has_prefetched) /* a prefetch of a freed allocation may still be running */
             UMI_TRY(umi_transit_drain(arena));
         umi_slab_remove(arena, slab);
     }
@@ -176,7 +177,8 @@ um_status umi_slabs_trim(um_arena *arena) {
 um_status umi_slab_add(um_arena *arena, size_t bytes, size_t replaced, bool reserved) {
     umi_gpu_scope scope;
     UMI_TRY(umi_gpu_open(arena->home.device, &scope));
-    /* Empty slabs that cannot serve a request would otherwise pile up under a growing block. */
+    /* Empty slabs that cannot serve a request would otherwise pile up under a growing
+     * allocation. */
     um_status status = remove_empty(arena);
     if (status == UM_OK)
         status = grow(arena, umi_round_up(bytes, UMI_SLAB_UNIT), replaced, reserved);

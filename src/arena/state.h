@@ -1,7 +1,7 @@
 /* An arena's bookkeeping, all of it outside the slabs.
  *
- * A slab is cut into spans of whole pages. A span is free, one large block, or a run of equal
- * slots for small blocks.
+ * A slab is cut into spans of whole pages. A span is free, one large allocation, or a run of equal
+ * slots for small allocations.
  *
  * Locks are taken in this order: a hold, `moving`, `lock`, then a lane's or a global one. */
 #ifndef UMNEST_SRC_ARENA_STATE_H
@@ -33,8 +33,8 @@ typedef struct umi_span {
     struct umi_slab *slab;
     char *start;
     size_t bytes;
-    size_t used;  /* a large block's size; for a run, the bytes that slots have reached */
-    void *link;   /* of a large block */
+    size_t used;  /* a large allocation's size; for a run, the bytes that slots have reached */
+    void *link;   /* of a large allocation */
     void **links; /* per slot; for a run, its one side allocation */
     _Atomic uint16_t *states; /* per slot: the size requested, or a mark and the next free slot */
     umi_bin *bin;
@@ -42,7 +42,7 @@ typedef struct umi_span {
     uint32_t reciprocal;   /* 2^32 / slot_bytes, rounded up */
     uint16_t slot_bytes;   /* 0 unless it is a run */
     uint16_t slots, live_slots, first_free;
-    uint16_t lent_blocks;
+    uint16_t lent_allocations;
     uint8_t role;
     bool advised;            /* its pages may carry other advice than the arena's */
     bool read_mostly_chosen; /* by the user or by an earlier move, so a move leaves that alone */
@@ -62,7 +62,7 @@ typedef struct umi_slab_index {
     size_t count, capacity;
 } umi_slab_index;
 
-/* Small plain blocks for some of the threads: see lanes.c. */
+/* Small plain allocations for some of the threads: see lanes.c. */
 typedef struct umi_lane {
     atomic_bool busy;       /* its lock */
     atomic_bool has_counts; /* that the arena's statistics lack */
@@ -106,19 +106,19 @@ struct um_arena {
     um_arena_stats stats;
     umi_slab_index index;
     size_t next_slab_bytes;
-    bool has_headroom;     /* some large block may have pages to grow into */
+    bool has_headroom;     /* some large allocation may have pages to grow into */
     bool has_prefetched;   /* a hint's prefetch may still be running */
     umi_advice_set advice; /* of the whole arena */
     bool moves_advise;     /* a move makes read-mostly what kernels only read */
     bool has_range_advice;
     uint64_t range_accessors; /* every accessor that some range has had */
-    umi_pointers late_frees;  /* of blocks given to a redirected free while on the device */
+    umi_pointers late_frees;  /* of allocations given to a redirected free while on the device */
     unsigned lane_count;      /* of those in use, which are the first */
     unsigned lane_pauses;
     void *loans; /* see loans.c */
     size_t loan_count;
     umi_span *free_spans[UMI_SPAN_CLASSES];
-    umi_bin bins[UMI_ROLES][UMI_SMALL_CLASSES]; /* but for plain blocks, which lanes have */
+    umi_bin bins[UMI_ROLES][UMI_SMALL_CLASSES]; /* but for plain allocations, which lanes have */
 
     um_arena *next_protected; /* see strict.c */
     umi_lane lanes[UMI_LANES];
@@ -163,7 +163,7 @@ um_status umi_free_under_lock(um_arena *arena, void *pointer);
 void umi_late_frees_run(um_arena *arena);
 
 /* loans.c. The first needs the lock, and the second takes it. */
-um_status umi_loans_permit_free(um_arena *arena, const umi_block *block);
+um_status umi_loans_permit_free(um_arena *arena, const umi_allocation *allocation);
 um_status umi_loans_permit_move(um_arena *arena);
 
 /* directory.c */
@@ -174,8 +174,8 @@ bool umi_directory_is_stale(const void *pointer);
 
 /* slabs.c */
 umi_slab *umi_slab_find(const umi_slab_index *index, const void *pointer);
-/* Gives back the empty slabs, and adds one of at least `bytes`. `replaced` is the size of a block
- * that is about to move there. */
+/* Gives back the empty slabs, and adds one of at least `bytes`. `replaced` is the size of an
+ * allocation that is about to move there. */
 um_status umi_slab_add(um_arena *arena, size_t bytes, size_t replaced, bool reserved);
 /* Gives back those that are empty and not reserved. */
 um_status umi_slabs_trim(um_arena *arena);
@@ -232,11 +232,11 @@ umi_span *umi_span_release(um_arena *arena, umi_span *span); /* the free span th
 /* Like umi_span_take, but it finds the pages, from a new slab if need be, or fails. */
 um_status umi_pages_take(um_arena *arena, umi_role role, size_t bytes, size_t alignment,
                          size_t replaced, umi_span **span);
-/* Frees the pages of empty runs, and those that blocks keep to grow into. */
+/* Frees the pages of empty runs, and those that allocations keep to grow into. */
 void umi_pages_reclaim(um_arena *arena);
 
-/* blocks.c */
-void umi_blocks_clear(um_arena *arena);
+/* allocations.c */
+void umi_allocations_clear(um_arena *arena);
 
 /* advice.c. The library's own advice never fails: CUDA's refusal counts as an ignored hint. */
 um_status umi_advice_start(um_arena *arena);
@@ -251,7 +251,7 @@ void umi_advice_return(um_arena *arena);
 void umi_hint_ignored(um_arena *arena, const char *why);
 /* Fills in the default place, and counts the hint if it cannot be honoured. Needs the lock. */
 um_status umi_hint_admit(um_arena *arena, um_place *place, bool *honoured);
-um_status umi_hint_range(um_arena *arena, const void *pointer, size_t bytes, umi_block *block,
-                         umi_range *range);
+um_status umi_hint_range(um_arena *arena, const void *pointer, size_t bytes,
+                         umi_allocation *allocation, umi_range *range);
 
 #endif

@@ -52,13 +52,15 @@ bool umi_strict(void) {
     return mode == ON;
 }
 
-/* No lock is taken: the faulting thread may have it, and blocks do not change on the device. */
+/* No lock is taken: the faulting thread may have it, and allocations do not change on the
+ * device. */
 static _Noreturn void report(um_arena *arena, const char *address) {
     char place[160] = "freed memory", message[512];
-    umi_block block;
-    if (umi_block_find(arena, address, &block))
-        snprintf(place, sizeof place, "byte %td of %s (%zu bytes at %p)", address - block.start,
-                 umi_role_traits_of(block.role)->name, block.bytes, (void *)block.start);
+    umi_allocation allocation;
+    if (umi_allocation_find(arena, address, &allocation))
+        snprintf(place, sizeof place, "byte %td of %s (%zu bytes at %p)",
+                 address - allocation.start, umi_role_traits_of(allocation.role)->name,
+                 allocation.bytes, (void *)allocation.start);
     snprintf(message, sizeof message,
              "umnest: the host touched arena \"%s\" while it is on the device: %p is %s. Call "
              "um_to_host first, or use um_read and um_write.\n",

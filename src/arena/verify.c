@@ -13,14 +13,15 @@ typedef struct tally {
     size_t allocations, live_bytes, slab_bytes, free_spans, open_runs;
 } tally;
 
-static um_status verify_block(um_arena *arena, const char *start, tally *seen) {
-    umi_block block, other;
-    RULE(umi_block_find(arena, start, &block) && block.start == start);
+static um_status verify_allocation(um_arena *arena, const char *start, tally *seen) {
+    umi_allocation allocation, other;
+    RULE(umi_allocation_find(arena, start, &allocation) && allocation.start == start);
     seen->allocations++;
-    seen->live_bytes += block.bytes;
-    umi_link_kind link = umi_link_of(block.role);
+    seen->live_bytes += allocation.bytes;
+    umi_link_kind link = umi_link_of(allocation.role);
     if (link == UMI_LINKS_OWNER || link == UMI_LINKS_PART)
-        RULE(umi_block_find(arena, *block.link, &other) && other.start == *block.link);
+        RULE(umi_allocation_find(arena, *allocation.link, &other) &&
+             other.start == *allocation.link);
     if (link == UMI_LINKS_OWNER)
         RULE(other.link && *umi_contents_of(&other) == start);
     return UM_OK;
@@ -36,7 +37,7 @@ static um_status verify_run(um_arena *arena, const umi_span *run, tally *seen) {
         if (umi_slot_state(run, slot) & UMI_FREE_SLOT)
             continue;
         RULE(slot < reached && umi_slot_state(run, slot) <= run->slot_bytes);
-        UMI_TRY(verify_block(arena, umi_slot_start(run, slot), seen));
+        UMI_TRY(verify_allocation(arena, umi_slot_start(run, slot), seen));
         live++;
     }
     for (uint32_t slot = run->first_free; slot != UMI_NO_SLOT;
@@ -58,7 +59,7 @@ static um_status verify_span(um_arena *arena, const umi_span *span, tally *seen)
     }
     if (span->role != UMI_FREE)
         return span->slot_bytes ? verify_run(arena, span, seen)
-                                : verify_block(arena, span->start, seen);
+                                : verify_allocation(arena, span->start, seen);
     const umi_span *next = umi_span_after(span);
     RULE(!next || next->role != UMI_FREE);
     seen->free_spans++;

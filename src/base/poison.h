@@ -14,7 +14,7 @@ void __asan_poison_memory_region(const volatile void *start, size_t bytes);
 void __asan_unpoison_memory_region(const volatile void *start, size_t bytes);
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-/* Bytes left unused after each block, so that an overrun does not land in its neighbour. */
+/* Bytes left unused after each allocation, so that an overrun does not land in its neighbour. */
 static inline size_t umi_red_zone(void) {
     return __asan_poison_memory_region ? 16 : 0;
 }

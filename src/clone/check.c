@@ -53,7 +53,7 @@ static um_status hide_all(checker *self, um_status verdict) {
     return verdict;
 }
 
-/* Clones and heaps hold many allocations in one block of the arena. */
+/* A clone holds many pieces, and a heap many nodes, in one allocation. */
 static void narrow(checker *self, umi_location *location, uintptr_t address) {
     const umi_clone *clone = location->role == UMI_CLONE ? location->link : NULL;
     size_t room = SIZE_MAX;

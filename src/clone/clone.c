@@ -29,7 +29,8 @@ um_status um_clone_bytes(const void *root, size_t count, size_t size, um_shape *
     return status;
 }
 
-/* The arena calls this when the clone alone is freed, and not when all its blocks go at once. */
+/* The arena calls this when the clone alone is freed, and not when all its allocations go at
+ * once. */
 static void end_loan(um_arena *arena, umi_record *record) {
     (void)arena;
     umi_loan_end((umi_clone *)record);
@@ -55,30 +56,30 @@ static um_status blame_largest_target(const umi_graph *graph, um_status status) 
 
 typedef struct fill_call {
     const umi_graph *graph;
-    char *block;
+    char *allocation;
     size_t threads;
 } fill_call;
 
 static void fill(void *argument) {
     const fill_call *call = argument;
-    umi_fill(call->graph, call->block, (uintptr_t)call->block, call->threads);
+    umi_fill(call->graph, call->allocation, (uintptr_t)call->allocation, call->threads);
 }
 
 um_status umi_clone_reserve(umi_clone *clone, size_t alignment, umi_trial *trial) {
     UMI_TRY(umi_arena_lock(clone->arena));
     um_status status = umi_trial_start(clone->arena, UMI_CLONE, clone->bytes, alignment, trial);
     umi_arena_unlock(clone->arena);
-    clone->base = status == UM_OK ? trial->block.start : NULL;
+    clone->base = status == UM_OK ? trial->allocation.start : NULL;
     return status;
 }
 
 um_status umi_clone_conclude(umi_clone *clone, const umi_trial *trial, um_status status) {
-    clone->record = (umi_record){.free_blocks = end_loan,
+    clone->record = (umi_record){.free_allocations = end_loan,
                                  .free_memory = free_memory,
                                  .bytes = sizeof *clone + clone->ledger.bytes};
     (void)umi_arena_lock_anywhere(clone->arena);
     if (status == UM_OK)
-        umi_record_attach(clone->arena, trial->block.link, &clone->record);
+        umi_record_attach(clone->arena, trial->allocation.link, &clone->record);
     else
         umi_trial_undo(clone->arena, trial);
     umi_arena_unlock(clone->arena);
@@ -153,9 +154,10 @@ void *um_clone(um_arena *arena, const void *root, size_t count, size_t size, um_
     return um_clone_with(arena, root, count, size, shape, context, NULL);
 }
 
-static um_status find(um_arena *arena, const void *root, umi_block *block, umi_clone **clone) {
-    UMI_TRY(umi_block_require(arena, root, block));
-    *clone = block->role == UMI_CLONE ? *block->link : NULL;
+static um_status find(um_arena *arena, const void *root, umi_allocation *allocation,
+                      umi_clone **clone) {
+    UMI_TRY(umi_allocation_require(arena, root, allocation));
+    *clone = allocation->role == UMI_CLONE ? *allocation->link : NULL;
     if (!*clone || (*clone)->base + (*clone)->root.offset != root)
         return UMI_FAIL(UM_ERROR_POINTER,
                         "%p is not the root of a clone; pass what um_clone returned", root);
@@ -163,9 +165,9 @@ static um_status find(um_arena *arena, const void *root, umi_block *block, umi_c
 }
 
 um_status umi_clone_with_ledger(um_arena *arena, const void *root, umi_clone **clone) {
-    umi_block block;
+    umi_allocation allocation;
     umi_clone *found = NULL;
-    UMI_TRY(find(arena, root, &block, &found));
+    UMI_TRY(find(arena, root, &allocation, &found));
     if (umi_is_one_way(found))
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "the clone at %p is one-way, so it keeps no record of its originals; make "
@@ -176,16 +178,16 @@ um_status umi_clone_with_ledger(um_arena *arena, const void *root, umi_clone **c
 }
 
 static um_status free_clone(um_arena *arena, const void *root) {
-    umi_block block;
+    umi_allocation allocation;
     umi_clone *clone = NULL;
-    UMI_TRY(find(arena, root, &block, &clone));
-    UMI_TRY(umi_require_unlent(arena, block.start));
+    UMI_TRY(find(arena, root, &allocation, &clone));
+    UMI_TRY(umi_require_unlent(arena, allocation.start));
     size_t borrowers = clone->borrowers;
     if (borrowers)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "the clone at %p is still borrowed by %zu more; free those first", root,
                         borrowers);
-    umi_block_free(arena, &block);
+    umi_allocation_free(arena, &allocation);
     return UM_OK;
 }
 

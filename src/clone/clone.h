@@ -1,4 +1,4 @@
-/* A clone is one block of its arena, and this record beside it. */
+/* A clone is one allocation of its arena, and this record beside it. */
 #ifndef UMNEST_SRC_CLONE_H
 #define UMNEST_SRC_CLONE_H
 

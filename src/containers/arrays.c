@@ -1,4 +1,4 @@
-/* Matrices, ragged arrays, deeper arrays and strings: one block of tables, one of elements. */
+/* Matrices, ragged arrays, deeper arrays and strings: one allocation of tables, one of elements. */
 #include "containers/arrays.h"
 
 #include "base/bulk.h"
@@ -196,14 +196,14 @@ char **um_strings(um_arena *arena, size_t count, const char *const *strings) {
 size_t *um_row_lengths(um_arena *arena, const void *table) {
     if (umi_arena_lock_anywhere(arena) != UM_OK)
         return NULL;
-    umi_block block;
-    um_status status = umi_block_require(arena, table, &block);
+    umi_allocation allocation;
+    um_status status = umi_allocation_require(arena, table, &allocation);
     umi_arena_unlock(arena);
     if (status != UM_OK)
         return NULL;
-    if (block.role != UMI_RAGGED_TABLE || block.start != table)
+    if (allocation.role != UMI_RAGGED_TABLE || allocation.start != table)
         return UMI_FAIL_NULL(UM_ERROR_POINTER,
                              "%p is not a ragged array's row table; view even rows with UM_ROWS",
                              table);
-    return (size_t *)(block.start + block.bytes / 2);
+    return (size_t *)(allocation.start + allocation.bytes / 2);
 }

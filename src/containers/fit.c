@@ -23,7 +23,8 @@ typedef struct array {
     size_t row_bytes; /* of a matrix */
 } array;
 
-static array describe(const umi_block *tables, const umi_block *elements, const void *table) {
+static array describe(const umi_allocation *tables, const umi_allocation *elements,
+                      const void *table) {
     bool ragged = tables->role == UMI_RAGGED_TABLE;
     array found = {.role = tables->role,
                    .rows = tables->bytes / sizeof(void *) / (ragged ? 2 : 1),
@@ -40,11 +41,11 @@ static array describe(const umi_block *tables, const umi_block *elements, const 
 static array array_of(const void *table) {
     um_arena *arena = umi_arena_holding(table);
     array found = {0};
-    umi_block tables, elements;
+    umi_allocation tables, elements;
     if (!arena || umi_arena_lock_anywhere(arena) != UM_OK)
         return found;
-    if (umi_block_find(arena, table, &tables) && umi_is_table(tables.role) &&
-        umi_block_find(arena, *tables.link, &elements))
+    if (umi_allocation_find(arena, table, &tables) && umi_is_table(tables.role) &&
+        umi_allocation_find(arena, *tables.link, &elements))
         found = describe(&tables, &elements, table);
     umi_arena_unlock(arena);
     return found;

@@ -1,4 +1,4 @@
-/* The host's side of a heap: one block, which kernels cut up. */
+/* The host's side of a heap: one allocation, which kernels cut up. */
 #include "containers/storage.h"
 
 #include <umnest/heap.h>
@@ -18,9 +18,9 @@ um_heap *um_heap_create(um_arena *arena, size_t capacity) {
     return heap;
 }
 
-static um_status reset(um_arena *arena, um_heap *heap, umi_block *nodes, size_t capacity) {
+static um_status reset(um_arena *arena, um_heap *heap, umi_allocation *nodes, size_t capacity) {
     if (capacity > nodes->bytes) {
-        UMI_TRY(umi_block_reallocate(arena, nodes, capacity, HEAP_ALIGNMENT, 0));
+        UMI_TRY(umi_allocation_reallocate(arena, nodes, capacity, HEAP_ALIGNMENT, 0));
         umi_contents_moved(arena, nodes);
     }
     *heap = (um_heap){.base = nodes->start, .capacity = umi_max(capacity, heap->capacity)};
@@ -28,7 +28,7 @@ static um_status reset(um_arena *arena, um_heap *heap, umi_block *nodes, size_t 
 }
 
 um_status um_heap_reset(um_arena *arena, um_heap *heap, size_t capacity) {
-    umi_block nodes;
+    umi_allocation nodes;
     UMI_TRY(umi_container_lock(arena, heap, UMI_HEAP, &nodes, NULL));
     um_status status = reset(arena, heap, &nodes, capacity);
     umi_arena_unlock(arena);

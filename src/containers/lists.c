@@ -1,5 +1,5 @@
-/* Rows start, or are compacted, in one shared block, and move to blocks of their own as they grow.
- * A row without capacity is NULL. */
+/* Rows start, or are compacted, in one shared allocation, and move to allocations of their own as
+ * they grow. A row without capacity is NULL. */
 #include "arena/loans.h"
 #include "arena/state.h"
 #include "base/bulk.h"
@@ -11,11 +11,12 @@
 
 enum { TABLES = 4 };
 
-/* A smaller row fills a slot, which cannot grow, so it moves without a search for its block. */
+/* A smaller row fills a slot, which cannot grow, so it moves without a search for its
+ * allocation. */
 enum { LEAST_BYTES_TO_GROW_IN_PLACE = 16 << 10 };
 
 typedef struct lists_record {
-    umi_record record; /* its part is the one block of the four tables */
+    umi_record record; /* its part is the one allocation of the four tables */
     char *shared;
 } lists_record;
 
@@ -25,20 +26,21 @@ static char **rows_of(const um_lists *lists) {
 
 static um_status create_storage(um_arena *arena, size_t count, size_t size, char **storage) {
     size_t bytes = 0;
-    umi_block block = {0};
+    umi_allocation allocation = {0};
     UMI_TRY(umi_bytes(count, size, &bytes));
     if (count)
-        UMI_TRY(umi_block_create(arena, UMI_STORAGE, bytes, umi_alignment_for(size), &block));
-    *storage = block.start;
+        UMI_TRY(
+            umi_allocation_create(arena, UMI_STORAGE, bytes, umi_alignment_for(size), &allocation));
+    *storage = allocation.start;
     return UM_OK;
 }
 
 static void free_row(um_arena *arena, const lists_record *record, const char *row) {
     if (row && row != record->shared)
-        umi_block_free_at(arena, row, UMI_STORAGE);
+        umi_allocation_free_at(arena, row, UMI_STORAGE);
 }
 
-static void free_blocks(um_arena *arena, umi_record *base) {
+static void free_allocations(um_arena *arena, umi_record *base) {
     const lists_record *record = (const lists_record *)base;
     um_lists *lists = umi_container_of(arena, base);
     if (!lists)
@@ -46,8 +48,8 @@ static void free_blocks(um_arena *arena, umi_record *base) {
     assert(lists->rows == base->part);
     for (size_t i = 0; i < lists->count; i++)
         free_row(arena, record, rows_of(lists)[i]);
-    umi_block_free_at(arena, record->shared, UMI_STORAGE);
-    umi_block_free_at(arena, base->part, UMI_CONTENTS);
+    umi_allocation_free_at(arena, record->shared, UMI_STORAGE);
+    umi_allocation_free_at(arena, base->part, UMI_CONTENTS);
     /* Release 0.1's um_lists_push reads the struct unasked. Finding no rows, it makes the call. */
     *lists = (um_lists){0};
 }
@@ -59,16 +61,16 @@ static um_status require_unlent_rows(um_arena *arena, umi_record *base) {
     return umi_require_unlent(arena, ((const lists_record *)base)->shared);
 }
 
-/* `block` is that of the tables, or has no start yet. */
+/* `allocation` is that of the tables, or has no start yet. */
 static um_status grow_tables(um_arena *arena, um_lists *lists, lists_record *record,
-                             umi_block *block, size_t needed, size_t capacity) {
+                             umi_allocation *allocation, size_t needed, size_t capacity) {
     umi_growth growth = {TABLES * sizeof(size_t), lists->count_capacity, needed, capacity};
-    UMI_TRY(umi_storage_grow(arena, block, &growth));
-    size_t *tables = (size_t *)block->start;
+    UMI_TRY(umi_storage_grow(arena, allocation, &growth));
+    size_t *tables = (size_t *)allocation->start;
     for (size_t i = TABLES - 1; i > 0; i--)
         memmove(tables + i * growth.capacity, tables + i * lists->count_capacity,
                 lists->count * sizeof *tables);
-    *block->link = lists;
+    *allocation->link = lists;
     lists->rows = record->record.part = tables;
     lists->lengths = tables + growth.capacity;
     lists->capacities = tables + 2 * growth.capacity;
@@ -90,7 +92,7 @@ static um_status fill(um_arena *arena, um_lists *lists, lists_record *record, si
                       size_t capacity) {
     size_t elements = 0, room = umi_max(count, 1);
     UMI_TRY(umi_bytes(count, capacity, &elements));
-    UMI_TRY(grow_tables(arena, lists, record, &(umi_block){.role = UMI_CONTENTS}, room, room));
+    UMI_TRY(grow_tables(arena, lists, record, &(umi_allocation){.role = UMI_CONTENTS}, room, room));
     UMI_TRY(create_storage(arena, elements, lists->element_size, &record->shared));
     for (size_t i = 0; i < count; i++)
         append_row(lists, capacity ? record->shared + i * capacity * lists->element_size : NULL, 0,
@@ -99,20 +101,20 @@ static um_status fill(um_arena *arena, um_lists *lists, lists_record *record, si
 }
 
 um_lists *um_lists_create(um_arena *arena, size_t element_size, size_t count, size_t capacity) {
-    umi_block block;
+    umi_allocation allocation;
     if (umi_check_element_size(element_size) != UM_OK ||
-        umi_container_start(arena, UMI_LISTS, sizeof(um_lists), sizeof(lists_record), &block) !=
-            UM_OK)
+        umi_container_start(arena, UMI_LISTS, sizeof(um_lists), sizeof(lists_record),
+                            &allocation) != UM_OK)
         return NULL;
-    lists_record *record = *block.link;
-    um_lists *lists = (um_lists *)block.start;
+    lists_record *record = *allocation.link;
+    um_lists *lists = (um_lists *)allocation.start;
     *record = (lists_record){
-        .record = {.free_blocks = free_blocks, .require_unlent = require_unlent_rows}};
+        .record = {.free_allocations = free_allocations, .require_unlent = require_unlent_rows}};
     *lists = (um_lists){.element_size = element_size};
-    return umi_container_finish(arena, &block, fill(arena, lists, record, count, capacity));
+    return umi_container_finish(arena, &allocation, fill(arena, lists, record, count, capacity));
 }
 
-static um_status lock(um_arena *arena, const um_lists *lists, umi_block *tables,
+static um_status lock(um_arena *arena, const um_lists *lists, umi_allocation *tables,
                       lists_record **record) {
     umi_record *base = NULL;
     UMI_TRY(umi_container_lock(arena, lists, UMI_LISTS, tables, &base));
@@ -122,7 +124,7 @@ static um_status lock(um_arena *arena, const um_lists *lists, umi_block *tables,
 
 static um_status add_row(um_arena *arena, um_lists *lists, const void *elements, size_t length) {
     lists_record *record = NULL;
-    umi_block tables;
+    umi_allocation tables;
     char *row = NULL;
     UMI_TRY(lock(arena, lists, &tables, &record));
     um_status status = create_storage(arena, length, lists->element_size, &row);
@@ -136,7 +138,7 @@ static um_status add_row(um_arena *arena, um_lists *lists, const void *elements,
     if (status == UM_OK)
         append_row(lists, row, length, length);
     else
-        umi_block_free_at(arena, row, UMI_STORAGE);
+        umi_allocation_free_at(arena, row, UMI_STORAGE);
     umi_arena_unlock(arena);
     return status;
 }
@@ -173,24 +175,24 @@ static um_status grow_row(um_arena *arena, um_lists *lists, size_t row, size_t n
     char *old = rows_of(lists)[row];
     __builtin_prefetch(old); /* the miss then overlaps the allocator's work */
     UMI_TRY(lock(arena, lists, NULL, &record));
-    umi_block block;
+    umi_allocation allocation;
     bool resizable = lists->capacities[row] * lists->element_size >= LEAST_BYTES_TO_GROW_IN_PLACE &&
-                     old != record->shared && umi_block_find(arena, old, &block) &&
-                     block.start == old && block.role == UMI_STORAGE;
+                     old != record->shared && umi_allocation_find(arena, old, &allocation) &&
+                     allocation.start == old && allocation.role == UMI_STORAGE;
     if (!resizable)
-        block = (umi_block){.role = UMI_STORAGE};
+        allocation = (umi_allocation){.role = UMI_STORAGE};
     umi_growth growth = {lists->element_size, lists->lengths[row], needed, capacity};
-    /* A row may leave the shared block while that is lent, since the block stays. */
+    /* A row may leave the shared allocation while that is lent, since the allocation stays. */
     um_status status =
         arena->loan_count && old != record->shared ? umi_require_unlent(arena, old) : UM_OK;
     if (status == UM_OK)
-        status = umi_storage_grow(arena, &block, &growth);
+        status = umi_storage_grow(arena, &allocation, &growth);
     if (status == UM_OK) {
         if (!resizable) {
-            umi_copy(block.start, old, growth.kept * growth.element_size);
+            umi_copy(allocation.start, old, growth.kept * growth.element_size);
             free_row(arena, record, old);
         }
-        rows_of(lists)[row] = block.start;
+        rows_of(lists)[row] = allocation.start;
         lists->capacities[row] = growth.capacity;
     }
     umi_arena_unlock(arena);
@@ -299,7 +301,7 @@ static um_status compact(um_arena *arena, um_lists *lists, lists_record *record)
         lists->capacities[i] = lists->lengths[i];
         offset += bytes;
     }
-    umi_block_free_at(arena, record->shared, UMI_STORAGE);
+    umi_allocation_free_at(arena, record->shared, UMI_STORAGE);
     record->shared = packed;
     return UM_OK;
 }

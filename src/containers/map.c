@@ -59,10 +59,10 @@ static bool next_entry(const um_map *map, size_t *cursor, uint64_t *key, uint64_
 
 /* Moves the entries, if there are any, into a new table. Needs the lock. */
 static um_status rehash(um_arena *arena, um_map *map, map_record *record, size_t slot_count) {
-    umi_block fresh;
+    umi_allocation fresh;
     UMI_TRY(umi_require_unlent(arena, map->slots));
-    UMI_TRY(umi_block_create(arena, UMI_CONTENTS, storage_bytes(map, slot_count), SLOT_ALIGNMENT,
-                             &fresh));
+    UMI_TRY(umi_allocation_create(arena, UMI_CONTENTS, storage_bytes(map, slot_count),
+                                  SLOT_ALIGNMENT, &fresh));
     umi_zero(fresh.start, fresh.bytes);
     um_map old = *map;
     *fresh.link = map;
@@ -72,7 +72,7 @@ static um_status rehash(um_arena *arena, um_map *map, map_record *record, size_t
     uint64_t key = 0, value = 0;
     for (size_t cursor = 0; old.slots && next_entry(&old, &cursor, &key, &value);)
         put(map, key, value, false);
-    umi_block_free_at(arena, old.slots, UMI_CONTENTS);
+    umi_allocation_free_at(arena, old.slots, UMI_CONTENTS);
     return UM_OK;
 }
 
@@ -80,7 +80,7 @@ static void free_slots(um_arena *arena, umi_record *record) {
     um_map *map = umi_container_of(arena, record);
     if (map)
         *map = (um_map){0}; /* um_map_find has no arena to ask, so it must find no slots */
-    umi_block_free_at(arena, record->part, UMI_CONTENTS);
+    umi_allocation_free_at(arena, record->part, UMI_CONTENTS);
 }
 
 um_map *um_map_create(um_arena *arena, size_t key_size, size_t value_size, size_t capacity) {
@@ -90,18 +90,19 @@ um_map *um_map_create(um_arena *arena, size_t key_size, size_t value_size, size_
             "keys of %zu bytes and values of %zu were asked for; each must be 4 or 8", key_size,
             value_size);
     size_t slot_count = 0;
-    umi_block block;
+    umi_allocation allocation;
     if (slots_for(capacity, &slot_count) != UM_OK ||
-        umi_container_start(arena, UMI_MAP, sizeof(um_map), sizeof(map_record), &block) != UM_OK)
+        umi_container_start(arena, UMI_MAP, sizeof(um_map), sizeof(map_record), &allocation) !=
+            UM_OK)
         return NULL;
-    um_map *map = (um_map *)block.start;
-    map_record *record = *block.link;
+    um_map *map = (um_map *)allocation.start;
+    map_record *record = *allocation.link;
     *map = (um_map){.probe_limit = PROBE_LIMIT,
                     .key_size = (uint32_t)key_size,
                     .value_size = (uint32_t)value_size};
-    *record = (map_record){.record.free_blocks = free_slots,
+    *record = (map_record){.record.free_allocations = free_slots,
                            .layout = {.key_size = key_size, .value_size = value_size}};
-    return umi_container_finish(arena, &block, rehash(arena, map, record, slot_count));
+    return umi_container_finish(arena, &allocation, rehash(arena, map, record, slot_count));
 }
 
 static um_status fail_not_a_map(void) {
@@ -109,13 +110,13 @@ static um_status fail_not_a_map(void) {
 }
 
 static um_status read_layout(um_arena *arena, const um_map *map, umi_map_layout *layout) {
-    umi_block block;
-    if (!umi_block_find(arena, map, &block) || block.role != UMI_MAP ||
-        block.start != (const char *)map)
+    umi_allocation allocation;
+    if (!umi_allocation_find(arena, map, &allocation) || allocation.role != UMI_MAP ||
+        allocation.start != (const char *)map)
         return fail_not_a_map();
     if (!umi_arena_is_away(arena)) /* otherwise the move has settled it */
-        UMI_TRY(umi_container_settle(arena, &block));
-    *layout = ((const map_record *)*block.link)->layout;
+        UMI_TRY(umi_container_settle(arena, &allocation));
+    *layout = ((const map_record *)*allocation.link)->layout;
     return UM_OK;
 }
 

@@ -15,9 +15,9 @@
 um_status umi_check_element_size(size_t element_size);
 
 /* Locks the arena, and on success leaves it locked. Where they are not NULL, *contents gets the
- * block that the container's struct points at, and *record the container's record. */
+ * allocation that the container's struct points at, and *record the container's record. */
 um_status umi_container_lock(um_arena *arena, const void *container, umi_role role,
-                             umi_block *contents, umi_record **record);
+                             umi_allocation *contents, umi_record **record);
 
 um_status umi_container_look_up(um_arena *arena, const void *container, umi_role role);
 
@@ -31,10 +31,10 @@ static inline um_status umi_container_usable(um_arena *arena, const void *contai
 /* Makes the struct and the record of a container that has one, and leaves the arena locked.
  * The second call unlocks it, and returns the struct or, after a failure, frees it. */
 um_status umi_container_start(um_arena *arena, umi_role role, size_t bytes, size_t record_bytes,
-                              umi_block *block);
-void *umi_container_finish(um_arena *arena, const umi_block *block, um_status status);
+                              umi_allocation *allocation);
+void *umi_container_finish(um_arena *arena, const umi_allocation *allocation, um_status status);
 
-/* For a record's free_blocks: the struct that owns the record's contents, or NULL if none were
+/* For a record's free_allocations: the struct that owns the record's contents, or NULL if none were
  * made. Needs the lock. */
 void *umi_container_of(um_arena *arena, const umi_record *record);
 
@@ -53,11 +53,12 @@ static inline size_t umi_grown_capacity(size_t capacity, size_t needed, size_t e
     return umi_max(needed, umi_max(factor * capacity, 64 / element_size));
 }
 
-/* Enlarges a block, in place if it can. One with no start is made, in its role. Needs the lock. */
-um_status umi_storage_grow(um_arena *arena, umi_block *block, umi_growth *growth);
+/* Enlarges an allocation, in place if it can. One with no start is made, in its role. Needs the
+ * lock. */
+um_status umi_storage_grow(um_arena *arena, umi_allocation *allocation, umi_growth *growth);
 
 /* Tells the owner's link where a vector's or a heap's contents are. Needs the lock. */
-void umi_contents_moved(um_arena *arena, const umi_block *contents);
+void umi_contents_moved(um_arena *arena, const umi_allocation *contents);
 
 /* What umi_check_element tests, without a message. */
 static inline bool umi_element_suits(const void *element, um_pointee_ pointee, size_t extent,

@@ -1,4 +1,4 @@
-/* A vector's elements are one block, which grows in place where it can. */
+/* A vector's elements are one allocation, which grows in place where it can. */
 #include "base/bulk.h"
 #include "containers/storage.h"
 
@@ -22,7 +22,7 @@ um_vector *um_vector_create(um_arena *arena, size_t element_size, size_t capacit
 }
 
 static um_status grow(um_arena *arena, um_vector *vector, size_t needed, size_t capacity) {
-    umi_block data;
+    umi_allocation data;
     UMI_TRY(umi_container_lock(arena, vector, UMI_VECTOR, &data, NULL));
     umi_growth growth = {vector->element_size, vector->length, needed, capacity};
     um_status status = umi_storage_grow(arena, &data, &growth);

@@ -145,13 +145,13 @@ void umi_survey_end(umi_survey *survey) {
 um_status umi_borrow(const umi_survey *survey, umi_borrowed *borrowed) {
     if (survey->elements == 0)
         return UM_OK;
-    UMI_TRY(umi_block_lend(survey->arena, survey->values, survey->elements * survey->element->size,
-                           &borrowed->block));
+    UMI_TRY(umi_allocation_lend(survey->arena, survey->values,
+                                survey->elements * survey->element->size, &borrowed->allocation));
     borrowed->arena = survey->arena;
     return UM_OK;
 }
 
 void umi_give_back(const umi_borrowed *borrowed) {
     if (borrowed->arena)
-        umi_block_take_back(borrowed->arena, borrowed->block);
+        umi_allocation_take_back(borrowed->arena, borrowed->allocation);
 }

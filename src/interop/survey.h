@@ -29,7 +29,7 @@ void umi_survey_end(umi_survey *survey);
 /* What an export has borrowed. Returning one that is still zeroed does nothing. */
 typedef struct umi_borrowed {
     um_arena *arena;
-    void *block;
+    void *allocation;
 } umi_borrowed;
 
 um_status umi_borrow(const umi_survey *survey, umi_borrowed *borrowed);

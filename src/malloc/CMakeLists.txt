@@ -9,7 +9,7 @@ list(TRANSFORM wrapped PREPEND --wrap= OUTPUT_VARIABLE flags)
 list(APPEND flags --undefined=__wrap_malloc --undefined=__wrap_strdup)
 list(JOIN flags , joined)
 
-add_library(umnest_malloc STATIC blocks.c text.c)
+add_library(umnest_malloc STATIC allocations.c text.c)
 add_library(umnest::malloc ALIAS umnest_malloc)
 target_link_libraries(umnest_malloc PUBLIC umnest::umnest)
 target_link_options(umnest_malloc INTERFACE LINKER:${joined})
@@ -19,7 +19,7 @@ set_target_properties(umnest_malloc PROPERTIES
 umnest_strict(umnest_malloc)
 
 # For the benchmark, which calls the wrappers by name, so that its peers' malloc is not wrapped.
-add_library(umnest_malloc_by_name OBJECT EXCLUDE_FROM_ALL blocks.c)
+add_library(umnest_malloc_by_name OBJECT EXCLUDE_FROM_ALL allocations.c)
 target_compile_definitions(umnest_malloc_by_name PRIVATE UMI_REAL_PREFIX="")
 target_link_libraries(umnest_malloc_by_name PUBLIC umnest::umnest)
 umnest_strict(umnest_malloc_by_name)

@@ -10,14 +10,14 @@
 
 enum { NVIDIA_VENDOR = 0x10de, DISPLAY_CLASS = 0x03 }; /* NVSwitches and NICs are other classes */
 
-typedef struct block {
-    struct block *next;
+typedef struct chunk {
+    struct chunk *next;
     max_align_t bytes[];
-} block;
+} chunk;
 
 typedef struct snapshot {
     um_topology shown;
-    block *blocks; /* all that `shown` points to, but for texts that outlive it */
+    chunk *chunks; /* all that `shown` points to, but for texts that outlive it */
     hwloc_topology_t machine;
     const um_gpu **gpus, **rank_gpus;
     size_t rank_gpu_count;
@@ -30,11 +30,11 @@ typedef struct gpu_entry {
 
 /* Zeroed, and freed with the snapshot. */
 static void *take(snapshot *probe, size_t bytes) {
-    block *taken = calloc(1, sizeof *taken + bytes);
+    chunk *taken = calloc(1, sizeof *taken + bytes);
     if (!taken)
         return NULL;
-    taken->next = probe->blocks;
-    probe->blocks = taken;
+    taken->next = probe->chunks;
+    probe->chunks = taken;
     return taken->bytes;
 }
 
@@ -195,9 +195,9 @@ um_topology *um_topology_probe(void) {
 
 void um_topology_free(um_topology *topology) {
     snapshot *probe = (snapshot *)topology;
-    while (probe && probe->blocks) {
-        block *first = probe->blocks;
-        probe->blocks = first->next;
+    while (probe && probe->chunks) {
+        chunk *first = probe->chunks;
+        probe->chunks = first->next;
         free(first);
     }
     free(probe);

@@ -1,5 +1,5 @@
-/* malloc and the calls that give or take raw memory. A new block comes from the thread's arena if
- * it has one, and an old block stays with its owner. */
+/* malloc and the calls that give or take raw memory. A new allocation comes from the thread's arena
+ * if it has one, and an old allocation stays with its owner. */
 #include "wrap.h"
 
 #include <unistd.h>
@@ -25,8 +25,8 @@ UMI_WRAP(malloc_usable_size);
 UMI_WRAP(um_arena_destroy);
 
 /* C23 has these two, but older headers do not. */
-void umi_wrap_free_sized(void *block, size_t bytes) __asm__("__wrap_free_sized");
-void umi_wrap_free_aligned_sized(void *block, size_t alignment,
+void umi_wrap_free_sized(void *allocation, size_t bytes) __asm__("__wrap_free_sized");
+void umi_wrap_free_aligned_sized(void *allocation, size_t alignment,
                                  size_t bytes) __asm__("__wrap_free_aligned_sized");
 
 static _Thread_local um_arena *target;
@@ -55,11 +55,11 @@ static um_arena *pause_redirection(void) {
     return arena;
 }
 
-static void *resume(um_arena *arena, void *block) {
+static void *resume(um_arena *arena, void *allocation) {
     target = arena;
-    if (!block)
+    if (!allocation)
         errno = ENOMEM;
-    return block;
+    return allocation;
 }
 
 void *umi_wrap_malloc(size_t bytes) {
@@ -76,39 +76,39 @@ void *umi_wrap_calloc(size_t count, size_t size) {
     return arena ? resume(arena, um_calloc(arena, bytes, 1)) : real_calloc(count, size);
 }
 
-void umi_wrap_free(void *block) {
-    if (block && !um_free_owned_(block))
-        real_free(block);
+void umi_wrap_free(void *allocation) {
+    if (allocation && !um_free_owned_(allocation))
+        real_free(allocation);
 }
 
-void umi_wrap_free_sized(void *block, size_t bytes) {
+void umi_wrap_free_sized(void *allocation, size_t bytes) {
     (void)bytes;
-    umi_wrap_free(block);
+    umi_wrap_free(allocation);
 }
 
-void umi_wrap_free_aligned_sized(void *block, size_t alignment, size_t bytes) {
+void umi_wrap_free_aligned_sized(void *allocation, size_t alignment, size_t bytes) {
     (void)alignment, (void)bytes;
-    umi_wrap_free(block);
+    umi_wrap_free(allocation);
 }
 
-void *umi_wrap_realloc(void *block, size_t bytes) {
+void *umi_wrap_realloc(void *allocation, size_t bytes) {
     um_arena *owner = NULL;
-    if (!block)
+    if (!allocation)
         return umi_wrap_malloc(bytes);
-    if (!um_owner_(block, &owner, NULL))
-        return real_realloc(block, bytes);
+    if (!um_owner_(allocation, &owner, NULL))
+        return real_realloc(allocation, bytes);
     if (bytes == 0) { /* as glibc does */
-        umi_wrap_free(block);
+        umi_wrap_free(allocation);
         return NULL;
     }
     um_arena *arena = pause_redirection();
-    return resume(arena, um_realloc(owner, block, bytes));
+    return resume(arena, um_realloc(owner, allocation, bytes));
 }
 
-void *umi_wrap_reallocarray(void *block, size_t count, size_t size) {
+void *umi_wrap_reallocarray(void *allocation, size_t count, size_t size) {
     size_t bytes = 0;
     if (!__builtin_mul_overflow(count, size, &bytes))
-        return umi_wrap_realloc(block, bytes);
+        return umi_wrap_realloc(allocation, bytes);
     errno = ENOMEM;
     return NULL;
 }
@@ -133,10 +133,10 @@ int umi_wrap_posix_memalign(void **result, size_t alignment, size_t bytes) {
         return real_posix_memalign(result, alignment, bytes);
     if (!is_power_of_two(alignment) || alignment < sizeof(void *))
         return EINVAL;
-    void *block = umi_wrap_aligned_alloc(alignment, bytes);
-    if (block)
-        *result = block;
-    return block ? 0 : ENOMEM;
+    void *allocation = umi_wrap_aligned_alloc(alignment, bytes);
+    if (allocation)
+        *result = allocation;
+    return allocation ? 0 : ENOMEM;
 }
 
 /* glibc rounds any alignment up to a power of two. */
@@ -156,8 +156,8 @@ void *umi_wrap_pvalloc(size_t bytes) {
     return umi_wrap_valloc(bytes > PTRDIFF_MAX ? bytes : (bytes + rest) & ~rest);
 }
 
-size_t umi_wrap_malloc_usable_size(void *block) {
+size_t umi_wrap_malloc_usable_size(void *allocation) {
     um_arena *owner = NULL;
     size_t bytes = 0;
-    return um_owner_(block, &owner, &bytes) ? bytes : real_malloc_usable_size(block);
+    return um_owner_(allocation, &owner, &bytes) ? bytes : real_malloc_usable_size(allocation);
 }
