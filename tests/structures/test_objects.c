@@ -4,7 +4,11 @@
 /* Handles of any size, each of which names one string of a table that the context holds. */
 typedef struct registry {
     char **names;
-    unsigned char *handles;
+    union {
+        unsigned char *handles;
+        char (*triples)[3];
+        int *numbers;
+    };
     size_t count, handle_size;
 } registry;
 
@@ -20,9 +24,9 @@ static void registry_shape(um_walk *walk, const void *object, const void *contex
     if (r->handle_size == 1)
         UM_STRUCTS(walk, r->handles, r->count, handle_shape, r);
     else if (r->handle_size == 3)
-        UM_STRUCTS(walk, *(char(*const *)[3])(const void *)&r->handles, r->count, handle_shape, r);
+        UM_STRUCTS(walk, r->triples, r->count, handle_shape, r);
     else
-        UM_STRUCTS(walk, *(int *const *)(const void *)&r->handles, r->count, handle_shape, r);
+        UM_STRUCTS(walk, r->numbers, r->count, handle_shape, r);
     (void)context;
 }
 
@@ -31,7 +35,7 @@ static void objects_smaller_than_a_pointer(void) {
     const size_t sizes[] = {1, 3, 4}, counts[] = {2, 100, 9000};
     for (size_t i = 0; i < COUNT_OF(sizes) * COUNT_OF(counts); i++) {
         size_t size = sizes[i % COUNT_OF(sizes)], count = counts[i / COUNT_OF(sizes)];
-        registry r = {ordinary(count, sizeof(char *)), ordinary(count, size), count, size};
+        registry r = {ordinary(count, sizeof(char *)), {ordinary(count, size)}, count, size};
         for (size_t j = 0; j < count; j++)
             r.names[j] = j % 2 ? "odd" : "even";
         const registry *clone = checked_clone(arena, &r, 1, sizeof r, registry_shape, NULL);
