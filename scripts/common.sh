@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Sourced by scripts/demo, scripts/test and .ci/run, which set $root.
+# Sourced by the scripts that build, and by .ci/run. Each sets $root first.
 
 build=${UMNEST_BUILD_DIR:-${root:?}/build}
 export CMAKE_BUILD_PARALLEL_LEVEL="${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
