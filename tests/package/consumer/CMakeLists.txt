@@ -1,4 +1,4 @@
-# A user's C-only project. It fetches umnest from the git URL in FETCH, or else finds an install.
+# A user's C project. It fetches umnest from the git URL in FETCH, or else finds an install.
 cmake_minimum_required(VERSION 3.25)
 project(consumer LANGUAGES C)
 enable_testing()
@@ -20,7 +20,8 @@ if(FETCH)
   FetchContent_Declare(umnest GIT_REPOSITORY ${FETCH} GIT_TAG ${COMMIT})
   FetchContent_MakeAvailable(umnest)
 else()
-  find_package(umnest 0.1 REQUIRED)
+  find_package(umnest 0.1 REQUIRED) # as a project written for the first release asks
+  find_package(umnest 0.2 REQUIRED COMPONENTS kernels malloc shapes)
 endif()
 read_settings(after)
 if(NOT after STREQUAL before)
@@ -36,6 +37,12 @@ foreach(library umnest kernels malloc)
   add_test(NAME uses_${library} COMMAND uses_${library})
 endforeach()
 
+foreach(part interop)
+  add_executable(uses_${part} uses_${part}.c)
+  target_link_libraries(uses_${part} PRIVATE umnest::umnest)
+  add_test(NAME uses_${part} COMMAND uses_${part})
+endforeach()
+
 # The header is a copy, which the trial edits.
 file(COPY series.h series_values.h DESTINATION "copied headers")
 add_executable(uses_shapes uses_shapes.c)
@@ -43,3 +50,7 @@ target_compile_definitions(uses_shapes PRIVATE SERIES_VALUE=double)
 target_link_libraries(uses_shapes PRIVATE umnest::umnest)
 umnest_add_shapes(uses_shapes "${PROJECT_BINARY_DIR}/copied headers/series.h" series.shapes)
 add_test(NAME uses_shapes COMMAND uses_shapes)
+
+if(WITH_CUDA)
+  add_subdirectory(with_cuda)
+endif()
