@@ -26,6 +26,9 @@ target_sources(umnest-bench PRIVATE contest.cu data.cu
   templates.cu trip.cu
   ${cub_peers} peers/batch.cu peers/cublas.cu peers/cusparse.cu peers/elements.cu peers/matrix.cu
   peers/merge_sort.cu peers/sum.cu peers/table.cu)
+if(UMNEST_MANAGED)
+  target_sources(umnest-bench PRIVATE peers/managed.c)
+endif()
 target_compile_options(umnest-bench PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)
 target_link_libraries(umnest-bench PRIVATE
   umnest::kernels CUDA::cublas CUDA::cusparse Threads::Threads)

@@ -1,6 +1,7 @@
 /* trip/: malloc'ed rows go to a kernel and come back, with every allocation on the way timed. */
 #include "add_one.cuh"
 #include "contest.cuh"
+#include "peers/managed.h"
 
 #include <cstring>
 #include <thread>
@@ -33,20 +34,12 @@ static void trip_per_row(float **rows, size_t width) {
 }
 
 #if UMNEST_MANAGED
-static void trip_per_row_managed(float **rows, size_t width) {
-    float **shared;
-    CUDA(cudaMallocManaged(&shared, ROWS * sizeof *shared));
-    for (size_t i = 0; i < ROWS; i++) {
-        CUDA(cudaMallocManaged(&shared[i], width * sizeof(float)));
-        memcpy(shared[i], rows[i], width * sizeof(float));
-    }
-    add_one(shared, nullptr, ROWS, width);
-    CUDA(cudaDeviceSynchronize());
-    for (size_t i = 0; i < ROWS; i++) {
-        memcpy(rows[i], shared[i], width * sizeof(float));
-        CUDA(cudaFree(shared[i]));
-    }
-    CUDA(cudaFree(shared));
+static Peers plain_managed_peers(float **rows, size_t width) {
+    managed_trip trip = {rows, ROWS, width, [](float **shared, size_t count, size_t length) {
+                             add_one(shared, nullptr, count, length);
+                         }};
+    return {{"unhinted-managed", {[=] { CUDA(trip_unhinted_managed(trip)); }}},
+            {"per-row-managed", {[=] { CUDA(trip_per_row_managed(trip)); }}}};
 }
 #endif
 
@@ -111,6 +104,6 @@ void bench_trip(const bench_case *self) {
         contest.against({{"faults", {[=] { trip_by_clone(rows, width, true); }}}});
 #if UMNEST_MANAGED
     if (um_arena_memory(Arena()) == UM_MEMORY_MANAGED)
-        contest.against({{"per-row-managed", {[=] { trip_per_row_managed(rows, width); }}}});
+        contest.against(plain_managed_peers(rows, width));
 #endif
 }
