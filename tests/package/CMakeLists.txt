@@ -20,6 +20,10 @@ if(BUILD_SHARED_LIBS)
   add_dependencies(unload umnest_kernels)
   umnest_strict(unload)
   add_test(NAME package.unload COMMAND unload $<TARGET_FILE:umnest_kernels>)
+  if(UMNEST_HAVE_CUDA)
+    # The C++ runtime that cuBLAS brings never frees its reserve for exceptions.
+    set_tests_properties(package.unload PROPERTIES ENVIRONMENT LSAN_OPTIONS=detect_leaks=0)
+  endif()
 endif()
 
 foreach(compiler gcc g++ clang clang++)
