@@ -37,7 +37,7 @@ foreach(library umnest kernels malloc)
   add_test(NAME uses_${library} COMMAND uses_${library})
 endforeach()
 
-foreach(part interop)
+foreach(part image interop)
   add_executable(uses_${part} uses_${part}.c)
   target_link_libraries(uses_${part} PRIVATE umnest::umnest)
   add_test(NAME uses_${part} COMMAND uses_${part})
