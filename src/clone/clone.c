@@ -143,8 +143,8 @@ void *um_clone_with(um_arena *arena, const void *root, size_t count, size_t size
     void *result = status == UM_OK ? clone->base + clone->root.offset : NULL;
     if (status != UM_OK)
         free(clone);
-    umi_arena_release(
-        &root_hold); /* NOLINT(clang-analyzer-unix.Malloc): the arena has the record */
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the arena owns the record */
+    umi_arena_release(&root_hold);
     umi_arena_release(&hold);
     return result;
 }
