@@ -1,7 +1,7 @@
 /* What a shape's macros call. Each runs for every pointer of a structure, so it has a short path
  * for the usual case, and leaves the rest to a general one. */
 #include "clone/clone.h"
-#include "clone/walker.h"
+#include "clone/fence.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -22,6 +22,7 @@ bool umi_walk_goes_on(um_walk *walk, um_status status) {
         snprintf(walk->problem, sizeof walk->problem, "%s%s",
                  status == UM_ERROR_MEMORY ? "is as far as the walk got: " : "", um_error());
     }
+    walk->is_hasty = walk->status == UM_OK && walk->forgetful;
     bool plain = walk->status == UM_OK && !walk->inspector && !walk->graph.lender;
     walk->plain_fields = plain ? umi_min(walk->graph.fields.capacity, MOST_FIELDS) : 0;
     walk->plain_targets = plain ? walk->graph.targets.capacity : 0;
@@ -233,7 +234,9 @@ static inline bool name_field(um_walk *walk, const void *field, const char *text
                               um_field_kind_ kind, int64_t first, size_t element_size,
                               size_t alignment) {
     if (walk->fenced)
-        return umi_fenced_field(walk, field, text, kind, first, element_size, alignment);
+        return walk->is_hasty ? umi_fenced_field(walk, field, kind, first, element_size, alignment)
+                              : umi_fence_record_field(walk, field, text, kind, first, element_size,
+                                                       alignment);
     const umi_note *recent = recent_site(walk, text);
     umi_key key = key_of_site(make_site(walk, field, text, kind, element_size, alignment));
     if (walk->graph.fields.count >= walk->plain_fields || first || kind > UM_FIELD_SIZED_ ||

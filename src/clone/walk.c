@@ -4,10 +4,13 @@
 #include "arena/locate.h"
 #include "clone/walker.h"
 
+#include <stdlib.h>
+
 enum {
-    RUN_BITS = 6,    /* a note has 64 bits, and a run is 64 objects, or 64 shorter runs */
-    NOTES_AHEAD = 8, /* notes are seldom far from the CPU, so they need no bursts */
-    LONG_ARRAY = 128 /* a shorter one is not worth marking by runs */
+    RUN_BITS = 6,          /* a note has 64 bits, and a run is 64 objects, or 64 shorter runs */
+    NOTES_AHEAD = 8,       /* notes are seldom far from the CPU, so they need no bursts */
+    WORD = sizeof(void *), /* a struct with pointers is aligned to this, unless it is packed */
+    LONG_ARRAY = 128       /* a shorter one is not worth marking by runs */
 };
 
 /* One target's objects, as the set of visited objects sees them. */
@@ -15,12 +18,17 @@ typedef struct objects {
     size_t size;
     uint64_t tag;     /* the size and the shape */
     unsigned spacing; /* neighbouring bits of a note stand for addresses 2^spacing apart */
+    uint64_t *bits;   /* NULL, or one for each word within the fence, in place of the notes */
 } objects;
+
+static inline uint64_t tag_of(const umi_target *target, size_t size) {
+    return size << 16 | target->shape;
+}
 
 static inline objects objects_of(const umi_target *target, size_t size) {
     const size_t malloc_alignment = 16;
-    return (objects){size, size << 16 | target->shape,
-                     63 - (unsigned)__builtin_clzll(umi_min(size, malloc_alignment))};
+    return (objects){size, tag_of(target, size),
+                     63 - (unsigned)__builtin_clzll(umi_min(size, malloc_alignment)), NULL};
 }
 
 /* Six bits of the address pick a bit of the note. The key has all the others, so no two objects
@@ -45,6 +53,16 @@ static inline um_status visit(um_walk *walk, objects kind, uintptr_t start, uint
     return UM_OK;
 }
 
+static inline um_status visit_object(um_walk *walk, objects kind, uintptr_t start, bool *is_new) {
+    if (!kind.bits || start % WORD)
+        return visit(walk, kind, start, 0, is_new);
+    const size_t word = (start - walk->fence.start) / WORD;
+    const uint64_t bit = UINT64_C(1) << word % 64;
+    *is_new = !(kind.bits[word / 64] & bit);
+    kind.bits[word / 64] |= bit;
+    return UM_OK;
+}
+
 static um_status record_visit(um_walk *walk, uintptr_t start, size_t bytes) {
     umi_graph *graph = &walk->graph;
     if (graph->visits.count) {
@@ -62,14 +80,15 @@ static um_status record_visit(um_walk *walk, uintptr_t start, size_t bytes) {
 static inline um_status run_objects(um_walk *walk, const umi_target *target, objects kind,
                                     uintptr_t start, size_t bytes) {
     um_shape *shape = walk->shapes.items[target->shape - 1];
+    const void *context = target->context; /* a shape's macros may move or replace the target */
     for (uintptr_t end = start + bytes; start < end; start += kind.size) {
         bool is_new = false;
-        UMI_TRY(visit(walk, kind, start, 0, &is_new));
+        UMI_TRY(visit_object(walk, kind, start, &is_new));
         if (!is_new)
             continue;
         if (walk->graph.audited)
             UMI_TRY(record_visit(walk, start, kind.size));
-        shape(walk, (const void *)start, target->context);
+        shape(walk, (const void *)start, context);
         UMI_TRY(walk->status);
     }
     return UM_OK;
@@ -157,32 +176,65 @@ static um_status run_breadth_first(um_walk *walk) {
 }
 
 static inline size_t forgetful_object_size(const umi_graph *graph, const umi_target *target) {
-    if (target->field == UMI_ROOT)
-        return graph->root_site.element_size;
-    return target->object_size ? target->object_size : target->bytes;
+    return target->object_size == 0    ? target->bytes
+           : target->field == UMI_ROOT ? graph->root_site.element_size
+                                       : target->object_size;
 }
 
-/* The targets are a stack. That stays short for a tree, and meets a one-way clone's pieces in the
- * order in which they lie. A long array stays on it while the first objects' targets are done. */
-static um_status run_depth_first(um_walk *walk) {
+/* Within a fence, the first few kinds of object each get a bitmap, which is smaller than their
+ * notes would be, and is met in order. */
+static inline uint64_t *bitmap_for(um_walk *walk, uint64_t tag) {
+    for (umi_bitmap *map = walk->bitmaps; map < walk->bitmaps + UMI_BITMAPS; map++) {
+        if (!map->tag) /* without the memory, the notes will do */
+            *map = (umi_bitmap){tag, calloc(walk->fence.bytes / WORD / 64 + 1, sizeof *map->bits)};
+        if (map->tag == tag)
+            return map->bits;
+    }
+    return NULL;
+}
+
+#define SWAP(T, a, b)                                                                              \
+    do {                                                                                           \
+        T swapped = (a);                                                                           \
+        (a) = (b);                                                                                 \
+        (b) = swapped;                                                                             \
+    } while (0)
+
+/* Member by member: a wider load of what has just been stored in parts would stall the CPU. */
+static inline void reverse(umi_target *low, umi_target *end) {
+    for (; low + 1 < end; low++) {
+        umi_target *high = --end;
+        SWAP(uintptr_t, low->start, high->start);
+        SWAP(size_t, low->bytes, high->bytes);
+        SWAP(const void *, low->context, high->context);
+        SWAP(uint32_t, low->object_size, high->object_size);
+        SWAP(uint16_t, low->shape, high->shape);
+    }
+}
+
+/* The targets are a stack, with the first that a shape named on top. That stays short for a tree,
+ * and meets a one-way clone's pieces in the order in which they lie. A long array stays on it while
+ * the targets of its first objects are done. */
+__attribute__((noinline)) static um_status run_depth_first(um_walk *walk) {
     umi_graph *graph = &walk->graph;
+    objects kind = {0};
     while (graph->targets.count) {
         size_t first_new = graph->targets.count - 1;
-        umi_target target = graph->targets.items[first_new];
-        const objects kind = objects_of(&target, forgetful_object_size(graph, &target));
-        if (target.bytes > LONG_ARRAY * kind.size) {
-            UMI_TRY(run_front(walk, &target, kind));
-            graph->targets.items[first_new++] = target;
+        const umi_target *target = &graph->targets.items[first_new];
+        const size_t size = forgetful_object_size(graph, target);
+        if (kind.tag != tag_of(target, size)) {
+            kind = objects_of(target, size);
+            kind.bits = bitmap_for(walk, kind.tag);
+        }
+        if (target->bytes > LONG_ARRAY * kind.size) {
+            umi_target rest = *target;
+            UMI_TRY(run_front(walk, &rest, kind));
+            graph->targets.items[first_new++] = rest;
         } else {
             graph->targets.count--;
-            UMI_TRY(run_objects(walk, &target, kind, target.start, target.bytes));
+            UMI_TRY(run_objects(walk, target, kind, target->start, target->bytes));
         }
-        umi_target *named = graph->targets.items;
-        for (size_t low = first_new, high = graph->targets.count; low + 1 < high; low++, high--) {
-            target = named[low];
-            named[low] = named[high - 1];
-            named[high - 1] = target;
-        }
+        reverse(graph->targets.items + first_new, graph->targets.items + graph->targets.count);
     }
     return UM_OK;
 }
@@ -232,9 +284,11 @@ um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi
 }
 
 um_status umi_walk_fenced(const umi_root *root, umi_fence *fence, bool forgetful) {
-    um_walk walk = {.fenced = true, .forgetful = forgetful, .fence = *fence};
+    um_walk walk = {.fenced = true, .forgetful = forgetful, .is_hasty = forgetful, .fence = *fence};
     um_status status = run(&walk, root, root->count * root->size);
     umi_graph_free(&walk.graph);
+    for (size_t i = 0; i < UMI_BITMAPS; i++)
+        free(walk.bitmaps[i].bits);
     *fence = walk.fence;
     return status;
 }

@@ -1,16 +1,23 @@
-/* The state of a walk. walk.c calls the shapes, and fields.c or fence.c answers their macros. */
+/* The state of a walk. walk.c calls the shapes, and fields.c answers their macros. */
 #ifndef UMNEST_SRC_WALKER_H
 #define UMNEST_SRC_WALKER_H
 
 #include "clone/memo.h"
 #include "clone/walk.h"
 
-enum { UMI_RECENT_SITES = 64 };
+enum { UMI_RECENT_SITES = 64, UMI_BITMAPS = 8 };
+
+/* The visited objects of one size and shape, in a forgetful walk. It takes 1/64 of the fence. */
+typedef struct umi_bitmap {
+    uint64_t tag; /* 0 if unused */
+    uint64_t *bits;
+} umi_bitmap;
 
 struct um_walk {
     umi_graph graph; /* here while the walk lasts, which saves every macro a load */
     umi_inspector *inspector;
     bool fenced, forgetful;
+    bool is_hasty; /* it is forgetful, and has not failed */
     umi_fence fence;
 
     /* The lists' capacities in a plain walk. They are 0 when each macro needs more thought: with
@@ -25,8 +32,9 @@ struct um_walk {
     /* The latest field, between its macro's two steps. */
     uintptr_t start;
     size_t element_size;
-    bool in_lender; /* it is stored in a borrowed table, and so is none of this clone's */
-    bool is_one_object, is_misaligned; /* only if fenced */
+    bool in_lender;      /* it is stored in a borrowed table, and so is none of this clone's */
+    bool is_sized;       /* only if fenced */
+    size_t misalignment; /* the same */
 
     um_shape *recent_shape;
     uint16_t recent_shape_number;
@@ -36,6 +44,7 @@ struct um_walk {
     umi_memo string_ends;   /* by the address of a stretch of a long string */
     umi_memo visited;       /* a bit for each object whose shape has run */
     umi_note *recent_visit; /* the next object of an array is most often in the same note */
+    umi_bitmap bitmaps[UMI_BITMAPS];
 
     /* The first failure. Its path is spelled out last, when its object's fields are all known. */
     um_status status;
@@ -68,10 +77,5 @@ um_status umi_record_field(um_walk *walk, const void *field, const char *text, u
 
 /* The address of the NUL of the string at walk->start, or `limit` if there is none before that. */
 um_status umi_find_string_end(um_walk *walk, uintptr_t limit, uintptr_t *end);
-
-/* fence.c: a macro's two steps in a fenced walk */
-bool umi_fenced_field(um_walk *walk, const void *field, const char *text, um_field_kind_ kind,
-                      int64_t first, size_t element_size, size_t alignment);
-bool umi_fenced_target(um_walk *walk, int64_t count, um_shape *shape, const void *context);
 
 #endif

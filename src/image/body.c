@@ -4,14 +4,12 @@
  * chunks in any order, and each is hashed while the cache still has it from being read. */
 #include "base/bulk.h"
 #include "base/parallel.h"
+#include "image/hash.h"
 #include "image/image.h"
 
 #include <errno.h>
 #include <stdatomic.h>
 #include <unistd.h>
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 enum {
     CHUNK = 256 << 10, /* fixed by the format */
@@ -51,7 +49,7 @@ static void take_chunks(void *job, size_t begin, size_t end) {
         if (error)
             self->error = error;
         else
-            self->checksum += XXH3_64bits_withSeed(self->bytes + at, bytes, offset);
+            self->checksum += umi_hash(self->bytes + at, bytes, offset);
     }
 }
 

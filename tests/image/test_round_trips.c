@@ -146,6 +146,34 @@ static void overlapping_arrays_keep_their_places_and_are_walked_once(void) {
                 back[i].neighbours - back == all[i].neighbours - all);
 }
 
+typedef struct record {
+    struct record *next;
+    size_t next_bytes;
+} record;
+
+static void record_shape(um_walk *walk, const void *object, const void *context) {
+    const record *r = object;
+    ++*(size_t *)context;
+    UM_SIZED(walk, r->next, r->next_bytes, record_shape, context);
+}
+
+static void a_ring_of_many_sizes_is_walked_once(void) {
+    enum { RECORDS = 30 };
+    static record all[RECORDS][RECORDS + 1];
+    for (size_t i = 0; i < RECORDS; i++) {
+        size_t next = i + 1 < RECORDS ? i + 1 : RECORDS / 2;
+        all[i][0] = (record){all[next], (next + 1) * sizeof(record)};
+    }
+    size_t saved = 0, loaded = 0;
+    image packed = pack(all, 1, sizeof(record), record_shape, &saved);
+    const record *r = um_unpack(test_arena(NULL), packed.start, packed.bytes, NULL, sizeof *r,
+                                record_shape, &loaded);
+    free(packed.start);
+    REQUIRE(r && saved == RECORDS && loaded == RECORDS);
+    for (size_t i = 0; i < RECORDS; i++, r = r->next)
+        REQUIRE(r->next_bytes == all[i][0].next_bytes);
+}
+
 static void several_threads_read_a_file_of_many_chunks(void) {
     um_arena *arena = test_arena(NULL);
     size_t width = 3, count = 0;
@@ -188,6 +216,7 @@ int main(int argc, char **argv) {
                                  TEST(equal_structures_give_equal_images),
                                  TEST(indices_may_start_far_from_zero),
                                  TEST(overlapping_arrays_keep_their_places_and_are_walked_once),
+                                 TEST(a_ring_of_many_sizes_is_walked_once),
                                  TEST(several_threads_read_a_file_of_many_chunks),
                                  TEST(plain_values_and_nothing_need_no_shape)};
     return test_in_new_folder(argc, argv, tests, COUNT_OF(tests));
