@@ -6,6 +6,8 @@
 /* As many bytes as can be copied in the time that it takes to find a piece, or to set a pointer. */
 enum { PIECE_COST = 96, POINTER_COST = 48 };
 
+enum { MALLOC_GAP = 32 }; /* the most that lies between neighbouring allocations */
+
 typedef struct filling {
     const umi_graph *graph;
     char *buffer;
@@ -35,14 +37,20 @@ static inline void zero_bytes(char *start, size_t bytes) {
     }
 }
 
+/* What a loop allocated lies in a row, and the CPU fetches that ahead by itself. */
+static inline void prefetch_batch(const umi_target *batch) {
+    if (batch[UMI_BATCH - 1].start - batch[0].start > UMI_BATCH * (batch[0].bytes + MALLOC_GAP))
+        for (size_t i = 0; i < UMI_BATCH; i++)
+            umi_prefetch(batch[i].start);
+}
+
 static void copy_pieces(void *job, size_t begin, size_t end) {
     const filling fill = *(const filling *)job;
     const umi_target *targets = fill.graph->targets.items;
     const bool separated = umi_separator(fill.graph);
     for (size_t i = begin; i < end; i++) {
         if (i % UMI_BATCH == 0 && i + 2 * UMI_BATCH <= end)
-            for (size_t coming = i + UMI_BATCH; coming < i + 2 * UMI_BATCH; coming++)
-                umi_prefetch((uintptr_t)targets[coming].start);
+            prefetch_batch(targets + i + UMI_BATCH);
         if (!umi_stands_for_piece(&targets[i]))
             continue;
         umi_piece piece = umi_piece_of(fill.graph, &targets[i]);
