@@ -18,10 +18,13 @@ static void zero_part(void *start, size_t begin, size_t end) {
     memset((char *)start + begin, 0, end - begin);
 }
 
+void umi_copy_on(size_t threads, void *to, const void *from, size_t bytes) {
+    umi_parallel(threads, bytes, UMI_HUGE_PAGE, copy_part, &(transfer){to, from});
+}
+
 void umi_copy(void *to, const void *from, size_t bytes) {
     if (bytes >= UMI_PARALLEL_BYTES)
-        umi_parallel(umi_threads_for(bytes), bytes, UMI_HUGE_PAGE, copy_part,
-                     &(transfer){to, from});
+        umi_copy_on(umi_threads_for(bytes), to, from, bytes);
     else if (bytes)
         memcpy(to, from, bytes);
 }

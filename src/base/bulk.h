@@ -15,4 +15,7 @@
 void umi_copy(void *to, const void *from, size_t bytes);
 void umi_zero(void *start, size_t bytes);
 
+/* umi_copy on this many threads, even inside a shared loop. */
+void umi_copy_on(size_t threads, void *to, const void *from, size_t bytes);
+
 #endif

@@ -63,16 +63,6 @@ static void copy_pieces(void *job, size_t begin, size_t end) {
     }
 }
 
-typedef struct large_piece {
-    char *to;
-    const char *from;
-} large_piece;
-
-static void copy_share(void *job, size_t begin, size_t end) {
-    const large_piece *piece = job;
-    memcpy(piece->to + begin, piece->from + begin, end - begin);
-}
-
 static void copy_large_pieces(const filling *fill, size_t threads) {
     const umi_graph *graph = fill->graph;
     for (size_t i = 0; i < graph->targets.count; i++) {
@@ -80,8 +70,8 @@ static void copy_large_pieces(const filling *fill, size_t threads) {
             continue;
         umi_piece piece = umi_piece_of(graph, &graph->targets.items[i]);
         if (piece.bytes >= fill->shared_from)
-            umi_parallel(threads, piece.bytes, UMI_HUGE_PAGE, copy_share,
-                         &(large_piece){fill->buffer + piece.offset, (const char *)piece.start});
+            umi_copy_on(threads, fill->buffer + piece.offset, (const char *)piece.start,
+                        piece.bytes);
     }
 }
 
