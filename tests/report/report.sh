@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # report.sh SCRIPT CASE BIN_FOLDER CTEST: runs scripts/report on a build whose umnest-info and suites
 # use the double. The double runs no CUDA kernel, so a stand-in plays the benchmark.
+# shellcheck source=tests/programs/expect.sh
 . "$(dirname "$0")/../programs/expect.sh"
 
 bin=$3
