@@ -54,7 +54,7 @@ static int compare_mapping(const void *address, const void *candidate) {
 }
 
 /* The field is added to the graph only so that it has a path. */
-static um_status fail_at_word(umi_graph *graph, const umi_visit *visit, uintptr_t word,
+static um_status fail_at_word(umi_graph *graph, const umi_object_run *visit, uintptr_t word,
                               const mapping *found) {
     const umi_target *target = &graph->targets.items[visit->target];
     size_t offset = (word - target->start) % umi_element_size(graph, target);
@@ -71,7 +71,7 @@ static um_status fail_at_word(umi_graph *graph, const umi_visit *visit, uintptr_
                        (void *)umi_load_pointer((const void *)word));
 }
 
-static um_status audit_word(const auditor *self, const umi_visit *visit, uintptr_t word) {
+static um_status audit_word(const auditor *self, const umi_object_run *visit, uintptr_t word) {
     uintptr_t value = umi_load_pointer((const void *)word);
     const mapping *found = value && self->mappings.count
                                ? bsearch(&value, self->mappings.items, self->mappings.count,
@@ -104,7 +104,7 @@ static size_t word_spacing(const umi_graph *graph, const umi_target *target) {
     return umi_lowest_bit(known | target->start | sizeof(void *));
 }
 
-static um_status audit_visit(const auditor *self, const umi_visit *visit) {
+static um_status audit_visit(const auditor *self, const umi_object_run *visit) {
     const umi_target *target = &self->graph->targets.items[visit->target];
     const size_t spacing = word_spacing(self->graph, target);
     const size_t size = umi_element_size(self->graph, target);

@@ -21,17 +21,18 @@ um_status umi_add_origin(umi_graph *graph, size_t field, int64_t first) {
         return UMI_FAIL(UM_ERROR_ARGUMENT, "has a first index of %" PRId64 "; it must fit 32 bits",
                         first);
     UMI_TRY(UMI_LIST_EXTEND(graph->origins));
-    graph->origins.items[graph->origins.count++] = (umi_origin){(uint32_t)field, (int32_t)first};
+    graph->origins.items[graph->origins.count++] =
+        (umi_based_field){(uint32_t)field, (int32_t)first};
     return UM_OK;
 }
 
 static int compare_origin(const void *field, const void *origin) {
-    size_t wanted = *(const size_t *)field, found = ((const umi_origin *)origin)->field;
+    size_t wanted = *(const size_t *)field, found = ((const umi_based_field *)origin)->field;
     return (wanted > found) - (wanted < found);
 }
 
 int64_t umi_find_origin(const umi_graph *graph, size_t field) {
-    const umi_origin *origin =
+    const umi_based_field *origin =
         bsearch(&field, graph->origins.items, graph->origins.count, sizeof *origin, compare_origin);
     return origin ? origin->first : 0;
 }

@@ -76,17 +76,17 @@ typedef struct umi_group {
 } umi_group;
 
 /* A field whose first valid index is not 0. */
-typedef struct umi_origin {
+typedef struct umi_based_field {
     uint32_t field;
     int32_t first;
-} umi_origin;
+} umi_based_field;
 
 /* Neighbouring objects of one target that its shape ran on. */
-typedef struct umi_visit {
+typedef struct umi_object_run {
     uintptr_t start;
     size_t bytes;
     uint32_t target;
-} umi_visit;
+} umi_object_run;
 
 typedef struct umi_graph {
     /* The caller sets these in a zeroed graph. */
@@ -100,9 +100,9 @@ typedef struct umi_graph {
     UMI_LIST_OF(umi_site) sites;
     UMI_LIST_OF(umi_field) fields;
     UMI_LIST_OF(umi_target) targets; /* the root first; also the walk's work list */
-    UMI_LIST_OF(umi_origin) origins;
-    UMI_LIST_OF(umi_visit) visits; /* only if audited */
-    umi_indices first_children;    /* only if one-way: per target, the first that its shape named */
+    UMI_LIST_OF(umi_based_field) origins;
+    UMI_LIST_OF(umi_object_run) visits; /* only if audited */
+    umi_indices first_children; /* only if one-way: per target, the first that its shape named */
 
     /* From the join. */
     UMI_LIST_OF(umi_group) groups;

@@ -66,14 +66,14 @@ static inline um_status visit_object(um_walk *walk, objects kind, uintptr_t star
 static um_status record_visit(um_walk *walk, uintptr_t start, size_t bytes) {
     umi_graph *graph = &walk->graph;
     if (graph->visits.count) {
-        umi_visit *last = &graph->visits.items[graph->visits.count - 1];
+        umi_object_run *last = &graph->visits.items[graph->visits.count - 1];
         if (last->target == walk->owner && last->start + last->bytes == start) {
             last->bytes += bytes;
             return UM_OK;
         }
     }
     UMI_TRY(UMI_LIST_EXTEND(graph->visits));
-    graph->visits.items[graph->visits.count++] = (umi_visit){start, bytes, walk->owner};
+    graph->visits.items[graph->visits.count++] = (umi_object_run){start, bytes, walk->owner};
     return UM_OK;
 }
 

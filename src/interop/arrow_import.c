@@ -11,11 +11,11 @@
 
 um_status um_arrow_view(const struct ArrowSchema *schema, const struct ArrowDeviceArray *array,
                         const char *type, um_rows *rows, um_stream stream) {
-    umi_column column;
+    umi_arrow_column column;
     umi_view_sizes sizes;
     if (!rows)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "there is nowhere to put the view; pass a um_rows");
-    UMI_TRY(umi_column_read(schema, array, type, false, stream, &column));
+    UMI_TRY(umi_arrow_read(schema, array, type, false, stream, &column));
     UMI_TRY(umi_view_measure(&column.rows, &sizes));
     *rows = column.rows;
     return UM_OK;
@@ -23,7 +23,7 @@ um_status um_arrow_view(const struct ArrowSchema *schema, const struct ArrowDevi
 
 /* A column that the host can read, and the arena that it is going to. Starts zeroed. */
 typedef struct transfer {
-    umi_column column; /* with the offsets as fetched */
+    umi_arrow_column column; /* with the offsets as fetched */
     umi_fetched offsets, values;
     umi_visit visit;
 } transfer;
@@ -56,7 +56,7 @@ void *um_arrow_import(um_arena *arena, const struct ArrowSchema *schema,
     transfer t = {0};
     const um_rows *source = &t.column.rows;
     void **table = NULL;
-    if (umi_column_read(schema, array, type, false, stream, &t.column) == UM_OK &&
+    if (umi_arrow_read(schema, array, type, false, stream, &t.column) == UM_OK &&
         begin_transfer(arena, &t) == UM_OK &&
         umi_array_create(arena, source, false, &table) == UM_OK && t.column.elements)
         umi_copy(table[0], t.values.bytes, t.column.elements * source->element_size);
@@ -109,7 +109,7 @@ char **um_arrow_import_strings(um_arena *arena, const struct ArrowSchema *schema
     transfer t = {0};
     umi_validity validity = {0};
     char **strings = NULL;
-    if (umi_column_read(schema, array, "utf8", true, stream, &t.column) == UM_OK &&
+    if (umi_arrow_read(schema, array, "utf8", true, stream, &t.column) == UM_OK &&
         begin_transfer(arena, &t) == UM_OK &&
         umi_validity_fetch(&array->array, 0, t.column.rows.count, t.column.origin, &validity) ==
             UM_OK)

@@ -106,7 +106,7 @@ static size_t offset_size_of(const um_rows *rows) {
     return um_layout_of_(rows) == UM_LAYOUT_OFFSETS32_ ? sizeof(int32_t) : sizeof(int64_t);
 }
 
-static um_status read_offset(const umi_column *c, size_t index, int64_t *offset) {
+static um_status read_offset(const umi_arrow_column *c, size_t index, int64_t *offset) {
     size_t size = offset_size_of(&c->rows);
     umi_fetched fetched = {0};
     um_status status = umi_fetch(item_in(c->rows.lengths, index, size), size, c->origin,
@@ -119,7 +119,7 @@ static um_status read_offset(const umi_column *c, size_t index, int64_t *offset)
 }
 
 /* Only the two ends are read. An import tests those between, and a kernel keeps within them. */
-static um_status cut_at_offsets(const struct ArrowArray *array, umi_column *c) {
+static um_status cut_at_offsets(const struct ArrowArray *array, umi_arrow_column *c) {
     int64_t first = 0, last = 0;
     c->rows.lengths = item_in(array->buffers[1], (size_t)array->offset, offset_size_of(&c->rows));
     if ((uintptr_t)c->rows.lengths % offset_size_of(&c->rows))
@@ -137,7 +137,7 @@ static um_status cut_at_offsets(const struct ArrowArray *array, umi_column *c) {
     return UM_OK;
 }
 
-static um_status read_list(const struct ArrowArray *array, const format *f, umi_column *c) {
+static um_status read_list(const struct ArrowArray *array, const format *f, umi_arrow_column *c) {
     const struct ArrowArray *child = array->children[0];
     UMI_TRY(check_array(child, 2, 0));
     if (f->layout == UM_LAYOUT_FLAT_) {
@@ -162,7 +162,7 @@ static um_status read_list(const struct ArrowArray *array, const format *f, umi_
     return UM_OK;
 }
 
-static um_status read_rows(const struct ArrowArray *array, const format *f, umi_column *c) {
+static um_status read_rows(const struct ArrowArray *array, const format *f, umi_arrow_column *c) {
     c->rows = um_laid_out_(f->layout, NULL, NULL, (size_t)array->length, SIZE_MAX, f->element->size,
                            f->element->type);
     if (f->is_list)
@@ -177,16 +177,16 @@ static um_status read_rows(const struct ArrowArray *array, const format *f, umi_
     return UM_OK;
 }
 
-um_status umi_column_read(const struct ArrowSchema *schema, const struct ArrowDeviceArray *array,
-                          const char *type, bool allows_nulls, um_stream stream,
-                          umi_column *column) {
+um_status umi_arrow_read(const struct ArrowSchema *schema, const struct ArrowDeviceArray *array,
+                         const char *type, bool allows_nulls, um_stream stream,
+                         umi_arrow_column *column) {
     format f;
     UMI_TRY(read_format(schema, &f));
     UMI_TRY(umi_element_expect(f.element, type));
     const struct ArrowArray *items = array ? &array->array : NULL;
     bool has_offsets = f.layout != UM_LAYOUT_FLAT_;
     UMI_TRY(check_array(items, 1 + has_offsets + !f.is_list, f.is_list));
-    *column = (umi_column){.element = f.element};
+    *column = (umi_arrow_column){.element = f.element};
     UMI_TRY(umi_origin_of(array->device_type, array->device_id, stream, &column->origin));
     UMI_TRY(umi_origin_wait(column->origin, array->sync_event));
     if (!allows_nulls)

@@ -7,17 +7,17 @@
 
 #include <arrow/abi.h>
 
-typedef struct umi_column {
+typedef struct umi_arrow_column {
     const umi_element *element;
     umi_origin origin;
     um_rows rows;           /* flat, or with offsets, in the producer's own buffers */
     size_t first, elements; /* the values in the rows, counted from rows.table */
-} umi_column;
+} umi_arrow_column;
 
 /* Nulls are refused, but for null strings where `allows_nulls`. */
-um_status umi_column_read(const struct ArrowSchema *schema, const struct ArrowDeviceArray *array,
-                          const char *type, bool allows_nulls, um_stream stream,
-                          umi_column *column);
+um_status umi_arrow_read(const struct ArrowSchema *schema, const struct ArrowDeviceArray *array,
+                         const char *type, bool allows_nulls, um_stream stream,
+                         umi_arrow_column *column);
 
 /* The bits that tell some items of an array from nulls. Starts zeroed, and ends as `bits` does. */
 typedef struct umi_validity {
