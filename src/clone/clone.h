@@ -4,6 +4,7 @@
 
 #include "arena/arena.h"
 #include "clone/ledger.h"
+#include "containers/visit.h"
 
 #include <stdatomic.h>
 
@@ -51,6 +52,10 @@ bool umi_borrow_link(const umi_graph *graph, umi_target *link, bool or_end);
 
 /* Whether a field is stored in what the graph borrows, and the lender has seen to it. */
 bool umi_lender_names(const umi_graph *graph, const void *field, um_field_kind_ kind);
+
+/* originals.c: fails if an original lies in an arena that is on the device, or has been freed
+ * there. The clone's own arena is held. */
+um_status umi_visit_originals(umi_visit *visit, const umi_clone *clone);
 
 /* exchange.c */
 

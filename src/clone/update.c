@@ -1,5 +1,4 @@
 /* The public calls that use a clone's ledger: pulls and pushes, whole and in part, and finding. */
-#include "arena/locate.h"
 #include "base/trace.h"
 #include "clone/clone.h"
 
@@ -22,27 +21,21 @@ void *um_clone_find(um_arena *arena, const void *clone, const void *original) {
                                    original);
 }
 
-/* Originals may lie in an arena too, which must then stay on the host. */
-static um_status hold_original(const void *start, size_t bytes, const char *name, umi_hold *hold) {
-    UMI_TRY(umi_arena_hold_owner(bytes ? start : NULL, hold));
-    return hold->arena ? umi_require_readable(start, bytes, name) : UM_OK;
-}
-
 static um_status update_whole(um_arena *arena, const void *root, bool pull) {
-    umi_hold hold, original_hold = {0};
+    umi_hold hold;
+    umi_visit originals = {0};
     umi_clone *clone = NULL;
     UMI_TRY(umi_arena_hold(arena, &hold));
     um_status status = look_up(arena, root, &clone);
     if (status == UM_OK)
-        status = hold_original((const void *)clone->root.start, clone->root.bytes,
-                               "the original root", &original_hold);
+        status = umi_visit_originals(&originals, clone);
     if (status == UM_OK) {
         umi_trace_begin(pull ? "pull" : "push", umi_arena_name(arena), clone->bytes);
         status = umi_exchange_run(&(umi_exchange){
             .clone = clone, .pull = pull, .end = clone->bytes, .view = clone->base});
         umi_trace_end();
     }
-    umi_arena_release(&original_hold);
+    umi_visit_end(&originals);
     umi_arena_release(&hold);
     return status;
 }
@@ -144,11 +137,11 @@ static um_status update_part(um_arena *arena, const void *root, void *original, 
     umi_exchange part = {.clone = clone, .pull = pull, .stream = stream};
     UMI_TRY(locate_part(&part, original, bytes));
     umi_trace_begin(pull ? "pull_part" : "push_part", umi_arena_name(arena), bytes);
-    umi_hold hold;
-    um_status status = hold_original(original, bytes, "the part", &hold);
+    umi_visit visit = {0}; /* the original may lie in an arena too */
+    um_status status = umi_visit_bytes(&visit, original, bytes, "the part");
     if (status == UM_OK)
         status = move_part(&part, original, bytes);
-    umi_arena_release(&hold);
+    umi_visit_end(&visit);
     umi_trace_end();
     return status;
 }

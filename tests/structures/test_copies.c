@@ -140,6 +140,29 @@ static void whole_copies_are_refused_between_the_moves(void) {
     REQUIRE(um_audit(clone, 1, sizeof *clone, node_shape, NULL) == UM_ERROR_ON_DEVICE);
 }
 
+/* The root is ordinary memory, so only the test of every original can find these. */
+static void originals_in_an_arena_must_be_alive_and_on_the_host(void) {
+    um_arena *arena = test_arena(NULL), *other = test_arena(NULL);
+    ragged *r = make_ragged(500);
+    r->rows[4] = um_calloc(other, 4, sizeof(float));
+    ragged *clone = checked_clone(arena, r, 1, sizeof *r, ragged_shape, NULL);
+    clone->rows[4][0] = clone->rows[2][0] = -1;
+    REQUIRE_OK(um_to_device(other, NULL));
+    REQUIRE_FAILS(um_clone_pull(arena, clone), UM_ERROR_ON_DEVICE, "um_to_host");
+    REQUIRE_FAILS(um_clone_push(arena, clone), UM_ERROR_ON_DEVICE, "um_to_host");
+    REQUIRE(um_to_host(other, NULL) == UM_OK && um_clone_pull(arena, clone) == UM_OK);
+    REQUIRE(r->rows[4][0] == -1 && um_malloc(other, 1));
+
+    clone->rows[2][0] = -2;
+    REQUIRE(um_realloc(other, r->rows[4], 3 * sizeof(float)));
+    REQUIRE_FAILS(um_clone_pull(arena, clone), UM_ERROR_POINTER, "[0].rows[4] has an original at");
+    REQUIRE_OK(um_arena_reset(other));
+    REQUIRE_FAILS(um_clone_pull(arena, clone), UM_ERROR_POINTER, "that is freed memory");
+    clone->rows[4] = NULL;
+    REQUIRE_FAILS(um_clone_push(arena, clone), UM_ERROR_POINTER, "the clone has an original at");
+    REQUIRE(r->rows[2][0] == -1 && clone->rows[2][0] == -2);
+}
+
 static void bad_arguments(void) {
     um_arena *arena = test_arena(NULL);
     span s = {0};
@@ -202,6 +225,7 @@ int main(int argc, char **argv) {
         TEST(stray_pointer_changes_neither_side),
         TEST(only_a_live_root_is_accepted),
         TEST(whole_copies_are_refused_between_the_moves),
+        TEST(originals_in_an_arena_must_be_alive_and_on_the_host),
         TEST(bad_arguments),
         TEST(pull_refuses_a_buffer_that_the_host_replaced),
         TEST(a_table_that_was_replaced_is_not_read),
