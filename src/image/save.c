@@ -4,10 +4,29 @@
 #include "arena/strict.h"
 #include "base/trace.h"
 #include "clone/walk.h"
+#include "containers/visit.h"
 #include "image/image.h"
 
 #include <stdlib.h>
 #include <umnest/image.h>
+
+/* The host's side of an arena on the device is stale, and would be saved in place of the results.
+ */
+static um_status visit_targets(const umi_graph *graph, umi_visit *visit) {
+    for (size_t i = 1; i < graph->targets.count; i++) {
+        const umi_target *target = &graph->targets.items[i];
+        size_t room = 0;
+        um_status status =
+            target->bytes ? umi_visit_room(visit, (const void *)target->start, &room) : UM_OK;
+        if (status != UM_OK)
+            return umi_fail_at(graph, target->field, status, "is %s", um_error());
+        if (target->bytes > room)
+            return umi_fail_at(graph, target->field, UM_ERROR_POINTER,
+                               "needs %zu bytes but its allocation has %zu; check the count",
+                               target->bytes, room);
+    }
+    return UM_OK;
+}
 
 /* Adds a target to the header, and refuses now what a load would refuse later. */
 static um_status count_target(const umi_graph *graph, const umi_target *target,
@@ -69,10 +88,11 @@ static um_status assemble(const umi_graph *graph, const umi_pointer_map *pointer
     return UM_OK;
 }
 
-static um_status pack(const umi_root *root, umi_graph *graph, umi_pointer_map *pointers,
-                      void **image, size_t *bytes) {
+static um_status pack(const umi_root *root, umi_visit *visit, umi_graph *graph,
+                      umi_pointer_map *pointers, void **image, size_t *bytes) {
     umi_image_header header;
     UMI_TRY(umi_walk(root, graph));
+    UMI_TRY(visit_targets(graph, visit));
     UMI_TRY(umi_lay_out(graph));
     UMI_TRY(describe(graph, root, &header));
     UMI_TRY(umi_pointer_map_create(graph, pointers));
@@ -84,17 +104,17 @@ um_status um_pack(void **image, size_t *bytes, const void *root, size_t count, s
     if (!image || !bytes)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "`%s` is NULL; pass where the result should go",
                         image ? "bytes" : "image");
-    umi_hold hold;
-    UMI_TRY(umi_arena_hold_owner(count ? root : NULL, &hold));
+    umi_visit visit = {0};
+    UMI_TRY(umi_arena_hold_owner(count ? root : NULL, &visit.first));
     umi_graph graph = {.one_way = true, .for_image = true, .audited = umi_strict()};
     umi_pointer_map pointers = {0};
-    umi_trace_begin("pack", umi_arena_name(hold.arena), count * size);
-    um_status status =
-        pack(&(umi_root){root, count, size, shape, context}, &graph, &pointers, image, bytes);
+    umi_trace_begin("pack", umi_arena_name(visit.first.arena), count * size);
+    um_status status = pack(&(umi_root){root, count, size, shape, context}, &visit, &graph,
+                            &pointers, image, bytes);
     free(pointers.words);
     umi_graph_free(&graph);
     umi_trace_end();
-    umi_arena_release(&hold);
+    umi_visit_end(&visit);
     return status;
 }
 

@@ -179,6 +179,23 @@ static void what_could_not_be_loaded_is_not_saved(void) {
     REQUIRE(!start && bytes == 0);
 }
 
+static void stale_and_freed_rows_are_not_saved(void) {
+    um_arena *arena = standing_arena();
+    size_t width = 3;
+    float *row = um_calloc(arena, width, sizeof *row);
+    REQUIRE_OK(um_save("row", &row, 1, sizeof row, row_shape, &width));
+    REQUIRE_OK(um_to_device(arena, NULL));
+    REQUIRE_FAILS(um_save("row", &row, 1, sizeof row, row_shape, &width), UM_ERROR_ON_DEVICE,
+                  "um_to_host");
+    REQUIRE_OK(um_to_host(arena, NULL));
+    REQUIRE_FAILS(um_save("row", &row, 1, sizeof row, row_shape, &(size_t){4}), UM_ERROR_POINTER,
+                  "[0] needs 16 bytes but its allocation has 12");
+    REQUIRE_OK(um_free(arena, row));
+    REQUIRE_FAILS(um_save("row", &row, 1, sizeof row, row_shape, &width), UM_ERROR_POINTER,
+                  "[0] is freed memory");
+    REQUIRE(um_load(arena, "row", NULL, sizeof row, row_shape, &width));
+}
+
 static void wrong_arguments(void) {
     um_arena *arena = test_arena(NULL);
     void *start = NULL;
@@ -204,6 +221,7 @@ int main(int argc, char **argv) {
                                  TEST(offsets_that_lead_astray),
                                  TEST(shapes_that_do_not_fit),
                                  TEST(what_could_not_be_loaded_is_not_saved),
+                                 TEST(stale_and_freed_rows_are_not_saved),
                                  TEST(wrong_arguments)};
     return test_in_new_folder(argc, argv, tests, COUNT_OF(tests));
 }
