@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #define BANNER "'%%MatrixMarket matrix coordinate real general'"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 char *market_next_line(line_reader *reader) {
     char *line = lines_next(reader, MARKET_MAX_LINE);
@@ -17,6 +18,11 @@ bool market_split(line_reader *reader, char *line, char **words, size_t count, c
                   bool *has_more) {
     size_t found = 0;
     char *rest = NULL;
+    const char *odd_space = strstr(line, NO_BREAK_SPACE);
+    if (odd_space && odd_space < line + strcspn(line, "%")) {
+        lines_fail(reader, "a no-break space, as from a web page; put a plain space there");
+        return false;
+    }
     for (char *word = strtok_r(line, " \t", &rest); word && *word != '%';
          word = strtok_r(NULL, " \t", &rest)) {
         if (found < count)

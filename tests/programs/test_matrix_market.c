@@ -85,6 +85,9 @@ static void bad_headers_are_refused(void) {
         {"", "line 1: the file is empty"},
         {"1 1 1\n", "line 1: not a Matrix Market file"},
         {COORDINATE "real\n", "line 1: expected five words"},
+        {REAL "2\xc2\xa0"
+              "2 0\n",
+         "line 2: a no-break space"},
         {COORDINATE "complex general\n", "line 1: complex"},
         {COORDINATE "complex hermitian\n", "line 1: complex"},
         {COORDINATE "real banded\n", "line 1: 'banded' is not supported"},
