@@ -46,6 +46,10 @@ function(umnest_add_shapes target header shapes)
   endforeach()
   list(APPEND options "$<TARGET_PROPERTY:${target},COMPILE_OPTIONS>")
   set(options "$<FILTER:${options},INCLUDE,^-[DUI].>")
+  # nvcc finds the toolkit's headers by itself, so the target does not list them.
+  foreach(toolkit_folder IN LISTS CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES)
+    list(APPEND arg_FLAGS "-idirafter${toolkit_folder}")
+  endforeach()
   set(folders "$<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>")
   set(definitions "$<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>")
   file(GENERATE OUTPUT "${output}.flags" CONTENT

@@ -18,8 +18,8 @@ function(generator_test name)
   set_tests_properties(generator.${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
-foreach(name stale missing_lines wrong_lines drafts drafts_of_libraries templates saved_forms
-    command_line)
+foreach(name stale missing_lines wrong_lines drafts drafts_of_libraries templates
+    hidden_members saved_forms command_line)
   generator_test(${name} ${name})
 endforeach()
 foreach(compiler gcc g++ clang clang++)
@@ -27,4 +27,5 @@ foreach(compiler gcc g++ clang clang++)
 endforeach()
 if(UMNEST_HAVE_CUDA)
   generator_test(compiles.nvcc compiles ${CMAKE_CUDA_COMPILER})
+  generator_test(cuda_header cuda_header ${CMAKE_CUDA_COMPILER} ${CUDAToolkit_INCLUDE_DIRS})
 endif()

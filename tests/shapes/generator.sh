@@ -84,6 +84,7 @@ wrong_lines() {
     refused 'array with no pointers' 'Matrix.name = string'
     refused 'points at a function' 'Matrix.call = 1'
     refused 'write `bytes EXPRESSION`' 'Matrix.any = self->count'
+    refused 'for numbers, write `bytes COUNT' 'Matrix.any = self->count as double'
     refused 'write Matrix.rows\[i\] = string' 'Matrix.rows = string'
     refused 'neither a pointer nor an array' 'Matrix.values[i][j] = 1'
     refused 'if i == 0' 'Matrix.rows[0] = 1'
@@ -140,6 +141,29 @@ templates() {
     echo 'plain.many = 3' >a.shapes
     run 0 a.h a.shapes -o a_shapes.h
     compile c++ a_shapes.h || fail "the output does not compile"
+}
+
+hidden_members() {
+    header 'class point { float x, y; public: float norm() const; };' \
+        'struct cloud { int n; point middle, *at; };' 'class owner { int *values; };'
+    refused '^a.h:4: error: values .* is not public' 'shape owner'
+    run 0 --draft a.h cloud
+    has out '^cloud.at = . self->n '
+    echo 'cloud.at = self->n' >a.shapes
+    run 0 a.h a.shapes -o a_shapes.h
+    compile c++ a_shapes.h || fail "the output does not compile"
+}
+
+# cuda_header NVCC FOLDER: a header that counts on what nvcc includes unasked.
+cuda_header() {
+    header '#include <cuda_fp16.h>' 'struct halves { int n; __half *at; };'
+    mv a.h halves.h
+    header 'struct __align__(16) cloud { int n; float3 *at; cudaStream_t stream;' \
+        '__device__ float3 mine() const { return at[threadIdx.x]; } };' \
+        '__global__ void step(cloud *c);' '#include "halves.h"'
+    printf '%s\n' 'cloud.at = self->n' 'cloud.stream = keep' 'halves.at = self->n' >a.shapes
+    run 0 a.h a.shapes -o a_shapes.h -- "-I$2"
+    compile "$1" a_shapes.h || fail "the output does not compile"
 }
 
 saved_forms() {

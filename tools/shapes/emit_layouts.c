@@ -21,6 +21,8 @@ static const char macros[] =
 static void assert_members(text *code, const char *outer, record *holder, int64_t start) {
     FOR_EACH (const member, each, members_of(holder)) {
         int64_t offset = start + each->offset;
+        if (each->is_hidden)
+            continue;
         if (!*each->name)
             assert_members(code, outer, each->type->record, offset);
         else if (each->is_bit_field || strstr(cpp_keywords, format(" %s ", each->name)))

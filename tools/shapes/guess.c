@@ -153,8 +153,9 @@ static const char *guess_count(const guesser *g, const type *target, const char 
             height, or_else(any_count(g),
                             or_else(target->target->kind == TYPE_CHARACTER ? NULL : only_number(g),
                                     "until *item == NULL")));
+    /* A struct of numbers beside a count is most often an element, as a float3 is. */
     if (target->kind == TYPE_RECORD && !is_bulk)
-        return "1";
+        return or_else(holds_pointer(target) ? NULL : number_named(g, COUNTS), "1");
     if (target->kind == TYPE_CHARACTER && !is_bulk && !strstr(target->spelling, "int8"))
         return "string";
     if (height && width && !number_named(g, CAPACITIES))

@@ -5,13 +5,14 @@
 #include <string.h>
 
 static CXTranslationUnit parse(const header *source, const char *code, unsigned options) {
-    const char **arguments = allocate_zeroed((source->flags.count + 3) * sizeof *arguments);
+    const char **arguments = allocate_zeroed((source->flags.count + 4) * sizeof *arguments);
     int count = 0;
     arguments[count++] = source->is_cpp ? "-xc++" : "-xc";
     arguments[count++] = source->is_cpp ? "-std=gnu++17" : "-Werror=implicit-function-declaration";
     arguments[count++] = "-ferror-limit=0";
     FOR_EACH (const char, flag, source->flags)
         arguments[count++] = flag;
+    arguments[count++] = "-idirafter/usr/local/cuda/include"; /* nvcc needs no flag for it either */
     const char *contents = format("#include \"%s\"\n%s", source->path, code);
     struct CXUnsavedFile main_file = {HEADER_MAIN_FILE, contents, strlen(contents)};
     CXTranslationUnit unit = NULL;
@@ -29,6 +30,9 @@ CXTranslationUnit header_parse_with(const header *source, const char *code) {
 static const char *cure_for(const char *problem) {
     if (strstr(problem, "file not found"))
         return "; check the name, or give its folder after --, as in -- -Iinclude";
+    if (strstr(problem, "'__host__'") || strstr(problem, "'__device__'") ||
+        strstr(problem, "'__global__'"))
+        return "; give CUDA's header after --, as in -- -xc++ -include cuda_runtime.h -IFOLDER";
     if (strstr(problem, "unknown type name"))
         return "; if another header must come first, name it after --, as in -- -include first.h";
     return "";
@@ -53,21 +57,37 @@ static size_t count_errors(const header *source, bool report) {
     return errors;
 }
 
-/* Many headers use size_t or FILE and leave it to their users to include what defines them. */
-static list after_standard_headers(list flags) {
-    static const char *const standard[] = {"stdbool.h", "stddef.h", "stdint.h", "stdio.h"};
+/* One way to read a header. */
+typedef struct reading {
+    const char *const *first; /* the headers that come before it, up to a NULL */
+    bool is_cpp;
+    bool needs_success; /* its own errors, such as a missing toolkit, would mislead */
+} reading;
+
+/* Many headers use size_t or FILE, and leave it to their users to include what defines them. One
+ * for nvcc may use __device__ or float3, since nvcc includes the runtime's header unasked. */
+static const char *const no_headers[] = {NULL};
+static const char *const c_headers[] = {"stdbool.h", "stddef.h", "stdint.h", "stdio.h", NULL};
+static const char *const cuda_headers[] = {"cuda_runtime.h", "stdint.h", "stdio.h", NULL};
+static const reading readings[] = {{no_headers, false, false},
+                                   {c_headers, false, false},
+                                   {no_headers, true, false},
+                                   {c_headers, true, false},
+                                   {cuda_headers, true, true}};
+
+static list after_headers(const char *const *first, list flags) {
     list longer = {0};
-    for (size_t i = 0; i < sizeof standard / sizeof *standard; i++) {
+    for (; *first; first++) {
         list_add(&longer, "-include");
-        list_add(&longer, standard[i]);
+        list_add(&longer, *first);
     }
     FOR_EACH (const char, flag, flags)
         list_add(&longer, flag);
     return longer;
 }
 
-/* Tries C and then C++, each alone and after the standard headers. If none of these compiles, the
- * one with the fewest errors is the likeliest to be meant. */
+/* Tries each reading that the flags allow. If none compiles, the one with the fewest errors is the
+ * likeliest to be meant. */
 static void parse_as_meant(header *source) {
     const unsigned options =
         CXTranslationUnit_SkipFunctionBodies | CXTranslationUnit_DetailedPreprocessingRecord;
@@ -79,14 +99,17 @@ static void parse_as_meant(header *source) {
     }
     const header given = *source;
     size_t fewest = SIZE_MAX;
-    for (int attempt = 0; attempt < (has_language ? 2 : 4) && fewest; attempt++) {
+    for (size_t i = 0; i < sizeof readings / sizeof *readings && fewest; i++) {
+        if (has_language && readings[i].is_cpp != given.is_cpp)
+            continue;
         header tried = given;
-        tried.flags = attempt % 2 ? after_standard_headers(given.flags) : given.flags;
-        tried.is_cpp |= attempt >= 2;
+        tried.flags = after_headers(readings[i].first, given.flags);
+        tried.is_cpp = readings[i].is_cpp;
         tried.unit = parse(&tried, "", options);
         size_t errors = count_errors(&tried, false);
-        clang_disposeTranslationUnit(errors < fewest ? source->unit : tried.unit);
-        if (errors < fewest) {
+        bool is_better = errors < (readings[i].needs_success ? 1 : fewest);
+        clang_disposeTranslationUnit(is_better ? source->unit : tried.unit);
+        if (is_better) {
             *source = tried;
             fewest = errors;
         }

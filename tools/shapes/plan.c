@@ -84,6 +84,13 @@ static void plan_members(planner *p, const site *at, list *steps) {
     if (!is_root && !holds_pointer(at->type) && !at->ends_object)
         return;
     FOR_EACH (const member, each, members_of(entered)) {
+        if (each->is_hidden && holds_pointer(each->type))
+            add_problem(p->shape, each->place,
+                        format("%s (%s) is not public, so generated code cannot name it; make it "
+                               "public, or write this class's shape by hand as a friend",
+                               each->name, each->type->spelling));
+        if (each->is_hidden)
+            continue;
         site *next = NEW(site);
         *next = *at;
         next->type = each->type;

@@ -62,7 +62,8 @@ static bool read_action(const rule_book *book, rule *into, const token *first) {
         !cut_clause(book, &rest, "from", &into->origin, into->place))
         return false;
     if (cast.first && !(into->cast = read_record_name(book->header, &cast.first, into->place)))
-        return false;
+        return report_error(into->place,
+                            "`as` takes a struct; for numbers, write `bytes COUNT * sizeof(TYPE)`");
     if (cast.first && cast.first != cast.end)
         return report_error(into->place, "`as` takes the name of a struct alone; remove '%s'",
                             cast.first->text);

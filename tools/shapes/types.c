@@ -144,6 +144,7 @@ static enum CXVisitorResult add_member(CXCursor field, CXClientData data) {
                       .offset = clang_Cursor_getOffsetOfField(field) / 8,
                       .size = clang_Type_getSizeOf(clang_getCursorType(field)),
                       .is_bit_field = clang_Cursor_isBitField(field),
+                      .is_hidden = clang_getCXXAccessSpecifier(field) > CX_CXXPublic,
                       .place = place_of(clang_getCursorLocation(field))};
     /* Later versions of libclang describe an anonymous member in place of naming it. */
     if (ends_with(added->name, ")"))

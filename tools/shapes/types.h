@@ -35,6 +35,7 @@ typedef struct member {
     const type *type;
     int64_t offset, size;
     bool is_bit_field;
+    bool is_hidden; /* private or protected, in C++ */
     place place;
 } member;
 
