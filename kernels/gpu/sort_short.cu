@@ -1,0 +1,195 @@
+/* Sorts the rows that a warp can hold, and lists the others by class for the kernels that follow.
+ *
+ * A warp looks at 32 rows at a time, one in each lane, and sorts them in rounds. A round takes as
+ * many rows of the largest class left as the warp has teams for. All lanes together copy those rows
+ * to shared memory and back, so that neighbouring lanes touch neighbouring keys however short the
+ * rows are. Warps never wait for each other. */
+#include "gpu/sort_tiny.cuh"
+
+namespace umi_sort {
+namespace {
+
+constexpr unsigned WARPS = 4, THREADS = WARPS * WARP;
+constexpr unsigned BLOCKS_PER_MULTIPROCESSOR = 8; /* which leaves a thread 64 registers */
+
+template <typename K>
+struct WarpMemory {
+    static constexpr unsigned SLOTS = WARP * K::MOST_ITEMS + SPARE_SLOTS;
+    typename K::Key keys[SLOTS];
+    int32_t ids[K::IDS ? SLOTS : 1];
+    /* The rows of a round, if they are scattered. */
+    unsigned lengths[WARP];
+    Span<K> rows[WARP];
+    unsigned short tiny_ends[MOST_ROWS_PER_WARP];
+
+    __device__ Slots<K> slots() const {
+        return Slots<K>::from(keys, sizeof keys);
+    }
+};
+
+template <typename K>
+__device__ __forceinline__ Span<K> span_of_lane(Span<K> span, unsigned lane) {
+    return {pointer_of_lane(span.keys, lane), K::IDS ? pointer_of_lane(span.ids, lane) : nullptr};
+}
+
+/* Divides by multiplying. The reciprocal is at most 3 too high, so the result is exact while three
+ * times the product of the two numbers is below 2^BITS, as it is for a warp's slots. */
+struct Divider {
+    static constexpr unsigned BITS = 22;
+    unsigned reciprocal;
+
+    __device__ explicit Divider(unsigned divisor) {
+        reciprocal = (unsigned)__fdividef(1 << BITS, (float)divisor) + 2;
+    }
+    __device__ unsigned operator()(unsigned number) const {
+        return number * reciprocal >> BITS;
+    }
+};
+
+/* The rows of one round. Row i has `stride` slots of shared memory, from slot i * stride. */
+template <typename K>
+struct Round {
+    const WarpMemory<K> &memory;
+    Slots<K> slots;
+    unsigned rows, longest, stride;
+    bool adjoin; /* they have one length, and follow each other from `start` without a gap */
+    Span<K> start;
+
+    /* Calls `copy` with a count and a `find`, as sort_copy.cuh takes them. */
+    template <typename Copy>
+    __device__ __forceinline__ void with_places(Copy copy) const {
+        const Divider row_of(adjoin ? longest : stride);
+        if (adjoin) {
+            copy(rows * longest, [&](unsigned done, unsigned ahead) {
+                const unsigned first = done + lane_id(), gaps = row_of(first + ahead);
+                return Place<K>{gaps < rows, start + first + ahead,
+                                (slots + (first + gaps * (stride - longest))).span() + ahead};
+            });
+        } else {
+            copy(rows * stride, [&](unsigned done, unsigned ahead) {
+                const unsigned first = done + lane_id(), row = min(row_of(first + ahead), rows - 1);
+                const unsigned i = first + ahead - row * stride;
+                return Place<K>{i < memory.lengths[row], memory.rows[row] + i,
+                                (slots + first).span() + ahead};
+            });
+        }
+    }
+};
+
+/* Each lane offers a row of `length`, or none with 0. Returns whether this lane's was sorted. */
+template <typename K>
+__device__ __forceinline__ bool sort_round(WarpMemory<K> &memory, Slots<K> slots, Span<K> row,
+                                           unsigned length, unsigned longest,
+                                           Order<typename K::Key> order) {
+    const unsigned row_class = 32 - __clz((longest - 1) / K::MOST_ITEMS), teams = WARP >> row_class;
+    const Team team = {1u << row_class, lane_id() & ((1u << row_class) - 1),
+                       max((((longest - 1) >> row_class) + 1) | 1, FEWEST_ITEMS)};
+    const bool in_class = length > (row_class ? K::MOST_ITEMS << (row_class - 1) : 0);
+    const unsigned offered = __ballot_sync(ALL_LANES, in_class);
+    const unsigned place = __popc(offered & lanes_below());
+    const bool chosen = in_class && place < teams;
+
+    const Span<K> start = span_of_lane(row, __ffs(offered) - 1);
+    const bool in_line = length == longest && row == start + place * longest;
+    const Round<K> round = {memory,
+                            slots,
+                            min(__popc(offered), teams),
+                            longest,
+                            team.size * team.share,
+                            __all_sync(ALL_LANES, !chosen || in_line) != 0,
+                            start};
+    if (!round.adjoin && chosen) {
+        memory.rows[place] = row;
+        memory.lengths[place] = length;
+    }
+    __syncwarp();
+    round.with_places([](unsigned count, auto find) { fetch(count, find); });
+    await_fetch();
+    const unsigned own = lane_id() >> row_class;
+    const unsigned own_length = own >= round.rows ? 0
+                                : round.adjoin    ? longest
+                                                  : memory.lengths[own];
+    sort_as_team<FEWEST_ITEMS>(slots + own * round.stride, own_length, team, order,
+                               [] { __syncwarp(); });
+    round.with_places([&](unsigned count, auto find) { store<K>(count, order, find); });
+    __syncwarp();
+    return chosen;
+}
+
+/* The lanes with rows of one class share an atomic. */
+__device__ void list_rows(const Job &job, size_t number, size_t length) {
+    const bool is_short = length <= job.longest_short;
+    const unsigned row_class = is_short ? CLASSES : job.class_of(length);
+    const unsigned alike = __match_any_sync(ALL_LANES, row_class), leader = __ffs(alike) - 1;
+    Counter place = 0;
+    if (!is_short && lane_id() == leader)
+        place = atomicAdd(&job.counters->listed[row_class], (Counter)__popc(alike));
+    place = __shfl_sync(ALL_LANES, place, leader) + __popc(alike & lanes_below());
+    if (!is_short && place < job.list_room)
+        job.lists[row_class * job.list_room + place] = (unsigned)number;
+}
+
+template <typename K>
+__global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR)
+    sort_short(const Job job, unsigned rows_per_warp) {
+    constexpr unsigned LONGEST = WARP * K::MOST_ITEMS;
+    __shared__ WarpMemory<K> memories[WARPS];
+    const unsigned warp = um_detail_::warp_id();
+    const size_t first = ((size_t)blockIdx.x * WARPS + warp) * rows_per_warp;
+    if (first >= job.keys.count)
+        return;
+    const unsigned count = (unsigned)smaller<size_t>(rows_per_warp, job.keys.count - first);
+    const bool tiny = seem_tiny<K>(job, first, count);
+    const Slots<K> slots = memories[warp].slots();
+    const Order<typename K::Key> order(job.code);
+    for (unsigned done = 0, taken; done < count; done += taken) {
+        taken =
+            tiny ? sort_tiny_rows(job, first + done, count - done, slots, memories[warp].tiny_ends)
+                 : 0;
+        if (taken)
+            continue;
+        taken = WARP;
+        const size_t number = first + done + lane_id();
+        const SortRow<K> row = done + lane_id() < count ? job.row<K>(number) : SortRow<K>{};
+        unsigned length = (unsigned)smaller<size_t>(row.length, LONGEST + 1);
+        unsigned longest = warp_max(length);
+        if (longest > LONGEST) {
+            list_rows(job, number, row.length);
+            length = length > LONGEST ? 0 : length;
+            longest = warp_max(length);
+        }
+        for (; longest > 1; longest = warp_max(length))
+            if (sort_round(memories[warp], slots, row.items, length, longest, order))
+                length = 0;
+    }
+}
+
+/* Many small shares of the rows keep all multiprocessors busy to the end, but a share should fill
+ * a round. Without a bound on the lengths, a few rows are the safest guess at that. */
+unsigned rows_per_warp_for(const Job &job, Bounds bounds, size_t resident_warps) {
+    constexpr size_t WAVES = 8, GUESS = 8;
+    const size_t count = job.keys.count;
+    const size_t mean = smaller(bounds.longest, bounds.total / count);
+    const size_t round =
+        mean > job.longest_short ? GUESS : umi_share_size(job.longest_short, mean + !mean, WARP);
+    const size_t balanced = umi_share_size(count, WAVES * resident_warps, MOST_ROWS_PER_WARP);
+    const size_t full = umi_share_size(count, resident_warps / 2, round);
+    return (unsigned)(balanced > full ? balanced : full);
+}
+
+} // namespace
+
+um_status sort_short_rows(const Job &job, Bounds bounds, cudaStream_t stream) {
+    if (!job.keys.lengths && bounds.longest > job.longest_short)
+        return UM_OK;
+    size_t multiprocessors = 0;
+    UMI_TRY(umi_multiprocessors(&multiprocessors));
+    const unsigned rows_per_warp =
+        rows_per_warp_for(job, bounds, multiprocessors * BLOCKS_PER_MULTIPROCESSOR * WARPS);
+    return with_kind(job, [&](auto kind) {
+        return launch(sort_short<decltype(kind)>, parts_of(job.keys.count, rows_per_warp * WARPS),
+                      THREADS, stream, job, rows_per_warp);
+    });
+}
+
+} // namespace umi_sort

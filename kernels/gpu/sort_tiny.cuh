@@ -1,0 +1,84 @@
+/* A short cut for rows of a few items, where planning a round would cost more than sorting it.
+ *
+ * Such rows usually lie end to end. A warp follows them, 32 at a time, for as long as they do and
+ * its shared memory has room. It copies them all as one stretch, in which each lane sorts whole
+ * rows by itself. */
+#ifndef UMNEST_KERNELS_GPU_SORT_TINY_CUH
+#define UMNEST_KERNELS_GPU_SORT_TINY_CUH
+
+#include "gpu/sort_team.cuh"
+
+namespace umi_sort {
+
+constexpr unsigned LONGEST_TINY = 7;
+
+/* Enough that even rows of two keep the memory busy. */
+constexpr unsigned MOST_ROWS_PER_WARP = 256;
+
+template <typename K>
+struct TinyRows {
+    Span<K> start;
+    unsigned rows, items, longest;
+};
+
+/* Each lane looks at one of every few rows, which also brings all their offsets into the cache. */
+template <typename K>
+__device__ __forceinline__ bool seem_tiny(const Job &job, size_t first, unsigned count) {
+    return count >= WARP &&
+           __all_sync(ALL_LANES,
+                      job.row<K>(first + lane_id() * (count / WARP)).length <= LONGEST_TINY);
+}
+
+/* Finds how many of `count` rows make a stretch, and notes where in it each of them ends. */
+template <typename K>
+__device__ __forceinline__ TinyRows<K> follow_tiny_rows(const Job &job, size_t first,
+                                                        unsigned count, unsigned short *ends) {
+    TinyRows<K> found = {};
+    Rows<typename K::Key>{job.keys}.with_finder([&](auto find) {
+        found.start = {find(first).start, job.ids_of<K>(first)};
+#pragma unroll 1
+        for (; found.rows + WARP <= count; found.rows += WARP) {
+            const unsigned own = found.rows + lane_id();
+            const auto keys = find(first + own);
+            const unsigned end = (unsigned)(keys.start + keys.length - found.start.keys);
+            const unsigned end_below = __shfl_up_sync(ALL_LANES, end, 1);
+            const Span<K> expected = found.start + (lane_id() ? end_below : found.items);
+            const bool follows = expected == Span<K>{keys.start, job.ids_of<K>(first + own)};
+            if (!__all_sync(ALL_LANES, follows & (keys.length <= LONGEST_TINY) &
+                                           (end <= WARP * K::MOST_ITEMS)))
+                break;
+            ends[own] = (unsigned short)end;
+            found.items = __shfl_sync(ALL_LANES, end, WARP - 1);
+            found.longest = max(found.longest, (unsigned)keys.length);
+        }
+    });
+    found.longest = warp_max(found.longest);
+    return found;
+}
+
+/* Sorts the rows from `first` that make a stretch, and returns their number, which may be 0. */
+template <typename K>
+__device__ __forceinline__ unsigned sort_tiny_rows(const Job &job, size_t first, unsigned count,
+                                                   Slots<K> slots, unsigned short *ends) {
+    const TinyRows<K> tiny = follow_tiny_rows<K>(job, first, count, ends);
+    if (tiny.longest < 2)
+        return tiny.rows;
+    const Order<typename K::Key> order(job.code);
+    const auto places = stretch(tiny.start, slots, tiny.items);
+    fetch(tiny.items, places);
+    await_fetch();
+#pragma unroll 1
+    for (unsigned row = lane_id(); row < tiny.rows; row += WARP) {
+        const unsigned begin = row ? ends[row - 1] : 0;
+        sort_share<FEWEST_ITEMS, LONGEST_TINY>((slots + begin).span(), ends[row] - begin,
+                                               tiny.longest, order);
+    }
+    __syncwarp();
+    store<K>(tiny.items, order, places);
+    __syncwarp();
+    return tiny.rows;
+}
+
+} // namespace umi_sort
+
+#endif
