@@ -1,6 +1,6 @@
 #include "every_call.h"
 
-enum { ROWS = 5, SIDE = 160, KEYS = 1 << 20, DISTINCT = 20000, SMALL = 5, LARGE = 40 };
+enum { ROWS = 5, SIDE = 160, KEYS = 1 << 20, DISTINCT = 20000, SMALL = 5, LARGE = 90 };
 
 static const size_t lengths[ROWS] = {3, 0, 70000, 300, 5000};
 
