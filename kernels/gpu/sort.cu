@@ -8,9 +8,9 @@
  * every kernel that may have work, and one whose list is empty returns at once.
  *
  * Start with sort_job.cuh, which has the words that all the files use. The merge sort is in
- * sort_team.cuh, and builds on sort_network.cuh and sort_copy.cuh. The head of sort_long.cu names
- * the parts of the radix sort. */
-#include "gpu/sort_team.cuh"
+ * sort_team.cuh, and sort_copy.cuh and sort_stretch.cuh bring rows to it. The head of sort_long.cu
+ * names the parts of the radix sort. */
+#include "gpu/sort_slots.cuh"
 
 namespace umi_sort {
 namespace {

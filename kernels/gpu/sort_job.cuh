@@ -119,14 +119,19 @@ struct Job {
     unsigned *lists; /* of row numbers; NULL if the rows are even, and so all of one class */
     size_t list_room;
 
+    /* For a row whose keys are at `start`. Flat ids are laid out as the keys are. */
     template <typename K>
-    __device__ __forceinline__ int32_t *ids_of(size_t number) const {
-        return K::IDS ? Rows<int32_t>{ids}[number].start : nullptr;
+    __device__ __forceinline__ Span<K> items_of(size_t number, typename K::Key *start) const {
+        if (!K::IDS)
+            return {start, nullptr};
+        if (um_has_table_(&ids))
+            return {start, ((int32_t *const *)ids.table)[number]};
+        return {start, (int32_t *)ids.table + (start - (typename K::Key *)keys.table)};
     }
     template <typename K>
     __device__ __forceinline__ SortRow<K> row(size_t number) const {
         const Row<typename K::Key> found = Rows<typename K::Key>{keys}[number];
-        return {{found.start, ids_of<K>(number)}, found.length};
+        return {items_of<K>(number, found.start), found.length};
     }
     __host__ __device__ unsigned longest_medium() const {
         return block_warps * longest_short;

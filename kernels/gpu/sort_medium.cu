@@ -4,6 +4,7 @@
  * through the classes. For class c it splits into c teams of whole warps. Each team has a barrier
  * of its own, and takes one row after another at its own pace, so that some teams copy while others
  * merge. Each warp copies its threads' shares in and out. */
+#include "gpu/sort_stretch.cuh"
 #include "gpu/sort_team.cuh"
 
 namespace umi_sort {
@@ -31,7 +32,7 @@ __device__ __forceinline__ void sort_class(const Job &job, Candidates rows, Slot
     if (own >= teams)
         return;
     const auto wait = [=] { __barrier_sync_count(own + 1, threads); };
-    const Slots<K> shared = memory + own * (threads * K::MOST_ITEMS + SPARE_SLOTS);
+    const Slots<K> room = memory + own * (threads * K::MOST_ITEMS + SPARE_SLOTS);
     const unsigned stride = gridDim.x * teams;
     for (size_t i = own * gridDim.x + blockIdx.x; i < rows.count; i += stride) {
         const SortRow<K> row = rows.at<K>(job, i);
@@ -41,11 +42,11 @@ __device__ __forceinline__ void sort_class(const Job &job, Candidates rows, Slot
         const Team team = team_for<K>(length, member);
         const unsigned begin = min((member - lane_id()) * team.share, length);
         const unsigned count = min(WARP * team.share, length - begin);
-        const auto places = stretch(row.items + begin, shared + begin, count);
-        fetch(count, places);
+        const Slots<K> shared = aligned_like(room, row.items);
+        fetch_stretch(row.items + begin, shared + begin, count);
         await_fetch();
         sort_as_team<FEWEST>(shared, length, team, order, wait);
-        store<K>(count, order, places);
+        store_stretch(row.items + begin, shared + begin, count, order);
         wait();
     }
 }

@@ -4,6 +4,7 @@
  * many rows of the largest class left as the warp has teams for. All lanes together copy those rows
  * to shared memory and back, so that neighbouring lanes touch neighbouring keys however short the
  * rows are. Warps never wait for each other. */
+#include "gpu/sort_copy.cuh"
 #include "gpu/sort_tiny.cuh"
 
 namespace umi_sort {

@@ -10,15 +10,12 @@
 #ifndef UMNEST_KERNELS_GPU_SORT_TEAM_CUH
 #define UMNEST_KERNELS_GPU_SORT_TEAM_CUH
 
-#include "gpu/sort_copy.cuh"
 #include "gpu/sort_network.cuh"
+#include "gpu/sort_slots.cuh"
 
 namespace umi_sort {
 
 constexpr unsigned FEWEST_ITEMS = 3;
-
-/* A merge may read the key after its row, and ignores it. */
-constexpr unsigned SPARE_SLOTS = 1;
 
 struct Team {
     unsigned size, member; /* in threads, and this thread's number */

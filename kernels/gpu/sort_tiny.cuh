@@ -6,6 +6,7 @@
 #ifndef UMNEST_KERNELS_GPU_SORT_TINY_CUH
 #define UMNEST_KERNELS_GPU_SORT_TINY_CUH
 
+#include "gpu/sort_stretch.cuh"
 #include "gpu/sort_team.cuh"
 
 namespace umi_sort {
@@ -35,7 +36,7 @@ __device__ __forceinline__ TinyRows<K> follow_tiny_rows(const Job &job, size_t f
                                                         unsigned count, unsigned short *ends) {
     TinyRows<K> found = {};
     Rows<typename K::Key>{job.keys}.with_finder([&](auto find) {
-        found.start = {find(first).start, job.ids_of<K>(first)};
+        found.start = job.items_of<K>(first, find(first).start);
 #pragma unroll 1
         for (; found.rows + WARP <= count; found.rows += WARP) {
             const unsigned own = found.rows + lane_id();
@@ -43,7 +44,7 @@ __device__ __forceinline__ TinyRows<K> follow_tiny_rows(const Job &job, size_t f
             const unsigned end = (unsigned)(keys.start + keys.length - found.start.keys);
             const unsigned end_below = __shfl_up_sync(ALL_LANES, end, 1);
             const Span<K> expected = found.start + (lane_id() ? end_below : found.items);
-            const bool follows = expected == Span<K>{keys.start, job.ids_of<K>(first + own)};
+            const bool follows = expected == job.items_of<K>(first + own, keys.start);
             if (!__all_sync(ALL_LANES, follows & (keys.length <= LONGEST_TINY) &
                                            (end <= WARP * K::MOST_ITEMS)))
                 break;
@@ -59,13 +60,13 @@ __device__ __forceinline__ TinyRows<K> follow_tiny_rows(const Job &job, size_t f
 /* Sorts the rows from `first` that make a stretch, and returns their number, which may be 0. */
 template <typename K>
 __device__ __forceinline__ unsigned sort_tiny_rows(const Job &job, size_t first, unsigned count,
-                                                   Slots<K> slots, unsigned short *ends) {
+                                                   Slots<K> room, unsigned short *ends) {
     const TinyRows<K> tiny = follow_tiny_rows<K>(job, first, count, ends);
     if (tiny.longest < 2)
         return tiny.rows;
     const Order<typename K::Key> order(job.code);
-    const auto places = stretch(tiny.start, slots, tiny.items);
-    fetch(tiny.items, places);
+    const Slots<K> slots = aligned_like(room, tiny.start);
+    fetch_stretch(tiny.start, slots, tiny.items);
     await_fetch();
 #pragma unroll 1
     for (unsigned row = lane_id(); row < tiny.rows; row += WARP) {
@@ -74,7 +75,7 @@ __device__ __forceinline__ unsigned sort_tiny_rows(const Job &job, size_t first,
                                                tiny.longest, order);
     }
     __syncwarp();
-    store<K>(tiny.items, order, places);
+    store_stretch(tiny.start, slots, tiny.items, order);
     __syncwarp();
     return tiny.rows;
 }

@@ -51,6 +51,22 @@ static void lengths_at_the_edges_of_every_method(void) {
     }
 }
 
+/* A warp takes tiny rows as one stretch only if there are enough to give each warp dozens. The odd
+ * longer row ends a stretch early. */
+static void many_tiny_rows_end_to_end(void) {
+    enum { MOST_ROWS = 300000 };
+    static size_t lengths[MOST_ROWS];
+    for (size_t i = 0; i < 2 * COUNT_OF(numeric_types); i++) {
+        const size_t count = (on_gpu() ? MOST_ROWS : 1000) - test_below(100);
+        const size_t longest = 2 + test_below(6);
+        for (size_t row = 0; row < count; row++)
+            lengths[row] = test_below(test_below(1000) ? longest + 1 : 40);
+        check(
+            make_case(numeric_types[i / 2], i % 2 ? NO_IDS : (id_style)(TABLE_IDS + test_below(2)),
+                      test_below(2) ? OFFSETS32 : OFFSETS64, (row_lengths){count, lengths, false}));
+    }
+}
+
 /* The host checks a sample of the offsets, and cannot see them at all once they are on the GPU. */
 static void falling_offsets_touch_nothing_outside_the_values(void) {
     enum { ROWS = 24 };
@@ -115,6 +131,7 @@ int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(lengths_at_the_edges_of_every_method),
         TEST(random_rows_in_every_view),
+        TEST(many_tiny_rows_end_to_end),
         TEST(falling_offsets_touch_nothing_outside_the_values),
         TEST(threads_sort_at_once_on_streams_of_their_own),
     };
