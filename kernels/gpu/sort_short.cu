@@ -144,9 +144,8 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR)
     const Slots<K> slots = memories[warp].slots();
     const Order<typename K::Key> order(job.code);
     for (unsigned done = 0, taken; done < count; done += taken) {
-        taken =
-            tiny ? sort_tiny_rows(job, first + done, count - done, slots, memories[warp].tiny_ends)
-                 : 0;
+        unsigned short *ends = memories[warp].tiny_ends;
+        taken = tiny ? sort_tiny_rows(job, first + done, count - done, slots, ends) : 0;
         if (taken)
             continue;
         taken = WARP;
@@ -166,16 +165,21 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR)
 }
 
 /* Many small shares of the rows keep all multiprocessors busy to the end, but a share should fill
- * a round. Without a bound on the lengths, a few rows are the safest guess at that. */
+ * a round. Without a bound on the lengths, a few rows are the safest guess at that. Tiny rows are
+ * quickest if a share is just one stretch. */
+template <typename K>
 unsigned rows_per_warp_for(const Job &job, Bounds bounds, size_t resident_warps) {
     constexpr size_t WAVES = 8, GUESS = 8;
     const size_t count = job.keys.count;
-    const size_t mean = smaller(bounds.longest, bounds.total / count);
+    const size_t mean = count > bounds.total ? 1 : smaller(bounds.longest, bounds.total / count);
     const size_t round =
-        mean > job.longest_short ? GUESS : umi_share_size(job.longest_short, mean + !mean, WARP);
+        mean > job.longest_short ? GUESS : umi_share_size(job.longest_short, mean, WARP);
     const size_t balanced = umi_share_size(count, WAVES * resident_warps, MOST_ROWS_PER_WARP);
     const size_t full = umi_share_size(count, resident_warps / 2, round);
-    return (unsigned)(balanced > full ? balanced : full);
+    const size_t share = balanced > full ? balanced : full;
+    if (mean > LONGEST_TINY<K>)
+        return (unsigned)share;
+    return (unsigned)smaller(share, K::MOST_ITEMS / mean * WARP);
 }
 
 } // namespace
@@ -185,11 +189,12 @@ um_status sort_short_rows(const Job &job, Bounds bounds, cudaStream_t stream) {
         return UM_OK;
     size_t multiprocessors = 0;
     UMI_TRY(umi_multiprocessors(&multiprocessors));
-    const unsigned rows_per_warp =
-        rows_per_warp_for(job, bounds, multiprocessors * BLOCKS_PER_MULTIPROCESSOR * WARPS);
+    const size_t resident_warps = multiprocessors * BLOCKS_PER_MULTIPROCESSOR * WARPS;
     return with_kind(job, [&](auto kind) {
-        return launch(sort_short<decltype(kind)>, parts_of(job.keys.count, rows_per_warp * WARPS),
-                      THREADS, stream, job, rows_per_warp);
+        using K = decltype(kind);
+        const unsigned rows_per_warp = rows_per_warp_for<K>(job, bounds, resident_warps);
+        return launch(sort_short<K>, parts_of(job.keys.count, rows_per_warp * WARPS), THREADS,
+                      stream, job, rows_per_warp);
     });
 }
 

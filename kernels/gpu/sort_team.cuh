@@ -68,7 +68,10 @@ struct Merge {
     using Key = typename K::Key;
     static constexpr unsigned KEY = sizeof(Key);
     unsigned a, a_end, b, b_end;
-    Key a_key, b_key;
+    Key a_key = 0, b_key = 0;
+
+    __device__ Merge(Slots<K> begin, Slots<K> middle, Slots<K> end)
+        : a(begin.keys), a_end(middle.keys), b(middle.keys), b_end(end.keys) {}
 
     /* Moves past the first `skipped` bytes of the result, by a bisection for how many of them come
      * from the first run. Its first steps are whole shares, which keeps the threads of a warp in
@@ -85,9 +88,8 @@ struct Merge {
 #pragma unroll 1
             for (unsigned step = run / 2; step >= share * KEY; step /= 2)
                 try_step(step);
-                /* Enough to cover the largest share. */
 #pragma unroll
-            for (unsigned left = K::MOST_ITEMS; left > 0; left /= 2)
+            for (unsigned left = K::MOST_ITEMS; left > 0; left /= 2) /* within any share */
                 try_step((left + 1) / 2 * KEY);
         }
         b = sum - a;
@@ -131,12 +133,7 @@ __device__ __forceinline__ void sort_as_team(Slots<K> row, unsigned length, Team
             const bool merges = first < length && middle < length;
             wait();
             if (merges) {
-                Merge<K> merge = {(row + begin).keys,
-                                  (row + middle).keys,
-                                  (row + middle).keys,
-                                  (row + end).keys,
-                                  0,
-                                  0};
+                Merge<K> merge(row + begin, row + middle, row + end);
                 merge.start((first - begin) * KEY, team.share);
                 for_each_item<FEWEST, K::MOST_ITEMS>(
                     team.share, [&](unsigned i) { merged[i] = merge.next(row); });

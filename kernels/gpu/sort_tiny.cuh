@@ -11,7 +11,9 @@
 
 namespace umi_sort {
 
-constexpr unsigned LONGEST_TINY = 7;
+/* Beyond this, a round has enough items to pay for its planning. */
+template <typename K>
+constexpr unsigned LONGEST_TINY = K::MOST_ITEMS < 17 ? K::MOST_ITEMS : 17;
 
 /* Enough that even rows of two keep the memory busy. */
 constexpr unsigned MOST_ROWS_PER_WARP = 256;
@@ -22,12 +24,15 @@ struct TinyRows {
     unsigned rows, items, longest;
 };
 
-/* Each lane looks at one of every few rows, which also brings all their offsets into the cache. */
+/* Each lane looks at one of every few rows, which also brings all their offsets into the cache.
+ * Rows whose lengths are all multiples of 8 would start in the same few banks of shared memory, so
+ * they are left to the rounds, which space them out. */
 template <typename K>
 __device__ __forceinline__ bool seem_tiny(const Job &job, size_t first, unsigned count) {
-    return count >= WARP &&
-           __all_sync(ALL_LANES,
-                      job.row<K>(first + lane_id() * (count / WARP)).length <= LONGEST_TINY);
+    if (count < WARP)
+        return false;
+    const size_t length = job.row<K>(first + lane_id() * (count / WARP)).length;
+    return __all_sync(ALL_LANES, length <= LONGEST_TINY<K>) && __any_sync(ALL_LANES, length % 8);
 }
 
 /* Finds how many of `count` rows make a stretch, and notes where in it each of them ends. */
@@ -45,8 +50,8 @@ __device__ __forceinline__ TinyRows<K> follow_tiny_rows(const Job &job, size_t f
             const unsigned end_below = __shfl_up_sync(ALL_LANES, end, 1);
             const Span<K> expected = found.start + (lane_id() ? end_below : found.items);
             const bool follows = expected == job.items_of<K>(first + own, keys.start);
-            if (!__all_sync(ALL_LANES, follows & (keys.length <= LONGEST_TINY) &
-                                           (end <= WARP * K::MOST_ITEMS)))
+            if (!__all_sync(ALL_LANES, follows & (keys.length <=
+                                                  LONGEST_TINY<K>)&(end <= WARP * K::MOST_ITEMS)))
                 break;
             ends[own] = (unsigned short)end;
             found.items = __shfl_sync(ALL_LANES, end, WARP - 1);
@@ -71,8 +76,8 @@ __device__ __forceinline__ unsigned sort_tiny_rows(const Job &job, size_t first,
 #pragma unroll 1
     for (unsigned row = lane_id(); row < tiny.rows; row += WARP) {
         const unsigned begin = row ? ends[row - 1] : 0;
-        sort_share<FEWEST_ITEMS, LONGEST_TINY>((slots + begin).span(), ends[row] - begin,
-                                               tiny.longest, order);
+        sort_share<FEWEST_ITEMS, LONGEST_TINY<K>>((slots + begin).span(), ends[row] - begin,
+                                                  tiny.longest, order);
     }
     __syncwarp();
     store_stretch(tiny.start, slots, tiny.items, order);

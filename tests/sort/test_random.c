@@ -58,7 +58,7 @@ static void many_tiny_rows_end_to_end(void) {
     static size_t lengths[MOST_ROWS];
     for (size_t i = 0; i < 2 * COUNT_OF(numeric_types); i++) {
         const size_t count = (on_gpu() ? MOST_ROWS : 1000) - test_below(100);
-        const size_t longest = 2 + test_below(6);
+        const size_t longest = 2 + test_below(16);
         for (size_t row = 0; row < count; row++)
             lengths[row] = test_below(test_below(1000) ? longest + 1 : 40);
         check(
