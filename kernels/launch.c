@@ -2,7 +2,6 @@
 #include "launch.h"
 
 #include "arena/strict.h"
-#include "base/gpu.h"
 #include "base/trace.h"
 #include "base/views.h"
 #include "containers/fit.h"
@@ -196,11 +195,11 @@ static um_status send_arenas(umi_launch *launch) {
 
 um_status umi_launch_begin(umi_launch *launch) {
     um_status status = launch->status;
-    launch->previous_device = -1;
+    launch->scope = (umi_gpu_scope){-1, -1};
     umi_trace_begin(launch->kernel, umi_arena_name(launch->arenas[0]), launch->bytes);
     if (status == UM_OK && launch->decider) {
         launch->on_cpu = launch->device < 0;
-        status = umi_gpu_enter(launch->device, &launch->previous_device);
+        status = umi_gpu_open(launch->device, &launch->scope);
     }
     if (status == UM_OK && launch->on_cpu)
         status = prepare_cpu(launch);
@@ -224,7 +223,7 @@ um_status umi_launch_end(umi_launch *launch, um_status status) {
                 (void)um_to_host(launch->arenas[i], launch->stream);
         umi_set_error(status, "%s: %s", launch->kernel, cause);
     }
-    umi_gpu_leave(launch->previous_device);
+    umi_gpu_close(&launch->scope);
     umi_trace_end();
     return status;
 }

@@ -3,6 +3,7 @@
 #define UMNEST_KERNELS_LAUNCH_H
 
 #include "arena/locate.h"
+#include "base/gpu.h"
 
 #include <umnest/kernels.h>
 
@@ -26,7 +27,8 @@ typedef struct umi_launch {
     bool on_cpu;
     bool admitted;   /* to the arenas that strict mode guards */
     bool has_shared; /* CUDA memory that earlier work on the stream may be writing */
-    int device, previous_device;
+    int device;
+    umi_gpu_scope scope;
     const char *decider; /* the argument that fixed the device */
     size_t bytes;
     size_t arena_count;
@@ -47,7 +49,8 @@ void umi_launch_add_rows(umi_launch *launch, const char *name, um_rows *rows, um
 um_rows umi_launch_add_rows_like(umi_launch *launch, const char *name, const void *data, bool flat,
                                  um_rows *like, um_type type, umi_access access);
 
-/* Makes the device current. After success, umi_launch_end must follow. */
+/* Makes the device current, and lets the kernel allocate while another stream is captured. After
+ * success, umi_launch_end must follow. */
 um_status umi_launch_begin(umi_launch *launch);
 
 /* Returns `status`; after a failure the arenas are back where they were. */

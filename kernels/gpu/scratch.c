@@ -210,12 +210,7 @@ um_status umi_scratch_lease(size_t bytes, cudaStream_t stream, umi_scratch *scra
 
     pthread_mutex_lock(&lock);
     buffer *found = find_own(&wanted);
-    um_status status = UM_OK;
-    if (!found) {
-        enum cudaStreamCaptureMode mode = umi_ignore_captures();
-        status = obtain(&wanted, &found);
-        umi_heed_captures(mode);
-    }
+    um_status status = found ? UM_OK : obtain(&wanted, &found);
     if (status == UM_OK) {
         found->leased = true;
         found->stream_id = wanted.stream_id;

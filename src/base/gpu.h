@@ -41,8 +41,8 @@ bool umi_gpu_in_use(void);
 
 /* Makes `device` current until umi_gpu_leave(*previous). A device of -1 does nothing, and leaves
  * *previous at -1. A thread that had no context ends with none. */
-UMI_SHARED um_status umi_gpu_enter(int device, int *previous);
-UMI_SHARED void umi_gpu_leave(int previous);
+um_status umi_gpu_enter(int device, int *previous);
+void umi_gpu_leave(int previous);
 
 /* The same, and calls that allocate or wait leave alone a capture that is under way on another
  * stream. After a failure there is nothing to close. */
@@ -50,8 +50,8 @@ typedef struct umi_gpu_scope {
     int previous_device;
     int previous_mode; /* an enum cudaStreamCaptureMode, or -1 */
 } umi_gpu_scope;
-um_status umi_gpu_open(int device, umi_gpu_scope *scope);
-void umi_gpu_close(const umi_gpu_scope *scope);
+UMI_SHARED um_status umi_gpu_open(int device, umi_gpu_scope *scope);
+UMI_SHARED void umi_gpu_close(const umi_gpu_scope *scope);
 
 /* Whether work on the stream would go into a CUDA graph, or spoil the capture of one. */
 UMI_SHARED um_status umi_gpu_capturing(um_stream stream, bool *capturing);
