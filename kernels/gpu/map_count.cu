@@ -123,10 +123,17 @@ constexpr unsigned COUNTS_REACH = 32;
 template <typename Key>
 using Counts = BlockTotals<Key, unsigned, STRETCH<Key>, COUNTS_REACH>;
 
+/* The most blocks whose counts fit in one multiprocessor, and which must share its registers. */
+#if __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+constexpr unsigned COUNTING_BLOCKS = 3;
+#else
+constexpr unsigned COUNTING_BLOCKS = 2;
+#endif
+
 /* A block counts the keys of one stretch. Where there are too few stretches to fill the device,
  * several blocks share each, and take its bin's keys by turns. */
 template <typename Key, typename Value>
-__global__ void __launch_bounds__(THREADS, blocks_that_fill(THREADS) * 3 / 4)
+__global__ void __launch_bounds__(THREADS, COUNTING_BLOCKS)
     count_bins(um_map *map, Bins<Key> bins) {
     constexpr unsigned KEYS_IN_FLIGHT = 8, TILE = THREADS * KEYS_IN_FLIGHT;
     const unsigned stretches = bins.slot_count / STRETCH<Key>, per_bin = stretches / bins.count;

@@ -54,18 +54,17 @@ __global__ void __launch_bounds__(THREADS) find(const um_map *map, Queries<Key, 
         queries.give(first + k * THREADS, table.find(mine[k], homes[k], seen[k]));
 }
 
-constexpr unsigned COPY_THREADS = 1024; /* large blocks make fewer copies, all told */
-constexpr unsigned KEYS_IN_FLIGHT = 4;  /* of a thread: enough to keep the memory busy */
-constexpr unsigned COPY_TILE = COPY_THREADS * KEYS_IN_FLIGHT;
+constexpr unsigned KEYS_IN_FLIGHT = 8; /* of a thread: enough to keep the memory busy */
+constexpr unsigned COPY_TILE = TABLE_THREADS * KEYS_IN_FLIGHT;
 constexpr size_t LEAST_KEYS_TO_COPY = 1 << 22; /* fewer do not repay the copies */
 
 template <typename Key, typename Value>
-__global__ void __launch_bounds__(COPY_THREADS, blocks_that_fill(COPY_THREADS))
+__global__ void __launch_bounds__(TABLE_THREADS)
     find_in_copy(const um_map *map, Queries<Key, Value> queries) {
     using Copy = BlockValues<Key, Value>;
     const MapTable<Key, Value> table(map);
     Copy &copy = Copy::cleared();
-    for (unsigned slot = threadIdx.x; slot <= table.slot_count; slot += COPY_THREADS) {
+    for (unsigned slot = threadIdx.x; slot <= table.slot_count; slot += TABLE_THREADS) {
         const auto entry = __ldg(&table.slots[slot]);
         const Key key = slot < table.slot_count ? (Key)entry.x : 0;
         const unsigned place = entry.x ? copy.place_for(key, Copy::quick_home(key)) : Copy::NOWHERE;
@@ -79,7 +78,7 @@ __global__ void __launch_bounds__(COPY_THREADS, blocks_that_fill(COPY_THREADS))
         Key mine[KEYS_IN_FLIGHT];
 #pragma unroll
         for (unsigned k = 0; k < KEYS_IN_FLIGHT; k++)
-            mine[k] = queries.key(first + k * COPY_THREADS);
+            mine[k] = queries.key(first + k * TABLE_THREADS);
 #pragma unroll
         for (unsigned k = 0; k < KEYS_IN_FLIGHT; k++) {
             const auto spot = copy.search(mine[k], Copy::quick_home(mine[k]));
@@ -88,7 +87,7 @@ __global__ void __launch_bounds__(COPY_THREADS, blocks_that_fill(COPY_THREADS))
                 const auto home = table.home(mine[k]);
                 answer = table.find(mine[k], home, __ldg(&table.slots[home]));
             }
-            queries.give(first + k * COPY_THREADS, answer);
+            queries.give(first + k * TABLE_THREADS, answer);
         }
     }
 }
@@ -100,7 +99,7 @@ um_status launch_find(const umi_map_job *job, cudaStream_t stream) {
                                          job->count};
     if (job->slot_count <= Copy::BUCKETS * Copy::WAYS && job->count >= LEAST_KEYS_TO_COPY)
         return launch_with_table<Copy>(find_in_copy<Key, Value>, parts_of(job->count, COPY_TILE),
-                                       COPY_THREADS, stream, job->map, queries);
+                                       stream, job->map, queries);
     return launch(find<Key, Value>, parts_of(job->count, THREADS * KEYS_PER_THREAD), THREADS,
                   stream, job->map, queries);
 }

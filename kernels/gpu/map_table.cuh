@@ -23,15 +23,6 @@ um_status with_widths(const umi_map_job *job, Use use) {
     return job->value_size == 4 ? use(Word64(), Word32()) : use(Word64(), Word64());
 }
 
-/* How many blocks fill a multiprocessor of the GPU that is being compiled for. */
-constexpr unsigned blocks_that_fill(unsigned threads) {
-#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
-    return 2048 / threads;
-#else
-    return 1024 / threads;
-#endif
-}
-
 /* What a thread owes to the map's counters. The whole device shares those, so it pays at its end.
  */
 struct Tally {
@@ -91,7 +82,20 @@ struct MapTable {
     /* For kernels that change no slot. `slot` is the key's home, and `seen` what that holds. */
     __device__ __forceinline__ Answer<Value> find(Key key, Index slot, Slot seen) const {
         const Word wanted = stored(key);
-        for (unsigned probes = probe_limit; seen.x != wanted && seen.x != 0 && --probes > 0;)
+        const auto settled = [&] { return seen.x == wanted || seen.x == 0; };
+        /* Nearly every search ends within these steps, which need no counting and no wrapping. */
+        constexpr unsigned QUICK_STEPS = 12;
+        if (slot + QUICK_STEPS < slot_count) {
+            const Slot *start = &slots[slot];
+#pragma unroll
+            for (unsigned step = 1; step <= QUICK_STEPS; step++) {
+                if (settled())
+                    break;
+                seen = __ldg(start + step);
+            }
+            slot += QUICK_STEPS;
+        }
+        for (unsigned probes = probe_limit; !settled() && --probes > 0;)
             seen = __ldg(&slots[slot = after(slot)]);
         return {seen.x == wanted, seen.x == wanted ? (Value)seen.y : 0};
     }

@@ -116,19 +116,18 @@ template <typename Key, typename Value>
 using BlockValues =
     BlockTotals<Key, Value, TOTALS_BYTES / sizeof(typename MapTable<Key, Value>::Slot), 2>;
 
-/* Launches as many blocks as the device runs at once, or as there are tiles, each with a `Table`.
- */
+constexpr unsigned TABLE_THREADS = 1024; /* the most that a block can have */
+
+/* Launches a block with a `Table` on each multiprocessor, or one for each tile if those are fewer.
+ * A second would take the memory in which the multiprocessor caches the map's slots. */
 template <typename Table, typename Kernel, typename... Arguments>
-um_status launch_with_table(Kernel kernel, size_t tiles, unsigned threads, cudaStream_t stream,
+um_status launch_with_table(Kernel kernel, size_t tiles, cudaStream_t stream,
                             Arguments... arguments) {
     size_t multiprocessors = 0;
-    int each = 0;
     UMI_TRY(umi_multiprocessors(&multiprocessors));
     UMI_TRY(UMI_CUDA(cudaFuncSetAttribute, kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                      sizeof(Table)));
-    UMI_TRY(UMI_CUDA(cudaOccupancyMaxActiveBlocksPerMultiprocessor, &each, kernel, threads,
-                     sizeof(Table)));
-    return launch_with(sizeof(Table), kernel, smaller(multiprocessors * each, tiles), threads,
+    return launch_with(sizeof(Table), kernel, smaller(multiprocessors, tiles), TABLE_THREADS,
                        stream, arguments...);
 }
 

@@ -12,12 +12,11 @@
 
 namespace {
 
-constexpr unsigned THREADS = 1024;        /* large blocks have fewer totals to add, all told */
 constexpr unsigned ENTRIES_IN_FLIGHT = 4; /* of a thread: enough to keep the memory busy */
-constexpr unsigned TILE = THREADS * ENTRIES_IN_FLIGHT;
+constexpr unsigned TILE = TABLE_THREADS * ENTRIES_IN_FLIGHT;
 
 template <typename Key, typename Value, bool ADDS>
-__global__ void __launch_bounds__(THREADS, blocks_that_fill(THREADS))
+__global__ void __launch_bounds__(TABLE_THREADS)
     update(um_map *map, const Key *keys, const Value *values, size_t count) {
     using Hot = BlockValues<Key, Value>;
     const MapTable<Key, Value> table(map);
@@ -30,12 +29,12 @@ __global__ void __launch_bounds__(THREADS, blocks_that_fill(THREADS))
         Key key[ENTRIES_IN_FLIGHT];
         Value value[ENTRIES_IN_FLIGHT];
 #pragma unroll
-        for (unsigned k = 0, i = threadIdx.x; k < ENTRIES_IN_FLIGHT; k++, i += THREADS) {
+        for (unsigned k = 0, i = threadIdx.x; k < ENTRIES_IN_FLIGHT; k++, i += TABLE_THREADS) {
             key[k] = i < present ? __ldcs(keys + first + i) : 0;
             value[k] = i < present && values ? __ldcs(values + first + i) : 1;
         }
 #pragma unroll
-        for (unsigned k = 0, i = threadIdx.x; k < ENTRIES_IN_FLIGHT; k++, i += THREADS) {
+        for (unsigned k = 0, i = threadIdx.x; k < ENTRIES_IN_FLIGHT; k++, i += TABLE_THREADS) {
             const auto spot = hot.search(key[k], Hot::quick_home(key[k]));
             __syncwarp();
             if (i < present && spot.is_there && ADDS)
@@ -56,8 +55,8 @@ template <typename Key, typename Value>
 um_status launch_update(const umi_map_job *job, cudaStream_t stream) {
     const auto kernel =
         job->action == UMI_MAP_ADD ? update<Key, Value, true> : update<Key, Value, false>;
-    return launch_with_table<BlockValues<Key, Value>>(kernel, parts_of(job->count, TILE), THREADS,
-                                                      stream, job->map, (const Key *)job->keys,
+    return launch_with_table<BlockValues<Key, Value>>(kernel, parts_of(job->count, TILE), stream,
+                                                      job->map, (const Key *)job->keys,
                                                       (const Value *)job->values, job->count);
 }
 
