@@ -184,6 +184,12 @@ static um_status prepare_cpu(const umi_launch *launch) {
     return launch->has_shared ? umi_gpu_wait_stream(launch->stream) : UM_OK;
 }
 
+/* A launch there while a stream that it waits for is captured would spoil the capture. */
+static bool is_legacy(um_stream stream) {
+    const uintptr_t named_legacy_stream = 1;
+    return (uintptr_t)stream <= named_legacy_stream;
+}
+
 static um_status send_arenas(umi_launch *launch) {
     for (size_t i = 0; i < launch->arena_count; i++) {
         bool moved = false;
@@ -203,6 +209,8 @@ um_status umi_launch_begin(umi_launch *launch) {
     }
     if (status == UM_OK && launch->on_cpu)
         status = prepare_cpu(launch);
+    else if (status == UM_OK && launch->has_work && is_legacy(launch->stream))
+        status = umi_gpu_refuse_capture(launch->stream, "a kernel on the NULL stream");
     if (status == UM_OK)
         status = send_arenas(launch);
     launch->admitted = status == UM_OK && launch->on_cpu;
