@@ -71,10 +71,15 @@ __device__ inline void *um_device_heap_alloc(um_heap *heap, size_t bytes, size_t
                    15) /
                       16 * 16 +
                   (alignment > 16 ? alignment - 16 : 0);
-    unsigned peers = __match_any_sync(__activemask(), (unsigned long long)heap), lane;
+    unsigned peers = __activemask(), lane;
     asm("mov.u32 %0, %%laneid;" : "=r"(lane));
-    int same_sizes;
-    __match_all_sync(peers, (unsigned long long)size, &same_sizes);
+    /* A warp's threads share one addition. Most often they all ask one heap for one size. */
+    const int first = __ffs(peers) - 1;
+    const bool same_sizes =
+        __all_sync(peers, (__shfl_sync(peers, (uintptr_t)heap, first) == (uintptr_t)heap) &
+                              (__shfl_sync(peers, size, first) == size));
+    if (!same_sizes)
+        peers = __match_any_sync(peers, (unsigned long long)heap);
     size_t before = same_sizes ? size * __popc(peers & ((1u << lane) - 1)) : 0;
     size_t total = same_sizes ? size * __popc(peers) : 0;
     for (unsigned rest = same_sizes ? 0 : peers; rest; rest &= rest - 1) {
