@@ -31,17 +31,18 @@ INLINED TOTAL NAME(team)(um_reduction reduction, const ELEMENT *start, size_t le
     lanes[0] = NAME(none)(reduction);
     for (size_t lane = 1; lane < count; lane++)
         lanes[lane] = lanes[0];
+    const size_t last_lane = count - 1; /* a mask too, since the count is a power of two */
     for (size_t i = 0; i < head; i++)
-        lanes[0] = NAME(combine)(reduction, lanes[0], start[i]);
-    for (size_t i = tail; i < length; i++)
-        lanes[0] = NAME(combine)(reduction, lanes[0], start[i]);
+        lanes[i & last_lane] = NAME(combine)(reduction, lanes[i & last_lane], start[i]);
+    for (size_t i = 0; tail + i < length; i++)
+        lanes[i & last_lane] = NAME(combine)(reduction, lanes[i & last_lane], start[tail + i]);
     for (size_t i = head, lane = 0; i < tail; i += per_vector) {
         TOTAL folded = NAME(combine)(reduction, start[i], start[i + 1]);
         if (per_vector == 4)
             folded = NAME(combine)(reduction, folded,
                                    NAME(combine)(reduction, start[i + 2], start[i + 3]));
         lanes[lane] = NAME(combine)(reduction, lanes[lane], folded);
-        lane = lane + 1 < count ? lane + 1 : 0;
+        lane = (lane + 1) & last_lane;
     }
     return NAME(fold)(reduction, lanes, count);
 }
@@ -55,7 +56,7 @@ static TOTAL NAME(piece)(um_reduction reduction, const ELEMENT *start, size_t le
 
 static void NAME(pieces)(void *argument, size_t begin, size_t end) {
     const piece_job *job = argument;
-    size_t step = um_piece_length_(job->row.length, UMI_ROW_PIECE_BYTES / sizeof(ELEMENT));
+    size_t step = um_piece_length_(job->row.length, UMI_REDUCE_PIECE_BYTES / sizeof(ELEMENT));
     for (size_t i = begin; i < end; i++)
         ((TOTAL *)job->partials)[i] =
             NAME(piece)(job->reduction, (const ELEMENT *)job->row.start + i * step,
@@ -64,7 +65,7 @@ static void NAME(pieces)(void *argument, size_t begin, size_t end) {
 
 /* Not inlined, so that short rows do not pay for its stack. */
 __attribute__((noinline)) static TOTAL NAME(long_row)(um_reduction reduction, um_row_ row) {
-    size_t step = um_piece_length_(row.length, UMI_ROW_PIECE_BYTES / sizeof(ELEMENT));
+    size_t step = um_piece_length_(row.length, UMI_REDUCE_PIECE_BYTES / sizeof(ELEMENT));
     size_t pieces = (row.length - 1) / step + 1;
     size_t threads = umi_threads_for(row.length * sizeof(ELEMENT));
     TOTAL partials[UM_MOST_PIECES_];
@@ -77,7 +78,7 @@ __attribute__((noinline)) static TOTAL NAME(long_row)(um_reduction reduction, um
 
 static void NAME(reduce)(const void *argument, size_t number, um_row_ row) {
     const reduce_job *job = argument;
-    TOTAL result = row.length > UMI_ROW_PIECE_BYTES / sizeof(ELEMENT)
+    TOTAL result = row.length > UMI_REDUCE_PIECE_BYTES / sizeof(ELEMENT)
                        ? NAME(long_row)(job->reduction, row)
                        : NAME(piece)(job->reduction, (const ELEMENT *)row.start, row.length);
     if (job->reduction == UM_REDUCE_SUM)

@@ -54,13 +54,22 @@ static ELEMENT NAME(join)(const ELEMENT *held, size_t pieces) {
 static void NAME(row)(const void *out, size_t number, um_row_ row) {
     const um_row_ to = um_row_at_(out, number);
     const size_t length = umi_min(row.length, to.length);
-    const size_t step = um_piece_length_(row.length, UMI_ROW_PIECE_BYTES / sizeof(ELEMENT));
-    ELEMENT held[UM_WARP_];
+    const size_t step = um_piece_length_(row.length, UMI_SCAN_PIECE_BYTES / sizeof(ELEMENT));
+    if (row.length <= UMI_SCAN_IN_TURN_BYTES / sizeof(ELEMENT)) {
+        ELEMENT sum = 0;
+        for (size_t i = 0; i < length; i++)
+            ((ELEMENT *)to.start)[i] = sum += ((const ELEMENT *)row.start)[i];
+        return;
+    }
+    ELEMENT of_pieces[UM_WARP_], of_stretches[UM_WARP_] = {0};
     for (size_t first = 0, piece = 0; first < length; first += step, piece++) {
-        ELEMENT total = NAME(piece)((ELEMENT *)to.start + first, length - first,
-                                    (const ELEMENT *)row.start + first,
-                                    umi_min(step, row.length - first), NAME(join)(held, piece));
-        held[piece % UM_WARP_] = piece < UM_WARP_ ? total : held[piece % UM_WARP_] + total;
+        const size_t stretch = piece / UM_WARP_, place = piece % UM_WARP_;
+        const ELEMENT near = NAME(join)(of_pieces, place), far = NAME(join)(of_stretches, stretch);
+        of_pieces[place] = NAME(piece)((ELEMENT *)to.start + first, length - first,
+                                       (const ELEMENT *)row.start + first,
+                                       umi_min(step, row.length - first), far + near);
+        if (place == UM_WARP_ - 1)
+            of_stretches[stretch % UM_WARP_] += near + of_pieces[place];
     }
 }
 

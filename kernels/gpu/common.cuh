@@ -10,6 +10,7 @@
 
 using um_detail_::ALL_LANES;
 using um_detail_::lane_id;
+using um_detail_::lanes_below;
 using um_detail_::Row;
 using um_detail_::Rows;
 
@@ -22,10 +23,6 @@ __host__ __device__ T smaller(T a, T b) {
 
 __host__ __device__ inline size_t parts_of(size_t count, size_t part) {
     return (count + part - 1) / part;
-}
-
-__device__ inline unsigned lanes_below() {
-    return (1u << lane_id()) - 1;
 }
 
 __device__ inline size_t thread_id() {

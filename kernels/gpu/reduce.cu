@@ -12,7 +12,8 @@
 namespace {
 
 /* Together these keep about 120 KiB under way on each multiprocessor, in the registers it has. */
-constexpr unsigned LOADS_IN_FLIGHT = 6, RESIDENT_THREADS = 1280;
+constexpr unsigned LOADS_IN_FLIGHT = UMI_REDUCE_LANE_BYTES / UMI_VECTOR_BYTES,
+                   RESIDENT_THREADS = 1280;
 
 /* A fold knows an element that changes nothing, makes a Value of one element, combines two Values,
  * and stores a row's. */
@@ -92,9 +93,10 @@ struct Reduce : Fold {
     using Value = typename Fold::Value;
     static constexpr Kind KIND = Kind::REDUCE;
     static constexpr unsigned PER_LANE = UMI_REDUCE_LANE_BYTES / sizeof(T),
-                              PIECE = UMI_ROW_PIECE_BYTES / sizeof(T), BLOCKS = blocks_for(THREADS),
-                              EDGE = UMI_EDGE_LENGTH(sizeof(T)), TINY = 2 * EDGE,
-                              PER_VECTOR = Vector<T>::LENGTH;
+                              PIECE = UMI_REDUCE_PIECE_BYTES / sizeof(T),
+                              BLOCKS = blocks_for(THREADS), EDGE = UMI_EDGE_LENGTH(sizeof(T)),
+                              TINY = 2 * EDGE, LINED_UP = 0, PER_VECTOR = Vector<T>::LENGTH;
+    static constexpr bool UNROLLS_TEAMS = sizeof(Value) <= 8;
     using Fold::combine;
     using Fold::one;
 
@@ -104,10 +106,10 @@ struct Reduce : Fold {
         for (T &element : neutral.at)
             element = Fold::neutral();
 #pragma unroll
-        for (unsigned k = 0, i = first; k < LOADS_IN_FLIGHT; k++, i += step) {
+        for (unsigned k = 0; k < LOADS_IN_FLIGHT; k++) {
             memcpy(&loaded[k], &neutral, sizeof neutral);
-            if (i < vectors)
-                loaded[k] = __ldg(body + i);
+            if ((int)(k * step) < (int)(vectors - first))
+                loaded[k] = __ldg(body + first + k * step);
         }
     }
 
@@ -123,41 +125,46 @@ struct Reduce : Fold {
     __device__ __forceinline__ Value run(const Share<const T> &share, Value) const {
         const T *start = share.start;
         const bool is_tiny = share.length <= TINY;
-        const unsigned head = is_tiny
-                                  ? min(share.length, EDGE)
-                                  : (0 - (unsigned)(uintptr_t)start) % UMI_VECTOR_BYTES / sizeof(T);
+        const unsigned head =
+            is_tiny ? min(share.length, EDGE)
+                    : (0 - (unsigned)(uintptr_t)share.start) % UMI_VECTOR_BYTES / sizeof(T);
         const unsigned vectors = is_tiny ? 0 : (share.length - head) / PER_VECTOR;
         const unsigned tail = head + vectors * PER_VECTOR;
-        const unsigned before = share.lane ? 0 : head, after = share.lane ? 0 : share.length - tail;
         /* What is missing reads as an element that changes nothing. With no test between a load and
          * its use, the compiler keeps all the loads ahead of the arithmetic. */
         const T neutral = Fold::neutral();
         const int4 *body = (const int4 *)(start + head);
         T edges[2 * EDGE];
 #pragma unroll
-        for (unsigned i = 0; i < EDGE; i++) {
-            edges[i] = i < before ? __ldg(start + i) : neutral;
-            edges[EDGE + i] = i < after ? __ldg(start + tail + i) : neutral;
+        for (unsigned k = 0; k < EDGE; k++) {
+            const unsigned i = share.lane + k * share.lanes;
+            const bool can_be = k * share.lanes < EDGE;
+            edges[k] = can_be && i < head ? __ldg(start + i) : neutral;
+            edges[EDGE + k] = can_be && tail + i < share.length ? __ldg(start + tail + i) : neutral;
         }
         int4 loaded[LOADS_IN_FLIGHT];
         load(loaded, body, share.lane, share.lanes, vectors);
         Value total = blank();
 #pragma unroll
-        for (unsigned i = 0; i < 2 * EDGE; i++)
-            total = combine(total, one(edges[i], share.first + (i < EDGE ? i : tail + i - EDGE)));
+        for (unsigned k = 0; k < 2 * EDGE; k++) {
+            const unsigned i = share.lane + k % EDGE * share.lanes;
+            if (k % EDGE * share.lanes < EDGE)
+                total = combine(total, one(edges[k], share.first + (k < EDGE ? i : tail + i)));
+        }
+        /* Only a team of the whole warp can have more vectors than one round of loads. */
 #pragma unroll 1
         for (unsigned next = share.lane;; load(loaded, body, next, share.lanes, vectors)) {
 #pragma unroll
             for (unsigned k = 0; k < LOADS_IN_FLIGHT; k++, next += share.lanes)
                 total =
                     combine(total, of_vector(loaded[k], share.first + head + next * PER_VECTOR));
-            if (next >= vectors)
+            if (share.lanes < WARP || next >= vectors)
                 break;
         }
-        return um_detail_::fold_team(*this, total, share.lane, share.lanes);
+        return um_detail_::fold_team(*this, total, share);
     }
 
-    __device__ Value reduce_tiny(Value so_far, size_t, unsigned index, T element) const {
+    __device__ Value add_tiny(Value so_far, size_t, unsigned index, T element) const {
         return combine(so_far, one(element, index));
     }
     __device__ Value blank() const {

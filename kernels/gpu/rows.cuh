@@ -8,17 +8,10 @@
 
 #include <umnest/detail/row_engine.cuh>
 
+using um_detail_::blocks_for;
 using um_detail_::in_global_memory;
 using um_detail_::Kind;
 using um_detail_::Share;
-
-/* The blocks that make up `threads` on a multiprocessor. Turing holds no more than 1024. */
-constexpr unsigned blocks_for(unsigned threads) {
-#if __CUDA_ARCH__ < 800
-    threads = threads < 1024 ? threads : 1024;
-#endif
-    return threads / um_detail_::ROW_THREADS;
-}
 
 template <typename T>
 struct alignas(UMI_VECTOR_BYTES) Vector {

@@ -13,7 +13,7 @@ extern "C" {
 #endif
 
 enum {
-    UMI_SCRATCH_COUNTER_BYTES = 256,
+    UMI_SCRATCH_COUNTER_BYTES = 8192,
     /* What a GPU keeps in all, and so the most that one call may ask for. */
     UMI_SCRATCH_KEPT_BYTES = 192 << 20,
     UMI_SCRATCH_MOST_BYTES = UMI_SCRATCH_KEPT_BYTES - UMI_SCRATCH_COUNTER_BYTES

@@ -33,6 +33,17 @@ struct Rows {
             use([this](size_t i) { return in(UM_LAYOUT_INT_LENGTHS_, i); });
     }
 
+    /* Starts fetching what says where row i lies. */
+    __device__ __forceinline__ void prefetch_place(size_t i) const {
+        if (um_layout_of_(&view) == UM_LAYOUT_OFFSETS32_)
+            prefetch((const uint32_t *)view.lengths + i);
+        if (um_layout_of_(&view) == UM_LAYOUT_TABLE_) {
+            prefetch((void *const *)view.table + i);
+            if (view.lengths)
+                prefetch((const size_t *)view.lengths + i);
+        }
+    }
+
     __device__ __forceinline__ Row<T> operator[](size_t i) const {
         return in(um_layout_of_(&view), i);
     }

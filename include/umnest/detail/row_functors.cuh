@@ -3,41 +3,106 @@
 #define UMNEST_DETAIL_ROW_FUNCTORS_CUH
 
 #include <umnest/detail/row_engine.cuh>
+#include <umnest/detail/row_lineup.cuh>
 
 #include <type_traits>
 
 namespace um_detail_ {
 
-/* A piece is 16 KiB, or for large elements one for each lane. */
+/* How many values fill `bytes`, in whole warps and within the limits. */
 template <typename T>
-constexpr unsigned PIECE_OF = sizeof(T) < 512 ? 16384 / sizeof(T) : WARP;
+constexpr unsigned fitting(size_t bytes, size_t most) {
+    const size_t count = bytes / sizeof(T) / WARP * WARP;
+    return (unsigned)(count < WARP ? WARP : count < most ? count : most);
+}
+
+/* Taking a piece from the queue costs microseconds, which this much work repays. */
+constexpr size_t PIECE_BYTES = 16384;
+template <typename T>
+constexpr unsigned PIECE_OF = fitting<T>(PIECE_BYTES, PIECE_BYTES);
+
+/* A row in a lineup. */
+template <typename T>
+struct alignas(16) RowPlace {
+    T *origin; /* where position 0 would be, if the row reached back so far */
+    unsigned begin, lane;
+};
+
+template <typename T>
+struct Spot {
+    size_t row, index;
+    T *element;
+};
+
+template <typename T>
+__device__ __forceinline__ Spot<T> spot_in(RowPlace<T> place, size_t first_row, unsigned position) {
+    return {first_row + place.lane, position - place.begin,
+            in_global_memory(place.origin + position)};
+}
 
 template <typename T, typename Function>
 struct ForEach {
     using Element = T;
     using Value = int;
     static constexpr Kind KIND = Kind::VISIT;
-    /* Teams are wide, so that their writes fill whole sectors of memory. */
-    static constexpr unsigned PER_LANE = 4, PIECE = PIECE_OF<T>, BLOCKS = 1;
+    /* The windows of all resident warps fit in a multiprocessor's cache. */
+    static constexpr unsigned WINDOW_BYTES = 2048, WINDOW = fitting<T>(WINDOW_BYTES, WARP *WARP);
+    /* A longer row for each lane would scatter the writes. */
+    static constexpr unsigned TINY = 4;
+    /* The calls come one after another, so only many warps keep the memory busy. */
+    static constexpr unsigned BLOCKS = blocks_for(1536);
+    static constexpr unsigned PER_LANE = 1, PIECE = PIECE_OF<T>, LINED_UP = PIECE;
+    static constexpr bool UNROLLS_TEAMS = false;
     Function function;
 
     /* The function may write anything, so the compiler cannot start a load before the call ahead of
-     * it has ended. Instead the team asks for a stretch of lines, and then finds them in the cache.
-     */
-    __device__ __forceinline__ Value run(const Share<T> &share, Value) const {
-        constexpr unsigned PER_LINE = sizeof(T) < 64 ? 64 / sizeof(T) : 1;
-        T *start = in_global_memory(share.start);
-        const unsigned stretch = share.lanes * PER_LINE;
-        if (share.lane * PER_LINE < share.length)
-            prefetch(start + share.lane * PER_LINE);
-        for (unsigned begin = 0; begin < share.length; begin += stretch) {
-            const unsigned end = min(share.length, begin + stretch);
-            if (end + share.lane * PER_LINE < share.length)
-                prefetch(start + end + share.lane * PER_LINE);
-#pragma unroll 1
-            for (unsigned i = begin + share.lane; i < end; i += share.lanes)
-                function(share.row, share.first + i, start[i]);
+     * it has ended. Instead the warp first reads a byte from each 32-byte sector of the window, all
+     * at once, and the calls then find their elements in the cache. */
+    template <typename Find>
+    __device__ __forceinline__ void visit_window(unsigned count, Find spot_at) const {
+        constexpr unsigned PER_SECTOR = sizeof(T) < 32 ? 32 / sizeof(T) : 1;
+        constexpr unsigned TOUCHES = (WINDOW - 1) / (WARP * PER_SECTOR) + 1;
+        unsigned char touched[TOUCHES];
+#pragma unroll
+        for (unsigned k = 0; k < TOUCHES; k++) {
+            const unsigned last_in_sector = (k * WARP + lane_id() + 1) * PER_SECTOR - 1;
+            touched[k] = *(const unsigned char *)spot_at(min(last_in_sector, count - 1)).element;
         }
+        Spot<T> next = spot_at(min(lane_id(), count - 1));
+#pragma unroll 1
+        for (unsigned offset = lane_id(); offset < count; offset += WARP) {
+            const Spot<T> spot = next;
+            next = spot_at(min(offset + WARP, count - 1));
+            function(spot.row, spot.index, *spot.element);
+        }
+        /* A store that the compiler must keep, so that it keeps the loads. */
+        for (unsigned char byte : touched)
+            warp_storage<volatile unsigned[WARP]>()[lane_id()] = byte;
+    }
+
+    __device__ __forceinline__ void run_lineup(size_t first_row, T *start, unsigned length) const {
+        const Lineup<RowPlace<T>, WINDOW> line(length);
+        line.show({start - line.begin, line.begin, lane_id()});
+        for (unsigned base = 0; base < line.total; base += WINDOW) {
+            line.open(base);
+            visit_window(min(line.total - base, +WINDOW), [&](unsigned offset) {
+                return spot_in(line.place_at(offset), first_row, base + offset);
+            });
+        }
+    }
+
+    /* Only pieces come here, and the whole warp is their team. */
+    __device__ __forceinline__ Value run(const Share<T> &share, Value) const {
+        const unsigned length = of_lane(share.length, 0);
+        for (unsigned base = 0; base < length; base += WINDOW)
+            visit_window(min(length - base, +WINDOW), [&](unsigned offset) {
+                return Spot<T>{share.row, share.first + base + offset,
+                               in_global_memory(share.start) + base + offset};
+            });
+        return 0;
+    }
+    __device__ Value add_tiny(Value, size_t row, unsigned index, T &element) const {
+        function(row, (size_t)index, element);
         return 0;
     }
     __device__ Value blank() const {
@@ -55,37 +120,90 @@ struct TransformReduce {
     using Element = const T;
     using Value = V;
     static constexpr Kind KIND = Kind::REDUCE;
-    /* A transform often reads more memory, so a lane needs few elements to have many loads. */
-    static constexpr unsigned PER_LANE = 4, TINY = PER_LANE, PIECE = PIECE_OF<T>, BLOCKS = 1;
+    /* Large values would fill the registers and the shared memory. */
+    static constexpr bool IS_SMALL = sizeof(Value) <= 16;
+    /* A lane has about 32 bytes of elements under way, and whatever the transform reads. */
+    static constexpr unsigned LOADS = !IS_SMALL || sizeof(T) > 16 ? 2
+                                      : sizeof(T) < 4             ? 8
+                                                                  : 32 / sizeof(T);
+    /* A small team reads wide elements poorly, and a lineup repays its cost up to this length. */
+    static constexpr unsigned LINED_UP = IS_SMALL && sizeof(T) >= 8 ? 128 : 0;
+    static constexpr unsigned WINDOW_BYTES = 1024,
+                              WINDOW = fitting<Words<Value>>(WINDOW_BYTES, WARP *WARP);
+    /* One block leaves the user's functions all the registers that they need. */
+    static constexpr unsigned TINY = 2, PER_LANE = LOADS, PIECE = PIECE_OF<T>, BLOCKS = 1;
+    static constexpr bool UNROLLS_TEAMS = IS_SMALL;
     Result *results;
     Value initial;
     Transform transform;
     Reduce reduce;
 
-    /* No value is known to leave the result unchanged, so each lane starts from its first element.
-     * A team never has more lanes than elements. */
+    /* Calls take(i, term) for first, first + step and so on below `end`. Several transforms come
+     * before the first of those calls, so that their loads are under way together. */
+    template <typename Find, typename Take>
+    __device__ __forceinline__ void transform_each(unsigned first, unsigned step, unsigned end,
+                                                   Find spot_at, Take take) const {
+#pragma unroll 1
+        for (; first < end; first += LOADS * step) {
+            Words<Value> terms[LOADS] = {};
+#pragma unroll
+            for (unsigned k = 0, i = first; k < LOADS; k++, i += step)
+                if (i < end) {
+                    const Spot<const T> spot = spot_at(i);
+                    terms[k] = Words<Value>::of(transform(spot.row, spot.index, *spot.element));
+                }
+#pragma unroll
+            for (unsigned k = 0, i = first; k < LOADS; k++, i += step)
+                if (i < end)
+                    take(i, terms[k]);
+        }
+    }
+
+    /* All lanes transform the window's elements, and then each reduces those of its own row. */
+    __device__ __forceinline__ void run_lineup(size_t first_row, const T *start,
+                                               unsigned length) const {
+        const Lineup<RowPlace<const T>, WINDOW> line(length);
+        const Staging<Value, WINDOW> terms(length);
+        line.show({start - line.begin, line.begin, lane_id()});
+        Value total = initial;
+        for (unsigned base = 0; base < line.total; base += WINDOW) {
+            line.open(base);
+            transform_each(
+                lane_id(), WARP, min(line.total - base, +WINDOW),
+                [&](unsigned offset) {
+                    return spot_in(line.place_at(offset), first_row, base + offset);
+                },
+                [&](unsigned offset, const Words<Value> &term) { terms[offset] = term; });
+            __syncwarp();
+            for (unsigned at = max(line.begin, base); at < min(line.end, base + WINDOW); at++)
+                total = add_term(total, at == line.begin, terms[at - base].value(initial));
+        }
+        if (length)
+            finish(first_row + lane_id(), total);
+    }
+
     __device__ __forceinline__ Value run(const Share<const T> &share, Value) const {
         const T *start = in_global_memory(share.start);
         Value total = initial;
-        for (unsigned first = share.lane; first < share.length; first += PER_LANE * share.lanes) {
-            /* All transforms come before any sum, so that their loads are under way together. */
-            Words<Value> terms[PER_LANE] = {};
-#pragma unroll
-            for (unsigned k = 0, i = first; k < PER_LANE; k++, i += share.lanes)
-                if (i < share.length)
-                    terms[k] = Words<Value>::of(transform(share.row, share.first + i, start[i]));
-#pragma unroll
-            for (unsigned k = 0, i = first; k < PER_LANE; k++, i += share.lanes)
-                if (i < share.length)
-                    total = i == share.lane ? terms[k].value(initial)
-                                            : combine(total, terms[k].value(initial));
-        }
-        return fold_team(*this, total, share.lane, share.lanes);
+        transform_each(
+            share.lane, share.lanes, share.length,
+            [&](unsigned i) {
+                return Spot<const T>{share.row, share.first + i, start + i};
+            },
+            [&](unsigned i, const Words<Value> &term) {
+                total = add_term(total, i == share.lane, term.value(initial));
+            });
+        return fold_team(*this, total, share);
     }
-    __device__ Value reduce_tiny(const Value &so_far, size_t row, unsigned index,
-                                 const T &element) const {
-        const Value term = transform(row, (size_t)index, element);
-        return index ? combine(so_far, term) : term;
+
+    /* No value is known to leave the result unchanged, so each lane starts from its first term. A
+     * team never has more lanes than elements. */
+    __device__ Value add_term(const Value &so_far, bool is_first, const Value &term) const {
+        return is_first ? term : combine(so_far, term);
+    }
+    __device__ Value add_tiny(const Value &so_far, size_t row, unsigned index,
+                              const T &element) const {
+        return add_term(so_far, index == 0, transform(row, (size_t)index, element));
     }
     __device__ Value blank() const {
         return initial;

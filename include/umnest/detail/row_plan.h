@@ -7,16 +7,19 @@
 
 enum {
     UM_WARP_ = 32,
-    UM_MOST_BATCHES_ = 4,  /* of 32 rows, that one warp takes */
-    UM_MOST_PIECES_ = 4096 /* of one row: one warp joins their results at the end */
+    UM_MOST_BATCHES_ = 4,   /* of 32 rows, in a group */
+    UM_MOST_PIECES_ = 4096, /* of one row: one warp joins their results at the end */
+    UM_POSTS_ = 16
 };
 
 /* How a row is shared out depends on its length alone, so that its result does too. */
 
-/* The lanes in the team that takes a row, or a piece of one. */
+/* The lanes in the team that takes a row, or a piece of one: a power of two. */
 UM_ANYWHERE_ unsigned um_team_lanes_(unsigned length, unsigned per_lane) {
-    unsigned lanes = (length + per_lane - 1) / per_lane;
-    return lanes < UM_WARP_ ? lanes : (unsigned)UM_WARP_;
+    unsigned lanes = UM_WARP_;
+    while (lanes > 1 && length <= lanes / 2 * per_lane)
+        lanes /= 2;
+    return lanes;
 }
 
 /* A row's pieces have the shortest length, doubled this many times so that there are not too many.
@@ -40,18 +43,30 @@ typedef struct um_piece_ {
     unsigned done;   /* in a scan, whether this piece is; else, in piece 0, how many are */
 } um_piece_;
 
-/* They are zero before a launch, and its last block makes them zero again. */
+/* Atomic operations on one address take turns, and delay all other traffic to that part of the
+ * cache. So the blocks are divided among several posts, each in a cache line of its own. */
+typedef struct um_post_ {
+    unsigned planned_blocks;
+    unsigned verdict; /* the queue's length plus one, once that is known */
+    unsigned informed_helpers;
+    unsigned unused[61];
+} um_post_;
+
+/* They are zero before a launch, and whoever needs one last makes it zero again. */
 typedef struct um_queue_counters_ {
+    um_post_ posts[UM_POSTS_];
     unsigned long long entries;
-    unsigned planned_blocks, tickets, departed_blocks;
+    unsigned tickets;
 } um_queue_counters_;
 
 typedef struct um_row_plan_ {
     um_rows rows;
-    size_t rows_per_warp;
-    size_t longest_kept; /* a longer row goes into the queue */
-    size_t helper_warps; /* that empty the queue; 0 if there is none */
-    size_t capacity;     /* of the queue */
+    size_t group_rows;   /* the consecutive rows that a warp takes at once */
+    size_t row_warps;    /* that take the groups in turn */
+    size_t longest_kept; /* a longer row goes into the queue, unless it fits in the spare work */
+    unsigned least_spare_work, early_spare_work; /* see spare_work() in row_engine.cuh */
+    size_t helper_warps;                         /* that empty the queue; 0 if there is none */
+    size_t capacity;                             /* of the queue */
     um_queue_counters_ *counters;
     um_piece_ *pieces;
     void *partials; /* a result for each entry of the queue */

@@ -31,28 +31,41 @@ __device__ __forceinline__ bool enqueue(const um_row_plan_ &plan, size_t first_r
     return fits;
 }
 
-/* Every thread of a block that owns rows calls this once, when its long rows are queued. */
-__device__ __forceinline__ void announce_planned(const um_row_plan_ &plan) {
-    if (plan.helper_warps == 0)
-        return;
-    __syncthreads();
-    if (threadIdx.x == 0)
-        atomicAdd(&plan.counters->planned_blocks, 1);
-}
+/* Tells the helpers when a block has queued all its long rows, with no warp waiting for another.
+ * Every thread of a block that owns rows makes one of these, and calls `announce` once. */
+class Planning {
+    unsigned *planned_warps;
 
-/* Combines the results of `count` entries from `first`, in the order that run_long_row does. */
+  public:
+    __device__ __forceinline__ Planning() {
+        __shared__ unsigned count;
+        planned_warps = &count;
+        if (threadIdx.x == 0)
+            count = 0;
+        __syncthreads();
+    }
+    __device__ __forceinline__ void announce(const um_row_plan_ &plan) const {
+        __syncwarp();
+        if (plan.helper_warps && lane_id() == 0 &&
+            atomicAdd(planned_warps, 1) + 1 == ROW_THREADS / WARP)
+            atomicAdd(&plan.counters->posts[blockIdx.x % UM_POSTS_].planned_blocks, 1);
+    }
+};
+
+/* Combines the results of `count` entries, `step` apart, in the order that run_long_row does. */
 template <typename Op>
-__device__ __forceinline__ typename Op::Value join_entries(const Op &op, const um_row_plan_ &plan,
-                                                           size_t first, unsigned count) {
+__device__ __forceinline__ typename Op::Value
+join_entries(const Op &op, const um_row_plan_ &plan, size_t first, unsigned step, unsigned count) {
     const auto *partials = (const Words<typename Op::Value> *)plan.partials + first;
     typename Op::Value held = op.blank();
     for (unsigned piece = lane_id(); piece < count;) {
         /* The loads come first, with no test between them, so that they are under way together. */
-        constexpr unsigned LOADS = sizeof *partials <= 8 ? 8 : 1;
+        constexpr unsigned LOADS =
+            Op::KIND == Kind::REDUCE && sizeof *partials <= 64 ? 64 / sizeof *partials : 1;
         Words<typename Op::Value> loaded[LOADS];
 #pragma unroll
         for (unsigned k = 0; k < LOADS; k++)
-            loaded[k] = read_fresh(partials + min(piece + k * WARP, count - 1));
+            loaded[k] = read_fresh(partials + min(piece + k * WARP, count - 1) * step);
 #pragma unroll
         for (unsigned k = 0; k < LOADS; k++, piece += WARP)
             if (piece < count)
@@ -75,6 +88,35 @@ __device__ __forceinline__ unsigned publish(const um_row_plan_ &plan, size_t ent
     return __shfl_sync(ALL_LANES, before, 0);
 }
 
+/* Waits until some entries of a scan are published, and combines them. */
+template <typename Op>
+__device__ __forceinline__ typename Op::Value
+await_entries(const Op &op, const um_row_plan_ &plan, size_t first, unsigned step, unsigned count) {
+    for (unsigned i = lane_id(); i < count; i += WARP)
+        wait_until(&plan.pieces[first + i * step].done, 1);
+    if (lane_id() < count)
+        fence();
+    return join_entries(op, plan, first, step, count);
+}
+
+/* The result of the pieces before this one in a scan, in the order that run_long_row reaches it.
+ * A piece first publishes its own result, which frees the later ones at once, at the price of being
+ * read twice. The last of each stretch publishes the whole stretch's instead. */
+template <typename Op, typename T>
+__device__ __forceinline__ typename Op::Value find_carry(const Op &op, const um_row_plan_ &plan,
+                                                         size_t entry, const Share<T> &share,
+                                                         unsigned piece, bool is_last) {
+    const unsigned place = piece % STRETCH;
+    const typename Op::Value own = is_last ? op.blank() : op.total(share);
+    if (!is_last && place < STRETCH - 1)
+        publish(plan, entry, own, &plan.pieces[entry].done);
+    const typename Op::Value near = await_entries(op, plan, entry - place, 1, place);
+    if (!is_last && place == STRETCH - 1)
+        publish(plan, entry, op.combine(near, own), &plan.pieces[entry].done);
+    return op.combine(
+        await_entries(op, plan, entry - piece + STRETCH - 1, STRETCH, piece / STRETCH), near);
+}
+
 template <typename Op>
 __device__ __forceinline__ void run_entry(const Op &op, const um_row_plan_ &plan, size_t entry) {
     using T = typename Op::Element;
@@ -88,15 +130,8 @@ __device__ __forceinline__ void run_entry(const Op &op, const um_row_plan_ &plan
     const unsigned pieces = count_pieces<Op>(whole.length);
     const size_t first = entry - piece;
     typename Op::Value carry = op.blank();
-    if constexpr (Op::KIND == Kind::SCAN) {
-        /* Reading a piece twice, the second time from the cache, frees the later ones at once. */
-        if (piece + 1 < pieces)
-            publish(plan, entry, op.total(share), &plan.pieces[entry].done);
-        for (unsigned before = lane_id(); before < piece; before += WARP)
-            wait_until(&plan.pieces[first + before].done, 1);
-        fence();
-        carry = join_entries(op, plan, first, piece);
-    }
+    if constexpr (Op::KIND == Kind::SCAN)
+        carry = find_carry(op, plan, entry, share, piece, piece + 1 == pieces);
     [[maybe_unused]] typename Op::Value result = op.run(share, carry);
     if constexpr (Op::KIND == Kind::REDUCE) {
         /* Whichever warp ends a row's last piece joins them all. */
@@ -104,41 +139,76 @@ __device__ __forceinline__ void run_entry(const Op &op, const um_row_plan_ &plan
             if (publish(plan, entry, result, &plan.pieces[first].done) + 1 < pieces)
                 return;
             fence();
-            result = join_entries(op, plan, first, pieces);
+            result = join_entries(op, plan, first, 1, pieces);
         }
         if (lane_id() == 0)
             op.finish(row, result);
     }
 }
 
-__device__ __forceinline__ unsigned take_ticket(const um_row_plan_ &plan) {
-    return __shfl_sync(ALL_LANES, lane_id() == 0 ? atomicAdd(&plan.counters->tickets, 1) : 0, 0);
+/* How many of the numbers below `count` belong to a post. */
+__device__ inline unsigned count_at_post(unsigned count, unsigned post) {
+    return (count + UM_POSTS_ - 1 - post) / UM_POSTS_;
+}
+
+/* One warp waits for all blocks that own rows, and then tells every post the queue's length. */
+__device__ __forceinline__ void give_verdict(const um_row_plan_ &plan, unsigned row_blocks,
+                                             unsigned helper_blocks) {
+    um_post_ *post = &plan.counters->posts[lane_id() % UM_POSTS_];
+    wait_until(&post->planned_blocks, count_at_post(row_blocks, lane_id() % UM_POSTS_));
+    __syncwarp();
+    fence();
+    const size_t entries = min((size_t)__ldcg(&plan.counters->entries), plan.capacity);
+    if (lane_id() < min(helper_blocks, UM_POSTS_))
+        *(volatile unsigned *)&post->verdict = (unsigned)entries + 1;
+    __syncwarp();
+    post->planned_blocks = 0;
+    plan.counters->entries = 0;
+}
+
+/* Gives every thread of a helper block the queue's length. */
+__device__ __forceinline__ unsigned await_verdict(const um_post_ *post) {
+    __shared__ unsigned verdict;
+    if (threadIdx.x == 0) {
+        while ((verdict = *(const volatile unsigned *)&post->verdict) == 0)
+            rest();
+        /* A fence empties the multiprocessor's cache, which the last rows' warps still use. */
+        if (verdict > 1)
+            fence();
+    }
+    __syncthreads();
+    return verdict - 1;
+}
+
+/* A scan waits for earlier pieces, so each of those must be held by a warp that runs, which tickets
+ * ensure. Each warp that draws one draws on until it is too high, and the last clears the counter.
+ */
+__device__ __forceinline__ unsigned draw_ticket(const um_row_plan_ &plan, unsigned entries,
+                                                unsigned helpers) {
+    const unsigned ticket = lane_id() == 0 ? atomicAdd(&plan.counters->tickets, 1) : 0;
+    if (lane_id() == 0 && ticket + 1 == entries + min(entries, helpers))
+        plan.counters->tickets = 0;
+    return of_lane(ticket, 0);
 }
 
 /* What a helper block does. The blocks before `row_blocks` own the rows. */
 template <typename Op>
 __device__ __forceinline__ void empty_queue(const Op &op, const um_row_plan_ &plan,
                                             unsigned row_blocks) {
-    __shared__ unsigned entries;
-    const unsigned helper_blocks = gridDim.x - row_blocks, warps = blockDim.x / WARP;
-    if (threadIdx.x == 0) {
-        wait_until(&plan.counters->planned_blocks, row_blocks);
-        fence();
-        const size_t asked = __ldcg(&plan.counters->entries);
-        entries = (unsigned)(asked < plan.capacity ? asked : plan.capacity);
-    }
-    __syncthreads();
-    /* Each warp starts with the entry of its own number, which spares a rush for tickets. A scan
-     * cannot, since it waits for earlier pieces, and so each must be held by a warp that runs. */
-    constexpr bool WAITS = Op::KIND == Kind::SCAN;
-    const unsigned own = (blockIdx.x - row_blocks) * warps + warp_id();
-    const unsigned first_ticket = WAITS ? 0 : helper_blocks * warps;
-    for (unsigned entry = WAITS && own < entries ? take_ticket(plan) : own; entry < entries;
-         entry = first_ticket < entries ? first_ticket + take_ticket(plan) : entries)
+    const unsigned block = blockIdx.x - row_blocks, blocks = gridDim.x - row_blocks;
+    const unsigned own = block * (ROW_THREADS / WARP) + warp_id();
+    const unsigned helpers = blocks * (ROW_THREADS / WARP);
+    um_post_ *post = &plan.counters->posts[block % UM_POSTS_];
+    if (own == 0)
+        give_verdict(plan, row_blocks, blocks);
+    const unsigned entries = await_verdict(post);
+    const unsigned informed = threadIdx.x == 0 ? atomicAdd(&post->informed_helpers, 1) + 1 : 0;
+    constexpr bool DRAWS = Op::KIND == Kind::SCAN;
+    for (unsigned entry = DRAWS && own < entries ? draw_ticket(plan, entries, helpers) : own;
+         entry < entries; entry = DRAWS ? draw_ticket(plan, entries, helpers) : entry + helpers)
         run_entry(op, plan, entry);
-    __syncthreads();
-    if (threadIdx.x == 0 && atomicAdd(&plan.counters->departed_blocks, 1) + 1 == helper_blocks)
-        *plan.counters = {};
+    if (informed == count_at_post(blocks, block % UM_POSTS_))
+        post->verdict = post->informed_helpers = 0;
 }
 
 } // namespace um_detail_

@@ -1,32 +1,55 @@
 /* How one warp works through rows. Nothing here is public.
  *
- * Each row gets a team of lanes, as many as its length can keep busy, from 1 to 32. The warp packs
- * the teams of consecutive rows side by side, and runs them together. So whatever the mix of
- * lengths, nearly every lane has several loads under way. A row too long for one team is cut into
- * pieces, each for a whole warp.
+ * Each row gets a team of 1, 2, 4, 8, 16 or 32 lanes, as many as its length can keep busy. The warp
+ * takes the rows with the same size of team together, as many side by side as fit. So whatever the
+ * lengths, most lanes have several loads under way. A row too long for one team is cut into pieces,
+ * each for a whole warp.
  *
  * What is done with the elements is up to an operation, which has these members:
  *
  *   Element, Value        the types of an element, and of the result of a row or a piece
- *   PER_LANE              the elements for which a team gets one more lane
+ *   PER_LANE              the most elements for each lane, until a team is the whole warp
+ *   UNROLLS_TEAMS         whether each size of team gets code of its own, which is quicker
  *   PIECE                 the elements of the shortest piece
  *   BLOCKS                the blocks that should fit on a multiprocessor
  *   KIND                  see Kind
- *   blank()               any Value
+ *   blank()               any Value; in a scan, the one that changes nothing
  *   run(share, carry)     does a lane's share; every lane of the warp calls it at the same time.
  *                         The team's first lane returns the result of all its elements
  *   combine(a, b)         the result of two neighbouring pieces
  *   finish(row, value)    receives a row's result, on one lane
  *   finish_empty(row)
+ *   LINED_UP              rows up to this length get no team, and go to run_lineup(first_row,
+ *                         start, length) instead: see row_lineup.cuh. It may be 0
+ *   TINY                  rows up to this length may go through add_tiny(so_far, row, index,
+ *                         element) instead: see row_engine.cuh. It may be 0
  *
- * A reduction also has TINY and reduce_tiny, which row_engine.cuh explains. A scan has
- * total(share), which is what run would return, and writes nothing. */
+ * A scan also has total(share), which is what run would return, and writes nothing. In place of
+ * add_tiny it has run_tiny_group(survey, group), which may decline by returning false. */
 #ifndef UMNEST_DETAIL_ROW_TEAMS_CUH
 #define UMNEST_DETAIL_ROW_TEAMS_CUH
 
 #include <umnest/detail/device_rows.cuh>
 
 namespace um_detail_ {
+
+/* Blocks are small, since a block keeps its place until its slowest warp ends. */
+constexpr unsigned ROW_THREADS = 128;
+
+/* The blocks that make up `threads` on a multiprocessor. Turing holds no more than 1024. */
+constexpr unsigned blocks_for(unsigned threads) {
+#if __CUDA_ARCH__ < 800
+    threads = threads < 1024 ? threads : 1024;
+#endif
+    return threads / ROW_THREADS;
+}
+
+/* Shared memory of this warp's own. Each type has one, which is not cleared. */
+template <typename Storage>
+__device__ __forceinline__ Storage &warp_storage() {
+    __shared__ Storage of_warps[ROW_THREADS / WARP];
+    return of_warps[threadIdx.x / WARP];
+}
 
 enum class Kind {
     VISIT,  /* it has no result */
@@ -42,54 +65,84 @@ struct Share {
     T *start;
     unsigned length;
     unsigned lane, lanes; /* within the team */
+    bool is_piece;
 };
 
 /* Combines the values of a team by halves, into its first lane. */
 template <typename Op>
 __device__ __forceinline__ typename Op::Value fold_team(const Op &op, typename Op::Value value,
                                                         unsigned lane, unsigned lanes) {
-    if (__all_sync(ALL_LANES, lanes <= 1))
-        return value;
 #pragma unroll
     for (unsigned half = WARP / 2; half > 0; half /= 2) {
-        typename Op::Value other = of_lane(value, lane_id() + half);
+        typename Op::Value other = of_lane_above(value, half);
         if (lane < half && lane + half < lanes)
             value = op.combine(value, other);
     }
     return value;
 }
 
+/* The same for a share, whose `lanes` is a power of two and the same in the whole warp. */
+template <typename Op, typename T>
+__device__ __forceinline__ typename Op::Value fold_team(const Op &op, typename Op::Value value,
+                                                        const Share<T> &share) {
+#pragma unroll
+    for (unsigned half = WARP / 2; half > 0; half /= 2)
+        if (half < share.lanes)
+            value = op.combine(value, of_lane_above(value, half));
+    return value;
+}
+
+/* A row that waits for its team. */
+template <typename T>
+struct alignas(16) WaitingRow {
+    T *start;
+    unsigned length, lane;
+};
+
+/* Does the rows of those lanes that are `chosen`, with teams of `lanes`. */
+template <typename Op, typename T>
+__device__ __forceinline__ void run_teams_of(unsigned lanes, const Op &op, size_t first_row,
+                                             WaitingRow<T> own, bool chosen) {
+    const unsigned choosers = __ballot_sync(ALL_LANES, chosen), count = __popc(choosers);
+    if (count == 0)
+        return;
+    WaitingRow<T> *waiting = warp_storage<WaitingRow<T>[WARP]>();
+    if (lanes > 1) {
+        __syncwarp();
+        if (chosen)
+            waiting[__popc(choosers & lanes_below())] = own;
+        __syncwarp();
+    }
+    const unsigned shift = __ffs(lanes) - 1, lane = lane_id() & (lanes - 1);
+#pragma unroll 1
+    for (unsigned taken = 0; taken == 0 || (lanes > 1 && taken < count); taken += WARP >> shift) {
+        const unsigned turn = taken + (lane_id() >> shift);
+        WaitingRow<T> row = lanes > 1 ? waiting[min(turn, count - 1)] : own;
+        row.length = (lanes > 1 ? turn < count : chosen) ? row.length : 0;
+        const Share<T> share = {first_row + row.lane, 0, row.start, row.length, lane, lanes, false};
+        const typename Op::Value result = op.run(share, op.blank());
+        if (share.length && lane == 0)
+            op.finish(share.row, result);
+    }
+}
+
 /* Does the 32 rows from `first_row`, of which each lane brings one: its start and its length, or a
  * length of 0 to leave it out. None may be longer than a piece. */
 template <typename Op, typename T>
-__device__ __forceinline__ void run_short_rows(const Op &op, size_t first_row, T *start,
-                                               unsigned length) {
-    const unsigned wanted = um_team_lanes_(length, Op::PER_LANE);
-    const bool each_alone = __all_sync(ALL_LANES, wanted <= 1);
-    /* The teams of all 32 rows stand in one line, and each round takes the next that fit a warp. */
-    const unsigned through = each_alone ? WARP : running_total(wanted);
-    const unsigned total = each_alone ? WARP : __shfl_sync(ALL_LANES, through, WARP - 1);
-    for (unsigned taken = 0; taken < total;) {
-        Share<T> share = {first_row + lane_id(), 0, start, length, 0, 1};
-        if (each_alone) {
-            taken = total;
-        } else {
-            const unsigned place = taken + lane_id(), owner = lane_holding(through, place);
-            const unsigned team_end = __shfl_sync(ALL_LANES, through, owner);
-            const unsigned its_length = __shfl_sync(ALL_LANES, length, owner);
-            const unsigned lanes = um_team_lanes_(its_length, Op::PER_LANE);
-            const bool fits = place < total && team_end <= taken + WARP;
-            share = {first_row + owner,
-                     0,
-                     of_lane(start, owner),
-                     fits ? its_length : 0,
-                     fits ? place + lanes - team_end : 0,
-                     fits ? lanes : 1};
-            taken += __popc(__ballot_sync(ALL_LANES, fits));
-        }
-        typename Op::Value result = op.run(share, op.blank());
-        if (share.length && share.lane == 0)
-            op.finish(share.row, result);
+__device__ __forceinline__ void run_teams(const Op &op, size_t first_row, T *start,
+                                          unsigned length) {
+    constexpr int SIZES_UNROLLED = Op::UNROLLS_TEAMS ? 6 : 1;
+#pragma unroll SIZES_UNROLLED
+    for (unsigned shift = 0; shift < 6; shift++) {
+        const unsigned lanes = 1u << shift;
+        const unsigned longest = lanes < WARP ? lanes * Op::PER_LANE : Op::PIECE;
+        if (longest <= Op::LINED_UP)
+            continue;
+        const bool chosen = length - 1 < longest;
+        run_teams_of(lanes, op, first_row, WaitingRow<T>{start, length, lane_id()}, chosen);
+        length = chosen ? 0 : length;
+        if (!__any_sync(ALL_LANES, length))
+            return;
     }
 }
 
@@ -103,9 +156,9 @@ __device__ __forceinline__ Share<T> share_of_piece(size_t row, Row<T> whole, uns
     const size_t step = um_piece_length_(whole.length, Op::PIECE), first = piece * step;
     const unsigned length = (unsigned)(whole.length - first < step ? whole.length - first : step);
     const unsigned lanes = um_team_lanes_(length, Op::PER_LANE);
-    const bool busy = lane_id() < lanes;
     return {
-        row, first, whole.start + first, busy ? length : 0, busy ? lane_id() : 0, busy ? lanes : 1};
+        row,   first, whole.start + first, lane_id() < lanes ? length : 0, lane_id() & (lanes - 1),
+        lanes, true};
 }
 
 /* The results of a row's first `count` pieces. Lane l holds every 32nd from piece l, combined in
@@ -118,19 +171,37 @@ __device__ __forceinline__ typename Op::Value join_pieces(const Op &op, typename
     return of_lane(fold_team(op, held, lane_id(), count < WARP ? count : WARP), 0);
 }
 
+/* Adds the result with this number to those that the lanes hold for join_pieces. */
+template <typename Op>
+__device__ __forceinline__ void hold(const Op &op, typename Op::Value &held, unsigned number,
+                                     const typename Op::Value &result) {
+    if (number % WARP == lane_id())
+        held = number < WARP ? result : op.combine(held, result);
+}
+
+/* A scan joins its pieces in stretches of this many, so that no piece needs all earlier results. */
+constexpr unsigned STRETCH = WARP;
+
 /* One warp does a row of several pieces by itself, with the same result as many would reach. */
 template <typename Op, typename T>
 __device__ __forceinline__ void run_long_row(const Op &op, size_t row, Row<T> whole) {
+    using Value = typename Op::Value;
     const unsigned pieces = count_pieces<Op>(whole.length);
-    typename Op::Value held = op.blank();
+    [[maybe_unused]] Value of_pieces = op.blank(), of_stretches = op.blank();
     for (unsigned piece = 0; piece < pieces; piece++) {
-        typename Op::Value carry = join_pieces(op, held, Op::KIND == Kind::SCAN ? piece : 0);
-        typename Op::Value result =
-            of_lane(op.run(share_of_piece<Op>(row, whole, piece), carry), 0);
-        if (piece % WARP == lane_id())
-            held = piece < WARP ? result : op.combine(held, result);
+        const Share<T> share = share_of_piece<Op>(row, whole, piece);
+        if constexpr (Op::KIND == Kind::SCAN) {
+            const Value near = join_pieces(op, of_pieces, piece % STRETCH);
+            const Value far = join_pieces(op, of_stretches, piece / STRETCH);
+            const Value result = of_lane(op.run(share, op.combine(far, near)), 0);
+            hold(op, of_pieces, piece % STRETCH, result);
+            if (piece % STRETCH == STRETCH - 1)
+                hold(op, of_stretches, piece / STRETCH, op.combine(near, result));
+        } else {
+            hold(op, of_pieces, piece, of_lane(op.run(share, op.blank()), 0));
+        }
     }
-    typename Op::Value result = join_pieces(op, held, Op::KIND == Kind::REDUCE ? pieces : 0);
+    const Value result = join_pieces(op, of_pieces, Op::KIND == Kind::REDUCE ? pieces : 0);
     if (lane_id() == 0)
         op.finish(row, result);
 }

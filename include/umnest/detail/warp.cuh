@@ -10,10 +10,15 @@
 
 namespace um_detail_ {
 
-constexpr unsigned WARP = UM_WARP_, ALL_LANES = 0xffffffffu;
+constexpr unsigned WARP = UM_WARP_, ALL_LANES = 0xffffffffu, CACHE_LINE = 128;
 
 __device__ inline unsigned lane_id() {
     return threadIdx.x % WARP;
+}
+
+/* A bit for each lane below this one. */
+__device__ inline unsigned lanes_below() {
+    return (1u << lane_id()) - 1;
 }
 
 /* The warp's number in its block. The shuffle shows the compiler that all lanes have the same, so
@@ -49,6 +54,15 @@ __device__ __forceinline__ Value of_lane(const Value &value, unsigned lane) {
     return words.value(value);
 }
 
+/* The value of the lane `distance` above, or this lane's own if there is none. */
+template <typename Value>
+__device__ __forceinline__ Value of_lane_above(const Value &value, unsigned distance) {
+    Words<Value> words = Words<Value>::of(value);
+    for (unsigned &word : words.at)
+        word = __shfl_down_sync(ALL_LANES, word, distance);
+    return words.value(value);
+}
+
 /* The sum of this lane's amount and those of the lanes below it. */
 __device__ __forceinline__ unsigned running_total(unsigned amount) {
     for (unsigned step = 1; step < WARP; step *= 2) {
@@ -56,14 +70,6 @@ __device__ __forceinline__ unsigned running_total(unsigned amount) {
         amount += lane_id() >= step ? below : 0;
     }
     return amount;
-}
-
-/* The first lane whose running total is above `position`; the last lane if there is none. */
-__device__ __forceinline__ unsigned lane_holding(unsigned through, unsigned position) {
-    unsigned lane = 0;
-    for (unsigned step = WARP / 2; step > 0; step /= 2)
-        lane += __shfl_sync(ALL_LANES, through, lane + step - 1) <= position ? step : 0;
-    return lane;
 }
 
 /* Reads what another block wrote during this launch, past this multiprocessor's own cache. */
@@ -85,19 +91,43 @@ __device__ __forceinline__ void fence() {
 #endif
 }
 
+/* Between two looks at a counter, so that the looks leave room for other traffic. */
+__device__ inline void rest() {
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 700
+    __nanosleep(100);
+#endif
+}
+
 /* The caller follows this with a fence before it reads what the other block wrote. */
 __device__ inline void wait_until(const unsigned *counter, unsigned value) {
-    while (*(const volatile unsigned *)counter != value) {
-#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 700
-        __nanosleep(100);
-#endif
-    }
+    while (*(const volatile unsigned *)counter != value)
+        rest();
 }
 
 /* Starts fetching an address into the device's cache, at no cost in registers. */
 __device__ __forceinline__ void prefetch([[maybe_unused]] const void *address) {
 #ifdef __CUDA_ARCH__
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}
+
+/* Starts copying 4 or 8 bytes from global to shared memory, at no cost in registers. The thread
+ * calls await_copies before anybody reads them. */
+template <typename T>
+__device__ __forceinline__ void start_copy(void *to, const T *from) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    asm volatile(
+        "cp.async.ca.shared.global [%0], [%1], %2;" ::"r"((unsigned)__cvta_generic_to_shared(to)),
+        "l"(from), "n"(sizeof(T)));
+#else
+    memcpy(__builtin_assume_aligned(to, sizeof(T)), __builtin_assume_aligned(from, sizeof(T)),
+           sizeof(T));
+#endif
+}
+
+__device__ __forceinline__ void await_copies() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
 }
 
