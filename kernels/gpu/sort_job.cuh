@@ -19,10 +19,10 @@ namespace umi_sort {
 constexpr unsigned LONG_CLASS = 0, LAST_CLASS = 15, CLASSES = LAST_CLASS + 1;
 constexpr unsigned MOST_BLOCK_WARPS = 32;
 
-/* An item is a key, with its id if there are ids. A thread holds as many as fill about half of its
- * 64 registers. The number is odd, so that threads reach their items through different banks. */
+/* An item is a key, with its id if there are ids. A thread holds as many as fill half to two thirds
+ * of 64 registers. The number is odd, so that threads reach their items through different banks. */
 __host__ __device__ constexpr unsigned most_items(size_t key_bytes, bool with_ids) {
-    return key_bytes == 4 ? (with_ids ? 17 : 33) : (with_ids ? 11 : 17);
+    return key_bytes == 4 ? (with_ids ? 17 : 33) : (with_ids ? 11 : 21);
 }
 
 /* Keys are handled as unsigned integers of their size, so four kinds of item cover every call. */

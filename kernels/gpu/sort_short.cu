@@ -11,7 +11,11 @@ namespace umi_sort {
 namespace {
 
 constexpr unsigned WARPS = 4, THREADS = WARPS * WARP;
-constexpr unsigned BLOCKS_PER_MULTIPROCESSOR = 8; /* which leaves a thread 64 registers */
+
+/* Eight leave a thread 64 registers. Wider items gain more from extra registers than extra warps.
+ */
+template <typename K>
+constexpr unsigned BLOCKS_PER_MULTIPROCESSOR = K::BYTES == 4 ? 8 : 7;
 
 template <typename K>
 struct WarpMemory {
@@ -131,7 +135,7 @@ __device__ void list_rows(const Job &job, size_t number, size_t length) {
 }
 
 template <typename K>
-__global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR)
+__global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR<K>)
     sort_short(const Job job, unsigned rows_per_warp) {
     constexpr unsigned LONGEST = WARP * K::MOST_ITEMS;
     __shared__ WarpMemory<K> memories[WARPS];
@@ -168,8 +172,9 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR)
  * a round. Without a bound on the lengths, a few rows are the safest guess at that. Tiny rows are
  * quickest if a share is just one stretch. */
 template <typename K>
-unsigned rows_per_warp_for(const Job &job, Bounds bounds, size_t resident_warps) {
+unsigned rows_per_warp_for(const Job &job, Bounds bounds, size_t multiprocessors) {
     constexpr size_t WAVES = 8, GUESS = 8;
+    const size_t resident_warps = multiprocessors * BLOCKS_PER_MULTIPROCESSOR<K> * WARPS;
     const size_t count = job.keys.count;
     const size_t mean = count > bounds.total ? 1 : smaller(bounds.longest, bounds.total / count);
     const size_t round =
@@ -189,10 +194,9 @@ um_status sort_short_rows(const Job &job, Bounds bounds, cudaStream_t stream) {
         return UM_OK;
     size_t multiprocessors = 0;
     UMI_TRY(umi_multiprocessors(&multiprocessors));
-    const size_t resident_warps = multiprocessors * BLOCKS_PER_MULTIPROCESSOR * WARPS;
     return with_kind(job, [&](auto kind) {
         using K = decltype(kind);
-        const unsigned rows_per_warp = rows_per_warp_for<K>(job, bounds, resident_warps);
+        const unsigned rows_per_warp = rows_per_warp_for<K>(job, bounds, multiprocessors);
         return launch(sort_short<K>, parts_of(job.keys.count, rows_per_warp * WARPS), THREADS,
                       stream, job, rows_per_warp);
     });

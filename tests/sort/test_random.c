@@ -30,7 +30,7 @@ static void lengths_at_the_edges_of_every_method(void) {
         id_style style;
         size_t share;
     } kinds[] = {{UM_TYPE_FLOAT, NO_IDS, 33},
-                 {UM_TYPE_INT64, NO_IDS, 17},
+                 {UM_TYPE_INT64, NO_IDS, 21},
                  {UM_TYPE_INT32, FLAT_IDS, 17},
                  {UM_TYPE_DOUBLE, TABLE_IDS, 11}};
     for (size_t k = 0; k < COUNT_OF(kinds); k++) {
