@@ -17,6 +17,13 @@ namespace {
 constexpr size_t SLICE_PAIRS = 1 << 23;
 static_assert(SLICE_PAIRS < 1 << PAIR_BITS && sizeof(Counters) <= UMI_SCRATCH_COUNTER_BYTES);
 
+/* With tiny pairs, a block spends most of its time waiting: first for its sizes, then for its
+ * elements. So it asks the cache for the sizes of a block that starts soon, this many pairs on. */
+constexpr unsigned PAIRS_AHEAD = 30 << 10;
+
+/* Factors of fewer bytes are also asked for while the block plans. Larger ones lose by it. */
+constexpr unsigned TINY_BYTES = 64;
+
 /* The first `longer_shares` blocks take one pair more than `share_size`. */
 template <typename T>
 __global__ void __launch_bounds__(THREADS, ROUND_BLOCKS)
@@ -26,6 +33,8 @@ __global__ void __launch_bounds__(THREADS, ROUND_BLOCKS)
     const unsigned start = blockIdx.x * share_size + min(blockIdx.x, longer_shares);
     /* Spare threads read the last pair again, so that no read waits for a branch. */
     const unsigned index = start + min(threadIdx.x, pairs - 1);
+    if (index + PAIRS_AHEAD < slice.count)
+        slice.prefetch(index + PAIRS_AHEAD);
     const Pair<T> first = slice[start];
     Pair<T> mine = slice[index];
     const bool fits = slice.fits(index);
@@ -33,6 +42,10 @@ __global__ void __launch_bounds__(THREADS, ROUND_BLOCKS)
         atomicMax(&large.counters->inverted_misfit, ~index);
     if (!fits || threadIdx.x >= pairs || !mine.height || !mine.width)
         mine = {};
+    if (mine.depth > 0 && mine.count(A) < TINY_BYTES / sizeof(T)) {
+        um_detail_::prefetch(mine.elements[A]);
+        um_detail_::prefetch(mine.elements[B]);
+    }
     if (!alike::multiply(*(alike::Table<T> *)shared, mine, first, pairs))
         mixed::multiply(*(mixed::Table<T> *)shared, mine, index, pairs, large);
 }

@@ -18,8 +18,7 @@ struct alignas(VECTOR_BYTES) Layout {
 };
 
 struct Plan {
-    unsigned height, depth, width;
-    unsigned pairs_in_round; /* 0 if the pairs are large */
+    unsigned height, depth, width, pairs_in_round;
     Layout of[OPERANDS];
     Divisor patches, patches_across; /* of one product */
     bool uses_big_patches;
@@ -46,14 +45,13 @@ __device__ unsigned cost_with(const Pair<T> &pair) {
     return (patches > THREADS / 2 ? parts(patches, WARP) * WARP : patches) * PATCH_COST;
 }
 
+/* Returns false if the pair is large. */
 template <typename Small, typename Big, typename T>
-__device__ void make_plan(Plan &plan, const Pair<T> &pair, bool adjoin) {
+__device__ bool make_plan(Plan &plan, const Pair<T> &pair, bool adjoin) {
     /* Runs that adjoin have no padding of their own, and may each start anywhere in a vector. */
     constexpr unsigned CAPACITY = capacity_after<Table<T>, T>() - OPERANDS * PER_VECTOR<T>;
-    if (is_large<Big>(pair, CAPACITY)) {
-        plan.pairs_in_round = 0;
-        return;
-    }
+    if (is_large<Big>(pair, CAPACITY))
+        return false;
     const bool big = cost_with<Big>(pair) <= cost_with<Small>(pair);
     const unsigned patches =
         big ? Big::count(pair.height, pair.width) : Small::count(pair.height, pair.width);
@@ -66,6 +64,7 @@ __device__ void make_plan(Plan &plan, const Pair<T> &pair, bool adjoin) {
     plan = {pair.height, pair.depth, pair.width, pairs, {}, Divisor(patches), Divisor(across), big};
     for (int o = 0; o < OPERANDS; o++)
         plan.of[o] = {pair.count(o), room(o), o == B ? after_a : 0, adjoin};
+    return true;
 }
 
 /* Multiplies `pairs` pairs of the share, from its pair `first` on. */
@@ -123,10 +122,7 @@ __device__ __forceinline__ void multiply_rounds(Table<T> &table, unsigned pairs)
 template <typename Small, typename Big, typename T>
 __device__ __forceinline__ bool multiply_with(Table<T> &table, const Pair<T> &mine, unsigned pairs,
                                               bool adjoin) {
-    if (threadIdx.x == 0)
-        make_plan<Small, Big>(table.plan, mine, adjoin);
-    /* A vote, since a thread that leaves may overwrite the plan before another has read it. */
-    if (__syncthreads_or(threadIdx.x == 0 && !table.plan.pairs_in_round))
+    if (!__syncthreads_or(threadIdx.x == 0 && make_plan<Small, Big>(table.plan, mine, adjoin)))
         return false;
     if (table.plan.uses_big_patches)
         multiply_rounds<Big>(table, pairs);

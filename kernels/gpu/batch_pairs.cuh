@@ -45,6 +45,11 @@ struct Slice {
                 (unsigned)left.width,
                 (unsigned)right.width};
     }
+    __device__ void prefetch(unsigned index) const {
+        um_detail_::prefetch(out + index);
+        um_detail_::prefetch(a + index);
+        um_detail_::prefetch(b + index);
+    }
     __device__ bool fits(unsigned index) const {
         const Matrix<T> product = out[index], left = a[index], right = b[index];
         return UMI_PAIR_FITS(product, left, right);

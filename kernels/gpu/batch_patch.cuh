@@ -73,7 +73,7 @@ using BigPatch = std::conditional_t<sizeof(T) == 4, Patch<T, 6, 6, 1>, Patch<T, 
 template <typename T>
 using SmallVectorPatch = std::conditional_t<sizeof(T) == 4, Patch<T, 4, 4, 4>, Patch<T, 4, 2, 2>>;
 template <typename T>
-using BigVectorPatch = std::conditional_t<sizeof(T) == 4, Patch<T, 6, 4, 4>, Patch<T, 8, 2, 2>>;
+using BigVectorPatch = std::conditional_t<sizeof(T) == 4, Patch<T, 5, 4, 4>, Patch<T, 8, 2, 2>>;
 
 } // namespace matrices
 
