@@ -203,7 +203,10 @@ um_status umi_launch_begin(umi_launch *launch) {
     um_status status = launch->status;
     launch->scope = (umi_gpu_scope){-1, -1};
     umi_trace_begin(launch->kernel, umi_arena_name(launch->arenas[0]), launch->bytes);
-    if (status == UM_OK && launch->decider) {
+    /* If no argument fixes the device, the current one does the work. */
+    if (status == UM_OK && !launch->decider && launch->has_shared)
+        status = umi_gpu_current(&launch->device);
+    if (status == UM_OK && (launch->decider || launch->has_shared)) {
         launch->on_cpu = launch->device < 0;
         status = umi_gpu_open(launch->device, &launch->scope);
     }

@@ -1,7 +1,8 @@
+/* Matrix products in cuBLAS. Each GPU gets one handle, at its first product. A handle holds its
+ * stream, so threads take turns with it. */
 #include "gpu/blas.h"
 
 #include "base/gpu.h"
-#include "gpu/support.h"
 
 #include <cublas_v2.h>
 #include <pthread.h>
@@ -44,9 +45,7 @@ um_status umi_blas_multiply(const um_rows *out, const um_rows *a, const um_rows 
     int device = 0;
     UMI_TRY(umi_gpu_current(&device));
     pthread_mutex_lock(&lock);
-    enum cudaStreamCaptureMode mode = umi_ignore_captures(); /* a new handle allocates */
     cublasStatus_t status = multiply(&handles[device % MAX_DEVICES], out, a, b, stream);
-    umi_heed_captures(mode);
     pthread_mutex_unlock(&lock);
     if (status == CUBLAS_STATUS_SUCCESS)
         return UM_OK;

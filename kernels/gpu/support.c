@@ -21,13 +21,3 @@ size_t umi_share_size(size_t count, size_t shares, size_t most) {
         size *= 2;
     return size;
 }
-
-enum cudaStreamCaptureMode umi_ignore_captures(void) {
-    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
-    UMI_CUDA_RELEASE(cudaThreadExchangeStreamCaptureMode(&mode));
-    return mode;
-}
-
-void umi_heed_captures(enum cudaStreamCaptureMode previous) {
-    UMI_CUDA_RELEASE(cudaThreadExchangeStreamCaptureMode(&previous));
-}

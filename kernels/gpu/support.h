@@ -15,11 +15,6 @@ um_status umi_multiprocessors(size_t *count);
 /* The largest power of two, from 1 to `most`, that still makes `shares` shares of `count`. */
 size_t umi_share_size(size_t count, size_t shares, size_t most);
 
-/* While any stream is captured, CUDA takes calls such as cudaMalloc for mistakes, and breaks the
- * capture. Between these two it lets this thread make them. */
-enum cudaStreamCaptureMode umi_ignore_captures(void);
-void umi_heed_captures(enum cudaStreamCaptureMode previous);
-
 #ifdef __cplusplus
 }
 #endif

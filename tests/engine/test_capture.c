@@ -73,6 +73,30 @@ static void a_refusal_or_another_stream_leaves_the_capture_whole(void) {
     REQUIRE_CUDA(cudaStreamDestroy(other));
 }
 
+/* No argument names a device here, and the long row needs new scratch memory. */
+static void a_call_on_pinned_memory_alone_leaves_a_capture_whole(void) {
+    enum { LENGTH = 1 << 20 };
+    cudaStream_t stream = NULL, other = NULL;
+    cudaGraph_t graph = NULL;
+    void *memory = NULL;
+    REQUIRE_CUDA(cudaStreamCreate(&stream));
+    REQUIRE_CUDA(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
+    REQUIRE_CUDA(cudaMallocHost(&memory, (LENGTH + 1) * sizeof(float)));
+    float *values = memory, *sum = values + LENGTH;
+    for (size_t i = 0; i < LENGTH; i++)
+        values[i] = 1;
+    REQUIRE_OK(um_arena_trim(test_arena(NULL)));
+    REQUIRE_CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    REQUIRE_OK(um_reduce_rows(UM_FLAT_ROWS(values, 1, LENGTH), UM_REDUCE_SUM, sum, other));
+    REQUIRE_CUDA(cudaStreamEndCapture(stream, &graph));
+    REQUIRE_CUDA(cudaStreamSynchronize(other));
+    CU_ASSERT(*sum == LENGTH);
+    REQUIRE_CUDA(cudaFreeHost(memory));
+    REQUIRE_CUDA(cudaGraphDestroy(graph));
+    REQUIRE_CUDA(cudaStreamDestroy(stream));
+    REQUIRE_CUDA(cudaStreamDestroy(other));
+}
+
 static void a_small_job_is_one_launch(void) {
     um_arena *arena = test_arena(NULL);
     int32_t *offsets = um_calloc(arena, 1001, sizeof *offsets);
@@ -95,6 +119,7 @@ static void a_small_job_is_one_launch(void) {
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {TEST(a_graph_does_what_the_calls_do),
                                  TEST(a_refusal_or_another_stream_leaves_the_capture_whole),
+                                 TEST(a_call_on_pinned_memory_alone_leaves_a_capture_whole),
                                  TEST(a_small_job_is_one_launch)};
     return test_gpu_kinds(argc, argv, tests, COUNT_OF(tests));
 }
