@@ -27,7 +27,7 @@ enum {
         65536, /* repays the queue, and yet no warp ends much later than others */
     UMI_SCAN_IN_TURN_BYTES = 256, /* the longest row that one lane sums from left to right */
     UMI_SCAN_LANE_BYTES = 64,     /* one round of loads */
-    UMI_SCAN_PIECE_BYTES = 16384  /* half a reduction's, since a scan also writes */
+    UMI_SCAN_PIECE_BYTES = 16384  /* less than a reduction's: it is read twice, and written */
 };
 
 /* The most elements at one edge of a row. A tiny row has up to twice as many in all. */

@@ -25,14 +25,6 @@ __host__ __device__ inline size_t parts_of(size_t count, size_t part) {
     return (count + part - 1) / part;
 }
 
-__device__ inline size_t thread_id() {
-    return (size_t)blockIdx.x * blockDim.x + threadIdx.x;
-}
-
-__device__ inline size_t thread_count() {
-    return (size_t)gridDim.x * blockDim.x;
-}
-
 template <typename T>
 __device__ T *pointer_of_lane(T *pointer, int lane) {
     return (T *)__shfl_sync(ALL_LANES, (uintptr_t)pointer, lane);

@@ -8,7 +8,8 @@
  *    one addition to the map for each distinct key.
  *
  * A key that finds its bin or the block's table full goes straight to the map. More keys than the
- * scratch memory holds take several rounds. */
+ * scratch memory holds take several rounds. An addition that finds no room in the map is refused
+ * once, however many repeats it stands for. */
 #include "gpu/map.h"
 #include "gpu/map_totals.cuh"
 

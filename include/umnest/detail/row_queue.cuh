@@ -60,8 +60,10 @@ join_entries(const Op &op, const um_row_plan_ &plan, size_t first, unsigned step
     typename Op::Value held = op.blank();
     for (unsigned piece = lane_id(); piece < count;) {
         /* The loads come first, with no test between them, so that they are under way together. */
-        constexpr unsigned LOADS =
-            Op::KIND == Kind::REDUCE && sizeof *partials <= 64 ? 64 / sizeof *partials : 1;
+        constexpr unsigned LANE_BYTES = 64; /* held in 16 registers */
+        constexpr unsigned LOADS = Op::KIND == Kind::REDUCE && sizeof *partials <= LANE_BYTES
+                                       ? LANE_BYTES / sizeof *partials
+                                       : 1;
         Words<typename Op::Value> loaded[LOADS];
 #pragma unroll
         for (unsigned k = 0; k < LOADS; k++)

@@ -131,9 +131,10 @@ __device__ __forceinline__ void run_teams_of(unsigned lanes, const Op &op, size_
 template <typename Op, typename T>
 __device__ __forceinline__ void run_teams(const Op &op, size_t first_row, T *start,
                                           unsigned length) {
-    constexpr int SIZES_UNROLLED = Op::UNROLLS_TEAMS ? 6 : 1;
+    constexpr unsigned TEAM_SIZES = 6; /* the powers of two from 1 lane to 32 */
+    constexpr int SIZES_UNROLLED = Op::UNROLLS_TEAMS ? TEAM_SIZES : 1;
 #pragma unroll SIZES_UNROLLED
-    for (unsigned shift = 0; shift < 6; shift++) {
+    for (unsigned shift = 0; shift < TEAM_SIZES; shift++) {
         const unsigned lanes = 1u << shift;
         const unsigned longest = lanes < WARP ? lanes * Op::PER_LANE : Op::PIECE;
         if (longest <= Op::LINED_UP)
