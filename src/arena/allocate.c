@@ -74,7 +74,7 @@ um_status umi_allocation_require(um_arena *arena, const void *pointer, umi_alloc
     if (owner == arena)
         return UMI_FAIL(UM_ERROR_POINTER,
                         "%p is not allocated in arena \"%s\": it was freed already; "
-                        "use a block only until it is freed",
+                        "use an allocation only until it is freed",
                         pointer, arena->name);
     if (owner)
         return UMI_FAIL(UM_ERROR_POINTER, "%p belongs to another arena, \"%s\"; pass that arena",
@@ -105,8 +105,7 @@ static um_status find_own_allocation(um_arena *arena, const void *pointer,
         return UMI_FAIL(UM_ERROR_POINTER, "%p is in %s", pointer, how_to_free);
     if (allocation->start != pointer)
         return UMI_FAIL(UM_ERROR_POINTER,
-                        "%p is %td bytes inside a block; pass the pointer that the "
-                        "allocation returned",
+                        "%p is %td bytes inside an allocation; pass the pointer to its start",
                         pointer, (const char *)pointer - allocation->start);
     return UM_OK;
 }

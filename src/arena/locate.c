@@ -53,7 +53,8 @@ um_status umi_locate(const void *pointer, umi_location *location) {
 
 const char *umi_location_fault(const umi_location *location) {
     static const char *const faults[] = {
-        [UMI_IN_FREED] = "freed memory; use a block only until it is freed or its arena is reset",
+        [UMI_IN_FREED] =
+            "freed memory; use an allocation only until it is freed or its arena is reset",
         [UMI_IN_PADDING] = "past the end of its allocation; check the arithmetic that made it",
         [UMI_IN_HOST] =
             ("ordinary host memory, which a kernel cannot reach; allocate it in an arena, "
