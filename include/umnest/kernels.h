@@ -122,7 +122,7 @@ UM_API um_status um_map_insert_all(um_map *map, const void *keys, const void *va
 /** Adds an amount to the value of each of `count` keys, or 1 if `amounts` is NULL.
  *
  * Keys and amounts have the map's widths. It never grows the map: an entry without room is
- * counted in `map->refused`. */
+ * counted in `map->refused`. Without amounts, repeats of one key may be counted once. */
 UM_API um_status um_map_add_all(um_map *map, const void *keys, const void *amounts, size_t count,
                                 um_stream stream);
 
