@@ -204,6 +204,10 @@ um_status umi_audit(umi_graph *graph);
 /* join.c */
 um_status umi_join(umi_graph *graph);
 
+/* depth_first.c: fills an empty list with the target that stands for each piece. The caller frees
+ * the list, even after a failure. */
+um_status umi_list_depth_first(const umi_graph *graph, umi_indices *heads);
+
 /* layout.c: joins the targets, and gives every piece and every field its offset */
 um_status umi_lay_out(umi_graph *graph);
 /* The clone keeps a target's address modulo this. */

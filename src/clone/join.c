@@ -2,9 +2,13 @@
  *
  * Targets that only touch are joined too, since a program may index from one into the next. A
  * one-way clone is choosier there, or nodes from one pool could not be laid out depth first. */
+#include "base/parallel.h"
 #include "clone/clone.h"
 
 #include <assert.h>
+#include <stdatomic.h>
+
+enum { ENTRY_COST = 16 }; /* as many bytes as can be copied while an entry is tested */
 
 /* The piece that is still growing. */
 typedef struct joiner {
@@ -143,10 +147,39 @@ static um_status join_ties(joiner *state, ties all) {
     return UM_OK;
 }
 
+typedef struct contact_search {
+    const umi_entry *order;
+    atomic_bool found;
+} contact_search;
+
+/* An entry without a size counts as a contact, since it may be a link or very long. */
+static void find_contact(void *job, size_t begin, size_t end) {
+    contact_search *search = job;
+    const umi_entry *order = search->order;
+    for (size_t at = begin; at < end; at++)
+        if (!order[at].bytes ||
+            (at && order[at].address <= order[at - 1].address + order[at - 1].bytes)) {
+            search->found = true;
+            return;
+        }
+}
+
+/* If so, as is usual after malloc, the order is the list of pieces already. Threads can test that,
+ * while they cannot share the join. */
+static bool all_lie_apart(const umi_entries *order) {
+    contact_search search = {.order = order->items};
+    const size_t threads = umi_threads_for(order->count * ENTRY_COST);
+    umi_parallel(threads, order->count, umi_even_grain(order->count, threads), find_contact,
+                 &search);
+    return !search.found;
+}
+
 um_status umi_join(umi_graph *graph) {
     umi_target *targets = graph->targets.items;
     const size_t count = graph->targets.count;
     UMI_TRY(umi_order((umi_records){targets, count, sizeof *targets, true}, &graph->pieces));
+    if (!graph->lender && all_lie_apart(&graph->pieces))
+        return UM_OK;
     const umi_entry *order = graph->pieces.items;
     graph->pieces.count = 0;
     joiner state = {.graph = graph, .stray_link = UMI_ROOT};

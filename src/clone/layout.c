@@ -2,10 +2,12 @@
  *
  * An ordinary clone has them in the order of the walk, so a pull or a push that follows the fields
  * meets the pieces one after another. A one-way clone has them depth first, so a kernel that
- * descends a tree often finds the child in its parent's cache line. */
+ * descends a tree often finds the child in its parent's cache line.
+ *
+ * A piece's offset depends on all those before it. So threads first measure a share each, then one
+ * adds the lengths up, and then each places its share from its true start. */
+#include "base/parallel.h"
 #include "clone/graph.h"
-
-#include <assert.h>
 
 enum {
     VECTOR = 16,   /* the widest load of a GPU thread, and malloc's alignment */
@@ -13,7 +15,10 @@ enum {
     LONG_BUFFER = 4096,
     SLIGHT = 64,    /* padding up to one part in this many is not worth a thought */
     TOLERABLE = 25, /* a one-way clone is regrouped if padding is more than one part in this many */
-    RECENT_TABLES = 4
+    RECENT_TABLES = 4,
+    PIECE_COST = 32,       /* as many bytes as can be copied while a piece is placed */
+    LEAST_SHARED = 200000, /* fewer pieces do not repay the second pass that threads need */
+    MOST_SHARES = 32       /* they are kept on the stack */
 };
 
 /* Without the type, any alignment that the address has and that the size allows may matter. */
@@ -77,131 +82,150 @@ typedef struct placed {
     size_t widest_padding, largest_piece;
 } placed;
 
-static inline void place(umi_graph *graph, placed *so_far, umi_target *head, size_t alignment) {
-    umi_piece piece = umi_piece_of(graph, head);
-    size_t phase = graph->for_image ? piece.start & (kept_alignment(graph, head) - 1) : piece.start;
-    size_t padding = (phase - so_far->bytes) & (alignment - 1);
-    size_t offset = so_far->bytes + padding;
+/* The pieces to place, in their order. */
+typedef struct sequence {
+    umi_graph *graph;
+    const uint32_t *heads; /* NULL for all the targets */
+    size_t count;
+    size_t only_alignment; /* if not 0, pieces of any other are passed over */
+} sequence;
+
+/* One thread's part of a sequence. Its length depends on where it starts, but only as far as its
+ * first piece of the strictest alignment: from that anchor on, the padding is always the same. */
+typedef struct share {
+    size_t begin, end;
+    size_t anchor_end;   /* the index after the anchor's */
+    size_t anchor_bytes; /* the length up to there, if the share starts at 0 */
+    placed so_far;
+} share;
+
+/* Depth first, the next piece is far away in the walk's lists. But those of one level come from
+ * left to right, so this piece's neighbours are needed soon. */
+static inline void prefetch_level(const umi_graph *graph, const umi_target *target) {
+    const size_t line = 64;
+    umi_prefetch((uintptr_t)target + 2 * line);
+    umi_prefetch((uintptr_t)graph->fields.items + target->field * sizeof(umi_field) + 2 * line);
+}
+
+static inline void record_place(const umi_graph *graph, umi_target *head, size_t offset,
+                                size_t padding) {
     if (head->role == UMI_TARGET_ALONE)
         head->offset = offset;
     else
         graph->groups.items[head->group].piece.offset = offset;
     head->padding = (uint8_t)padding;
-    so_far->bytes = offset + piece.bytes + umi_separator(graph);
-    so_far->padding += padding;
-    so_far->alignments |= alignment;
-    so_far->widest_padding = umi_max(so_far->widest_padding, padding);
-    so_far->largest_piece = umi_max(so_far->largest_piece, piece.bytes);
+}
+
+/* Adds a share's pieces to what it has so far. Unless it `records`, that only measures them. */
+static inline void place_share(const sequence *pieces, share *part, bool records) {
+    const umi_graph graph = *pieces->graph; /* copies, which the stores below cannot alias */
+    const sequence all = *pieces;
+    placed so_far = part->so_far;
+    for (size_t i = part->begin, end = part->end; i < end; i++) {
+        umi_target *head = &graph.targets.items[all.heads ? all.heads[i] : i];
+        if (all.heads)
+            prefetch_level(&graph, head);
+        if (!umi_stands_for_piece(head))
+            continue;
+        const size_t alignment = piece_alignment(&graph, head);
+        if (all.only_alignment && alignment != all.only_alignment)
+            continue;
+        const umi_piece piece = umi_piece_of(&graph, head);
+        const size_t phase =
+            graph.for_image ? piece.start & (kept_alignment(&graph, head) - 1) : piece.start;
+        const size_t padding = (phase - so_far.bytes) & (alignment - 1);
+        if (records)
+            record_place(&graph, head, so_far.bytes + padding, padding);
+        so_far.bytes += padding + piece.bytes + umi_separator(&graph);
+        if (!records && alignment > so_far.alignments) {
+            part->anchor_end = i + 1;
+            part->anchor_bytes = so_far.bytes;
+        }
+        so_far.padding += padding;
+        so_far.alignments |= alignment;
+        so_far.widest_padding = umi_max(so_far.widest_padding, padding);
+        so_far.largest_piece = umi_max(so_far.largest_piece, piece.bytes);
+    }
+    part->so_far = so_far;
+}
+
+typedef struct placing {
+    const sequence *pieces;
+    share shares[MOST_SHARES];
+} placing;
+
+static void measure_shares(void *argument, size_t begin, size_t end) {
+    placing *job = argument;
+    for (size_t i = begin; i < end; i++)
+        place_share(job->pieces, &job->shares[i], false);
+}
+
+static void record_shares(void *argument, size_t begin, size_t end) {
+    placing *job = argument;
+    for (size_t i = begin; i < end; i++)
+        place_share(job->pieces, &job->shares[i], true);
+}
+
+/* Gives a share that was measured from 0 its true start, and returns its true end. */
+static size_t start_share_at(placing *job, size_t index, size_t start) {
+    share *part = &job->shares[index];
+    const size_t after_anchor = part->so_far.bytes - part->anchor_bytes;
+    share front = {.begin = part->begin, .end = part->anchor_end, .so_far = {.bytes = start}};
+    part->so_far = front.so_far;
+    place_share(job->pieces, &front, false);
+    return front.so_far.bytes + after_anchor;
+}
+
+/* Places the pieces after those in `all`, exactly as one thread would. */
+static void place(const sequence *pieces, placed *all) {
+    const size_t threads = pieces->count < LEAST_SHARED
+                               ? 1
+                               : umi_min(umi_threads_for(pieces->count * PIECE_COST), MOST_SHARES);
+    placing job;
+    job.pieces = pieces;
+    for (size_t i = 0; i < threads; i++)
+        job.shares[i] =
+            (share){.begin = i * pieces->count / threads, .end = (i + 1) * pieces->count / threads};
+    /* Nothing follows the last share, so its length is not needed. */
+    umi_parallel(threads, threads - 1, 1, measure_shares, &job);
+    for (size_t i = 0, start = all->bytes; i < threads; i++)
+        start = start_share_at(&job, i, start);
+    umi_parallel(threads, threads, 1, record_shares, &job);
+    for (size_t i = 0; i < threads; i++) {
+        const placed *part = &job.shares[i].so_far;
+        *all =
+            (placed){part->bytes, all->padding + part->padding, all->alignments | part->alignments,
+                     umi_max(all->widest_padding, part->widest_padding),
+                     umi_max(all->largest_piece, part->largest_piece)};
+    }
 }
 
 static size_t highest_bit(size_t bits) {
     return (size_t)1 << (63 - __builtin_clzll(bits));
 }
 
-static placed place_in_walk_order(umi_graph *graph) {
-    placed all = {0};
-    umi_target *end = graph->targets.items + graph->targets.count;
-    for (umi_target *target = graph->targets.items; target < end; target++)
-        if (umi_stands_for_piece(target))
-            place(graph, &all, target, piece_alignment(graph, target));
-    return all;
-}
-
-/* The targets that one shape named and that are still to come. */
-typedef struct siblings {
-    uint32_t next, end;
-} siblings;
-
-typedef struct descent {
-    siblings current;
-    UMI_LIST_OF(siblings) postponed;
-    UMI_LIST_OF(bool) group_is_listed;
-} descent;
-
-static inline um_status descend(const umi_graph *graph, descent *path, uint32_t target) {
-    const umi_indices *firsts = &graph->first_children;
-    siblings children = {firsts->items[target], target + 1 < firsts->count
-                                                    ? firsts->items[target + 1]
-                                                    : (uint32_t)graph->targets.count};
-    if (children.next == children.end)
-        return UM_OK;
-    if (path->current.next < path->current.end) {
-        UMI_TRY(UMI_LIST_EXTEND(path->postponed));
-        path->postponed.items[path->postponed.count++] = path->current;
-    }
-    path->current = children;
-    return UM_OK;
-}
-
-/* A descent goes through each level of the walk from left to right, but through too many levels at
- * once for the CPU to see that. */
-static inline void prefetch_level(const umi_graph *graph, size_t index) {
-    const size_t line = 64;
-    const umi_target *target = &graph->targets.items[index];
-    umi_prefetch((uintptr_t)target + 2 * line);
-    umi_prefetch((uintptr_t)&graph->first_children.items[index] + line);
-    umi_prefetch((uintptr_t)graph->fields.items + target->field * sizeof(umi_field) + 2 * line);
-}
-
-/* Lists and places the pieces depth first. A shared object's shape ran for its group's head, so
- * whichever member comes first is followed by the head's children. */
-static um_status descend_from_root(umi_graph *graph, descent *path, umi_indices *heads,
-                                   placed *all) {
-    placed so_far = {0};
-    UMI_TRY(UMI_LIST_RESERVE(*heads, graph->pieces.count));
-    UMI_TRY(UMI_LIST_RESERVE(path->group_is_listed, graph->groups.count));
-    memset(path->group_is_listed.items, false, graph->groups.count);
-    while (path->current.next < path->current.end || path->postponed.count) {
-        if (path->current.next == path->current.end) {
-            assert(path->postponed.count > 0);
-            path->current = path->postponed.items[--path->postponed.count];
-        }
-        uint32_t index = path->current.next++;
-        const umi_target *target = &graph->targets.items[index];
-        prefetch_level(graph, index);
-        if (target->role == UMI_TARGET_MEMBER)
-            UMI_TRY(descend(graph, path, index));
-        if (target->role != UMI_TARGET_ALONE) {
-            if (target->role > UMI_TARGET_MEMBER || path->group_is_listed.items[target->group])
-                continue;
-            path->group_is_listed.items[target->group] = true;
-            index = graph->groups.items[target->group].head;
-        }
-        heads->items[heads->count++] = index;
-        umi_target *head = &graph->targets.items[index];
-        place(graph, &so_far, head, piece_alignment(graph, head));
-        UMI_TRY(descend(graph, path, index));
-    }
-    assert(heads->count == graph->pieces.count);
-    *all = so_far;
-    return UM_OK;
-}
-
 /* Short strings between nodes would each need padding. Pieces of one alignment need none, so they
  * are placed together: those like the root first, and then from the strictest down. */
-static placed place_by_alignment(umi_graph *graph, const umi_indices *heads, size_t alignments) {
+static placed place_by_alignment(sequence pieces, size_t alignments) {
     placed all = {0};
-    size_t alignment = piece_alignment(graph, &graph->targets.items[0]);
-    for (; alignment; alignment = alignments ? highest_bit(alignments) : 0) {
-        for (size_t i = 0; i < heads->count; i++) {
-            umi_target *head = &graph->targets.items[heads->items[i]];
-            prefetch_level(graph, heads->items[i]);
-            if (piece_alignment(graph, head) == alignment)
-                place(graph, &all, head, alignment);
-        }
-        alignments &= ~alignment;
+    pieces.only_alignment = piece_alignment(pieces.graph, &pieces.graph->targets.items[0]);
+    while (pieces.only_alignment) {
+        place(&pieces, &all);
+        alignments &= ~pieces.only_alignment;
+        pieces.only_alignment = alignments ? highest_bit(alignments) : 0;
     }
     return all;
 }
 
 static um_status place_depth_first(umi_graph *graph, placed *all) {
-    descent path = {.current = {0, 1}};
     umi_indices heads = {0};
-    um_status status = descend_from_root(graph, &path, &heads, all);
-    if (all->padding > all->bytes / TOLERABLE)
-        *all = place_by_alignment(graph, &heads, all->alignments);
-    UMI_LIST_FREE(path.postponed);
-    UMI_LIST_FREE(path.group_is_listed);
+    um_status status = umi_list_depth_first(graph, &heads);
+    if (status == UM_OK) {
+        const sequence pieces = {.graph = graph, .heads = heads.items, .count = heads.count};
+        place(&pieces, all);
+        if (all->padding > all->bytes / TOLERABLE)
+            *all = place_by_alignment(pieces, all->alignments);
+    }
     UMI_LIST_FREE(heads);
     return status;
 }
@@ -261,7 +285,7 @@ um_status umi_lay_out(umi_graph *graph) {
     if (graph->one_way)
         UMI_TRY(place_depth_first(graph, &all));
     else
-        all = place_in_walk_order(graph);
+        place(&(sequence){.graph = graph, .count = graph->targets.count}, &all);
     graph->bytes = all.bytes;
     graph->alignment = highest_bit(all.alignments | VECTOR);
     graph->widest_padding = all.widest_padding;

@@ -3,14 +3,17 @@
 #include "base/parallel.h"
 
 #include <assert.h>
+#include <stdatomic.h>
 
 #define UNORDERED SIZE_MAX
 
-/* As many bytes as can be copied in the time that it takes to write one row. */
-enum { ROW_COST = 32 };
+enum {
+    ROW_COST = 32,  /* as many bytes as can be copied in the time that it takes to write one row */
+    SHARE = 1 << 17 /* rows for one thread: about a millisecond's work */
+};
 
 /* Sets a column's width for numbers up to `range` above `least`. Returns the bytes that it needs,
- * which include a word after the last cell, since cells are read and written as whole words. */
+ * which include a word after the last cell, since cells are read as whole words. */
 static size_t shape_column(umi_column *column, size_t rows, uint64_t least, uint64_t range) {
     size_t width = range ? 8 - (size_t)__builtin_clzll(range) / 8 : 0;
     *column = (umi_column){
@@ -18,11 +21,17 @@ static size_t shape_column(umi_column *column, size_t rows, uint64_t least, uint
     return rows * width + sizeof(uint64_t);
 }
 
-/* Spoils the cells after it, so a column is written in order. */
-static inline void set_cell(umi_column column, size_t row, uint64_t value) {
-    uint64_t word = value - column.least;
-    assert(word <= column.mask);
-    memcpy(column.cells + row * column.width, &word, sizeof word);
+/* Spoils the cells after it, so a column is written in order. Those from `end_row` on may be
+ * another thread's, and are left alone. */
+static inline void set_cell(umi_column column, size_t row, size_t end_row, uint64_t value) {
+    const uint64_t word = value - column.least;
+    char *cell = column.cells + row * column.width;
+    assert(word <= column.mask && row < end_row);
+    if (column.width && row + sizeof word <= end_row)
+        memcpy(cell, &word, sizeof word);
+    else
+        for (size_t i = 0; i < column.width; i++)
+            cell[i] = (char)(word >> 8 * i);
 }
 
 static um_status allocate(umi_ledger *ledger, const umi_graph *graph) {
@@ -64,59 +73,69 @@ static um_status allocate(umi_ledger *ledger, const umi_graph *graph) {
     return UM_OK;
 }
 
-/* `numbers` has room for each target, or is NULL if every target is a piece. */
-static void write_pieces(const umi_ledger *ledger, const umi_graph *graph, uint32_t *numbers) {
+static size_t end_of(const umi_graph *graph, const umi_target *target) {
+    const umi_piece piece = umi_piece_of(graph, target);
+    return piece.offset + piece.bytes;
+}
+
+/* Writes the rows of the targets from `begin` up to `end`, and the gap before each. If every target
+ * is a piece, `numbers` is NULL. Otherwise it has room for each, and this must take them all. */
+static void write_pieces(const umi_ledger *ledger, const umi_graph *graph, uint32_t *numbers,
+                         size_t begin, size_t end) {
     const umi_ledger to = *ledger; /* a copy, which the stores below cannot alias */
     const umi_target *targets = graph->targets.items;
-    const size_t count = graph->targets.count;
-    size_t number = 0, end = 0;
-    for (size_t i = 0; i < count; i++) {
+    size_t number = begin, filled = begin ? end_of(graph, &targets[begin - 1]) : 0;
+    for (size_t i = begin; i < end; i++) {
         if (!umi_stands_for_piece(&targets[i]))
             continue;
         umi_piece piece = umi_piece_of(graph, &targets[i]);
         if (number) {
-            assert(piece.offset > end);
-            set_cell(to.gaps, number - 1, piece.offset - end);
+            assert(piece.offset > filled);
+            set_cell(to.gaps, number - 1, end - 1, piece.offset - filled);
         }
-        set_cell(to.starts, number, piece.start);
-        set_cell(to.offsets, number, piece.offset);
+        set_cell(to.starts, number, end, piece.start);
+        set_cell(to.offsets, number, end, piece.offset);
         if (numbers)
             numbers[i] = (uint32_t)number;
-        end = piece.offset + piece.bytes;
+        filled = piece.offset + piece.bytes;
         number++;
     }
-    assert(number == graph->pieces.count);
-    set_cell(to.gaps, number - 1, graph->bytes - end);
-    set_cell(to.offsets, number, graph->bytes);
+    if (end == graph->targets.count) {
+        assert(number == graph->pieces.count);
+        set_cell(to.gaps, number - 1, number, graph->bytes - filled);
+        set_cell(to.offsets, number, number + 1, graph->bytes);
+    }
     const umi_entry *heads = graph->pieces.items;
-    for (size_t rank = 0; rank < number; rank++)
-        set_cell(to.by_address, rank, numbers ? numbers[heads[rank].index] : heads[rank].index);
+    for (size_t rank = begin; rank < number; rank++)
+        set_cell(to.by_address, rank, number,
+                 numbers ? numbers[heads[rank].index] : heads[rank].index);
 }
 
-static inline void write_field(const umi_ledger *to, size_t row, const umi_graph *graph,
-                               size_t field, size_t offset) {
-    set_cell(to->field_offsets, row, offset);
-    set_cell(to->field_sites, row, graph->fields.items[field].site);
+static inline void write_field(const umi_ledger *to, size_t row, size_t end_row,
+                               const umi_graph *graph, size_t field, size_t offset) {
+    set_cell(to->field_offsets, row, end_row, offset);
+    set_cell(to->field_sites, row, end_row, graph->fields.items[field].site);
     if (to->field_firsts.width)
-        set_cell(to->field_firsts, row, (uint64_t)umi_first_index(graph, field));
+        set_cell(to->field_firsts, row, end_row, (uint64_t)umi_first_index(graph, field));
 }
 
 /* Shapes that name their members in order give fields that are in order already. Returns the rows
- * written, or UNORDERED. */
-static size_t write_fields_as_named(const umi_ledger *ledger, const umi_graph *shared_graph) {
+ * written, or UNORDERED. A kept field gets no row, so if there is one this must take them all. */
+static size_t write_fields_as_named(const umi_ledger *ledger, const umi_graph *shared_graph,
+                                    size_t begin, size_t end) {
     const umi_ledger to = *ledger;
     const umi_graph graph = *shared_graph;
-    size_t row = 0;
-    for (size_t field = 0, least = 0; field < graph.fields.count; field++) {
+    size_t row = begin, least = begin ? umi_field_offset(&graph, begin - 1) + 1 : 0;
+    for (size_t field = begin; field < end; field++) {
         if (graph.sites.items[graph.fields.items[field].site].kind == UM_FIELD_KEEP_)
             continue;
         size_t offset = umi_field_offset(&graph, field);
         if (offset < least)
             return UNORDERED;
-        write_field(&to, row++, shared_graph, field, offset);
+        write_field(&to, row++, end, shared_graph, field, offset);
         least = offset + 1;
     }
-    return row;
+    return row - begin;
 }
 
 /* A field that was named twice gets one row, and is dropped if either macro dropped it. */
@@ -133,7 +152,7 @@ static um_status write_fields_sorted(umi_ledger *ledger, umi_graph *graph) {
         if (kind == UM_FIELD_KEEP_ || (offset == previous && kind != UM_FIELD_DROP_))
             continue;
         rows += offset != previous;
-        write_field(ledger, rows - 1, graph, field, offset);
+        write_field(ledger, rows - 1, order.count, graph, field, offset);
         previous = offset;
     }
     ledger->field_count = rows;
@@ -141,42 +160,66 @@ static um_status write_fields_sorted(umi_ledger *ledger, umi_graph *graph) {
     return status;
 }
 
-typedef enum task { OTHER_WORK, WRITE_FIELDS, WRITE_PIECES, TASKS } task;
-
+/* The tasks are the other work, then each share of the fields, and then each of the targets. */
 typedef struct writing {
     const umi_ledger *ledger;
     const umi_graph *graph;
     umi_indices numbers;
-    size_t field_count;
+    size_t field_shares, target_shares;
+    atomic_size_t field_count;
+    atomic_bool is_unordered;
     void (*meanwhile)(void *);
     void *argument;
 } writing;
 
+static void write_field_share(writing *job, size_t share) {
+    const size_t count = job->graph->fields.count, shares = job->field_shares;
+    size_t rows = write_fields_as_named(job->ledger, job->graph, share * count / shares,
+                                        (share + 1) * count / shares);
+    if (rows == UNORDERED)
+        job->is_unordered = true;
+    else
+        job->field_count += rows;
+}
+
+static void write_target_share(const writing *job, size_t share) {
+    const size_t count = job->graph->targets.count, shares = job->target_shares;
+    write_pieces(job->ledger, job->graph, job->numbers.items, share * count / shares,
+                 (share + 1) * count / shares);
+}
+
 static void do_tasks(void *argument, size_t begin, size_t end) {
     writing *job = argument;
-    for (size_t next = begin; next < end; next++)
-        if (next == OTHER_WORK)
+    for (size_t task = begin; task < end; task++)
+        if (task == 0)
             job->meanwhile(job->argument);
-        else if (next == WRITE_FIELDS)
-            job->field_count = write_fields_as_named(job->ledger, job->graph);
+        else if (task <= job->field_shares)
+            write_field_share(job, task - 1);
         else
-            write_pieces(job->ledger, job->graph, job->numbers.items);
+            write_target_share(job, task - 1 - job->field_shares);
 }
 
 um_status umi_ledger_write(umi_ledger *ledger, umi_graph *graph, void (*meanwhile)(void *),
                            void *argument) {
     assert(!graph->one_way);
-    writing job = {.ledger = ledger, .graph = graph, .meanwhile = meanwhile, .argument = argument};
+    const size_t fields = graph->fields.count, pieces = graph->pieces.count;
+    const bool all_are_pieces = pieces == graph->targets.count;
+    writing job = {.ledger = ledger,
+                   .graph = graph,
+                   .field_shares = umi_graph_names(graph, UM_FIELD_KEEP_) ? 1 : fields / SHARE + 1,
+                   .target_shares = all_are_pieces ? pieces / SHARE + 1 : 1,
+                   .meanwhile = meanwhile,
+                   .argument = argument};
     um_status status = allocate(ledger, graph);
-    if (status == UM_OK && graph->pieces.count < graph->targets.count)
+    if (status == UM_OK && !all_are_pieces)
         status = UMI_LIST_RESERVE(job.numbers, graph->targets.count);
     if (status == UM_OK) {
-        size_t rows = graph->fields.count + graph->pieces.count;
-        umi_parallel(umi_threads_for(rows * ROW_COST), TASKS, 1, do_tasks, &job);
+        umi_parallel(umi_threads_for((fields + pieces) * ROW_COST),
+                     1 + job.field_shares + job.target_shares, 1, do_tasks, &job);
         ledger->field_count = job.field_count;
     }
     UMI_LIST_FREE(job.numbers);
-    if (status == UM_OK && job.field_count == UNORDERED)
+    if (status == UM_OK && job.is_unordered)
         status = write_fields_sorted(ledger, graph);
     if (status != UM_OK)
         umi_ledger_free(ledger);

@@ -61,10 +61,7 @@ static void *enlarge(void *table, size_t bytes, size_t new_bytes) {
     return larger;
 }
 
-um_status umi_table_grow(void *items, size_t *capacity, size_t item_size) {
-    size_t larger = umi_max(16, 2 * *capacity);
-    if (larger * item_size > SHORT_LIST)
-        larger = umi_max(larger, LONG_LIST / item_size);
+static um_status grow_to(void *items, size_t *capacity, size_t item_size, size_t larger) {
     void *table = NULL;
     memcpy(&table, items, sizeof table);
     table = enlarge(table, *capacity * item_size, larger * item_size);
@@ -73,4 +70,18 @@ um_status umi_table_grow(void *items, size_t *capacity, size_t item_size) {
     memcpy(items, &table, sizeof table);
     *capacity = larger;
     return UM_OK;
+}
+
+um_status umi_table_grow(void *items, size_t *capacity, size_t item_size) {
+    size_t larger = umi_max(16, 2 * *capacity);
+    if (larger * item_size > SHORT_LIST)
+        larger = umi_max(larger, LONG_LIST / item_size);
+    return grow_to(items, capacity, item_size, larger);
+}
+
+um_status umi_table_expect(void *items, size_t *capacity, size_t item_size, size_t count) {
+    const size_t larger = umi_max(count, 2 * *capacity);
+    return count > *capacity && larger < LEAST_MAPPED / item_size
+               ? grow_to(items, capacity, item_size, larger)
+               : UM_OK;
 }

@@ -12,6 +12,9 @@ void umi_table_free(void *table, size_t bytes);
 
 /* Enlarges the table whose pointer is stored at `items`. */
 um_status umi_table_grow(void *items, size_t *capacity, size_t item_size);
+/* The same ahead of time, for `count` items, if they are few enough for malloc. A list that grew
+ * to that size by itself would get a mapping, whose pages must all be cleared. */
+um_status umi_table_expect(void *items, size_t *capacity, size_t item_size, size_t count);
 
 #define UMI_LIST_OF(T)                                                                             \
     struct {                                                                                       \
@@ -24,6 +27,10 @@ um_status umi_table_grow(void *items, size_t *capacity, size_t item_size);
     ((list).count < (list).capacity                                                                \
          ? UM_OK                                                                                   \
          : umi_table_grow(&(list).items, &(list).capacity, sizeof *(list).items))
+
+/* Prepares for about this many more. */
+#define UMI_LIST_EXPECT(list, more)                                                                \
+    umi_table_expect(&(list).items, &(list).capacity, sizeof *(list).items, (list).count + (more))
 
 /* Gives an empty list room for exactly this many. */
 #define UMI_LIST_RESERVE(list, room)                                                               \

@@ -10,6 +10,8 @@ enum {
     RUN_BITS = 6,          /* a note has 64 bits, and a run is 64 objects, or 64 shorter runs */
     NOTES_AHEAD = 8,       /* notes are seldom far from the CPU, so they need no bursts */
     WORD = sizeof(void *), /* a struct with pointers is aligned to this, unless it is packed */
+    READ_AHEAD = 4096,     /* bytes of targets: twice as far as the objects' prefetch reads */
+    WRITE_AHEAD = 1024,    /* bytes: about what the shapes of a batch of nodes add to a list */
     LONG_ARRAY = 128       /* a shorter one is not worth marking by runs */
 };
 
@@ -125,7 +127,10 @@ static um_status run_front(um_walk *walk, umi_target *rest, objects kind) {
     return UM_OK;
 }
 
+/* Most often it is a table of rows, so the lists are prepared for one pointer in each object. */
 static um_status run_long_array(um_walk *walk, umi_target rest, objects kind) {
+    UMI_TRY(UMI_LIST_EXPECT(walk->graph.fields, rest.bytes / kind.size));
+    UMI_TRY(UMI_LIST_EXPECT(walk->graph.targets, rest.bytes / kind.size));
     while (rest.bytes)
         UMI_TRY(run_front(walk, &rest, kind));
     return UM_OK;
@@ -151,6 +156,18 @@ static inline void prefetch(const um_walk *walk, size_t next, size_t *fetched,
     }
 }
 
+/* The walk reads one list in order and appends to two. Among so many scattered misses, the CPU
+ * does not fetch the lists far enough ahead by itself. */
+static inline void prefetch_lists(const umi_graph *graph, size_t next) {
+    const uintptr_t targets = (uintptr_t)graph->targets.items;
+    const uintptr_t targets_end = targets + graph->targets.count * sizeof(umi_target);
+    const uintptr_t fields_end =
+        (uintptr_t)graph->fields.items + graph->fields.count * sizeof(umi_field);
+    __builtin_prefetch((const void *)(targets + next * sizeof(umi_target) + READ_AHEAD));
+    __builtin_prefetch((const void *)(targets_end + WRITE_AHEAD), 1);
+    __builtin_prefetch((const void *)(fields_end + WRITE_AHEAD), 1);
+}
+
 static um_status run_breadth_first(um_walk *walk) {
     umi_graph *graph = &walk->graph;
     size_t fetched = 0;
@@ -165,6 +182,7 @@ static um_status run_breadth_first(um_walk *walk) {
         const umi_target target = graph->targets.items[next]; /* the list moves as it grows */
         const objects kind = objects_of(&target, umi_element_size(graph, &target));
         prefetch(walk, next, &fetched, kind);
+        prefetch_lists(graph, next);
         walk->owner = (uint32_t)next;
         walk->owner_start = target.start;
         walk->owner_bytes = target.bytes;

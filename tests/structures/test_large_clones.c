@@ -110,6 +110,63 @@ static void many_rows_out_of_order_and_one_huge(void) {
             REQUIRE(r->rows[i][j] == (float)(i + j));
 }
 
+/* Rows that touch nothing, at any multiple of 4 bytes, and now and then a long one. */
+static void many_rows_apart_have_only_the_gaps_that_alignment_needs(void) {
+    enum { ROWS = 300000, LONG = 1024, LONG_EVERY = 70001, MOST_SHORT = 9 };
+    um_arena *arena = test_arena(NULL);
+    ragged r = {ROWS, ordinary(ROWS, sizeof(int)), ordinary(ROWS, sizeof(float *))};
+    float *unused = ordinary((size_t)ROWS * 2 * MOST_SHORT, sizeof *unused);
+    for (int i = 0; i < ROWS; i++) {
+        r.lengths[i] = i % LONG_EVERY == LONG_EVERY - 1 ? LONG : 1 + (int)test_below(MOST_SHORT);
+        *(r.rows[i] = unused) = (float)i;
+        unused += r.lengths[i] + 1 + (int)test_below(4);
+    }
+    const ragged *clone = checked_clone(arena, &r, 1, sizeof r, ragged_shape, NULL);
+    for (int i = 1; i < ROWS; i++) {
+        const uintptr_t alignment = r.lengths[i] == LONG ? 256 : 16;
+        const uintptr_t start = (uintptr_t)clone->rows[i];
+        const uintptr_t gap = start - (uintptr_t)(clone->rows[i - 1] + r.lengths[i - 1]);
+        REQUIRE(gap >= 1 && gap <= alignment && (start - (uintptr_t)r.rows[i]) % alignment == 0);
+        REQUIRE(um_clone_find(arena, clone, r.rows[i]) == clone->rows[i]);
+        REQUIRE(clone->rows[i][0]++ == (float)i);
+    }
+    REQUIRE_OK(um_clone_pull(arena, (void *)clone));
+    for (int i = 1; i < ROWS; i++)
+        REQUIRE(r.rows[i][0] == (float)(i + 1));
+}
+
+static void node_pair_shape(um_walk *walk, const void *object, const void *context) {
+    const node *n = object;
+    UM_STRUCTS(walk, n->next, 1, node_pair_shape, context);
+    UM_STRUCTS(walk, n->previous, 1, node_pair_shape, context);
+}
+
+/* A lopsided tree whose values count up depth first. Its nodes do not touch. */
+static node *make_numbered_tree(node *pool, size_t first, size_t count) {
+    if (!count)
+        return NULL;
+    const size_t left = test_below(count);
+    pool[2 * first] =
+        (node){make_numbered_tree(pool, first + 1, left),
+               make_numbered_tree(pool, first + 1 + left, count - 1 - left), (int64_t)first};
+    return &pool[2 * first];
+}
+
+static void many_nodes_lie_depth_first(void) {
+    enum { NODES = 300000 };
+    const node *root = make_numbered_tree(ordinary(NODES, 2 * sizeof *root), 0, NODES);
+    const node *clone = um_clone_with(test_arena(NULL), root, 1, sizeof *root, node_pair_shape,
+                                      NULL, &(um_clone_options){.one_way = 1});
+    REQUIRE(clone);
+    for (int64_t i = 0; i < NODES; i++) {
+        const node *original = &root[2 * i];
+        REQUIRE(clone[i].value == i);
+        REQUIRE(clone[i].next == (original->next ? &clone[original->next->value] : NULL));
+        REQUIRE(clone[i].previous ==
+                (original->previous ? &clone[original->previous->value] : NULL));
+    }
+}
+
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(ring_of_ten_million_nodes),
@@ -118,6 +175,8 @@ int main(int argc, char **argv) {
         TEST(a_clone_keeps_at_most_24_bytes_for_each_pointer),
         TEST(originals_on_the_device_are_left_alone),
         TEST(many_rows_out_of_order_and_one_huge),
+        TEST(many_rows_apart_have_only_the_gaps_that_alignment_needs),
+        TEST(many_nodes_lie_depth_first),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));
 }
