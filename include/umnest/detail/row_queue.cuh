@@ -97,7 +97,7 @@ await_entries(const Op &op, const um_row_plan_ &plan, size_t first, unsigned ste
     for (unsigned i = lane_id(); i < count; i += WARP)
         wait_until(&plan.pieces[first + i * step].done, 1);
     if (lane_id() < count)
-        fence();
+        reader_fence();
     return join_entries(op, plan, first, step, count);
 }
 
@@ -140,7 +140,7 @@ __device__ __forceinline__ void run_entry(const Op &op, const um_row_plan_ &plan
         if (pieces > 1) {
             if (publish(plan, entry, result, &plan.pieces[first].done) + 1 < pieces)
                 return;
-            fence();
+            reader_fence();
             result = join_entries(op, plan, first, 1, pieces);
         }
         if (lane_id() == 0)
@@ -176,7 +176,7 @@ __device__ __forceinline__ unsigned await_verdict(const um_post_ *post) {
             rest();
         /* A fence empties the multiprocessor's cache, which the last rows' warps still use. */
         if (verdict > 1)
-            fence();
+            reader_fence();
     }
     __syncthreads();
     return verdict - 1;

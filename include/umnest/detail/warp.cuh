@@ -91,6 +91,17 @@ __device__ __forceinline__ void fence() {
 #endif
 }
 
+/* The half of a fence that a reader needs: its later reads see what the writer had written. Where
+ * the GPU has it, it waits for nothing. */
+__device__ __forceinline__ void reader_fence() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && defined(__CUDACC_VER_MAJOR__) &&             \
+    __CUDACC_VER_MAJOR__ >= 13
+    asm volatile("fence.acquire.gpu;" ::: "memory");
+#else
+    fence();
+#endif
+}
+
 /* Between two looks at a counter, so that the looks leave room for other traffic. */
 __device__ inline void rest() {
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 700
