@@ -45,12 +45,13 @@ static size_t most_elements(const um_rows *rows) {
 
 /* A warp should have enough work to repay its start, and the device enough warps to end evenly. */
 static size_t rows_per_warp(const um_rows *rows, size_t resident_warps) {
-    size_t share = umi_share_size(rows->count, WAVES * resident_warps, MOST_ROWS_PER_WARP);
     size_t mean_length = umi_max(divide_up(most_elements(rows), rows->count), 1);
     size_t repaying =
         umi_max(REPAYING_BYTES / rows->element_size / mean_length,
                 umi_min(LARGEST_BATCH_BYTES / rows->element_size / mean_length, UM_WARP_));
-    return umi_max(share,
+    /* A warp's groups wait for each other, so it gets several only if one cannot repay it. */
+    size_t most = umi_min(umi_max(repaying, FULL_GROUP), MOST_ROWS_PER_WARP);
+    return umi_max(umi_share_size(rows->count, WAVES * resident_warps, most),
                    umi_share_size(rows->count, resident_warps / 2, umi_min(repaying, FULL_GROUP)));
 }
 
