@@ -1,5 +1,6 @@
 /* Reductions, positions and scans on random rows in every view. The CPU is held against plain
  * loops, and the kind under test against the CPU, bit for bit. */
+#include "../counting/at_once.h"
 #include "views.h"
 
 #include <float.h>
@@ -23,8 +24,7 @@ static um_type result_type(um_type type, um_reduction reduction) {
     return type == UM_TYPE_INT32 && reduction == UM_REDUCE_SUM ? UM_TYPE_INT64 : type;
 }
 
-static outcome run_all(um_arena *arena, row_lengths lengths, uint64_t seed) {
-    REQUIRE_OK(um_arena_reset(arena));
+static outcome make_job(um_arena *arena, row_lengths lengths, uint64_t seed) {
     test_seed(seed);
     outcome got = {.type = numeric_types[test_below(COUNT_OF(numeric_types))]};
     const size_t size = size_of_type(got.type);
@@ -38,14 +38,37 @@ static outcome run_all(um_arena *arena, row_lengths lengths, uint64_t seed) {
         memset(got.reduced[r], 0x55, lengths.count * sizeof(int64_t));
         memset(got.positions[r], 0x55, lengths.count * sizeof(int64_t));
     }
-    for (um_reduction r = UM_REDUCE_SUM; r <= UM_REDUCE_MAX; r++) {
-        REQUIRE_OK(um_reduce_rows(got.in.view, r, got.reduced[r], NULL));
-        REQUIRE(r == UM_REDUCE_SUM ||
-                um_locate_rows(got.in.view, r, got.positions[r], NULL) == UM_OK);
+    return got;
+}
+
+static um_status make_calls(const void *jobs, size_t caller, um_stream stream) {
+    const outcome *job = (const outcome *)jobs + caller;
+    um_status status = um_scan_rows(job->scanned.view, job->in.view, stream);
+    for (um_reduction r = UM_REDUCE_SUM; r <= UM_REDUCE_MAX && status == UM_OK; r++) {
+        status = um_reduce_rows(job->in.view, r, job->reduced[r], stream);
+        if (status == UM_OK && r != UM_REDUCE_SUM)
+            status = um_locate_rows(job->in.view, r, job->positions[r], stream);
     }
-    REQUIRE_OK(um_scan_rows(got.scanned.view, got.in.view, NULL));
+    return status;
+}
+
+static outcome run_all(um_arena *arena, row_lengths lengths, uint64_t seed) {
+    REQUIRE_OK(um_arena_reset(arena));
+    outcome got = make_job(arena, lengths, seed);
+    REQUIRE_OK(make_calls(&got, 0, NULL));
     REQUIRE_OK(um_to_host(arena, NULL));
     return got;
+}
+
+static void require_same_as_cpu(const outcome *got, um_arena *cpu, row_lengths lengths,
+                                uint64_t seed) {
+    outcome expected = run_all(cpu, lengths, seed);
+    const size_t bytes = lengths.count * sizeof(int64_t);
+    for (um_reduction r = UM_REDUCE_SUM; r <= UM_REDUCE_MAX; r++) {
+        REQUIRE(memcmp(got->reduced[r], expected.reduced[r], bytes) == 0);
+        REQUIRE(memcmp(got->positions[r], expected.positions[r], bytes) == 0);
+    }
+    REQUIRE(same_rows(&got->scanned, &expected.scanned));
 }
 
 static bool row_is_right(const outcome *got, size_t row) {
@@ -83,13 +106,7 @@ static void require_right(um_arena *tested, um_arena *cpu, row_lengths lengths) 
         for (size_t row = 0; row < lengths.count; row++)
             REQUIRE(row_is_right(&got, row));
     } else {
-        outcome expected = run_all(cpu, lengths, seed);
-        const size_t bytes = lengths.count * sizeof(int64_t);
-        for (um_reduction r = UM_REDUCE_SUM; r <= UM_REDUCE_MAX; r++) {
-            REQUIRE(memcmp(got.reduced[r], expected.reduced[r], bytes) == 0);
-            REQUIRE(memcmp(got.positions[r], expected.positions[r], bytes) == 0);
-        }
-        REQUIRE(same_rows(&got.scanned, &expected.scanned));
+        require_same_as_cpu(&got, cpu, lengths, seed);
     }
     REQUIRE_OK(um_scan_rows(got.in.view, got.in.view, NULL));
     REQUIRE_OK(um_to_host(tested, NULL));
@@ -125,6 +142,22 @@ static void millions_of_tiny_rows(void) {
 /* So long that its pieces are longer than the shortest. */
 static void one_huge_row(void) {
     require_right(test_arena(NULL), host_arena(), even_lengths(1, 17000001));
+}
+
+static void threads_and_streams_at_once(void) {
+    um_arena *tested = test_arena(NULL), *cpu = host_arena();
+    for (size_t round = 0; round < random_cases(6); round++) {
+        const row_lengths lengths = random_lengths(300000);
+        const uint64_t seed = test_random();
+        outcome jobs[CALLERS];
+        REQUIRE_OK(um_arena_reset(tested));
+        for (size_t i = 0; i < CALLERS; i++)
+            jobs[i] = make_job(tested, lengths, seed + i);
+        call_at_once(make_calls, jobs);
+        REQUIRE_OK(um_to_host(tested, NULL));
+        for (size_t i = 0; i < CALLERS; i++)
+            require_same_as_cpu(&jobs[i], cpu, lengths, seed + i);
+    }
 }
 
 static void the_first_nan_or_zero_is_located(void) {
@@ -178,6 +211,7 @@ int main(int argc, char **argv) {
         TEST(every_short_length),
         TEST(millions_of_tiny_rows),
         TEST(one_huge_row),
+        TEST(threads_and_streams_at_once),
         TEST(the_first_nan_or_zero_is_located),
         TEST(bad_offsets_reach_nothing_outside_the_values),
     };
