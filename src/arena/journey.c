@@ -33,6 +33,11 @@ static const struct {
     [UMI_UNSETTLED] = {NO_DOOR, TO(UMI_HOME) | TO(UMI_SENT) | TO(UMI_RETURNING) | TO(UMI_SHOWN)},
     [UMI_SHOWN] = {UMI_VIEW_DOOR, TO(UMI_UNSETTLED)}};
 
+/* The load is spelled out because GCC 12 reads an atomic subscript as a plain variable. */
+static umi_door_name current_door(const um_arena *arena) {
+    return stages[atomic_load(&arena->journey.stage)].door;
+}
+
 static void leave_the_host(um_arena *arena) {
     pthread_mutex_lock(&arena->lock);
     umi_lanes_pause(arena);
@@ -50,7 +55,7 @@ static void come_home(um_arena *arena) {
 }
 
 umi_stage umi_journey_enter(um_arena *arena, umi_stage next) {
-    umi_door_name closed = stages[arena->journey.stage].door, opened = stages[next].door;
+    umi_door_name closed = current_door(arena), opened = stages[next].door;
     if (closed != NO_DOOR)
         umi_door_close(arena, closed);
     umi_stage left = atomic_exchange(&arena->journey.stage, next);
@@ -67,12 +72,13 @@ umi_stage umi_journey_enter(um_arena *arena, umi_stage next) {
 }
 
 void umi_journey_reopen(um_arena *arena) {
-    if (stages[arena->journey.stage].door != NO_DOOR)
-        umi_door_open(arena, stages[arena->journey.stage].door);
+    umi_door_name door = current_door(arena);
+    if (door != NO_DOOR)
+        umi_door_open(arena, door);
 }
 
 um_status umi_journey_clear_the_way(um_arena *arena) {
-    umi_door_name door = stages[arena->journey.stage].door;
+    umi_door_name door = current_door(arena);
     if (door != NO_DOOR)
         umi_door_close(arena, door);
     um_status status = umi_loans_permit_move(arena);

@@ -43,6 +43,17 @@ static void *zeroed(size_t bytes) {
     return memory;
 }
 
+/* Clang cannot tell UM_SIZED the type's alignment, so an image keeps that of the address. With the
+ * same one each time, every atlas gives the same image. */
+static survey *zeroed_survey(void) {
+    enum { ROOM = 256 };
+    _Static_assert(sizeof(survey) + SAMPLES * sizeof(float) < ROOM, "it needs spare bytes too");
+    survey *memory = aligned_alloc(ROOM, ROOM);
+    if (!memory)
+        abort();
+    return memset(memory, 0, ROOM);
+}
+
 static town *create_towns(void) {
     town *towns[TOWNS];
     for (int i = 0; i < TOWNS; i++)
@@ -65,7 +76,7 @@ atlas *atlas_create(void) {
                  .rows = zeroed(ROWS * sizeof(int16_t *)),
                  .heights = (double *)((uintptr_t)heights - sizeof *heights),
                  .heights_end = heights + HEIGHTS,
-                 .latest = zeroed(sizeof(survey) + SAMPLES * sizeof(float)),
+                 .latest = zeroed_survey(),
                  .title = zeroed(sizeof(label)),
                  .log = a,
                  .texture = heights};

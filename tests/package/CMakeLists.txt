@@ -23,6 +23,10 @@ if(BUILD_SHARED_LIBS)
   if(UMNEST_HAVE_CUDA)
     # The C++ runtime that cuBLAS brings never frees its reserve for exceptions.
     set_tests_properties(package.unload PROPERTIES ENVIRONMENT LSAN_OPTIONS=detect_leaks=0)
+    # ThreadSanitizer keeps nvcc's exit handlers after their library is closed, and then calls them.
+    if(UMNEST_SANITIZE MATCHES thread)
+      set_tests_properties(package.unload PROPERTIES DISABLED ON)
+    endif()
   endif()
 endif()
 
