@@ -165,6 +165,12 @@ static void random_rows_in_every_view(void) {
         try_rows(tested, cpu, random_lengths((size_t)8 << i % 16));
 }
 
+static void a_little_of_every_method(void) {
+    um_arena *tested = test_arena(NULL), *cpu = host_arena();
+    try_rows(tested, cpu, even_lengths(300, 2));
+    try_rows(tested, cpu, lengths_of_every_size());
+}
+
 static void lengths_where_the_work_is_cut(void) {
     um_arena *tested = test_arena(NULL), *cpu = host_arena();
     for (size_t width = 0; width < 140; width++)
@@ -200,8 +206,11 @@ static void threads_and_streams_at_once(void) {
 
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
-        TEST(random_rows_in_every_view),   TEST(lengths_where_the_work_is_cut),
-        TEST(millions_of_tiny_rows),       TEST(one_huge_row),
+        TEST(a_little_of_every_method),
+        TEST(random_rows_in_every_view),
+        TEST(lengths_where_the_work_is_cut),
+        TEST(millions_of_tiny_rows),
+        TEST(one_huge_row),
         TEST(threads_and_streams_at_once),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));

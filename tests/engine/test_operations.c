@@ -125,6 +125,13 @@ static void random_rows_in_every_view(void) {
         require_right(tested, cpu, random_lengths((size_t)8 << i % 16));
 }
 
+static void a_little_of_every_method(void) {
+    um_arena *tested = test_arena(NULL), *cpu = host_arena();
+    require_right(tested, cpu, even_lengths(300, 2));
+    require_right(tested, cpu, even_lengths(70, 22));
+    require_right(tested, cpu, lengths_of_every_size());
+}
+
 static void every_short_length(void) {
     um_arena *tested = test_arena(NULL), *cpu = host_arena();
     for (size_t width = 0; width < 140; width++)
@@ -207,6 +214,7 @@ static void bad_offsets_reach_nothing_outside_the_values(void) {
 
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
+        TEST(a_little_of_every_method),
         TEST(random_rows_in_every_view),
         TEST(every_short_length),
         TEST(millions_of_tiny_rows),

@@ -57,6 +57,12 @@ void require_visits_and_summaries(um_arena *arena, row_lengths lengths) {
     require_guards_intact(&rows);
 }
 
+static void a_little_of_every_method(void) {
+    um_arena *arena = test_arena(nullptr);
+    require_visits_and_summaries<Large>(arena, even_lengths(300, 2));
+    require_visits_and_summaries<Record>(arena, lengths_of_every_size());
+}
+
 static void each_element_is_visited_once(void) {
     um_arena *arena = test_arena(nullptr);
     for (size_t i = 0; i < random_cases(80); i++) {
@@ -124,7 +130,7 @@ static void mistakes_are_refused(void) {
 }
 
 int main(int argc, char **argv) {
-    const CU_TestInfo tests[] = {TEST(each_element_is_visited_once),
+    const CU_TestInfo tests[] = {TEST(a_little_of_every_method), TEST(each_element_is_visited_once),
                                  TEST(a_sparse_matrix_times_a_vector), TEST(mistakes_are_refused)};
     return test_gpu_kinds(argc, argv, tests, COUNT_OF(tests));
 }

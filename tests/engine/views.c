@@ -46,6 +46,16 @@ row_lengths random_lengths(size_t elements) {
     return (row_lengths){count, lengths, false};
 }
 
+row_lengths lengths_of_every_size(void) {
+    enum { SHORT_ROWS = 70, LONGER_ROWS = 10 };
+    size_t *lengths = room_for_lengths(SHORT_ROWS + LONGER_ROWS);
+    for (size_t i = 0; i < SHORT_ROWS; i++)
+        lengths[i] = i;
+    for (size_t i = 0; i < LONGER_ROWS; i++)
+        lengths[SHORT_ROWS + i] = ((size_t)75 << i) + i;
+    return (row_lengths){SHORT_ROWS + LONGER_ROWS, lengths, false};
+}
+
 layout random_layout(row_lengths lengths) {
     return (layout)test_below(lengths.even ? LAYOUTS : EVEN_TABLE);
 }

@@ -30,6 +30,10 @@ typedef struct row_lengths {
 
 /* About `elements` in all: even, nearly even, of every size, or a few long rows among tiny ones. */
 row_lengths random_lengths(size_t elements);
+
+/* From 0 to about 40,000, with few elements in all. Tests named a_little_... use these to reach
+ * each method of a kernel in a job that is small enough for racecheck. */
+row_lengths lengths_of_every_size(void);
 row_lengths even_lengths(size_t count, size_t width);
 
 /* One that can hold such rows. */

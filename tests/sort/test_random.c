@@ -23,6 +23,19 @@ static void random_rows_in_every_view(void) {
         check(random_case(random_lengths((size_t)100 << test_below(on_gpu() ? 13 : 8))));
 }
 
+static void try_every_method(um_type type, id_style style) {
+    check(make_case(type, style, OFFSETS32, even_lengths(300, 3)));
+    check(make_case(type, style, OFFSETS32, lengths_of_every_size()));
+}
+
+static void a_little_of_every_method_on_keys(void) {
+    try_every_method(UM_TYPE_FLOAT, NO_IDS);
+}
+
+static void a_little_of_every_method_with_ids(void) {
+    try_every_method(UM_TYPE_DOUBLE, FLAT_IDS);
+}
+
 /* Each size of item has its own largest share for a thread, and teams double from there. */
 static void lengths_at_the_edges_of_every_method(void) {
     const struct {
@@ -129,6 +142,8 @@ static void threads_sort_at_once_on_streams_of_their_own(void) {
 
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
+        TEST(a_little_of_every_method_on_keys),
+        TEST(a_little_of_every_method_with_ids),
         TEST(lengths_at_the_edges_of_every_method),
         TEST(random_rows_in_every_view),
         TEST(many_tiny_rows_end_to_end),
