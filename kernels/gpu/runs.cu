@@ -87,8 +87,13 @@ struct CountRuns {
             in_global_memory(place.counts)[run] =
                 position + 1 - (below ? turn + after_last(below) : open.start);
         }
-        if (ends_row)
+        if (ends_row) {
+            /* A row's last run fills only part of a sector, whose rest the cache must read before
+             * it can write the sector back. That is quicker if it is asked for now. */
+            um_detail_::prefetch(place.values + run);
+            um_detail_::prefetch(place.counts + run);
             runs[first_row + place.lane] = run + 1;
+        }
         open = {um_detail_::of_lane(run + ends, WARP - 1),
                 votes ? turn + after_last(votes) : open.start};
     }
@@ -104,12 +109,6 @@ struct CountRuns {
                            length ? values[row].start : nullptr,
                            length ? counts[row].start : nullptr};
         line.show(own);
-        /* A short row's runs fill only part of a sector, whose rest must be read before it can be
-         * written. That is quicker if it is asked for now. */
-        if (length) {
-            um_detail_::prefetch(own.values);
-            um_detail_::prefetch(own.counts);
-        }
         const unsigned last = line.total - 1;
         Open open = {};
 #pragma unroll 1
