@@ -115,10 +115,6 @@ static void require_right(um_arena *tested, um_arena *cpu, row_lengths lengths) 
     require_guards_intact(&got.scanned);
 }
 
-static um_arena *host_arena(void) {
-    return test_arena(&(um_arena_options){.memory = UM_MEMORY_HOST});
-}
-
 static void random_rows_in_every_view(void) {
     um_arena *tested = test_arena(NULL), *cpu = host_arena();
     for (size_t i = 0; i < random_cases(120); i++)

@@ -140,6 +140,10 @@ bool same_rows(const fixture *a, const fixture *b) {
     return true;
 }
 
+um_arena *host_arena(void) {
+    return test_arena(&(um_arena_options){.memory = UM_MEMORY_HOST});
+}
+
 size_t random_cases(size_t usual) {
     const char *repeat = getenv("UMNEST_TEST_REPEAT");
     return repeat ? (size_t)((double)usual * strtod(repeat, NULL)) + 1 : usual;

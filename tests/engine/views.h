@@ -28,13 +28,14 @@ typedef struct row_lengths {
     bool even;
 } row_lengths;
 
+row_lengths even_lengths(size_t count, size_t width);
+
 /* About `elements` in all: even, nearly even, of every size, or a few long rows among tiny ones. */
 row_lengths random_lengths(size_t elements);
 
 /* From 0 to about 40,000, with few elements in all. Tests named a_little_... use these to reach
  * each method of a kernel in a job that is small enough for racecheck. */
 row_lengths lengths_of_every_size(void);
-row_lengths even_lengths(size_t count, size_t width);
 
 /* One that can hold such rows. */
 layout random_layout(row_lengths lengths);
@@ -45,6 +46,9 @@ fixture lay_out_rows(um_arena *arena, layout how, um_type type, size_t element_s
 
 /* Whether two fixtures of the same lengths hold the same bytes in their rows. */
 bool same_rows(const fixture *a, const fixture *b);
+
+/* An arena for the CPU version, whatever kind is under test. */
+um_arena *host_arena(void);
 
 /* How many random cases to run: `usual`, times UMNEST_TEST_REPEAT if that is set. */
 size_t random_cases(size_t usual);
