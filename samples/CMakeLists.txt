@@ -1,17 +1,3 @@
-# Builds a program on the public headers. Those named umnest-* are installed.
-function(umnest_program name)
-  add_executable(${name} ${ARGN})
-  if(NOT UMNEST_HAVE_CUDA)
-    # A .cu file keeps its kernels under #ifdef __CUDACC__, and the rest is C.
-    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE C)
-  endif()
-  target_link_libraries(${name} PRIVATE umnest::umnest m)
-  umnest_strict(${name})
-  if(UMNEST_INSTALL AND name MATCHES "^umnest-")
-    install(TARGETS ${name})
-  endif()
-endfunction()
-
 # Builds sample-NAME, which checks its own result. It is tested on the CPU, and on a GPU if there is
 # one: a sample that finds none prints "No GPU is in use".
 function(umnest_sample name)
@@ -21,7 +7,7 @@ function(umnest_sample name)
     add_test(NAME ${program}.host COMMAND ${program})
     set_tests_properties(${program}.host PROPERTIES ENVIRONMENT UMNEST_MEMORY=host)
     add_test(NAME ${program}.gpu
-      COMMAND sh ${PROJECT_SOURCE_DIR}/tests/support/on_gpu.sh $<TARGET_FILE:${program}>)
+      COMMAND sh ${PROJECT_SOURCE_DIR}/tests/samples/on_gpu.sh $<TARGET_FILE:${program}>)
     set_tests_properties(${program}.gpu PROPERTIES RESOURCE_LOCK gpu SKIP_RETURN_CODE 77)
   endif()
 endfunction()

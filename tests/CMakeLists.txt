@@ -3,7 +3,7 @@ set(UMNEST_SHARED_DIR ${PROJECT_SOURCE_DIR}/../shared CACHE PATH "Real inputs, i
 
 # The double defines cudaMallocManaged, which a build without the managed kind must not contain.
 if(UMNEST_HAVE_CUDA AND UMNEST_MANAGED)
-  add_subdirectory(double)
+  add_subdirectory(support/double)
 endif()
 
 add_library(test_harness STATIC support/harness.c)
@@ -69,13 +69,36 @@ function(umnest_double_test name)
   endforeach()
 endfunction()
 
-# Each folder with a CMakeLists.txt is a topic.
-file(GLOB topics CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
-list(TRANSFORM topics REPLACE "/.*" "")
-list(REMOVE_ITEM topics double)
-if(NOT UMNEST_PROGRAMS)
-  list(REMOVE_ITEM topics programs)
-endif()
-foreach(topic IN LISTS topics)
-  add_subdirectory(${topic})
+# The three usual ways to build test_NAME.c, each on the helpers of one file in support/.
+set(support_dir ${CMAKE_CURRENT_SOURCE_DIR}/support)
+
+# On every kind, and on every machine of the double. Further arguments go to both.
+function(umnest_arena_test name)
+  set(arguments SOURCES test_${name}.c ${support_dir}/arenas.c ${ARGN})
+  umnest_test(${name} ${arguments} LIBRARIES Threads::Threads)
+  umnest_double_test(${name} ${arguments}
+    MACHINES discrete no-concurrent no-managed multi-gpu no-driver)
+endfunction()
+
+# On every kind, and on the double with and without concurrent access.
+function(umnest_structure_test name)
+  set(arguments SOURCES test_${name}.c ${support_dir}/structures.c ${ARGN})
+  umnest_test(${name} ${arguments})
+  umnest_double_test(${name} ${arguments} MACHINES discrete no-concurrent)
+endfunction()
+
+# On the double alone, for tests that choose the machine that it plays.
+function(umnest_machine_test name)
+  umnest_double_test(${name} MACHINES discrete
+    SOURCES test_${name}.c ${support_dir}/machines.c ${support_dir}/arenas.c ${ARGN})
+  if(TARGET double_${name})
+    target_compile_definitions(double_${name} PRIVATE
+      MACHINES="${PROJECT_SOURCE_DIR}/tests/topology/machines/")
+  endif()
+endfunction()
+
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+list(TRANSFORM folders REPLACE "/.*" "")
+foreach(folder IN LISTS folders)
+  add_subdirectory(${folder})
 endforeach()

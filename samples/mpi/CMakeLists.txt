@@ -11,7 +11,7 @@ endforeach()
 
 if(UMNEST_TESTS AND MPIEXEC_EXECUTABLE)
   add_test(NAME mpi_row_sums COMMAND ${CMAKE_COMMAND} -DMPIEXEC=${MPIEXEC_EXECUTABLE}
-    -DPROGRAM=$<TARGET_FILE:mpi_row_sums> -P ${PROJECT_SOURCE_DIR}/tests/topology/mpi.cmake)
+    -DPROGRAM=$<TARGET_FILE:mpi_row_sums> -P ${PROJECT_SOURCE_DIR}/tests/samples/mpi_row_sums.cmake)
   add_test(NAME mpi_broadcast COMMAND ${CMAKE_COMMAND} -DMPIEXEC=${MPIEXEC_EXECUTABLE}
-    -DPROGRAM=$<TARGET_FILE:mpi_broadcast> -P ${PROJECT_SOURCE_DIR}/tests/image/mpi.cmake)
+    -DPROGRAM=$<TARGET_FILE:mpi_broadcast> -P ${PROJECT_SOURCE_DIR}/tests/samples/mpi_broadcast.cmake)
 endif()

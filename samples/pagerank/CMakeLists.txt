@@ -1,3 +1,3 @@
 umnest_sample(pagerank main.c rank.cu)
-target_link_libraries(sample-pagerank PRIVATE umnest::kernels sample_market)
+target_link_libraries(sample-pagerank PRIVATE umnest::kernels market_reader)
 target_compile_options(sample-pagerank PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)

@@ -1,5 +1,5 @@
 /* Real kernels on clones, and many threads at once on each container. */
-#include "../structures/support.h"
+#include "structures.h"
 
 #include <umnest/device.cuh>
 

@@ -1,5 +1,5 @@
 #include "../../src/arena/verify.h"
-#include "../structures/support.h"
+#include "structures.h"
 
 enum { ROWS = 60, LONGEST = 200, LARGEST = 24 };
 

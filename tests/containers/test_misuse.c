@@ -1,6 +1,6 @@
 /* Containers that are freed, foreign, swapped, or given the wrong type. */
 #include "../../src/arena/verify.h"
-#include "../structures/support.h"
+#include "structures.h"
 
 #include <pthread.h>
 

@@ -1,5 +1,5 @@
 #include "../../src/arena/verify.h"
-#include "../structures/support.h"
+#include "structures.h"
 
 enum { MOST = 3000 };
 

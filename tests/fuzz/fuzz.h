@@ -2,7 +2,7 @@
 #ifndef TESTS_FUZZ_H
 #define TESTS_FUZZ_H
 
-#include "../programs/open_bytes.h"
+#include "../tools/open_bytes.h"
 
 #include <assert.h>
 #include <stdlib.h>

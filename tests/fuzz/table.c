@@ -1,4 +1,4 @@
-#include "../../samples/column_runs/table.h"
+#include "../../tools/column_runs/table.h"
 #include "fuzz.h"
 
 enum { MAX_VALUES = 500 }; /* low enough for the fuzzer to pass it */

@@ -3,7 +3,7 @@ add_compile_definitions(VERSION_1="${CMAKE_CURRENT_SOURCE_DIR}/version-1/")
 add_library(image_support OBJECT atlas.c format.c)
 target_link_libraries(image_support PRIVATE test_harness)
 umnest_strict(image_support)
-set(support $<TARGET_OBJECTS:image_support> support.c ../core/support.c)
+set(support $<TARGET_OBJECTS:image_support> support.c ../support/arenas.c)
 
 foreach(name round_trips refusals)
   umnest_test(image_${name} SOURCES test_${name}.c ${support})

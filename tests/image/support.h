@@ -2,7 +2,7 @@
 #ifndef UMNEST_TESTS_IMAGE_SUPPORT_H
 #define UMNEST_TESTS_IMAGE_SUPPORT_H
 
-#include "../core/support.h"
+#include "arenas.h"
 #include "atlas.h"
 #include "format.h"
 

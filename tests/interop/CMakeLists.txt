@@ -1,6 +1,6 @@
 # The tests include the projects' headers themselves, as a user does.
 include_directories(SYSTEM ${PROJECT_SOURCE_DIR}/third_party)
-set(support support.c ../core/support.c)
+set(support support.c ../support/arenas.c)
 
 foreach(name dlpack arrow lifetime)
   umnest_test(interop_${name} SOURCES test_${name}.c ${support})
@@ -16,7 +16,7 @@ if(UMNEST_HAVE_CUDA)
     MACHINES discrete no-concurrent multi-gpu)
 endif()
 if(TARGET cuda_double)
-  umnest_double_test(interop_failures SOURCES test_failures.c ../failure/faults.c ${support}
+  umnest_double_test(interop_failures SOURCES test_failures.c ../support/faults.c ${support}
     MACHINES discrete)
   target_link_options(double_interop_failures PRIVATE
     LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free,--wrap=mmap)

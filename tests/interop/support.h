@@ -9,7 +9,7 @@
 
 #include <arrow/abi.h>
 
-#include "../core/support.h"
+#include "arenas.h"
 
 typedef DLManagedTensorVersioned tensor;
 

@@ -1,6 +1,6 @@
 /* Fails each host allocation and CUDA call of an exchange with an arena that is on the device. The
  * sweep in tests/failure does the same on the host. */
-#include "../failure/faults.h"
+#include "faults.h"
 #include "support.h"
 
 static um_status by_dlpack(um_rows rows, um_arena *copies) {

@@ -4,7 +4,7 @@ if(NOT TARGET cuda_double)
 endif()
 
 umnest_double_test(launches MACHINES discrete no-concurrent SOURCES
-  test_sweep.c runtime.c blas.c ../engine/every_call.c ../failure/faults.c ../core/support.c
+  test_sweep.c runtime.c blas.c ../engine/every_call.c ../support/faults.c ../support/arenas.c
   $<TARGET_OBJECTS:umnest_kernels_c> $<TARGET_OBJECTS:umnest_kernels_cuda>)
 target_link_libraries(double_launches PRIVATE stdc++)
 set_target_properties(double_launches PROPERTIES LINKER_LANGUAGE C)
@@ -13,5 +13,5 @@ target_link_options(double_launches PRIVATE
 
 set(gpu ${PROJECT_SOURCE_DIR}/kernels/gpu)
 umnest_double_test(scratch MACHINES discrete
-  SOURCES test_scratch.c runtime.c ../core/support.c ${gpu}/scratch.c ${gpu}/support.c)
+  SOURCES test_scratch.c runtime.c ../support/arenas.c ${gpu}/scratch.c ${gpu}/support.c)
 target_include_directories(double_scratch PRIVATE ${PROJECT_SOURCE_DIR}/kernels)

@@ -1,5 +1,5 @@
 /* How much device memory the kernels keep, and who may use it when. */
-#include "../core/support.h"
+#include "arenas.h"
 #include "gpu/scratch.h"
 
 #include <pthread.h>

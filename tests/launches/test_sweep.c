@@ -1,6 +1,6 @@
 /* Fails each host allocation, CUDA call, launch and cuBLAS call of each kernel in turn. */
 #include "../engine/every_call.h"
-#include "../failure/faults.h"
+#include "faults.h"
 
 #include <stdio.h>
 

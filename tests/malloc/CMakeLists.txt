@@ -2,7 +2,7 @@ if(NOT TARGET umnest_malloc)
   return()
 endif()
 
-umnest_test(malloc SOURCES test_malloc.c fortified.c ../core/support.c
+umnest_test(malloc SOURCES test_malloc.c fortified.c ../support/arenas.c
   LIBRARIES umnest::malloc Threads::Threads)
 # Without this the compiler removes or folds the very calls that are tested.
 target_compile_options(test_malloc PRIVATE -fno-builtin)

@@ -1,5 +1,5 @@
 /* umnest::malloc. CUnit may be wrapped too, so nothing is asserted while a thread is redirected. */
-#include "../core/support.h"
+#include "arenas.h"
 #include "fortified.h"
 
 #include <errno.h>

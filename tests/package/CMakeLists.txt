@@ -14,6 +14,13 @@ if(BUILD_SHARED_LIBS)
       $<TARGET_FILE:umnest> $<TARGET_FILE:umnest_kernels>)
   endif()
 
+  add_executable(test_unloading test_unloading.c)
+  target_include_directories(test_unloading PRIVATE ${include})
+  target_link_libraries(test_unloading PRIVATE ${CMAKE_DL_LIBS})
+  add_dependencies(test_unloading umnest)
+  umnest_strict(test_unloading)
+  add_test(NAME package.unload_core COMMAND test_unloading $<TARGET_FILE:umnest>)
+
   add_executable(unload unload.c)
   target_include_directories(unload PRIVATE ${include})
   target_link_libraries(unload PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
@@ -39,6 +46,3 @@ if(UMNEST_HAVE_CUDA)
   add_test(NAME package.headers.nvcc COMMAND ${CMAKE_CUDA_COMPILER} -Werror=all-warnings -arch=sm_75
     -I${include} -x cu -c ${include}/umnest/device.cuh -o device_alone.o)
 endif()
-
-add_test(NAME package.scripts COMMAND sh ${here}/scripts.sh ${PROJECT_SOURCE_DIR}/scripts)
-add_test(NAME package.sanitize COMMAND sh ${here}/sanitize.sh ${PROJECT_SOURCE_DIR}/scripts/sanitize)

@@ -28,8 +28,3 @@ if(TARGET cuda_double)
   target_link_options(test_topology_failures PRIVATE
     LINKER:--wrap=calloc,--wrap=hwloc_bitmap_alloc,--wrap=hwloc_topology_init)
 endif()
-
-if(TARGET umnest-info)
-  add_test(NAME topology_info COMMAND ${CMAKE_COMMAND} -DINFO=$<TARGET_FILE:umnest-info>
-    -DMACHINES=${machines} -P ${CMAKE_CURRENT_SOURCE_DIR}/info.cmake)
-endif()

@@ -1,0 +1,13 @@
+# Builds a program on the public headers. Those named umnest-* are installed.
+function(umnest_program name)
+  add_executable(${name} ${ARGN})
+  if(NOT UMNEST_HAVE_CUDA)
+    # A .cu file keeps its kernels under #ifdef __CUDACC__, and the rest is C.
+    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE C)
+  endif()
+  target_link_libraries(${name} PRIVATE umnest::umnest m)
+  umnest_strict(${name})
+  if(UMNEST_INSTALL AND name MATCHES "^umnest-")
+    install(TARGETS ${name})
+  endif()
+endfunction()

@@ -1,0 +1,6 @@
+foreach(name moves loops call_orders strict threads)
+  umnest_arena_test(${name})
+endforeach()
+foreach(name hints steps)
+  umnest_machine_test(${name})
+endforeach()

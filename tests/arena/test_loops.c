@@ -1,0 +1,185 @@
+/* Reaching into an arena that stays where it is, returns that do not wait, and trimming. */
+#include "arenas.h"
+
+#define LARGE (5 * MIB)
+
+static bool reads_as(um_arena *arena, const void *from, size_t bytes, size_t seed,
+                     um_stream stream) {
+    char *seen = calloc(1, bytes);
+    bool same =
+        seen && um_read(arena, seen, from, bytes, stream) == UM_OK && holds(seen, bytes, seed);
+    free(seen);
+    return same;
+}
+
+static void write_pattern(um_arena *arena, void *to, size_t bytes, size_t seed, um_stream stream) {
+    char *source = malloc(bytes);
+    REQUIRE(source);
+    fill(source, bytes, seed);
+    um_status status = um_write(arena, to, source, bytes, stream);
+    fill(source, bytes, seed + 1);
+    free(source);
+    REQUIRE_OK(status);
+}
+
+static void both_calls_work_on_either_side(void) {
+    for (um_direction direction = 0; direction <= UM_DIRECTION_OUTPUT; direction++) {
+        um_arena *arena = ARENA(.direction = direction);
+        um_stream stream = stream_create(arena);
+        char *small = filled_block(arena, 100, 0), *large = filled_block(arena, LARGE, 0);
+        write_pattern(arena, large, LARGE, 1, stream);
+        REQUIRE(holds(large, LARGE, 1) && reads_as(arena, large + 7, 9, 8, stream));
+        REQUIRE(!stats_of(arena).on_device && um_to_device(arena, stream) == UM_OK);
+        uint64_t sent = stats_of(arena).bytes_to_device;
+        write_pattern(arena, small + 36, 64, 2, stream);
+        write_pattern(arena, large + MIB, LARGE - MIB, 3, stream);
+        REQUIRE(device_holds(arena, small + 36, 64, 2, stream));
+        REQUIRE(reads_as(arena, large + MIB, LARGE - MIB, 3, stream));
+        um_arena_stats stats = stats_of(arena);
+        REQUIRE(stats.on_device && stats.bytes_to_device == sent && stats.bytes_to_host == 0);
+        REQUIRE_OK(um_to_host(arena, stream));
+        REQUIRE(holds(small + 36, 64, 2) && holds(large + MIB, LARGE - MIB, 3));
+        REQUIRE(direction == UM_DIRECTION_OUTPUT ? all_bytes_are(large, MIB, 0)
+                                                 : holds(large, MIB, 1));
+        stream_destroy(stream);
+    }
+}
+
+static void both_keep_the_streams_order(void) {
+    um_arena *arena = test_arena(NULL);
+    um_stream stream = stream_create(arena);
+    char *block = filled_block(arena, LARGE, 0), seen[8];
+    REQUIRE_OK(um_to_device(arena, stream));
+    for (int step = 1; step < 4; step++) {
+        device_set(arena, block, step, LARGE, stream);
+        write_pattern(arena, block, 64, (size_t)step, stream);
+        REQUIRE(reads_as(arena, block, 64, (size_t)step, stream));
+        device_set(arena, block, -step, LARGE, stream);
+        REQUIRE_OK(um_read(arena, seen, block + LARGE - 8, 8, stream));
+        REQUIRE(all_bytes_are(seen, 8, 256 - step));
+    }
+    stream_destroy(stream);
+}
+
+static void another_stream_follows_the_move_and_is_waited_for(void) {
+    for (um_direction direction = 0; direction <= UM_DIRECTION_INPUT; direction++) {
+        um_arena *arena = ARENA(.direction = direction);
+        um_stream mover = stream_create(arena), other = stream_create(arena);
+        char *block = filled_block(arena, LARGE, 1);
+        REQUIRE(um_to_device(arena, mover) == UM_OK && reads_as(arena, block, LARGE, 1, other));
+        REQUIRE(um_to_host(arena, mover) == UM_OK && um_to_device(arena, mover) == UM_OK);
+        write_pattern(arena, block, 100, 2, other);
+        REQUIRE(um_to_host(arena, mover) == UM_OK && holds(block, 100, 2));
+        stream_destroy(mover);
+        stream_destroy(other);
+    }
+}
+
+/* CUDA reads page-locked memory only when the copy runs. */
+static void a_source_in_another_arena_is_free_on_return(void) {
+    um_arena *arena = test_arena(NULL);
+    um_memory kind = test_kind() == UM_MEMORY_HOST ? UM_MEMORY_HOST : UM_MEMORY_PINNED;
+    char *block = filled_block(arena, MIB, 0),
+         *source = filled_block(ARENA(.memory = kind), MIB, 1);
+    REQUIRE(um_to_device(arena, NULL) == UM_OK &&
+            um_write(arena, block, source, MIB, NULL) == UM_OK);
+    fill(source, MIB, 2);
+    REQUIRE(um_to_host(arena, NULL) == UM_OK && holds(block, MIB, 1));
+}
+
+static void wrong_ranges_are_refused_with_nothing_written(void) {
+    um_arena *arena = test_arena(NULL), *other = ARENA(.name = "other");
+    char *block = filled_block(arena, 100, 1), *freed = filled_block(arena, 100, 1);
+    char *foreign = filled_block(other, 50, 2), buffer[200] = {0};
+    const um_status wrong = UM_ERROR_POINTER;
+    REQUIRE_OK(um_free(arena, freed));
+    for (int side = 0; side < 2; side++) {
+        REQUIRE_FAILS(um_write(arena, block, buffer, 101, NULL), wrong, "leave an allocation");
+        REQUIRE_FAILS(um_read(arena, buffer, block + 99, 2, NULL), wrong, "offset 99");
+        REQUIRE_FAILS(um_read(arena, buffer, block + 104, 1, NULL), wrong, "offset 104");
+        REQUIRE_FAILS(um_read(arena, buffer, freed, 1, NULL), wrong, "freed");
+        REQUIRE_FAILS(um_write(arena, foreign, buffer, 1, NULL), wrong, "\"other\"");
+        REQUIRE_FAILS(um_read(arena, block, buffer, 1, NULL), wrong, "did not come from");
+        REQUIRE_FAILS(um_read(arena, foreign, block, 51, NULL), wrong, "`to` needs 51");
+        REQUIRE_FAILS(um_read(arena, NULL, block, 1, NULL), UM_ERROR_ARGUMENT, "`to` is NULL");
+        REQUIRE_FAILS(um_write(arena, block, buffer, (size_t)-1, NULL), UM_ERROR_ARGUMENT,
+                      "negative");
+        REQUIRE_FAILS(um_write(NULL, block, buffer, 1, NULL), UM_ERROR_ARGUMENT, "arena is NULL");
+        REQUIRE(um_read(arena, NULL, NULL, 0, NULL) == UM_OK &&
+                um_write(arena, NULL, NULL, 0, NULL) == UM_OK);
+        REQUIRE_OK(um_to_device(arena, NULL));
+    }
+    REQUIRE_FAILS(um_read(arena, block + 1, block, 1, NULL), UM_ERROR_ON_DEVICE, "um_to_host");
+    REQUIRE(um_to_host(arena, NULL) == UM_OK && holds(block, 100, 1) && holds(foreign, 50, 2));
+    REQUIRE(all_bytes_are(buffer, sizeof buffer, 0));
+}
+
+static void a_started_return_is_ended_without_copying_again(void) {
+    um_arena *arena = test_arena(NULL);
+    um_stream stream = stream_create(arena);
+    char *block = filled_block(arena, LARGE, 1), seen = 0;
+    REQUIRE(um_start_to_host(arena, stream) == UM_OK && um_to_device(arena, stream) == UM_OK);
+    device_set(arena, block, 7, LARGE, stream);
+    REQUIRE(um_start_to_host(arena, stream) == UM_OK && um_start_to_host(arena, stream) == UM_OK);
+#ifdef TEST_ON_DOUBLE
+    REQUIRE(!stream || cuda_double_stream_pending(stream));
+#endif
+    um_arena_stats started = stats_of(arena);
+    REQUIRE(started.on_device && started.bytes_to_host == started.bytes_to_device);
+    REQUIRE_NULL(um_malloc(arena, 1), UM_ERROR_ON_DEVICE, "um_to_host");
+    REQUIRE(um_read(arena, &seen, block, 1, stream) == UM_OK && seen == 7);
+    REQUIRE(um_to_host(arena, stream) == UM_OK && all_bytes_are(block, LARGE, 7));
+    REQUIRE(stats_of(arena).bytes_to_host == started.bytes_to_host);
+    stream_destroy(stream);
+}
+
+static void work_after_a_started_return_is_not_lost(void) {
+    um_arena *arena = test_arena(NULL);
+    um_stream stream = stream_create(arena), other = stream_create(arena);
+    char *block = filled_block(arena, LARGE, 1);
+    REQUIRE(um_to_device(arena, stream) == UM_OK && um_start_to_host(arena, stream) == UM_OK);
+    write_pattern(arena, block, 100, 2, stream);
+    REQUIRE(um_to_host(arena, stream) == UM_OK && holds(block, 100, 2));
+    REQUIRE(um_to_device(arena, stream) == UM_OK && um_start_to_host(arena, stream) == UM_OK);
+    REQUIRE_OK(um_to_device(arena, other));
+    device_set(arena, block, 3, LARGE, other);
+    REQUIRE(um_start_to_host(arena, stream) == UM_OK && um_to_host(arena, stream) == UM_OK);
+    REQUIRE(all_bytes_are(block, LARGE, 3));
+    REQUIRE(um_to_device(arena, stream) == UM_OK && um_start_to_host(arena, stream) == UM_OK);
+    REQUIRE(um_arena_reset(arena) == UM_OK && filled_block(arena, LARGE, 4));
+    stream_destroy(stream);
+    stream_destroy(other);
+}
+
+static void trimming_gives_back_empty_slabs_on_either_side(void) {
+    for (int on_device = 0; on_device < 2; on_device++) {
+        um_arena *arena = ARENA(.reserve = 2 * MIB);
+        static void *blocks[6000];
+        char *kept = filled_block(arena, 3 * MIB, 1);
+        size_t needed = stats_of(arena).slab_bytes;
+        for (size_t i = 0; i < COUNT_OF(blocks); i++)
+            REQUIRE((blocks[i] = um_malloc(arena, 1 + i % 3000)));
+        for (size_t i = 0; i < COUNT_OF(blocks); i++)
+            REQUIRE_OK(um_free(arena, blocks[i]));
+        REQUIRE(stats_of(arena).slab_bytes > needed);
+        REQUIRE(!on_device || um_to_device(arena, NULL) == UM_OK);
+        REQUIRE(um_arena_trim(arena) == UM_OK && umi_arena_verify(arena) == UM_OK);
+        REQUIRE(stats_of(arena).slab_bytes == needed && stats_of(arena).on_device == on_device);
+        REQUIRE(um_to_host(arena, NULL) == UM_OK && holds(kept, 3 * MIB, 1));
+        REQUIRE(um_arena_reset(arena) == UM_OK && um_arena_trim(arena) == UM_OK);
+        REQUIRE(stats_of(arena).slab_bytes == 2 * MIB);
+    }
+    REQUIRE_FAILS(um_arena_trim(NULL), UM_ERROR_ARGUMENT, "arena is NULL");
+}
+
+int main(int argc, char **argv) {
+    const CU_TestInfo tests[] = {TEST(both_calls_work_on_either_side),
+                                 TEST(both_keep_the_streams_order),
+                                 TEST(another_stream_follows_the_move_and_is_waited_for),
+                                 TEST(a_source_in_another_arena_is_free_on_return),
+                                 TEST(wrong_ranges_are_refused_with_nothing_written),
+                                 TEST(a_started_return_is_ended_without_copying_again),
+                                 TEST(work_after_a_started_return_is_not_lost),
+                                 TEST(trimming_gives_back_empty_slabs_on_either_side)};
+    return checked_exit(test_every_kind(argc, argv, tests, COUNT_OF(tests)));
+}

@@ -1,0 +1,148 @@
+/* What a library kernel accepts, refuses and moves before it runs. */
+#include "machines.h"
+
+#include "launch.h"
+
+#include <string.h>
+
+static umi_launch launch;
+static cudaStream_t stream;
+
+/* As a kernel that reads 64 bytes and writes 64. */
+static um_status begin(const void *in, void *out) {
+    launch = (umi_launch){.kernel = "um_example", .stream = stream};
+    umi_launch_add(&launch, "in", in, 16, 4, UMI_READS);
+    umi_launch_add(&launch, "out", out, 16, 4, UMI_WRITES);
+    return umi_launch_begin(&launch);
+}
+
+static int current_device(void) {
+    int device = -1;
+    REQUIRE(cudaGetDevice(&device) == cudaSuccess);
+    return device;
+}
+
+static void arenas_are_sent_and_their_gpu_is_current_meanwhile(void) {
+    play(CUDA_DOUBLE_MULTI_GPU);
+    REQUIRE(cudaSetDevice(1) == cudaSuccess);
+    um_arena *a = ARENA(.device = GPU(2)),
+             *b = ARENA(.device = GPU(2), .memory = UM_MEMORY_MIRRORED);
+    void *in = filled_block(a, 64, 0), *out = filled_block(b, 64, 0);
+    for (int round = 0; round < 2; round++) {
+        REQUIRE(begin(in, out) == UM_OK && launch.has_work && !launch.on_cpu);
+        REQUIRE(current_device() == 2 && stats_of(a).on_device && stats_of(b).on_device);
+        REQUIRE(umi_launch_end(&launch, UM_OK) == UM_OK && current_device() == 1);
+    }
+}
+
+static void a_host_arena_runs_on_the_cpu(void) {
+    play(CUDA_DOUBLE_NO_DRIVER);
+    um_arena *arena = test_arena(NULL);
+    char *block = filled_block(arena, 64, 0), ordinary[64] = {0};
+    REQUIRE_FAILS(begin(ordinary, block), UM_ERROR_POINTER, "um_example: in is ordinary host");
+    REQUIRE(begin(block, block) == UM_OK && launch.on_cpu && stats_of(arena).on_device);
+    REQUIRE_OK(umi_launch_end(&launch, UM_OK));
+}
+
+static void memory_from_cuda_is_accepted(void) {
+    play(CUDA_DOUBLE_MULTI_GPU);
+    void *device = NULL, *pinned = NULL;
+    REQUIRE(cudaSetDevice(3) == cudaSuccess && cudaMalloc(&device, 64) == cudaSuccess);
+    REQUIRE(cudaHostAlloc(&pinned, 64, 0) == cudaSuccess && cudaSetDevice(0) == cudaSuccess);
+    REQUIRE(begin(pinned, device) == UM_OK && !launch.on_cpu && current_device() == 3);
+    REQUIRE_OK(umi_launch_end(&launch, UM_OK));
+    REQUIRE_FAILS(begin(pinned, (char *)device + 4), UM_ERROR_POINTER, "allocation has 60");
+    REQUIRE(cudaFree(device) == cudaSuccess && cudaFreeHost(pinned) == cudaSuccess);
+}
+
+static void unreachable_arguments_are_refused_by_name(void) {
+    play(CUDA_DOUBLE_MULTI_GPU);
+    um_arena *arena = ARENA(.device = GPU(0));
+    char *good = filled_block(arena, 64, 0), *freed = filled_block(arena, 64, 0), ordinary[64];
+    void *on_host = filled_block(ARENA(.memory = UM_MEMORY_HOST), 64, 0);
+    void *elsewhere = filled_block(ARENA(.device = GPU(1)), 64, 0);
+    void *input = filled_block(ARENA(.device = GPU(0), .direction = UM_DIRECTION_INPUT), 64, 0);
+    REQUIRE_OK(um_free(arena, freed));
+    REQUIRE_FAILS(begin(good, NULL), UM_ERROR_ARGUMENT, "out is NULL");
+    REQUIRE_FAILS(begin(good, ordinary), UM_ERROR_POINTER, "out is ordinary host memory");
+    REQUIRE_FAILS(begin(freed, good), UM_ERROR_POINTER, "in is freed");
+    REQUIRE_FAILS(begin(good + 1, good), UM_ERROR_POINTER, "in needs 64 bytes");
+    REQUIRE_FAILS(begin(on_host, good), UM_ERROR_POINTER, "in is in an arena of the host kind");
+    REQUIRE_FAILS(begin(good, elsewhere), UM_ERROR_POINTER, "out is on GPU 1 but in is on GPU 0");
+    REQUIRE_FAILS(begin(good, input), UM_ERROR_ARGUMENT, "input-only");
+    REQUIRE(!stats_of(arena).on_device);
+}
+
+static void rows_are_judged_without_being_read(void) {
+    play(CUDA_DOUBLE_NO_MANAGED);
+    um_arena *arena = test_arena(NULL);
+    const size_t lengths[] = {1, 2};
+    int **r = UM_RAGGED(arena, int, 2, lengths);
+    REQUIRE(um_to_device(arena, NULL) == UM_OK && !cuda_double_host_can_access(r));
+    um_rows views[] = {UM_RAGGED_ROWS(r, 2, lengths),
+                       UM_RAGGED_ROWS(r, 2, um_row_lengths(arena, r))};
+    launch = (umi_launch){.kernel = "um_example"};
+    umi_launch_add_rows(&launch, "rows", &views[0], UMI_READS);
+    REQUIRE_FAILS(umi_launch_begin(&launch), UM_ERROR_POINTER, "rows.lengths is ordinary");
+    launch = (umi_launch){.kernel = "um_example"};
+    umi_launch_add_rows(&launch, "rows", &views[1], UMI_READS);
+    REQUIRE(umi_launch_begin(&launch) == UM_OK && umi_launch_end(&launch, UM_OK) == UM_OK);
+}
+
+static void a_failed_launch_puts_the_arenas_back(void) {
+    play(CUDA_DOUBLE_NO_MANAGED);
+    um_arena *a = test_arena(NULL), *b = test_arena(NULL);
+    void *in = filled_block(a, 64, 1), *out = filled_block(b, 64, 2);
+    size_t nth = 1;
+    for (; cuda_double_fail_nth(nth), begin(in, out) != UM_OK; nth++)
+        REQUIRE(!stats_of(a).on_device && holds(in, 64, 1) && holds(out, 64, 2));
+    cuda_double_fail_nth(0);
+    REQUIRE(nth > 4 && umi_launch_end(&launch, UM_OK) == UM_OK);
+    REQUIRE(um_to_host(b, NULL) == UM_OK && begin(in, out) == UM_OK);
+    um_status crash = UMI_FAIL(UM_ERROR_CUDA, "no launch");
+    REQUIRE_FAILS(umi_launch_end(&launch, crash), UM_ERROR_CUDA, "um_example: no launch");
+    REQUIRE(stats_of(a).on_device && !stats_of(b).on_device);
+}
+
+static void a_capture_survives_what_cannot_join_it(void) {
+    play(CUDA_DOUBLE_DISCRETE);
+    um_arena *sent = test_arena(NULL), *unsent = test_arena(NULL);
+    void *ready = filled_block(sent, 64, 0), *late = filled_block(unsent, 64, 0);
+    void *on_cpu = filled_block(ARENA(.memory = UM_MEMORY_HOST), 64, 0);
+    REQUIRE(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) == cudaSuccess &&
+            um_to_device(sent, stream) == UM_OK);
+    cuda_double_begin_capture(stream);
+    REQUIRE(begin(ready, ready) == UM_OK && umi_launch_end(&launch, UM_OK) == UM_OK);
+    REQUIRE(begin(ready, late) != UM_OK && strstr(um_error(), "captur"));
+    REQUIRE_FAILS(begin(on_cpu, on_cpu), UM_ERROR_ARGUMENT, "cannot capture the CPU's work");
+    REQUIRE(stats_of(sent).on_device && !stats_of(unsent).on_device);
+    REQUIRE(cuda_double_end_capture() && um_to_host(sent, stream) == UM_OK);
+    REQUIRE(cudaStreamDestroy(stream) == cudaSuccess);
+    stream = NULL;
+}
+
+static void offset_rows_end_with_their_cuda_allocation(void) {
+    play(CUDA_DOUBLE_DISCRETE);
+    void *values = NULL, *offsets = NULL;
+    REQUIRE(cudaMalloc(&values, 64) == cudaSuccess && cudaMalloc(&offsets, 12) == cudaSuccess);
+    um_rows view = UM_OFFSET_ROWS((float *)values + 1, 2, (int *)offsets);
+    launch = (umi_launch){.kernel = "um_example"};
+    umi_launch_add_rows(&launch, "rows", &view, UMI_READS_THROUGH);
+    REQUIRE(launch.status == UM_OK && view.width == 15);
+    view.count = 3;
+    umi_launch_add_rows(&launch, "rows", &view, UMI_READS_THROUGH);
+    REQUIRE_FAILS(umi_launch_begin(&launch), UM_ERROR_POINTER, "rows.offsets needs 16 bytes");
+    REQUIRE(cudaFree(values) == cudaSuccess && cudaFree(offsets) == cudaSuccess);
+}
+
+int main(void) {
+    const CU_TestInfo tests[] = {TEST(arenas_are_sent_and_their_gpu_is_current_meanwhile),
+                                 TEST(a_host_arena_runs_on_the_cpu),
+                                 TEST(memory_from_cuda_is_accepted),
+                                 TEST(unreachable_arguments_are_refused_by_name),
+                                 TEST(rows_are_judged_without_being_read),
+                                 TEST(a_failed_launch_puts_the_arenas_back),
+                                 TEST(offset_rows_end_with_their_cuda_allocation),
+                                 TEST(a_capture_survives_what_cannot_join_it)};
+    return run_on(MACHINES "one_node.xml", tests, COUNT_OF(tests));
+}

@@ -1,0 +1,2 @@
+umnest_arena_test(arrays MAY_SKIP lengths_may_be_in_device_memory)
+umnest_structure_test(transfers)

@@ -1,0 +1,117 @@
+#include "arenas.h"
+
+#include <stdio.h>
+
+um_arena_stats stats_of(um_arena *arena) {
+    um_arena_stats stats = {.size = sizeof stats};
+    REQUIRE_OK(um_arena_get_stats(arena, &stats));
+    return stats;
+}
+
+/* A prime, so that a shift by pages or slots shows. */
+enum { PERIOD = 251 };
+
+static unsigned char pattern(size_t at, size_t seed) {
+    return (unsigned char)((at + seed) % PERIOD + 1);
+}
+
+void fill(void *start, size_t bytes, size_t seed) {
+    unsigned char *to = start;
+    for (size_t at = 0; at < bytes && at < PERIOD; at++)
+        to[at] = pattern(at, seed);
+    for (size_t done = PERIOD; done < bytes; done *= 2)
+        memcpy(to + done, to, done < bytes - done ? done : bytes - done);
+}
+
+bool holds(const void *start, size_t bytes, size_t seed) {
+    const unsigned char *from = start;
+    for (size_t at = 0; at < bytes && at < PERIOD; at++)
+        if (from[at] != pattern(at, seed))
+            return false;
+    return bytes <= PERIOD || memcmp(from, from + PERIOD, bytes - PERIOD) == 0;
+}
+
+void *filled_block(um_arena *arena, size_t bytes, size_t seed) {
+    void *block = um_malloc(arena, bytes);
+    REQUIRE(block);
+    fill(block, bytes, seed);
+    return block;
+}
+
+bool all_bytes_are(const void *start, size_t bytes, int value) {
+    const unsigned char *from = start;
+    return bytes == 0 || (*from == value && memcmp(from, from + 1, bytes - 1) == 0);
+}
+
+size_t random_size(size_t bits) {
+    return test_below((size_t)2 << test_below(bits));
+}
+
+bool device_holds(um_arena *arena, const void *start, size_t bytes, size_t seed, um_stream stream) {
+    void *seen = calloc(1, bytes);
+    REQUIRE(seen);
+    device_read(arena, seen, start, bytes, stream);
+    bool same = holds(seen, bytes, seed);
+    free(seen);
+    return same;
+}
+
+#if UMNEST_CUDA
+void device_read(um_arena *arena, void *to, const void *from, size_t bytes, um_stream stream) {
+    if (um_arena_device(arena) < 0) {
+        memcpy(to, from, bytes);
+        return;
+    }
+    REQUIRE(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream) == cudaSuccess);
+    REQUIRE(cudaStreamSynchronize(stream) == cudaSuccess);
+}
+
+void device_set(um_arena *arena, void *start, int value, size_t bytes, um_stream stream) {
+    if (um_arena_device(arena) < 0)
+        memset(start, value, bytes);
+    else
+        REQUIRE(cudaMemsetAsync(start, value, bytes, stream) == cudaSuccess);
+}
+
+um_stream stream_create(const um_arena *arena) {
+    cudaStream_t stream = NULL;
+    if (um_arena_device(arena) >= 0)
+        REQUIRE(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) == cudaSuccess);
+    return stream;
+}
+
+void stream_destroy(um_stream stream) {
+    REQUIRE(!stream || cudaStreamDestroy(stream) == cudaSuccess);
+}
+#else
+void device_read(um_arena *arena, void *to, const void *from, size_t bytes, um_stream stream) {
+    (void)arena, (void)stream;
+    memcpy(to, from, bytes);
+}
+
+void device_set(um_arena *arena, void *start, int value, size_t bytes, um_stream stream) {
+    (void)arena, (void)stream;
+    memset(start, value, bytes);
+}
+
+um_stream stream_create(const um_arena *arena) {
+    (void)arena;
+    return NULL;
+}
+
+void stream_destroy(um_stream stream) {
+    (void)stream;
+}
+#endif
+
+int checked_exit(int result) {
+#ifdef TEST_ON_DOUBLE
+    size_t violations = cuda_double_violations(), leaks = cuda_double_outstanding().total;
+    if (violations || leaks) {
+        printf("%zu CUDA objects leaked; %zu violations: %s\n", leaks, violations,
+               cuda_double_last_violation());
+        return EXIT_FAILURE;
+    }
+#endif
+    return result;
+}

@@ -1,0 +1,38 @@
+add_subdirectory(shapes)
+if(NOT UMNEST_PROGRAMS)
+  return()
+endif()
+
+add_test(NAME tools.info COMMAND ${CMAKE_COMMAND} -DINFO=$<TARGET_FILE:umnest-info>
+  -DMACHINES=${PROJECT_SOURCE_DIR}/tests/topology/machines -P ${CMAKE_CURRENT_SOURCE_DIR}/info.cmake)
+
+set(tools ${PROJECT_SOURCE_DIR}/tools)
+add_executable(test_readers readers.c test_lines.c test_matrix_market.c test_table.c
+  ${tools}/column_runs/table.c ${tools}/column_runs/tabs.c ${tools}/column_runs/runs.c)
+target_link_libraries(test_readers PRIVATE market_reader PkgConfig::CUNIT m)
+umnest_strict(test_readers)
+add_test(NAME tools.readers COMMAND test_readers)
+
+# Calls a function of the program's test script, with any further arguments.
+function(program_test program name)
+  string(REPLACE "-" "_" script ${program}.sh)
+  add_test(NAME tools.${program}.${name}
+    COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/${script} $<TARGET_FILE:umnest-${program}> ${ARGN})
+  set_tests_properties(tools.${program}.${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+program_test(rowstats command_line common_command_line)
+foreach(name small unusual generated progress)
+  program_test(rowstats ${name} ${name})
+endforeach()
+foreach(name adder_dcop_05 Erdos971 hangGlider_2 lp_e226 rajat01)
+  program_test(rowstats ${name} real ${UMNEST_SHARED_DIR}/data/${name}.mtx)
+endforeach()
+
+program_test(column-runs command_line common_command_line)
+program_test(column-runs small small)
+program_test(column-runs extremes extremes)
+program_test(column-runs square random 301 257 40)
+# Both pass 65,535, the most blocks that a grid has in y.
+program_test(column-runs tall random 150001 2 5000)
+program_test(column-runs wide random 3 100003 3)

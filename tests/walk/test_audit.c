@@ -1,0 +1,122 @@
+/* Pointers that a shape forgot, found by um_audit and by strict mode. */
+#include "structures.h"
+
+typedef struct material {
+    double density;
+    double *table, *added_later;
+    void (*callback)(void *);
+    void *kept;
+} material;
+
+typedef struct library {
+    int64_t count;
+    material *materials;
+    void *log;
+} library;
+
+static void material_shape(um_walk *walk, const void *object, const void *context) {
+    const material *m = object;
+    UM_ARRAY(walk, m->table, 1);
+    UM_KEEP(walk, m->kept);
+    (void)context;
+}
+
+static void library_shape(um_walk *walk, const void *object, const void *context) {
+    const library *l = object;
+    UM_DROP(walk, l->log);
+    UM_STRUCTS(walk, l->materials, l->count, material_shape, context);
+}
+
+static library *make_library(void) {
+    library *l = ordinary(1, sizeof *l);
+    *l = (library){300, ordinary(300, sizeof(material)), l};
+    for (int i = 0; i < l->count; i++)
+        l->materials[i] = (material){i * 0.37, ordinary(1, sizeof(double)), .kept = l};
+    return l;
+}
+
+static um_status audit(const library *l) {
+    return um_audit(l, 1, sizeof *l, library_shape, NULL);
+}
+
+static void forgotten_pointer_has_a_path_and_an_offset(void) {
+    static double global;
+    library *l = make_library();
+    REQUIRE_OK(audit(l));
+    double local = 0, *places[] = {&global, &local, ordinary(1, 1), (double *)(void *)"literal"};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        l->materials[217].added_later = places[i];
+        REQUIRE(audit(l) == UM_ERROR_POINTER);
+        REQUIRE(error_starts(UM_ERROR_POINTER, "[0].materials[217] has at byte 16 the address"));
+    }
+    l->materials[5].callback = free;
+    REQUIRE_FAILS(audit(l), UM_ERROR_POINTER, "[5] has at byte 24 the address of host code");
+    REQUIRE(um_audit(l->materials + 5, 1, sizeof(material), material_shape, NULL) != UM_OK);
+    REQUIRE(error_starts(UM_ERROR_POINTER, "[0] has at byte 24"));
+}
+
+static void what_a_kernel_can_use_or_is_no_address_passes(void) {
+    library *l = make_library();
+    l->materials[0].added_later = um_malloc(test_arena(NULL), 8);
+    l->materials[1].added_later = (double *)4096;
+    l->materials[2].added_later = (double *)UINTPTR_MAX;
+    memcpy(l->materials[3].table, &l, sizeof l); /* no shape runs on a plain array */
+    REQUIRE_OK(audit(l));
+    REQUIRE_OK(um_audit(&l, 1, sizeof l, NULL, NULL));
+    REQUIRE_OK(um_audit(make_tree(0, 100, NULL), 1, sizeof(tree), tree_shape, NULL));
+    REQUIRE_OK(um_audit(make_ragged(100), 1, sizeof(ragged), ragged_shape, NULL));
+}
+
+typedef struct __attribute__((packed)) squeezed {
+    char tag;
+    char *name, *forgotten;
+} squeezed;
+
+static void squeezed_shape(um_walk *walk, const void *object, const void *context) {
+    UM_STRING(walk, ((const squeezed *)object)->name);
+    (void)context;
+}
+
+static void pointer_in_a_packed_struct(void) {
+    squeezed all[] = {{1, "first", NULL}, {2, "second", NULL}};
+    REQUIRE_OK(um_audit(all, 2, sizeof *all, squeezed_shape, NULL));
+    all[1].forgotten = "third";
+    REQUIRE_FAILS(um_audit(all, 2, sizeof *all, squeezed_shape, NULL), UM_ERROR_POINTER,
+                  "[1] has at byte 9");
+}
+
+static void kept_pointer_is_copied_both_ways(void) {
+    um_arena *arena = test_arena(NULL);
+    library *l = make_library(),
+            *clone = checked_clone(arena, l, 1, sizeof *l, library_shape, NULL);
+    REQUIRE(clone->materials[7].kept == l);
+    clone->materials[7].kept = arena;
+    REQUIRE(um_clone_pull(arena, clone) == UM_OK && l->materials[7].kept == arena);
+    l->materials[7].kept = &l;
+    REQUIRE(um_clone_push(arena, clone) == UM_OK && clone->materials[7].kept == &l);
+}
+
+static void strict_mode_audits_clones_and_checks(void) {
+    library *l = make_library();
+    l->materials[9].added_later = ordinary(1, 1);
+    library *careless = checked_clone(test_arena(NULL), l, 1, sizeof *l, library_shape, NULL);
+    um_arena *arena = strict_arena(NULL);
+    REQUIRE_NULL(um_clone(arena, l, 1, sizeof *l, library_shape, NULL), UM_ERROR_POINTER,
+                 "[0].materials[9] has at byte 16");
+    REQUIRE(stats_of(arena).allocations == 0);
+    REQUIRE_FAILS(um_check(careless, 1, sizeof *l, library_shape, NULL), UM_ERROR_POINTER,
+                  "[0].materials[9] has at byte 16");
+    l->materials[9].added_later = NULL;
+    checked_clone(arena, l, 1, sizeof *l, library_shape, NULL);
+}
+
+int main(int argc, char **argv) {
+    const CU_TestInfo tests[] = {
+        TEST(forgotten_pointer_has_a_path_and_an_offset),
+        TEST(what_a_kernel_can_use_or_is_no_address_passes),
+        TEST(pointer_in_a_packed_struct),
+        TEST(kept_pointer_is_copied_both_ways),
+        TEST(strict_mode_audits_clones_and_checks),
+    };
+    return test_every_kind(argc, argv, tests, COUNT_OF(tests));
+}

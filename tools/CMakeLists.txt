@@ -1,0 +1,8 @@
+if(UMNEST_SHAPES)
+  add_subdirectory(shapes)
+endif()
+if(UMNEST_PROGRAMS)
+  foreach(folder info text rowstats column_runs)
+    add_subdirectory(${folder})
+  endforeach()
+endif()

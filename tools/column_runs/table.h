@@ -1,0 +1,18 @@
+/* Reads a table of integers. docs/programs.md has the rules. */
+#ifndef TOOLS_COLUMN_RUNS_TABLE_H
+#define TOOLS_COLUMN_RUNS_TABLE_H
+
+#include "../text/lines.h"
+
+#define TABLE_MAX_VALUES ((size_t)100000000)
+#define TABLE_MAX_LINE ((size_t)1 << 30)
+
+typedef struct integer_table {
+    size_t rows, columns;
+    int64_t *values; /* row after row */
+} integer_table;
+
+/* The caller frees `values`. On failure the table is empty and reader->error says why. */
+bool table_read(line_reader *reader, size_t max_values, integer_table *table);
+
+#endif

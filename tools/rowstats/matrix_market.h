@@ -1,0 +1,22 @@
+/* Reads a Matrix Market file. docs/programs.md has the rules. */
+#ifndef TOOLS_ROWSTATS_MATRIX_MARKET_H
+#define TOOLS_ROWSTATS_MATRIX_MARKET_H
+
+#include "../text/lines.h"
+
+typedef struct market_entry {
+    uint32_t row, column; /* counted from 0; the limits on the sizes keep them in range */
+    double value;
+} market_entry;
+
+typedef struct market_matrix {
+    size_t rows, columns;
+    size_t count;
+    market_entry *entries; /* in the file's order, each followed by its mirror image if any */
+} market_matrix;
+
+/* The caller frees `entries`. On failure the matrix is empty and reader->error says why.
+ * Memory follows what the file holds, not what its header promises. */
+bool market_read(line_reader *reader, market_matrix *matrix);
+
+#endif
