@@ -165,8 +165,8 @@ um_rows umi_launch_add_rows_like(umi_launch *launch, const char *name, const voi
                          umi_fit_rows(&(umi_demand){name, like, data, size, true}, launch->stream));
         return um_rows_view(data, NULL, like->count, 0, size, type);
     }
-    um_rows rows = um_laid_out_(um_layout_of_(like), data, like->lengths, like->count, like->width,
-                                size, type);
+    um_rows rows =
+        um_laid_out_(like->layout, data, like->lengths, like->count, like->width, size, type);
     rows.stride = like->stride;
     UMI_LAUNCH_CHECK(launch, judge_flat_like(launch, name, &rows, like, access));
     return rows;
@@ -247,7 +247,7 @@ um_status umi_require_apart(const char *kernel, const void *out, const void *in)
 }
 
 um_status umi_require_numbers(const char *kernel, const um_rows *rows) {
-    size_t size = umi_traits_of(um_element_type_(rows)).size;
+    size_t size = umi_traits_of(rows->type).size;
     if (size == 0 || rows->element_size != size)
         return UMI_FAIL(
             UM_ERROR_ARGUMENT,

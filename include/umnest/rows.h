@@ -8,15 +8,8 @@
 
 #include <umnest/base.h>
 
-/* C++ would otherwise allow no value above the named ones, and views use the higher bits. */
-#if defined(__cplusplus) && __cplusplus >= 201103L
-#define UM_ANY_INT_ : int
-#else
-#define UM_ANY_INT_
-#endif
-
 /** The type of a view's elements. */
-typedef enum um_type UM_ANY_INT_ {
+typedef enum um_type {
     UM_TYPE_OTHER = 0,  /**< Any other type. It can be copied and transposed, but not summed. */
     UM_TYPE_FLOAT = 1,  /**< `float`. */
     UM_TYPE_DOUBLE = 2, /**< `double`. */
@@ -24,10 +17,20 @@ typedef enum um_type UM_ANY_INT_ {
     UM_TYPE_INT64 = 4   /**< `int64_t`. */
 } um_type;
 
+/** @cond */
+typedef enum um_layout_ {
+    UM_LAYOUT_TABLE_ = 0,
+    UM_LAYOUT_INT_LENGTHS_ = 1,
+    UM_LAYOUT_FLAT_ = 2,
+    UM_LAYOUT_OFFSETS32_ = 3,
+    UM_LAYOUT_OFFSETS64_ = 4
+} um_layout_;
+/** @endcond */
+
 /** A view of rows. Make one with a macro of this header.
  *
  * The fields are described for a `T **` with `size_t` lengths or none. In the other views, only
- * `count`, `stride` and `element_size` are for you to read. */
+ * `count`, `stride`, `element_size` and `type` are for you to read. */
 typedef struct um_rows {
     const void *table;     /**< The `T **`. */
     const size_t *lengths; /**< One for each row, or NULL if the rows are even. */
@@ -36,6 +39,7 @@ typedef struct um_rows {
     size_t stride; /**< Nonzero promises that row i starts `i * stride` elements after row 0. */
     size_t element_size; /**< The bytes in one element. */
     um_type type;        /**< The elements' type. */
+    um_layout_ layout;   /**< Zero for a `T **` with `size_t` lengths or none. The macros set it. */
 } um_rows;
 
 /** Views `count` rows of `width` elements, reached through a `T **`. */
@@ -67,7 +71,7 @@ static inline um_rows um_rows_view(const void *table, const size_t *lengths, siz
     /* Ragged rows keep an impossible width only if their lengths are missing, which is an error. */
     um_rows rows = {
         table, lengths,      count, width == SIZE_MAX && (lengths || !count) ? 0 : width,
-        0,     element_size, type};
+        0,     element_size, type,  UM_LAYOUT_TABLE_};
     return rows;
 }
 
@@ -77,26 +81,9 @@ static inline um_rows um_rows_view(const void *table, const size_t *lengths, siz
 /** @cond */
 /* The rest is what the macros expand to. <umnest/detail/layout.h> reads the result. */
 
-/* It is kept in a view's `type`, above the element's. */
-typedef enum um_layout_ {
-    UM_LAYOUT_TABLE_ = 0,
-    UM_LAYOUT_INT_LENGTHS_ = 1,
-    UM_LAYOUT_FLAT_ = 2,
-    UM_LAYOUT_OFFSETS32_ = 3,
-    UM_LAYOUT_OFFSETS64_ = 4
-} um_layout_;
-
-enum { UM_TYPE_BITS_ = 8 };
-
 static inline um_rows um_laid_out_(um_layout_ laid_out, const void *data, const void *extents,
                                    size_t count, size_t width, size_t element_size, um_type type) {
-    um_rows rows = {data,
-                    (const size_t *)extents,
-                    count,
-                    width,
-                    0,
-                    element_size,
-                    (um_type)((int)laid_out << UM_TYPE_BITS_ | (int)type)};
+    um_rows rows = {data, (const size_t *)extents, count, width, 0, element_size, type, laid_out};
     return rows;
 }
 

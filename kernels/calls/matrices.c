@@ -11,8 +11,8 @@ static void add_matrix(umi_launch *launch, const char *name, um_rows *matrix, si
     if (!umi_is_even(matrix))
         launch->status = UMI_FAIL(UM_ERROR_ARGUMENT,
                                   "%s is ragged; view a matrix with UM_ROWS or UM_FLAT_ROWS", name);
-    else if (um_element_type_(matrix) != um_element_type_(like) ||
-             matrix->element_size != like->element_size || !like->element_size)
+    else if (matrix->type != like->type || matrix->element_size != like->element_size ||
+             !like->element_size)
         launch->status =
             UMI_FAIL(UM_ERROR_ARGUMENT, "%s has another element type; use one type for all", name);
     else if (matrix->count != count || matrix->width != width)
@@ -37,7 +37,7 @@ um_status um_matrix_transpose(um_rows out, um_rows in, um_stream stream) {
 }
 
 static um_status require_reals(const char *kernel, const um_rows *matrix) {
-    if (umi_traits_of(um_element_type_(matrix)).fraction_bits == 0)
+    if (umi_traits_of(matrix->type).fraction_bits == 0)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "%s: the elements are of another type; use float or double", kernel);
     return umi_require_numbers(kernel, matrix);

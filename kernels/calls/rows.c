@@ -13,7 +13,7 @@ um_status um_reduce_rows_typed_(um_rows rows, um_reduction reduction, void *resu
     if ((unsigned)reduction > UM_REDUCE_MAX)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "%s: %d is not a um_reduction", launch.kernel,
                         (int)reduction);
-    um_type type = um_element_type_(&rows);
+    um_type type = rows.type;
     type = reduction == UM_REDUCE_SUM ? umi_traits_of(type).sum_type : type;
     umi_launch_add_rows(&launch, "rows", &rows, UMI_READS_THROUGH);
     umi_launch_add(&launch, "results", results, rows.count, umi_traits_of(type).size, UMI_WRITES);
@@ -45,7 +45,7 @@ um_status um_locate_rows(um_rows rows, um_reduction reduction, int64_t *position
 um_status um_scan_rows(um_rows out, um_rows in, um_stream stream) {
     umi_launch launch = {.kernel = __func__, .stream = stream};
     UMI_TRY(umi_require_numbers(__func__, &in));
-    if (um_element_type_(&out) != um_element_type_(&in) || out.element_size != in.element_size)
+    if (out.type != in.type || out.element_size != in.element_size)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "%s: out has another element type; use one type for both", __func__);
     if (out.count != in.count)
@@ -104,9 +104,9 @@ static um_status count_runs(um_rows *rows, run_output values, run_output counts,
     UMI_TRY(umi_require_numbers(launch.kernel, rows));
     UMI_TRY(umi_require_apart(launch.kernel, values.data, rows->table));
     umi_launch_add_rows(&launch, "rows", rows, UMI_READS_THROUGH);
-    UMI_LAUNCH_CHECK(&launch, umi_require_type("values", values.pointee, um_element_type_(rows)));
+    UMI_LAUNCH_CHECK(&launch, umi_require_type("values", values.pointee, rows->type));
     out.values = umi_launch_add_rows_like(&launch, "values", values.data, values.flat, rows,
-                                          um_element_type_(rows), UMI_WRITES_THROUGH);
+                                          rows->type, UMI_WRITES_THROUGH);
     out.counts = umi_launch_add_rows_like(&launch, "counts", counts.data, counts.flat, rows,
                                           UM_TYPE_INT64, UMI_WRITES_THROUGH);
     if (values.flat)
@@ -142,7 +142,7 @@ static um_status fail_without_gpu(void) {
 
 /* A struct and a number of the same size may stand for each other, but two numbers may not. */
 static um_status require_template_type(const um_row_call_ *call) {
-    um_type given = um_element_type_(&call->rows);
+    um_type given = call->rows.type;
     if (call->element_size == call->rows.element_size &&
         (call->type == given || call->type == UM_TYPE_OTHER || given == UM_TYPE_OTHER))
         return UM_OK;

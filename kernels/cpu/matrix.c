@@ -22,15 +22,14 @@ typedef struct matrix_job {
 #include "cpu/matrix_typed.h"
 
 um_status umi_combine_cpu(const um_rows *out, const um_rows *a, const um_rows *b, double factor) {
-    umi_visit_rows(a, SIZE_MAX,
-                   um_element_type_(a) == UM_TYPE_FLOAT ? float_combine : double_combine,
+    umi_visit_rows(a, SIZE_MAX, a->type == UM_TYPE_FLOAT ? float_combine : double_combine,
                    &(matrix_job){out, a, b, factor});
     return UM_OK;
 }
 
 um_status umi_multiply_cpu(const um_rows *out, const um_rows *a, const um_rows *b) {
     umi_parallel(umi_threads_for(a->count * a->width * b->width * a->element_size), a->count, BAND,
-                 um_element_type_(a) == UM_TYPE_FLOAT ? float_multiply : double_multiply,
+                 a->type == UM_TYPE_FLOAT ? float_multiply : double_multiply,
                  &(matrix_job){out, a, b, 1});
     return UM_OK;
 }

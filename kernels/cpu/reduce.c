@@ -58,14 +58,13 @@ typedef struct piece_job {
 um_status umi_reduce_cpu(const um_rows *rows, um_reduction reduction, void *results) {
     static umi_row_visitor *const by_type[] = {UMI_NUMBER_TYPES(LIST_REDUCE)};
     const size_t worth_threads_of_its_own = 16 * UMI_BYTES_PER_THREAD / rows->element_size;
-    umi_visit_rows(rows, worth_threads_of_its_own, by_type[um_element_type_(rows)],
+    umi_visit_rows(rows, worth_threads_of_its_own, by_type[rows->type],
                    &(reduce_job){reduction, results});
     return UM_OK;
 }
 
 um_status umi_locate_cpu(const um_rows *rows, um_reduction reduction, int64_t *positions) {
     static umi_row_visitor *const by_type[] = {UMI_NUMBER_TYPES(LIST_LOCATE)};
-    umi_visit_rows(rows, SIZE_MAX, by_type[um_element_type_(rows)],
-                   &(reduce_job){reduction, positions});
+    umi_visit_rows(rows, SIZE_MAX, by_type[rows->type], &(reduce_job){reduction, positions});
     return UM_OK;
 }

@@ -9,9 +9,9 @@ static bool same_real(double a, double b) {
 }
 
 static bool equals_next(const um_rows *rows, const void *row, size_t i) {
-    if (um_element_type_(rows) == UM_TYPE_FLOAT)
+    if (rows->type == UM_TYPE_FLOAT)
         return same_real(((const float *)row)[i], ((const float *)row)[i + 1]);
-    if (um_element_type_(rows) == UM_TYPE_DOUBLE)
+    if (rows->type == UM_TYPE_DOUBLE)
         return same_real(((const double *)row)[i], ((const double *)row)[i + 1]);
     return umi_word_at(row, i, rows->element_size) == umi_word_at(row, i + 1, rows->element_size);
 }

@@ -27,6 +27,6 @@
 
 um_status umi_scan_cpu(const um_rows *out, const um_rows *in) {
     static umi_row_visitor *const by_type[] = {UMI_NUMBER_TYPES(LIST)};
-    umi_visit_rows(in, SIZE_MAX, by_type[um_element_type_(in)], out);
+    umi_visit_rows(in, SIZE_MAX, by_type[in->type], out);
     return UM_OK;
 }

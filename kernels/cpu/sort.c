@@ -42,7 +42,7 @@ static void merge_sort(item *items, size_t count, item *spare) {
 static void sort_row(const um_rows *keys, size_t row, int32_t *ids, item *items) {
     void *values = umi_row_start(keys, row);
     size_t length = um_row_at_(keys, row).length, size = keys->element_size;
-    umi_sort_code code = umi_sort_code_for(um_element_type_(keys));
+    umi_sort_code code = umi_sort_code_for(keys->type);
     uint64_t sign = UINT64_C(1) << (8 * size - 1), all = sign | (sign - 1);
     for (size_t i = 0; i < length; i++) {
         uint64_t bits = umi_word_at(values, i, size);

@@ -23,7 +23,7 @@ static cublasStatus_t multiply(cublasHandle_t *handle, const um_rows *out, const
     if (status != CUBLAS_STATUS_SUCCESS)
         return status;
     int height = (int)a->count, depth = (int)a->width, width = (int)b->width;
-    if (!um_has_table_(a) && um_element_type_(a) == UM_TYPE_FLOAT)
+    if (!um_has_table_(a) && a->type == UM_TYPE_FLOAT)
         return cublasSgemm(*handle, CUBLAS_OP_N, CUBLAS_OP_N, width, height, depth, &(float){1},
                            b->table, (int)b->stride, a->table, (int)a->stride, &(float){0},
                            (float *)out->table, (int)out->stride);

@@ -111,7 +111,7 @@ um_status combine(const um_rows &out, const um_rows &a, const um_rows &b, double
 um_status umi_combine_gpu(const um_rows *out, const um_rows *a, const um_rows *b, double factor,
                           um_stream stream) {
     const um_rows none = um_laid_out_(UM_LAYOUT_FLAT_, nullptr, nullptr, 0, 0, 0, UM_TYPE_OTHER);
-    return (um_element_type_(a) == UM_TYPE_FLOAT
+    return (a->type == UM_TYPE_FLOAT
                 ? matrices::combine<float>
                 : matrices::combine<double>)(*out, *a, b ? *b : none, factor, stream);
 }

@@ -64,7 +64,7 @@ um_status multiply_spaced(um_rows (&operands)[OPERANDS], const void **cells, cud
         if (any_table && !um_has_table_(&matrix)) {
             UMI_TRY(launch(set_pointer, 1, 1, stream, cells, matrix.table));
             matrix.table = cells++;
-            matrix.type = um_element_type_(&matrix);
+            matrix.layout = UM_LAYOUT_TABLE_;
         }
     }
     return umi_blas_multiply(&operands[OUT], &operands[A], &operands[B], stream);
@@ -82,7 +82,7 @@ um_status multiply_packed(const um_rows (&given)[OPERANDS], char *memory, cudaSt
         if (pitch_of(given[o]))
             continue;
         spaced[o] = um_laid_out_(UM_LAYOUT_FLAT_, memory, nullptr, given[o].count, given[o].width,
-                                 given[o].element_size, um_element_type_(&given[o]));
+                                 given[o].element_size, given[o].type);
         memory += stand_in_bytes(given[o]);
         if (o != OUT)
             UMI_TRY(umi_combine_gpu(&spaced[o], &given[o], nullptr, 1, stream));
@@ -100,7 +100,7 @@ um_status umi_multiply_gpu(const um_rows *out, const um_rows *a, const um_rows *
                            um_stream stream) {
     using namespace matrices;
     const auto directly =
-        um_element_type_(a) == UM_TYPE_FLOAT ? launch_directly<float> : launch_directly<double>;
+        a->type == UM_TYPE_FLOAT ? launch_directly<float> : launch_directly<double>;
     if (a->count * a->width <= DIRECT_LIMIT / b->width && a->width <= DIRECT_TERMS)
         return directly(out, a, b, stream);
 

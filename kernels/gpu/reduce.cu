@@ -200,7 +200,7 @@ um_status locate(const um_rows *rows, bool is_max, int64_t *positions, T least, 
 um_status umi_reduce_gpu(const um_rows *rows, um_reduction reduction, void *results,
                          um_stream stream) {
 #define REDUCE(id, T, Total, total_id, fraction_bits, least, most)                                 \
-    if (um_element_type_(rows) == id)                                                              \
+    if (rows->type == id)                                                                          \
         return reduce<T, Total>(rows, reduction, results, least, most, stream);
     UMI_NUMBER_TYPES(REDUCE)
     __builtin_unreachable();
@@ -209,7 +209,7 @@ um_status umi_reduce_gpu(const um_rows *rows, um_reduction reduction, void *resu
 um_status umi_locate_gpu(const um_rows *rows, um_reduction reduction, int64_t *positions,
                          um_stream stream) {
 #define LOCATE(id, T, Total, total_id, fraction_bits, least, most)                                 \
-    if (um_element_type_(rows) == id)                                                              \
+    if (rows->type == id)                                                                          \
         return locate<T>(rows, reduction == UM_REDUCE_MAX, positions, least, most, stream);
     UMI_NUMBER_TYPES(LOCATE)
     __builtin_unreachable();

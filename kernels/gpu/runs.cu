@@ -199,8 +199,6 @@ um_status count(const um_rows *rows, const umi_runs *out, cudaStream_t stream) {
 
 um_status umi_runs_gpu(const um_rows *rows, const umi_runs *out, um_stream stream) {
     if (rows->element_size == 4)
-        return (um_element_type_(rows) == UM_TYPE_FLOAT ? count<float> : count<int32_t>)(rows, out,
-                                                                                         stream);
-    return (um_element_type_(rows) == UM_TYPE_DOUBLE ? count<double> : count<int64_t>)(rows, out,
-                                                                                       stream);
+        return (rows->type == UM_TYPE_FLOAT ? count<float> : count<int32_t>)(rows, out, stream);
+    return (rows->type == UM_TYPE_DOUBLE ? count<double> : count<int64_t>)(rows, out, stream);
 }

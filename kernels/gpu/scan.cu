@@ -274,7 +274,7 @@ um_status scan(const um_rows *out, const um_rows *in, cudaStream_t stream) {
 
 um_status umi_scan_gpu(const um_rows *out, const um_rows *in, um_stream stream) {
 #define SCAN(id, T, ...)                                                                           \
-    if (um_element_type_(in) == id)                                                                \
+    if (in->type == id)                                                                            \
         return scan<T>(out, in, stream);
     UMI_NUMBER_TYPES(SCAN)
     __builtin_unreachable();

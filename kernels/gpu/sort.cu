@@ -32,7 +32,7 @@ um_status describe(const um_rows *keys, const um_rows *ids, Job *job) {
     UMI_TRY(umi_device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, &shared_bytes));
     job->keys = *keys;
     job->ids = ids ? *ids : um_rows{};
-    job->code = umi_sort_code_for(um_element_type_(keys));
+    job->code = umi_sort_code_for(keys->type);
     job->longest_short = WARP * most_items(keys->element_size, ids);
     const size_t block_items = shared_bytes / item_bytes - LAST_CLASS * SPARE_SLOTS;
     job->block_warps = smaller<unsigned>(block_items / job->longest_short, MOST_BLOCK_WARPS);

@@ -15,8 +15,7 @@ typedef struct umi_view_sizes {
 } umi_view_sizes;
 
 static inline bool umi_is_even(const um_rows *rows) {
-    return um_layout_of_(rows) == UM_LAYOUT_FLAT_ ||
-           (um_layout_of_(rows) == UM_LAYOUT_TABLE_ && !rows->lengths);
+    return rows->layout == UM_LAYOUT_FLAT_ || (rows->layout == UM_LAYOUT_TABLE_ && !rows->lengths);
 }
 
 static inline const char *umi_extents_name(const um_rows *rows) {
@@ -36,8 +35,8 @@ static inline um_status umi_flat_bytes(const um_rows *rows, size_t *bytes) {
 
 /* Tests all that can be without reading through the view. */
 static inline um_status umi_view_measure(const um_rows *rows, umi_view_sizes *sizes) {
-    um_layout_ layout = um_layout_of_(rows);
-    size_t number_size = umi_traits_of(um_element_type_(rows)).size, table_bytes = 0;
+    um_layout_ layout = rows->layout;
+    size_t number_size = umi_traits_of(rows->type).size, table_bytes = 0;
     *sizes = (umi_view_sizes){0, 0};
     if (layout > UM_LAYOUT_OFFSETS64_ || (!um_has_table_(rows) && rows->element_size == 0))
         return UMI_FAIL(UM_ERROR_ARGUMENT, "the view is malformed; make it with a macro of rows.h");
@@ -61,7 +60,7 @@ static inline um_status umi_view_measure(const um_rows *rows, umi_view_sizes *si
 /* The rest read a view's lengths or offsets, but never its table. */
 
 static inline size_t umi_offset_at(const um_rows *rows, size_t index) {
-    return um_layout_of_(rows) == UM_LAYOUT_OFFSETS32_
+    return rows->layout == UM_LAYOUT_OFFSETS32_
                ? ((const uint32_t *)(const void *)rows->lengths)[index]
                : rows->lengths[index];
 }
@@ -69,12 +68,12 @@ static inline size_t umi_offset_at(const um_rows *rows, size_t index) {
 /* A negative length, or offsets that fall, give more than PTRDIFF_MAX. 32-bit offsets may be signed
  * or not, so a step of 2^31 or more is taken for a fall. */
 static inline size_t umi_length_at(const um_rows *rows, size_t row) {
-    if (um_layout_of_(rows) == UM_LAYOUT_INT_LENGTHS_)
+    if (rows->layout == UM_LAYOUT_INT_LENGTHS_)
         return (size_t)((const int *)(const void *)rows->lengths)[row];
     if (!um_has_offsets_(rows))
         return umi_is_even(rows) ? rows->width : rows->lengths[row];
     size_t length = umi_offset_at(rows, row + 1) - umi_offset_at(rows, row);
-    return um_layout_of_(rows) == UM_LAYOUT_OFFSETS32_ && length > INT32_MAX ? SIZE_MAX : length;
+    return rows->layout == UM_LAYOUT_OFFSETS32_ && length > INT32_MAX ? SIZE_MAX : length;
 }
 
 static inline um_status umi_check_length(const um_rows *rows, size_t row) {

@@ -50,8 +50,8 @@ static bool rows_adjoin(const um_rows *source) {
 /* A view of single bytes may stand for anything. */
 static um_status check_type(const char *name, const um_rows *rows, um_pointee_ pointee,
                             size_t extent, size_t bytes) {
-    if (umi_traits_of(um_element_type_(rows)).size)
-        UMI_TRY(umi_require_type(name, pointee, um_element_type_(rows)));
+    if (umi_traits_of(rows->type).size)
+        UMI_TRY(umi_require_type(name, pointee, rows->type));
     return umi_require_elements(name, rows->element_size == 1 ? UM_BYTES_ : pointee, extent,
                                 rows->element_size, bytes);
 }

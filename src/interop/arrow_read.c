@@ -103,7 +103,7 @@ static um_status refuse_nulls(const struct ArrowArray *array, size_t first, size
 }
 
 static size_t offset_size_of(const um_rows *rows) {
-    return um_layout_of_(rows) == UM_LAYOUT_OFFSETS32_ ? sizeof(int32_t) : sizeof(int64_t);
+    return rows->layout == UM_LAYOUT_OFFSETS32_ ? sizeof(int32_t) : sizeof(int64_t);
 }
 
 static um_status read_offset(const umi_arrow_column *c, size_t index, int64_t *offset) {

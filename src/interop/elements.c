@@ -56,7 +56,7 @@ static um_status find_named(const char *name, const umi_element **element) {
 um_status umi_element_of_rows(const um_rows *rows, const char *name, const umi_element **element) {
     const umi_element *own = NULL;
     for (const umi_element *e = elements; e->type != UM_TYPE_OTHER; e++)
-        own = e->type == um_element_type_(rows) ? e : own;
+        own = e->type == rows->type ? e : own;
     if (!own && !name)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "the view does not know its %zu-byte elements; name their type, such as "

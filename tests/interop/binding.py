@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 TYPES = {"float32": 1, "float64": 2, "int32": 3, "int64": 4}  # um_type
-FLAT, OFFSETS32 = 2 << 8, 3 << 8  # as the macros of rows.h mark a view
+FLAT, OFFSETS32 = 2, 3  # the layouts of rows.h
 SIZE_MAX = 2**64 - 1
 VERSIONED, LEGACY = b"dltensor_versioned", b"dltensor"
 CPU, CUDA = 1, 2
@@ -27,6 +27,7 @@ class Rows(c.Structure):
         ("stride", c.c_size_t),
         ("element_size", c.c_size_t),
         ("type", c.c_int),
+        ("layout", c.c_int),
     )
 
 
@@ -146,8 +147,8 @@ class ArenaTest(unittest.TestCase):
         start = malloc(self.arena, values.nbytes)
         c.memmove(start, values.tobytes(), values.nbytes)
         count, width = np.atleast_2d(values).shape
-        kind = FLAT | TYPES.get(values.dtype.name, 0)
-        return Rows(start, None, count, width, 0, values.itemsize, kind)
+        kind = TYPES.get(values.dtype.name, 0)
+        return Rows(start, None, count, width, 0, values.itemsize, kind, FLAT)
 
     def imported(self, array: Any, name: str) -> list[list[Any]]:
         capsule, rows = capsule_of(array), Rows()

@@ -27,7 +27,7 @@ um_rows counted_ragged(um_arena *arena) {
 
 bool rows_are(um_rows rows, const char *text) {
     char seen[256] = "", *end = seen;
-    REQUIRE(um_element_type_(&rows) == UM_TYPE_INT32 && rows.element_size == sizeof(int));
+    REQUIRE(rows.type == UM_TYPE_INT32 && rows.element_size == sizeof(int));
     for (size_t i = 0; i < rows.count; i++) {
         um_row_ row = um_row_at_(&rows, i);
         end = stpcpy(end, i ? "|" : "");

@@ -35,9 +35,9 @@ class Given:
 class WithPyArrow(um.ArenaTest):
     def ragged(self, values: Any, offsets: list[int]) -> um.Rows:
         flat, cuts = self.store(values), self.store(np.array(offsets, "int32"))
-        kind = um.OFFSETS32 | um.TYPES.get(values.dtype.name, 0)
+        count, kind = len(offsets) - 1, um.TYPES.get(values.dtype.name, 0)
         return um.Rows(
-            flat.table, cuts.table, len(offsets) - 1, um.SIZE_MAX, 0, values.itemsize, kind
+            flat.table, cuts.table, count, um.SIZE_MAX, 0, values.itemsize, kind, um.OFFSETS32
         )
 
     def copied(self, array: Any, dtype: str) -> list[list[Any]]:

@@ -89,7 +89,7 @@ void set_number(um_type type, void *array, size_t index, long double value) {
 }
 
 void fill_rows(const fixture *rows, int64_t range, int divisor) {
-    um_type type = um_element_type_(&rows->view);
+    um_type type = rows->view.type;
     for (size_t i = 0; i < rows->view.count; i++)
         for (size_t j = 0; j < rows->lengths[i]; j++) {
             long double whole = (long double)((int64_t)test_below(2 * (size_t)range + 1) - range);

@@ -15,6 +15,20 @@ static bool same_bits(const void *a, const void *b, size_t bytes) {
     return memcmp(a, b, bytes) == 0;
 }
 
+static void every_view_tells_its_element_type(void) {
+    float values[2] = {0}, *table[] = {values};
+    const int narrow[] = {0, 2};
+    const size_t wide[] = {0, 2};
+    const um_rows views[] = {UM_ROWS(table, 1, 2),
+                             UM_RAGGED_ROWS(table, 1, wide),
+                             UM_RAGGED_ROWS(table, 1, narrow),
+                             UM_FLAT_ROWS(values, 1, 2),
+                             UM_OFFSET_ROWS(values, 1, narrow),
+                             UM_OFFSET_ROWS(values, 1, wide)};
+    for (size_t i = 0; i < COUNT_OF(views); i++)
+        CU_ASSERT(views[i].type == UM_TYPE_FLOAT);
+}
+
 static void every_view_is_reduced_located_and_scanned(void) {
     um_arena *arena = test_arena(NULL);
     int32_t *values = PLACED(arena, int32_t, 9, 4, 1, 9, 2, 7), *sums = um_calloc(arena, 4, 4);
@@ -91,7 +105,7 @@ static void bad_views_are_refused(void) {
             promised = UM_ROWS(swapped, 2, 3), unknown = promised;
     crowded.stride = strided.stride = 2;
     promised.stride = 3;
-    unknown.type = (um_type)(UM_TYPE_FLOAT | 9 << UM_TYPE_BITS_);
+    unknown.layout = (um_layout_)9;
     require_refused(crowded, sums, UM_ERROR_ARGUMENT, "less than the width");
     require_refused(strided, sums, UM_ERROR_ARGUMENT, "no stride");
     require_refused(promised, sums, UM_ERROR_ARGUMENT, "row 1 of rows is not where a stride");
@@ -174,6 +188,7 @@ static void kernels_work_in_strict_mode(void) {
 
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
+        TEST(every_view_tells_its_element_type),
         TEST(every_view_is_reduced_located_and_scanned),
         TEST(compressed_rows_need_no_table_for_their_outputs),
         TEST(flat_rows_are_matrices),

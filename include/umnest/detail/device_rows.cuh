@@ -20,7 +20,7 @@ struct Rows {
      * once, outside `use`, so that the loads for several rows can be under way together. */
     template <typename Use>
     __device__ __forceinline__ void with_finder(Use use) const {
-        const um_layout_ laid_out = um_layout_of_(&view);
+        const um_layout_ laid_out = view.layout;
         if (laid_out == UM_LAYOUT_OFFSETS32_)
             use([this](size_t i) { return in(UM_LAYOUT_OFFSETS32_, i); });
         else if (laid_out == UM_LAYOUT_TABLE_)
@@ -35,9 +35,9 @@ struct Rows {
 
     /* Starts fetching what says where row i lies. */
     __device__ __forceinline__ void prefetch_place(size_t i) const {
-        if (um_layout_of_(&view) == UM_LAYOUT_OFFSETS32_)
+        if (view.layout == UM_LAYOUT_OFFSETS32_)
             prefetch((const uint32_t *)view.lengths + i);
-        if (um_layout_of_(&view) == UM_LAYOUT_TABLE_) {
+        if (view.layout == UM_LAYOUT_TABLE_) {
             prefetch((void *const *)view.table + i);
             if (view.lengths)
                 prefetch((const size_t *)view.lengths + i);
@@ -45,7 +45,7 @@ struct Rows {
     }
 
     __device__ __forceinline__ Row<T> operator[](size_t i) const {
-        return in(um_layout_of_(&view), i);
+        return in(view.layout, i);
     }
 
     __device__ __forceinline__ Row<T> in(um_layout_ laid_out, size_t i) const {

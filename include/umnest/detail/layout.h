@@ -21,21 +21,12 @@ typedef struct um_row_ {
     size_t length;
 } um_row_;
 
-UM_ANYWHERE_ um_layout_ um_layout_of_(const um_rows *rows) {
-    return (um_layout_)((unsigned)rows->type >> UM_TYPE_BITS_);
-}
-
-UM_ANYWHERE_ um_type um_element_type_(const um_rows *rows) {
-    return (um_type)((unsigned)rows->type & ((1U << UM_TYPE_BITS_) - 1));
-}
-
 UM_ANYWHERE_ bool um_has_table_(const um_rows *rows) {
-    return um_layout_of_(rows) == UM_LAYOUT_TABLE_ || um_layout_of_(rows) == UM_LAYOUT_INT_LENGTHS_;
+    return rows->layout == UM_LAYOUT_TABLE_ || rows->layout == UM_LAYOUT_INT_LENGTHS_;
 }
 
 UM_ANYWHERE_ bool um_has_offsets_(const um_rows *rows) {
-    return um_layout_of_(rows) == UM_LAYOUT_OFFSETS32_ ||
-           um_layout_of_(rows) == UM_LAYOUT_OFFSETS64_;
+    return rows->layout == UM_LAYOUT_OFFSETS32_ || rows->layout == UM_LAYOUT_OFFSETS64_;
 }
 
 /* A kernel cannot refuse bad offsets, so a row is cut to end by the last offset and within the
@@ -75,7 +66,7 @@ UM_ANYWHERE_ um_row_ um_row_in_(const um_rows *rows, um_layout_ laid_out, size_t
 }
 
 UM_ANYWHERE_ um_row_ um_row_at_(const um_rows *rows, size_t i) {
-    return um_row_in_(rows, um_layout_of_(rows), rows->element_size, i);
+    return um_row_in_(rows, rows->layout, rows->element_size, i);
 }
 
 #endif
