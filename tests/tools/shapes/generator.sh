@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # End-to-end tests of umnest-shapes: its messages, its drafts, and how its output compiles.
-. "$(dirname "$0")/../programs/expect.sh"
+# shellcheck source=tests/tools/expect.sh
+. "$(dirname "$0")/../expect.sh"
 
 strict="-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror"
 cp "$here/model.h" "$here/model.shapes" .
