@@ -1,7 +1,6 @@
 # The C objects link nothing, so that tests can put the double in the CUDA runtime's place.
-add_library(umnest_kernels_c OBJECT
-  launch.c calls/batches.c calls/maps.c calls/matrices.c calls/rows.c
-  cpu/map.c cpu/matrix.c cpu/reduce.c cpu/rows.c cpu/runs.c cpu/scan.c cpu/sort.c cpu/transpose.c)
+file(GLOB c_sources CONFIGURE_DEPENDS */call.c */cpu.c)
+add_library(umnest_kernels_c OBJECT gate.c ${c_sources})
 target_include_directories(umnest_kernels_c PUBLIC
   . ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 umnest_strict(umnest_kernels_c)
@@ -14,13 +13,14 @@ set_target_properties(umnest_kernels PROPERTIES EXPORT_NAME kernels LINKER_LANGU
 
 if(UMNEST_HAVE_CUDA)
   # An object library of their own keeps the CUDA language out of what C projects link.
-  file(GLOB cuda_sources CONFIGURE_DEPENDS gpu/*.cu)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS */*.cu)
   add_library(umnest_kernels_cuda OBJECT ${cuda_sources})
   target_include_directories(umnest_kernels_cuda PRIVATE
     . ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
   target_compile_options(umnest_kernels_cuda PRIVATE -Xcompiler=-fno-exceptions)
   umnest_strict(umnest_kernels_cuda)
-  target_sources(umnest_kernels_c PRIVATE gpu/blas.c gpu/row_plan.c gpu/scratch.c gpu/support.c)
+  target_sources(umnest_kernels_c PRIVATE
+    engine/device.c engine/row_plan.c engine/scratch.c matrix/blas.c)
   target_include_directories(umnest_kernels_c SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
   target_sources(umnest_kernels PRIVATE $<TARGET_OBJECTS:umnest_kernels_cuda>)
   # CUB needs the C++ runtime, which a C project does not link by itself.

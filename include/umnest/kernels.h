@@ -136,12 +136,12 @@ UM_API um_status um_map_find_all(const um_map *map, const void *keys, void *valu
 /* The rest is not public: see <umnest/detail/typed.h>. */
 UM_API um_status um_reduce_rows_typed_(um_rows rows, um_reduction reduction, void *results,
                                        um_stream stream, um_pointee_ result);
-UM_API um_status um_sort_rows_flat_(um_rows keys, int32_t *ids, um_stream stream);
-UM_API um_status um_count_runs_typed_(um_rows rows, const void *values, size_t *const *counts,
-                                      size_t *runs, um_stream stream, um_pointee_ in_array,
-                                      um_pointee_ in_table);
-UM_API um_status um_count_runs_flat_(um_rows rows, const void *values, size_t *counts, size_t *runs,
-                                     um_stream stream, um_pointee_ in_array, um_pointee_ in_table);
+UM_API um_status um_sort_rows_typed_(um_rows keys, const void *ids, um_stream stream,
+                                     um_pointee_ in_array, um_pointee_ in_table);
+UM_API um_status um_count_runs_typed_(um_rows rows, const void *values, const void *counts,
+                                      size_t *runs, um_stream stream, um_pointee_ value_in_array,
+                                      um_pointee_ value_in_table, um_pointee_ count_in_array,
+                                      um_pointee_ count_in_table);
 UM_API um_status um_map_insert_all_typed_(um_map *map, const void *keys, const void *values,
                                           size_t count, um_stream stream, um_pointee_ key,
                                           um_pointee_ value);
@@ -157,11 +157,11 @@ UM_API um_status um_map_find_all_typed_(const um_map *map, const void *keys, voi
     um_reduce_rows_typed_(rows, reduction, results, stream, UM_POINTEE_(results))
 #define um_sort_rows(...) UM_CALL_(3, UM_SORT_ROWS_, um_sort_rows, __VA_ARGS__)
 #define UM_SORT_ROWS_(keys, ids, stream)                                                           \
-    UM_IF_POINTS_AT_(int32_t, ids, um_sort_rows_flat_, um_sort_rows)(keys, ids, stream)
+    um_sort_rows_typed_(keys, ids, stream, UM_POINTEE_(ids), UM_ROW_POINTEE_(ids))
 #define um_count_runs(...) UM_CALL_(5, UM_COUNT_RUNS_, um_count_runs, __VA_ARGS__)
 #define UM_COUNT_RUNS_(rows, values, counts, runs, stream)                                         \
-    UM_IF_POINTS_AT_(size_t, counts, um_count_runs_flat_, um_count_runs_typed_)                    \
-    (rows, values, counts, runs, stream, UM_POINTEE_(values), UM_ROW_POINTEE_(values))
+    um_count_runs_typed_(rows, values, counts, runs, stream, UM_POINTEE_(values),                  \
+                         UM_ROW_POINTEE_(values), UM_POINTEE_(counts), UM_ROW_POINTEE_(counts))
 #define um_map_insert_all(...) UM_CALL_(5, UM_MAP_INSERT_ALL_, um_map_insert_all, __VA_ARGS__)
 #define UM_MAP_INSERT_ALL_(map, keys, values, count, stream)                                       \
     um_map_insert_all_typed_(map, keys, values, count, stream, UM_POINTEE_(keys),                  \

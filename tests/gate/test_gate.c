@@ -1,19 +1,19 @@
 /* What a library kernel accepts, refuses and moves before it runs. */
 #include "machines.h"
 
-#include "launch.h"
+#include "gate.h"
 
 #include <string.h>
 
-static umi_launch launch;
+static umi_gate gate;
 static cudaStream_t stream;
 
 /* As a kernel that reads 64 bytes and writes 64. */
 static um_status begin(const void *in, void *out) {
-    launch = (umi_launch){.kernel = "um_example", .stream = stream};
-    umi_launch_add(&launch, "in", in, 16, 4, UMI_READS);
-    umi_launch_add(&launch, "out", out, 16, 4, UMI_WRITES);
-    return umi_launch_begin(&launch);
+    gate = (umi_gate){.kernel = "um_example", .stream = stream};
+    umi_gate_add(&gate, "in", in, 16, 4, UMI_READS);
+    umi_gate_add(&gate, "out", out, 16, 4, UMI_WRITES);
+    return umi_gate_begin(&gate);
 }
 
 static int current_device(void) {
@@ -29,9 +29,9 @@ static void arenas_are_sent_and_their_gpu_is_current_meanwhile(void) {
              *b = ARENA(.device = GPU(2), .memory = UM_MEMORY_MIRRORED);
     void *in = filled_block(a, 64, 0), *out = filled_block(b, 64, 0);
     for (int round = 0; round < 2; round++) {
-        REQUIRE(begin(in, out) == UM_OK && launch.has_work && !launch.on_cpu);
+        REQUIRE(begin(in, out) == UM_OK && gate.has_work && !gate.on_cpu);
         REQUIRE(current_device() == 2 && stats_of(a).on_device && stats_of(b).on_device);
-        REQUIRE(umi_launch_end(&launch, UM_OK) == UM_OK && current_device() == 1);
+        REQUIRE(umi_gate_end(&gate, UM_OK) == UM_OK && current_device() == 1);
     }
 }
 
@@ -40,8 +40,8 @@ static void a_host_arena_runs_on_the_cpu(void) {
     um_arena *arena = test_arena(NULL);
     char *block = filled_block(arena, 64, 0), ordinary[64] = {0};
     REQUIRE_FAILS(begin(ordinary, block), UM_ERROR_POINTER, "um_example: in is ordinary host");
-    REQUIRE(begin(block, block) == UM_OK && launch.on_cpu && stats_of(arena).on_device);
-    REQUIRE_OK(umi_launch_end(&launch, UM_OK));
+    REQUIRE(begin(block, block) == UM_OK && gate.on_cpu && stats_of(arena).on_device);
+    REQUIRE_OK(umi_gate_end(&gate, UM_OK));
 }
 
 static void memory_from_cuda_is_accepted(void) {
@@ -49,8 +49,8 @@ static void memory_from_cuda_is_accepted(void) {
     void *device = NULL, *pinned = NULL;
     REQUIRE(cudaSetDevice(3) == cudaSuccess && cudaMalloc(&device, 64) == cudaSuccess);
     REQUIRE(cudaHostAlloc(&pinned, 64, 0) == cudaSuccess && cudaSetDevice(0) == cudaSuccess);
-    REQUIRE(begin(pinned, device) == UM_OK && !launch.on_cpu && current_device() == 3);
-    REQUIRE_OK(umi_launch_end(&launch, UM_OK));
+    REQUIRE(begin(pinned, device) == UM_OK && !gate.on_cpu && current_device() == 3);
+    REQUIRE_OK(umi_gate_end(&gate, UM_OK));
     REQUIRE_FAILS(begin(pinned, (char *)device + 4), UM_ERROR_POINTER, "allocation has 60");
     REQUIRE(cudaFree(device) == cudaSuccess && cudaFreeHost(pinned) == cudaSuccess);
 }
@@ -81,12 +81,12 @@ static void rows_are_judged_without_being_read(void) {
     REQUIRE(um_to_device(arena, NULL) == UM_OK && !cuda_double_host_can_access(r));
     um_rows views[] = {UM_RAGGED_ROWS(r, 2, lengths),
                        UM_RAGGED_ROWS(r, 2, um_row_lengths(arena, r))};
-    launch = (umi_launch){.kernel = "um_example"};
-    umi_launch_add_rows(&launch, "rows", &views[0], UMI_READS);
-    REQUIRE_FAILS(umi_launch_begin(&launch), UM_ERROR_POINTER, "rows.lengths is ordinary");
-    launch = (umi_launch){.kernel = "um_example"};
-    umi_launch_add_rows(&launch, "rows", &views[1], UMI_READS);
-    REQUIRE(umi_launch_begin(&launch) == UM_OK && umi_launch_end(&launch, UM_OK) == UM_OK);
+    gate = (umi_gate){.kernel = "um_example"};
+    umi_gate_add_rows(&gate, "rows", &views[0], UMI_READS);
+    REQUIRE_FAILS(umi_gate_begin(&gate), UM_ERROR_POINTER, "rows.lengths is ordinary");
+    gate = (umi_gate){.kernel = "um_example"};
+    umi_gate_add_rows(&gate, "rows", &views[1], UMI_READS);
+    REQUIRE(umi_gate_begin(&gate) == UM_OK && umi_gate_end(&gate, UM_OK) == UM_OK);
 }
 
 static void a_failed_launch_puts_the_arenas_back(void) {
@@ -97,10 +97,10 @@ static void a_failed_launch_puts_the_arenas_back(void) {
     for (; cuda_double_fail_nth(nth), begin(in, out) != UM_OK; nth++)
         REQUIRE(!stats_of(a).on_device && holds(in, 64, 1) && holds(out, 64, 2));
     cuda_double_fail_nth(0);
-    REQUIRE(nth > 4 && umi_launch_end(&launch, UM_OK) == UM_OK);
+    REQUIRE(nth > 4 && umi_gate_end(&gate, UM_OK) == UM_OK);
     REQUIRE(um_to_host(b, NULL) == UM_OK && begin(in, out) == UM_OK);
     um_status crash = UMI_FAIL(UM_ERROR_CUDA, "no launch");
-    REQUIRE_FAILS(umi_launch_end(&launch, crash), UM_ERROR_CUDA, "um_example: no launch");
+    REQUIRE_FAILS(umi_gate_end(&gate, crash), UM_ERROR_CUDA, "um_example: no launch");
     REQUIRE(stats_of(a).on_device && !stats_of(b).on_device);
 }
 
@@ -112,7 +112,7 @@ static void a_capture_survives_what_cannot_join_it(void) {
     REQUIRE(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) == cudaSuccess &&
             um_to_device(sent, stream) == UM_OK);
     cuda_double_begin_capture(stream);
-    REQUIRE(begin(ready, ready) == UM_OK && umi_launch_end(&launch, UM_OK) == UM_OK);
+    REQUIRE(begin(ready, ready) == UM_OK && umi_gate_end(&gate, UM_OK) == UM_OK);
     REQUIRE(begin(ready, late) != UM_OK && strstr(um_error(), "captur"));
     REQUIRE_FAILS(begin(on_cpu, on_cpu), UM_ERROR_ARGUMENT, "cannot capture the CPU's work");
     REQUIRE(stats_of(sent).on_device && !stats_of(unsent).on_device);
@@ -126,12 +126,12 @@ static void offset_rows_end_with_their_cuda_allocation(void) {
     void *values = NULL, *offsets = NULL;
     REQUIRE(cudaMalloc(&values, 64) == cudaSuccess && cudaMalloc(&offsets, 12) == cudaSuccess);
     um_rows view = UM_OFFSET_ROWS((float *)values + 1, 2, (int *)offsets);
-    launch = (umi_launch){.kernel = "um_example"};
-    umi_launch_add_rows(&launch, "rows", &view, UMI_READS_THROUGH);
-    REQUIRE(launch.status == UM_OK && view.width == 15);
+    gate = (umi_gate){.kernel = "um_example"};
+    umi_gate_add_rows(&gate, "rows", &view, UMI_READS_THROUGH);
+    REQUIRE(gate.status == UM_OK && view.width == 15);
     view.count = 3;
-    umi_launch_add_rows(&launch, "rows", &view, UMI_READS_THROUGH);
-    REQUIRE_FAILS(umi_launch_begin(&launch), UM_ERROR_POINTER, "rows.offsets needs 16 bytes");
+    umi_gate_add_rows(&gate, "rows", &view, UMI_READS_THROUGH);
+    REQUIRE_FAILS(umi_gate_begin(&gate), UM_ERROR_POINTER, "rows.offsets needs 16 bytes");
     REQUIRE(cudaFree(values) == cudaSuccess && cudaFree(offsets) == cudaSuccess);
 }
 

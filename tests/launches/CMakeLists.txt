@@ -11,7 +11,7 @@ set_target_properties(double_launches PROPERTIES LINKER_LANGUAGE C)
 target_link_options(double_launches PRIVATE
   LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free,--wrap=mmap)
 
-set(gpu ${PROJECT_SOURCE_DIR}/kernels/gpu)
+set(engine ${PROJECT_SOURCE_DIR}/kernels/engine)
 umnest_double_test(scratch MACHINES discrete
-  SOURCES test_scratch.c runtime.c ../support/arenas.c ${gpu}/scratch.c ${gpu}/support.c)
+  SOURCES test_scratch.c runtime.c ../support/arenas.c ${engine}/scratch.c ${engine}/device.c)
 target_include_directories(double_scratch PRIVATE ${PROJECT_SOURCE_DIR}/kernels)

@@ -1,6 +1,6 @@
 /* How much device memory the kernels keep, and who may use it when. */
 #include "arenas.h"
-#include "gpu/scratch.h"
+#include "engine/gpu.h"
 
 #include <pthread.h>
 

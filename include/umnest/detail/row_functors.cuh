@@ -3,7 +3,6 @@
 #define UMNEST_DETAIL_ROW_FUNCTORS_CUH
 
 #include <umnest/detail/row_engine.cuh>
-#include <umnest/detail/row_lineup.cuh>
 
 #include <type_traits>
 

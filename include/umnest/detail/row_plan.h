@@ -1,5 +1,4 @@
-/* What the row engine and the library agree on. Nothing here is public, but programs that use
- * <umnest/rows.cuh> hold these layouts, so they never change. */
+/* What the row engine and the library agree on. Nothing here is public. */
 #ifndef UMNEST_DETAIL_ROW_PLAN_H
 #define UMNEST_DETAIL_ROW_PLAN_H
 
@@ -9,7 +8,7 @@ enum {
     UM_WARP_ = 32,
     UM_MOST_BATCHES_ = 4,   /* of 32 rows, in a group */
     UM_MOST_PIECES_ = 4096, /* of one row: one warp joins their results at the end */
-    UM_POSTS_ = 16
+    UM_COUNTER_SHARDS_ = 16
 };
 
 /* How a row is shared out depends on its length alone, so that its result does too. */
@@ -44,17 +43,17 @@ typedef struct um_piece_ {
 } um_piece_;
 
 /* Atomic operations on one address take turns, and delay all other traffic to that part of the
- * cache. So the blocks are divided among several posts, each in a cache line of its own. */
-typedef struct um_post_ {
+ * cache. So the blocks are divided among several shards, each in a cache line of its own. */
+typedef struct um_counter_shard_ {
     unsigned planned_blocks;
-    unsigned verdict; /* the queue's length plus one, once that is known */
+    unsigned announced_length; /* the queue's length plus one, once that is known */
     unsigned informed_helpers;
     unsigned unused[61];
-} um_post_;
+} um_counter_shard_;
 
 /* They are zero before a launch, and whoever needs one last makes it zero again. */
 typedef struct um_queue_counters_ {
-    um_post_ posts[UM_POSTS_];
+    um_counter_shard_ shards[UM_COUNTER_SHARDS_];
     unsigned long long entries;
     unsigned tickets;
 } um_queue_counters_;
@@ -93,7 +92,7 @@ typedef struct um_row_call_ {
     um_stream stream;
 } um_row_call_;
 
-/* Judges the call as the library's own kernels are judged, sends its arenas, and launches it. */
+/* Checks the call as the library's own kernels are checked, sends its arenas, and launches it. */
 UM_API um_status um_rows_launch_(const um_row_call_ *call, const um_row_work_ *work);
 
 #endif

@@ -23,8 +23,7 @@ static inline size_t um_pointee_size_(um_pointee_ pointee) {
     X(short, 0u) X(unsigned short, 0u) X(int, 0u) X(unsigned, 0u) X(long, 0u) X(unsigned long, 0u) \
     X(long long, 0u) X(unsigned long long, 0u) X(float, UM_REAL_) X(double, UM_REAL_)
 
-/* UM_POINTEE_ looks through one level of pointers, and UM_ROW_POINTEE_ through two.
- * UM_IF_POINTS_AT_ gives one of two functions. */
+/* UM_POINTEE_ looks through one level of pointers, and UM_ROW_POINTEE_ through two. */
 #ifdef __cplusplus
 extern "C++" {
 template <typename T> inline const T *um_as_pointer_(const T *pointer) { return pointer; }
@@ -35,16 +34,10 @@ inline const void *um_as_pointer_(const void *pointer) { return pointer; }
 UM_NUMBERS_(UM_OVERLOADS_)
 inline um_pointee_ um_pointee_of_(const void *) { return UM_BYTES_; }
 inline um_pointee_ um_row_pointee_of_(const void *) { return UM_BYTES_; }
-template <typename T> struct um_if_points_at_ {
-    template <typename A, typename B> static A choose(const T *, A yes, B) { return yes; }
-    template <typename A, typename B> static B choose(const void *, A, B no) { return no; }
-};
 }
 /* A branch that is never taken, since decltype would reject an argument with a lambda in it. */
 #define UM_POINTEE_(pointer) um_pointee_of_(false ? um_as_pointer_(pointer) : NULL)
 #define UM_ROW_POINTEE_(table) um_row_pointee_of_(false ? um_as_pointer_(table) : NULL)
-#define UM_IF_POINTS_AT_(T, pointer, yes, no)                                                      \
-    um_if_points_at_<T>::choose(false ? um_as_pointer_(pointer) : NULL, yes, no)
 #else
 #define UM_ARRAY_CASE_(T, real) T *: sizeof(T) + real, const T *: sizeof(T) + real,
 #define UM_TABLE_CASE_(T, real) T **: sizeof(T) + real, T *const *: sizeof(T) + real,
@@ -53,8 +46,6 @@ template <typename T> struct um_if_points_at_ {
     ((um_pointee_)_Generic((__typeof__((void)0, pointer))0, UM_NUMBERS_(cases) default: UM_BYTES_))
 #define UM_POINTEE_(pointer) UM_SELECT_(pointer, UM_ARRAY_CASE_)
 #define UM_ROW_POINTEE_(table) UM_SELECT_(table, UM_TABLE_CASE_)
-#define UM_IF_POINTS_AT_(T, pointer, yes, no)                                                      \
-    _Generic((__typeof__((void)0, pointer))0, T *: yes, default: no)
 #endif
 /* clang-format on */
 

@@ -1,0 +1,96 @@
+/* What the matrix kernels share. */
+#ifndef UMNEST_KERNELS_ENGINE_MATRIX_CUH
+#define UMNEST_KERNELS_ENGINE_MATRIX_CUH
+
+#include "engine/gpu.cuh"
+
+#include <assert.h>
+#include <cuda_pipeline_primitives.h>
+#include <type_traits>
+
+namespace matrices {
+
+template <typename T>
+__device__ unsigned down_to_vector(unsigned elements) {
+    return elements / PER_VECTOR<T> * PER_VECTOR<T>;
+}
+
+template <typename T>
+__device__ unsigned up_to_vector(unsigned elements) {
+    return down_to_vector<T>(elements + PER_VECTOR<T> - 1);
+}
+
+/* How many elements lie between the start of a vector and this one. */
+template <typename T>
+__device__ unsigned past_vector(const T *element) {
+    return (uintptr_t)element / sizeof(T) % PER_VECTOR<T>;
+}
+
+/* parts_of in 32 bits, which costs a GPU half as much. */
+__host__ __device__ inline unsigned parts(unsigned count, unsigned part) {
+    return (count + part - 1) / part;
+}
+
+/* The exponent of the first power of two that is at least `count`. */
+__device__ inline int bits_for(unsigned count) {
+    return 32 - __clz(count - 1);
+}
+
+/* Divides by multiplying, which takes two instructions instead of twenty. It is exact while the
+ * number times the divisor is below 2^31. */
+struct Divisor {
+    unsigned value, inverse;
+
+    __host__ __device__ explicit Divisor(unsigned divisor)
+        : value(divisor), inverse(parts(1u << 31, divisor)) {}
+
+    __device__ unsigned quotient(unsigned number) const {
+        return __umulhi(2 * number, inverse);
+    }
+};
+
+/* The two directions of a copy between global and shared memory. Each moves COUNT elements. */
+struct Fetch {
+    template <int COUNT, typename T>
+    __device__ static void move(T *global, T *shared) {
+        __pipeline_memcpy_async(shared, global, COUNT * sizeof(T));
+    }
+    /* Waits for the fetches of the whole block. */
+    __device__ static void finish() {
+        __pipeline_commit();
+        __pipeline_wait_prior(0);
+        __syncthreads();
+    }
+};
+
+struct Store {
+    template <int COUNT, typename T>
+    __device__ static void move(T *global, T *shared) {
+        *(Pack<T, COUNT> *)um_detail_::in_global_memory(global) = *(Pack<T, COUNT> *)shared;
+    }
+};
+
+/* The bytes from one row to the next, or 0 if only the row table knows where rows are. */
+__host__ __device__ inline size_t pitch_of(const um_rows &matrix) {
+    return (matrix.stride || um_has_table_(&matrix) ? matrix.stride : matrix.width) *
+           matrix.element_size;
+}
+
+/* A matrix's view, cut down to what finding a row takes. */
+struct MatrixRows {
+    const void *origin;
+    size_t pitch;
+    bool has_table;
+
+    explicit MatrixRows(const um_rows &matrix)
+        : origin(matrix.table), pitch(pitch_of(matrix)), has_table(um_has_table_(&matrix)) {}
+
+    __device__ char *operator[](size_t i) const {
+        char *start = has_table ? ((char *const *)origin)[pitch ? 0 : i] : (char *)origin;
+        return um_detail_::in_global_memory(start + i * pitch);
+    }
+};
+
+} // namespace matrices
+
+#endif

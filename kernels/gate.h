@@ -1,0 +1,82 @@
+/* What every library kernel does around its work: check the arguments, and send their arenas.
+ * An operation's CPU or GPU version runs only after that, with the right device current. */
+#ifndef UMNEST_KERNELS_GATE_H
+#define UMNEST_KERNELS_GATE_H
+
+#include "arena/locate.h"
+#include "base/gpu.h"
+
+#include <umnest/kernels.h>
+
+enum { UMI_MAX_ARGUMENTS = 8 };
+
+/* What a kernel does with an argument's own bytes and, for a table, with what it points at. */
+typedef enum umi_access {
+    UMI_READS,
+    UMI_WRITES,
+    UMI_READS_THROUGH,
+    UMI_WRITES_THROUGH,
+    UMI_UPDATES_THROUGH
+} umi_access;
+
+/* Start with the kernel's name and the stream, add the arguments, then begin. */
+typedef struct umi_gate {
+    const char *kernel;
+    um_stream stream;
+    um_status status; /* the first failure while adding */
+    bool has_work;
+    bool on_cpu;
+    bool admitted;   /* to the arenas that strict mode guards */
+    bool has_shared; /* CUDA memory that earlier work on the stream may be writing */
+    int device;
+    umi_gpu_scope scope;
+    const char *device_argument; /* the argument that fixed the device */
+    size_t bytes;
+    size_t arena_count;
+    um_arena *arenas[UMI_MAX_ARGUMENTS];
+    bool moved[UMI_MAX_ARGUMENTS];
+} umi_gate;
+
+void umi_gate_add(umi_gate *gate, const char *name, const void *pointer, size_t count, size_t size,
+                  umi_access access);
+
+/* `access` is one of the three that go through a table, whatever the layout. The width of a view
+ * with offsets is lowered to the room that its values have, which kernels then keep within. */
+void umi_gate_add_rows(umi_gate *gate, const char *name, um_rows *rows, umi_access access);
+
+/* An output with no view of its own, whose rows are as long as those of `like`, which has been
+ * added. `data` is a table or, if `flat`, values laid out as those of `like`. Returns a view that
+ * finds the rows' starts. The width of `like` may be lowered again. */
+um_rows umi_gate_add_rows_like(umi_gate *gate, const char *name, const void *data, bool flat,
+                               um_rows *like, um_type type, umi_access access);
+
+/* A matrix that must be `count` x `width`, with the elements of `like`. */
+void umi_gate_add_matrix(umi_gate *gate, const char *name, um_rows *matrix, size_t count,
+                         size_t width, const um_rows *like, umi_access access);
+
+/* Makes the device current, and lets the kernel allocate while another stream is captured. After
+ * success, umi_gate_end must follow. */
+um_status umi_gate_begin(umi_gate *gate);
+
+/* Returns `status`; after a failure the arenas are back where they were. */
+um_status umi_gate_end(umi_gate *gate, um_status status);
+
+/* Runs a further check of the arguments, unless one has failed already. */
+#define UMI_GATE_CHECK(gate, check)                                                                \
+    ((void)((gate)->status = (gate)->status == UM_OK ? (check) : (gate)->status))
+
+/* Runs one of two calls, then umi_gate_end. */
+#if UMNEST_CUDA
+#define UMI_RUN(gate, cpu_call, gpu_call)                                                          \
+    umi_gate_end(gate, !(gate)->has_work ? UM_OK : (gate)->on_cpu ? (cpu_call) : (gpu_call))
+#else
+#define UMI_RUN(gate, cpu_call, gpu_call) umi_gate_end(gate, (gate)->has_work ? (cpu_call) : UM_OK)
+#endif
+
+/* Fails if an output is one of the inputs. */
+um_status umi_require_apart(const char *kernel, const void *out, const void *in);
+
+/* Fails unless the rows hold one of the four numeric types. */
+um_status umi_require_numbers(const char *kernel, const um_rows *rows);
+
+#endif

@@ -1,0 +1,82 @@
+/* The public bulk calls on a map, whose widths come from its arena's bookkeeping. */
+#include "base/pointee.h"
+#include "containers/map_slots.h"
+#include "gate.h"
+#include "map/map.h"
+
+/* A map stores and compares bits, so reals of the right width serve, but it adds only integers. */
+static um_status require_words(const char *name, um_pointee_ pointee, size_t size, bool added) {
+    if (pointee == UM_BYTES_ || (added ? pointee : um_pointee_size_(pointee)) == size)
+        return UM_OK;
+    return UMI_FAIL(UM_ERROR_ARGUMENT,
+                    "%s holds %zu-byte %s, but this map takes uint%zu_t there; change its type",
+                    name, um_pointee_size_(pointee), umi_pointee_name(pointee), 8 * size);
+}
+
+static um_status run_on_map(const char *kernel, umi_map_job *job, um_pointee_ key,
+                            um_pointee_ value, um_stream stream) {
+    umi_gate gate = {.kernel = kernel, .stream = stream};
+    umi_map_layout layout = {0};
+    gate.status = umi_map_layout_of(job->map, &layout);
+    job->key_size = layout.key_size;
+    job->value_size = layout.value_size;
+    job->slot_count = layout.slot_count;
+    bool finds = job->action == UMI_MAP_FIND, adds = job->action == UMI_MAP_ADD;
+    bool counts = adds && !job->values;
+    const char *values = adds ? "amounts" : "values";
+    umi_gate_add(&gate, "map", job->map, 1, sizeof(um_map), finds ? UMI_READS : UMI_WRITES);
+    umi_gate_add(&gate, "keys", job->keys, job->count, job->key_size, UMI_READS);
+    umi_gate_add(&gate, values, job->values, counts ? 0 : job->count, job->value_size,
+                 finds ? UMI_WRITES : UMI_READS);
+    umi_gate_add(&gate, "found", job->found, job->found ? job->count : 0, sizeof(bool), UMI_WRITES);
+    UMI_GATE_CHECK(&gate, require_words("keys", key, job->key_size, false));
+    if (!counts)
+        UMI_GATE_CHECK(&gate, require_words(values, value, job->value_size, adds));
+    UMI_TRY(umi_gate_begin(&gate));
+    gate.has_work = job->count > 0;
+    return UMI_RUN(&gate, umi_map_cpu(job), umi_map_gpu(job, stream));
+}
+
+um_status um_map_insert_all_typed_(um_map *map, const void *keys, const void *values, size_t count,
+                                   um_stream stream, um_pointee_ key, um_pointee_ value) {
+    umi_map_job job = {.action = UMI_MAP_INSERT,
+                       .map = map,
+                       .keys = keys,
+                       .values = (void *)values,
+                       .count = count};
+    return run_on_map("um_map_insert_all", &job, key, value, stream);
+}
+
+um_status um_map_add_all_typed_(um_map *map, const void *keys, const void *amounts, size_t count,
+                                um_stream stream, um_pointee_ key, um_pointee_ amount) {
+    umi_map_job job = {
+        .action = UMI_MAP_ADD, .map = map, .keys = keys, .values = (void *)amounts, .count = count};
+    return run_on_map("um_map_add_all", &job, key, amount, stream);
+}
+
+um_status um_map_find_all_typed_(const um_map *map, const void *keys, void *values, bool *found,
+                                 size_t count, um_stream stream, um_pointee_ key,
+                                 um_pointee_ value) {
+    umi_map_job job = {.action = UMI_MAP_FIND,
+                       .map = (um_map *)map,
+                       .keys = keys,
+                       .values = values,
+                       .found = found,
+                       .count = count};
+    return run_on_map("um_map_find_all", &job, key, value, stream);
+}
+
+um_status(um_map_insert_all)(um_map *map, const void *keys, const void *values, size_t count,
+                             um_stream stream) {
+    return um_map_insert_all_typed_(map, keys, values, count, stream, UM_BYTES_, UM_BYTES_);
+}
+
+um_status(um_map_add_all)(um_map *map, const void *keys, const void *amounts, size_t count,
+                          um_stream stream) {
+    return um_map_add_all_typed_(map, keys, amounts, count, stream, UM_BYTES_, UM_BYTES_);
+}
+
+um_status(um_map_find_all)(const um_map *map, const void *keys, void *values, bool *found,
+                           size_t count, um_stream stream) {
+    return um_map_find_all_typed_(map, keys, values, found, count, stream, UM_BYTES_, UM_BYTES_);
+}

@@ -1,0 +1,32 @@
+/* Inclusive sums on the CPU. Integers are summed as unsigned, so that they wrap. */
+#include "engine/cpu.h"
+#include "base/sizes.h"
+#include "base/types.h"
+#include "engine/row_order.h"
+#include "scan/scan.h"
+
+#include <string.h>
+
+#define NAME(x) float_##x
+#define ELEMENT float
+#include "scan/cpu_typed.h"
+
+#define NAME(x) double_##x
+#define ELEMENT double
+#include "scan/cpu_typed.h"
+
+#define NAME(x) int32_t_##x
+#define ELEMENT uint32_t
+#include "scan/cpu_typed.h"
+
+#define NAME(x) int64_t_##x
+#define ELEMENT uint64_t
+#include "scan/cpu_typed.h"
+
+#define LIST(id, T, ...) [id] = T##_row,
+
+um_status umi_scan_cpu(const um_rows *out, const um_rows *in) {
+    static umi_row_visitor *const by_type[] = {UMI_NUMBER_TYPES(LIST)};
+    umi_visit_rows(in, SIZE_MAX, by_type[in->type], out);
+    return UM_OK;
+}

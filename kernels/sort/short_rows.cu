@@ -1,0 +1,337 @@
+/* Sorts the rows that a warp can hold, and lists the others by class for the kernels that follow.
+ *
+ * A warp looks at 32 rows at a time, one in each lane, and sorts them in rounds. A round takes as
+ * many rows of the largest class left as the warp has teams for. All lanes together copy those rows
+ * to shared memory and back, so that neighbouring lanes touch neighbouring keys however short the
+ * rows are. Warps never wait for each other. */
+#include "sort/merge_sort.cuh"
+
+namespace umi_sort {
+namespace {
+
+/* A warp copies items to shared memory and back one by one, so each may lie anywhere. */
+
+/* A lane's item in one step of a copy. */
+template <typename K>
+struct Place {
+    bool exists;
+    Span<K> global;
+    Span<K> shared;
+};
+
+/* A copy has `count` positions, of which each lane takes every 32nd. find(done, ahead) gives the
+ * Place at position done + ahead + lane. `ahead` is a constant, which costs no instruction. */
+constexpr unsigned STEPS_AT_ONCE = 4;
+
+/* Starts the copy to shared memory, which takes no registers. */
+template <typename Find>
+__device__ __forceinline__ void fetch(unsigned count, Find find) {
+#pragma unroll 1
+    for (unsigned done = 0; done < count; done += STEPS_AT_ONCE * WARP) {
+        decltype(find(0, 0)) places[STEPS_AT_ONCE];
+#pragma unroll
+        for (unsigned i = 0; i < STEPS_AT_ONCE; i++)
+            places[i] = find(done, i * WARP);
+#pragma unroll
+        for (const auto &place : places) {
+            if (place.exists)
+                __pipeline_memcpy_async(place.shared.keys, place.global.keys,
+                                        sizeof *place.global.keys);
+            if (place.exists && place.shared.HAS_IDS)
+                __pipeline_memcpy_async(place.shared.ids, place.global.ids, sizeof(int32_t));
+        }
+    }
+}
+
+/* Copies back, and turns ranks into bits on the way. */
+template <typename K, typename Find>
+__device__ __forceinline__ void store(unsigned count, Order<typename K::Key> order, Find find) {
+#pragma unroll 1
+    for (unsigned done = 0; done < count; done += STEPS_AT_ONCE * WARP) {
+        Place<K> places[STEPS_AT_ONCE];
+        Item<K> items[STEPS_AT_ONCE];
+#pragma unroll
+        for (unsigned i = 0; i < STEPS_AT_ONCE; i++) {
+            places[i] = find(done, i * WARP);
+            items[i] = places[i].exists ? places[i].shared.get(0) : Item<K>{};
+        }
+#pragma unroll
+        for (unsigned i = 0; i < STEPS_AT_ONCE; i++)
+            if (places[i].exists)
+                places[i].global.put_global({order.bits_of(items[i].key), items[i].id});
+    }
+}
+
+/* A short cut for rows of a few items, where planning a round would cost more than sorting it.
+ *
+ * Such rows usually lie end to end. A warp follows them, 32 at a time, for as long as they do and
+ * its shared memory has room. It copies them all as one stretch, in which each lane sorts whole
+ * rows by itself. */
+
+/* Beyond this, a round has enough items to pay for its planning. */
+template <typename K>
+constexpr unsigned LONGEST_TINY = K::MOST_ITEMS < 17 ? K::MOST_ITEMS : 17;
+
+/* Enough that even rows of two keep the memory busy. */
+constexpr unsigned MOST_ROWS_PER_WARP = 256;
+
+template <typename K>
+struct TinyRows {
+    Span<K> start;
+    unsigned rows, items, longest;
+};
+
+/* Each lane looks at one of every few rows, which also brings all their offsets into the cache.
+ * Rows whose lengths are all multiples of 8 would start in the same few banks of shared memory, so
+ * they are left to the rounds, which space them out. */
+template <typename K>
+__device__ __forceinline__ bool seem_tiny(const Job &job, size_t first, unsigned count) {
+    if (count < WARP)
+        return false;
+    const size_t length = job.row<K>(first + lane_id() * (count / WARP)).length;
+    return __all_sync(ALL_LANES, length <= LONGEST_TINY<K>) && __any_sync(ALL_LANES, length % 8);
+}
+
+/* Finds how many of `count` rows make a stretch, and notes where in it each of them ends. */
+template <typename K>
+__device__ __forceinline__ TinyRows<K> follow_tiny_rows(const Job &job, size_t first,
+                                                        unsigned count, unsigned short *ends) {
+    TinyRows<K> found = {};
+    Rows<typename K::Key>{job.keys}.with_finder([&](auto find) {
+        found.start = job.items_of<K>(first, find(first).start);
+#pragma unroll 1
+        for (; found.rows + WARP <= count; found.rows += WARP) {
+            const unsigned own = found.rows + lane_id();
+            const auto keys = find(first + own);
+            const unsigned end = (unsigned)(keys.start + keys.length - found.start.keys);
+            const unsigned end_below = __shfl_up_sync(ALL_LANES, end, 1);
+            const Span<K> expected = found.start + (lane_id() ? end_below : found.items);
+            const bool follows = expected == job.items_of<K>(first + own, keys.start);
+            if (!__all_sync(ALL_LANES, follows & (keys.length <=
+                                                  LONGEST_TINY<K>)&(end <= WARP * K::MOST_ITEMS)))
+                break;
+            ends[own] = (unsigned short)end;
+            found.items = __shfl_sync(ALL_LANES, end, WARP - 1);
+            found.longest = max(found.longest, (unsigned)keys.length);
+        }
+    });
+    found.longest = warp_max(found.longest);
+    return found;
+}
+
+/* Sorts the rows from `first` that make a stretch, and returns their number, which may be 0. */
+template <typename K>
+__device__ __forceinline__ unsigned sort_tiny_rows(const Job &job, size_t first, unsigned count,
+                                                   Slots<K> room, unsigned short *ends) {
+    const TinyRows<K> tiny = follow_tiny_rows<K>(job, first, count, ends);
+    if (tiny.longest < 2)
+        return tiny.rows;
+    const Order<typename K::Key> order(job.code);
+    const Slots<K> slots = aligned_like(room, tiny.start);
+    fetch_stretch(tiny.start, slots, tiny.items);
+    await_fetch();
+#pragma unroll 1
+    for (unsigned row = lane_id(); row < tiny.rows; row += WARP) {
+        const unsigned begin = row ? ends[row - 1] : 0;
+        sort_share<FEWEST_ITEMS, LONGEST_TINY<K>>((slots + begin).span(), ends[row] - begin,
+                                                  tiny.longest, order);
+    }
+    __syncwarp();
+    store_stretch(tiny.start, slots, tiny.items, order);
+    __syncwarp();
+    return tiny.rows;
+}
+
+constexpr unsigned WARPS = 4, THREADS = WARPS * WARP;
+
+/* Eight leave a thread 64 registers. Wider items gain more from extra registers than extra warps.
+ */
+template <typename K>
+constexpr unsigned BLOCKS_PER_MULTIPROCESSOR = K::BYTES == 4 ? 8 : 7;
+
+template <typename K>
+struct WarpMemory {
+    static constexpr unsigned SLOTS = WARP * K::MOST_ITEMS + SPARE_SLOTS;
+    typename K::Key keys[SLOTS];
+    int32_t ids[K::IDS ? SLOTS : 1];
+    /* The rows of a round, if they are scattered. */
+    unsigned lengths[WARP];
+    Span<K> rows[WARP];
+    unsigned short tiny_ends[MOST_ROWS_PER_WARP];
+
+    __device__ Slots<K> slots() const {
+        return Slots<K>::from(keys, sizeof keys);
+    }
+};
+
+template <typename K>
+__device__ __forceinline__ Span<K> span_of_lane(Span<K> span, unsigned lane) {
+    return {pointer_of_lane(span.keys, lane), K::IDS ? pointer_of_lane(span.ids, lane) : nullptr};
+}
+
+/* Divides by multiplying. The reciprocal is at most 3 too high, so the result is exact while three
+ * times the product of the two numbers is below 2^BITS, as it is for a warp's slots. */
+struct Divider {
+    static constexpr unsigned BITS = 22;
+    unsigned reciprocal;
+
+    __device__ explicit Divider(unsigned divisor) {
+        reciprocal = (unsigned)__fdividef(1 << BITS, (float)divisor) + 2;
+    }
+    __device__ unsigned operator()(unsigned number) const {
+        return number * reciprocal >> BITS;
+    }
+};
+
+/* The rows of one round. Row i has `stride` slots of shared memory, from slot i * stride. */
+template <typename K>
+struct Round {
+    const WarpMemory<K> &memory;
+    Slots<K> slots;
+    unsigned rows, longest, stride;
+    bool adjoin; /* they have one length, and follow each other from `start` without a gap */
+    Span<K> start;
+
+    /* Calls `copy` with a count and a `find`, as fetch and store take them. */
+    template <typename Copy>
+    __device__ __forceinline__ void with_places(Copy copy) const {
+        const Divider row_of(adjoin ? longest : stride);
+        if (adjoin) {
+            copy(rows * longest, [&](unsigned done, unsigned ahead) {
+                const unsigned first = done + lane_id(), gaps = row_of(first + ahead);
+                return Place<K>{gaps < rows, start + first + ahead,
+                                (slots + (first + gaps * (stride - longest))).span() + ahead};
+            });
+        } else {
+            copy(rows * stride, [&](unsigned done, unsigned ahead) {
+                const unsigned first = done + lane_id(), row = min(row_of(first + ahead), rows - 1);
+                const unsigned i = first + ahead - row * stride;
+                return Place<K>{i < memory.lengths[row], memory.rows[row] + i,
+                                (slots + first).span() + ahead};
+            });
+        }
+    }
+};
+
+/* Each lane offers a row of `length`, or none with 0. Returns whether this lane's was sorted. */
+template <typename K>
+__device__ __forceinline__ bool sort_round(WarpMemory<K> &memory, Slots<K> slots, Span<K> row,
+                                           unsigned length, unsigned longest,
+                                           Order<typename K::Key> order) {
+    const unsigned row_class = 32 - __clz((longest - 1) / K::MOST_ITEMS), teams = WARP >> row_class;
+    const Team team = {1u << row_class, lane_id() & ((1u << row_class) - 1),
+                       max((((longest - 1) >> row_class) + 1) | 1, FEWEST_ITEMS)};
+    const bool in_class = length > (row_class ? K::MOST_ITEMS << (row_class - 1) : 0);
+    const unsigned offered = __ballot_sync(ALL_LANES, in_class);
+    const unsigned place = __popc(offered & lanes_below());
+    const bool chosen = in_class && place < teams;
+
+    const Span<K> start = span_of_lane(row, __ffs(offered) - 1);
+    const bool in_line = length == longest && row == start + place * longest;
+    const Round<K> round = {memory,
+                            slots,
+                            min(__popc(offered), teams),
+                            longest,
+                            team.size * team.share,
+                            __all_sync(ALL_LANES, !chosen || in_line) != 0,
+                            start};
+    if (!round.adjoin && chosen) {
+        memory.rows[place] = row;
+        memory.lengths[place] = length;
+    }
+    __syncwarp();
+    round.with_places([](unsigned count, auto find) { fetch(count, find); });
+    await_fetch();
+    const unsigned own = lane_id() >> row_class;
+    const unsigned own_length = own >= round.rows ? 0
+                                : round.adjoin    ? longest
+                                                  : memory.lengths[own];
+    sort_as_team<FEWEST_ITEMS>(slots + own * round.stride, own_length, team, order,
+                               [] { __syncwarp(); });
+    round.with_places([&](unsigned count, auto find) { store<K>(count, order, find); });
+    __syncwarp();
+    return chosen;
+}
+
+/* The lanes with rows of one class share an atomic. */
+__device__ void list_rows(const Job &job, size_t number, size_t length) {
+    const bool is_short = length <= job.longest_short;
+    const unsigned row_class = is_short ? CLASSES : job.class_of(length);
+    const unsigned alike = __match_any_sync(ALL_LANES, row_class), leader = __ffs(alike) - 1;
+    Counter place = 0;
+    if (!is_short && lane_id() == leader)
+        place = atomicAdd(&job.counters->listed[row_class], (Counter)__popc(alike));
+    place = __shfl_sync(ALL_LANES, place, leader) + __popc(alike & lanes_below());
+    if (!is_short && place < job.list_room)
+        job.lists[row_class * job.list_room + place] = (unsigned)number;
+}
+
+template <typename K>
+__global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR<K>)
+    sort_short(const Job job, unsigned rows_per_warp) {
+    constexpr unsigned LONGEST = WARP * K::MOST_ITEMS;
+    __shared__ WarpMemory<K> memories[WARPS];
+    const unsigned warp = um_detail_::warp_id();
+    const size_t first = ((size_t)blockIdx.x * WARPS + warp) * rows_per_warp;
+    if (first >= job.keys.count)
+        return;
+    const unsigned count = (unsigned)smaller<size_t>(rows_per_warp, job.keys.count - first);
+    const bool tiny = seem_tiny<K>(job, first, count);
+    const Slots<K> slots = memories[warp].slots();
+    const Order<typename K::Key> order(job.code);
+    for (unsigned done = 0, taken; done < count; done += taken) {
+        unsigned short *ends = memories[warp].tiny_ends;
+        taken = tiny ? sort_tiny_rows(job, first + done, count - done, slots, ends) : 0;
+        if (taken)
+            continue;
+        taken = WARP;
+        const size_t number = first + done + lane_id();
+        const SortRow<K> row = done + lane_id() < count ? job.row<K>(number) : SortRow<K>{};
+        unsigned length = (unsigned)smaller<size_t>(row.length, LONGEST + 1);
+        unsigned longest = warp_max(length);
+        if (longest > LONGEST) {
+            list_rows(job, number, row.length);
+            length = length > LONGEST ? 0 : length;
+            longest = warp_max(length);
+        }
+        for (; longest > 1; longest = warp_max(length))
+            if (sort_round(memories[warp], slots, row.items, length, longest, order))
+                length = 0;
+    }
+}
+
+/* Many small shares of the rows keep all multiprocessors busy to the end, but a share should fill
+ * a round. Without a bound on the lengths, a few rows are the safest guess at that. Tiny rows are
+ * quickest if a share is just one stretch. */
+template <typename K>
+unsigned rows_per_warp_for(const Job &job, Bounds bounds, size_t multiprocessors) {
+    constexpr size_t WAVES = 8, GUESS = 8;
+    const size_t resident_warps = multiprocessors * BLOCKS_PER_MULTIPROCESSOR<K> * WARPS;
+    const size_t count = job.keys.count;
+    const size_t mean = count > bounds.total ? 1 : smaller(bounds.longest, bounds.total / count);
+    const size_t round =
+        mean > job.longest_short ? GUESS : umi_share_size(job.longest_short, mean, WARP);
+    const size_t balanced = umi_share_size(count, WAVES * resident_warps, MOST_ROWS_PER_WARP);
+    const size_t full = umi_share_size(count, resident_warps / 2, round);
+    const size_t share = balanced > full ? balanced : full;
+    if (mean > LONGEST_TINY<K>)
+        return (unsigned)share;
+    return (unsigned)smaller(share, K::MOST_ITEMS / mean * WARP);
+}
+
+} // namespace
+
+um_status sort_short_rows(const Job &job, Bounds bounds, cudaStream_t stream) {
+    if (!job.keys.lengths && bounds.longest > job.longest_short)
+        return UM_OK;
+    size_t multiprocessors = 0;
+    UMI_TRY(umi_multiprocessors(&multiprocessors));
+    return with_kind(job, [&](auto kind) {
+        using K = decltype(kind);
+        const unsigned rows_per_warp = rows_per_warp_for<K>(job, bounds, multiprocessors);
+        return launch(sort_short<K>, parts_of(job.keys.count, rows_per_warp * WARPS), THREADS,
+                      stream, job, rows_per_warp);
+    });
+}
+
+} // namespace umi_sort
