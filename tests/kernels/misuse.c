@@ -70,7 +70,7 @@ static void results_of_another_type_are_refused(void) {
     MISTYPED(um_reduce_rows(integers, UM_REDUCE_SUM, (int32_t *)room, NULL), "results");
     MISTYPED(um_reduce_rows(integers, UM_REDUCE_MIN, (int64_t *)room, NULL), "results");
     MISTYPED(um_count_runs(reals, whole, counts, room, NULL), "values");
-    MISTYPED(um_count_runs(reals, m, whole, room, NULL), "counts");
+    MISTYPED(um_count_runs(reals, room, whole, room, NULL), "counts");
     MISTYPED(um_sort_rows(reals, counts, NULL), "ids");
     MISTYPED(um_map_insert_all(map, (uint64_t *)room, room, 2, NULL), "keys");
     MISTYPED(um_map_add_all(map, room, (float *)room, 2, NULL), "amounts");
