@@ -2,7 +2,7 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(UMNEST_HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.4)
-pkg_check_modules(UMNEST_XXHASH REQUIRED libxxhash>=0.8) # only its header
+pkg_check_modules(UMNEST_XXHASH REQUIRED IMPORTED_TARGET libxxhash>=0.8)
 
 set(UMNEST_HAVE_CUDA OFF)
 if(UMNEST_CUDA)

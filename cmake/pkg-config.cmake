@@ -17,7 +17,7 @@ if(library_type STREQUAL "SHARED_LIBRARY")
   list(APPEND core_libs -Xlinker "-rpath=\${libdir}")
 else()
   # With only archives installed, every link needs these, whether or not it asks for --static.
-  set(core_requires hwloc)
+  set(core_requires "hwloc libxxhash")
   list(APPEND core_libs -lpthread -ldl)
   if(UMNEST_HAVE_CUDA)
     list(APPEND core_libs

@@ -7,7 +7,7 @@ if(UMNEST_HAVE_CUDA)
   target_include_directories(umnest_objects SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 endif()
 
-set(needs PkgConfig::UMNEST_HWLOC Threads::Threads ${CMAKE_DL_LIBS})
+set(needs PkgConfig::UMNEST_HWLOC PkgConfig::UMNEST_XXHASH Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(umnest_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
 target_compile_definitions(umnest_objects PRIVATE UMNEST_VERSION="${PROJECT_VERSION}")
 target_link_libraries(umnest_objects PUBLIC ${needs})

@@ -1,6 +1,7 @@
 /* An arena's life, its lock and its queries. */
 #include "arena/runs.h"
 #include "arena/strict.h"
+#include "base/array.h"
 #include "base/options.h"
 #include "topology/placement.h"
 
@@ -124,8 +125,8 @@ static void destroy(um_arena *arena) {
     pthread_mutex_destroy(&arena->lock);
     pthread_mutex_destroy(&arena->moving);
     umi_doors_destroy(&arena->journey);
-    free(arena->index.slabs);
-    free(arena->late_frees.items);
+    UMI_FREE_ITEMS(&arena->index, slabs);
+    UMI_FREE_ITEMS(&arena->late_frees, items);
     free(arena);
 }
 

@@ -1,5 +1,6 @@
 /* Moves an arena between the host and its GPU. A move that fails is undone. */
 #include "arena/state.h"
+#include "base/array.h"
 #include "base/trace.h"
 
 #include <stdlib.h>
@@ -89,7 +90,7 @@ static um_status end_fetch(um_arena *arena, um_status status, umi_ranges *ranges
     pthread_mutex_lock(&arena->lock);
     arena->stats.bytes_to_host += status == UM_OK ? umi_ranges_bytes(ranges) : 0;
     pthread_mutex_unlock(&arena->lock);
-    free(ranges->items);
+    UMI_FREE_ITEMS(ranges, items);
     return status == UM_OK ? UM_OK : stay_on_device(arena, status, stream);
 }
 

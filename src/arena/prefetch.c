@@ -1,6 +1,7 @@
 /* Prefetches parts of an arena. */
 #include "arena/locate.h"
 #include "arena/state.h"
+#include "base/array.h"
 #include "base/trace.h"
 #include "base/views.h"
 
@@ -31,7 +32,7 @@ static um_status finish(um_arena *arena, um_status status, umi_ranges *ranges, u
     if (honoured)
         status = start(arena, ranges, place, stream);
     umi_trace_end();
-    free(ranges->items);
+    UMI_FREE_ITEMS(ranges, items);
     return status;
 }
 

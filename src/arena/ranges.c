@@ -1,6 +1,6 @@
 /* Lists of address ranges to copy or prefetch. */
 #include "arena/state.h"
-#include "base/buffer.h"
+#include "base/array.h"
 
 um_status umi_ranges_add(umi_ranges *ranges, umi_range range, size_t gap) {
     if (range.bytes == 0)

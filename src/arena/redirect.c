@@ -1,6 +1,6 @@
 /* The core's half of umnest::malloc: calls that are given a pointer and no arena. */
 #include "arena/runs.h"
-#include "base/buffer.h"
+#include "base/array.h"
 
 #include <errno.h>
 #include <umnest/malloc.h>

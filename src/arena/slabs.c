@@ -1,6 +1,6 @@
 /* Takes slabs from a memory kind, gives them back, and finds the one that holds an address. */
 #include "arena/runs.h"
-#include "base/buffer.h"
+#include "base/array.h"
 #include "base/poison.h"
 #include "base/trace.h"
 

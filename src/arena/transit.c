@@ -1,5 +1,6 @@
 /* The steps that moves are made of: what to copy, and handing the slabs from side to side. */
 #include "arena/state.h"
+#include "base/array.h"
 #include "base/trace.h"
 
 #include <assert.h>
@@ -105,8 +106,8 @@ um_status umi_transit_send(um_arena *arena, um_stream stream) {
         turn_back(arena, stream);
     }
     umi_trace_end();
-    free(sent.items);
-    free(zeroed.items);
+    UMI_FREE_ITEMS(&sent, items);
+    UMI_FREE_ITEMS(&zeroed, items);
     return status;
 }
 
@@ -129,6 +130,6 @@ um_status umi_transit_resume(um_arena *arena, bool fetched, um_stream stream) {
         fetched && !arena->kind->has_two_copies ? umi_transit_plan_return(arena, &left) : UM_OK;
     if (status == UM_OK)
         status = start_copies(arena, &left, UMI_DEVICE, stream);
-    free(left.items);
+    UMI_FREE_ITEMS(&left, items);
     return status == UM_OK ? settle(arena, &(umi_ranges){0}, stream) : status;
 }

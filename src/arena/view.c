@@ -1,6 +1,7 @@
 /* Lets the host read a whole arena that is on the device, for a walk that follows its pointers.
  * The data makes a round trip, but the arena counts as on the device throughout. */
 #include "arena/state.h"
+#include "base/array.h"
 #include "base/trace.h"
 
 #include <stdlib.h>
@@ -27,7 +28,7 @@ static um_status bring_into_view(um_arena *arena) {
     um_status status = umi_transit_plan_return(arena, &ranges);
     if (status == UM_OK)
         status = umi_transit_fetch(arena, &ranges, NULL);
-    free(ranges.items);
+    UMI_FREE_ITEMS(&ranges, items);
     return status == UM_OK ? umi_transit_land(arena, NULL) : status;
 }
 

@@ -17,8 +17,8 @@ typedef struct mapping {
 
 typedef struct auditor {
     umi_graph *graph;
-    UMI_LIST_OF(mapping) mappings; /* by rising address */
-    umi_entries named;             /* the fields, by rising address */
+    UMI_ARRAY_OF(mapping) mappings; /* by rising address */
+    umi_sort_entries named;         /* the fields, by rising address */
 } auditor;
 
 /* A line starts with "start-end permissions". Addresses that are only reserved have none. */
@@ -28,9 +28,7 @@ static um_status add_mapping(auditor *self, const char *line) {
     uintptr_t end = *rest == '-' ? strtoull(rest + 1, &rest, 16) : start;
     if (end == start || end - start >= IMPLAUSIBLE_MAPPING || strncmp(rest, " ---", 4) == 0)
         return UM_OK;
-    UMI_TRY(UMI_LIST_EXTEND(self->mappings));
-    self->mappings.items[self->mappings.count++] = (mapping){start, end, rest[3] == 'x'};
-    return UM_OK;
+    return UMI_APPEND(&self->mappings, (mapping){start, end, rest[3] == 'x'});
 }
 
 static um_status read_mappings(auditor *self) {
@@ -58,8 +56,8 @@ static um_status fail_at_word(umi_graph *graph, const umi_object_run *visit, uin
                               const mapping *found) {
     const umi_target *target = &graph->targets.items[visit->target];
     size_t offset = (word - target->start) % umi_element_size(graph, target);
-    UMI_TRY(UMI_LIST_EXTEND(graph->sites));
-    UMI_TRY(UMI_LIST_EXTEND(graph->fields));
+    UMI_TRY(UMI_MAKE_ROOM(&graph->sites, items));
+    UMI_TRY(UMI_MAKE_ROOM(&graph->fields, items));
     graph->fields.items[graph->fields.count] =
         (umi_field){word, (uint32_t)graph->sites.count, visit->target};
     graph->sites.items[graph->sites.count++] = (umi_site){.kind = UM_FIELD_KEEP_};
@@ -125,11 +123,11 @@ um_status umi_audit(umi_graph *graph) {
     auditor self = {.graph = graph};
     um_status status = graph->visits.count ? read_mappings(&self) : UM_OK;
     if (status == UM_OK)
-        status = umi_order(umi_field_records(graph), &self.named);
+        status = umi_sort_by_address(umi_field_records(graph), &self.named);
     for (size_t i = 0; status == UM_OK && i < graph->visits.count; i++)
         status = audit_visit(&self, &graph->visits.items[i]);
-    UMI_LIST_FREE(self.mappings);
-    UMI_LIST_FREE(self.named);
+    UMI_FREE_ITEMS(&self.mappings, items);
+    UMI_FREE_ITEMS(&self.named, items);
     return status;
 }
 

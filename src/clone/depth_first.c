@@ -69,7 +69,7 @@ static um_status list_tree(const umi_graph *graph, umi_indices *heads) {
     const size_t count = graph->targets.count;
     assert(graph->first_children.count == count);
     umi_indices room = {0};
-    UMI_TRY(UMI_LIST_RESERVE(room, 2 * count + 1));
+    UMI_TRY(UMI_RESERVE(&room, 2 * count + 1));
     ranking job = {graph, room.items, room.items + count + 1, heads->items, 0};
     total_subtrees(graph, job.totals);
     job.heads[0] = job.ranks[0] = 0;
@@ -83,7 +83,7 @@ static um_status list_tree(const umi_graph *graph, umi_indices *heads) {
     }
     umi_parallel(threads, width, umi_even_grain(width, threads), list_subtrees, &job);
     heads->count = count;
-    UMI_LIST_FREE(room);
+    UMI_FREE_ITEMS(&room, items);
     return UM_OK;
 }
 
@@ -94,8 +94,8 @@ typedef struct siblings {
 
 typedef struct descent {
     siblings current;
-    UMI_LIST_OF(siblings) postponed;
-    UMI_LIST_OF(bool) group_is_listed;
+    UMI_ARRAY_OF(siblings) postponed;
+    UMI_ARRAY_OF(bool) group_is_listed;
 } descent;
 
 static inline um_status descend(const umi_graph *graph, descent *path, uint32_t target) {
@@ -103,8 +103,7 @@ static inline um_status descend(const umi_graph *graph, descent *path, uint32_t 
     if (children.next == children.end)
         return UM_OK;
     if (path->current.next < path->current.end) {
-        UMI_TRY(UMI_LIST_EXTEND(path->postponed));
-        path->postponed.items[path->postponed.count++] = path->current;
+        UMI_TRY(UMI_APPEND(&path->postponed, path->current));
     }
     path->current = children;
     return UM_OK;
@@ -121,7 +120,7 @@ static inline void prefetch_level(const umi_graph *graph, size_t index) {
 /* A shared object's shape ran for its group's head, so whichever member comes first is followed by
  * the head's children. */
 static um_status descend_from_root(const umi_graph *graph, descent *path, umi_indices *heads) {
-    UMI_TRY(UMI_LIST_RESERVE(path->group_is_listed, graph->groups.count));
+    UMI_TRY(UMI_RESERVE(&path->group_is_listed, graph->groups.count));
     memset(path->group_is_listed.items, false, graph->groups.count);
     for (;;) {
         if (path->current.next == path->current.end) {
@@ -148,12 +147,12 @@ static um_status descend_from_root(const umi_graph *graph, descent *path, umi_in
 }
 
 um_status umi_list_depth_first(const umi_graph *graph, umi_indices *heads) {
-    UMI_TRY(UMI_LIST_RESERVE(*heads, graph->pieces.count));
+    UMI_TRY(UMI_RESERVE(heads, graph->pieces.count));
     if (graph->pieces.count == graph->targets.count)
         return list_tree(graph, heads);
     descent path = {.current = {0, 1}};
     um_status status = descend_from_root(graph, &path, heads);
-    UMI_LIST_FREE(path.postponed);
-    UMI_LIST_FREE(path.group_is_listed);
+    UMI_FREE_ITEMS(&path.postponed, items);
+    UMI_FREE_ITEMS(&path.group_is_listed, items);
     return status;
 }

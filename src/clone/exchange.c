@@ -27,10 +27,10 @@ typedef struct job {
     umi_exchange range;
     const umi_ledger *ledger;
     size_t first_field, end_field;
-    UMI_LIST_OF(change) changes;
-    size_t near[2];              /* the pieces that the latest target and link led to */
-    UMI_LIST_OF(uint8_t) states; /* a piece_state for each; not kept for a part */
-    umi_indices late;            /* pieces that were reached after they were passed over */
+    UMI_ARRAY_OF(change) changes;
+    size_t near[2];               /* the pieces that the latest target and link led to */
+    UMI_ARRAY_OF(uint8_t) states; /* a piece_state for each; not kept for a part */
+    umi_indices late;             /* pieces that were reached after they were passed over */
 } job;
 
 /* The piece that holds or ends at an offset. Most often it is the one after the last. */
@@ -83,8 +83,7 @@ static um_status fail_stray(const job *self, size_t field, bool in_clone) {
 
 static inline um_status reach(job *self, size_t piece) {
     if (self->states.items[piece] == PASSED_OVER) {
-        UMI_TRY(UMI_LIST_EXTEND(self->late));
-        self->late.items[self->late.count++] = (uint32_t)piece;
+        UMI_TRY(UMI_APPEND(&self->late, (uint32_t)piece));
     }
     self->states.items[piece] = REACHED;
     return UM_OK;
@@ -108,9 +107,8 @@ static um_status translate(job *self, size_t field, void *in_view, void *in_orig
         piece = NO_PIECE;
         if (original && !find_cloned(clone, original + before, *near, &pushed, &piece))
             return fail_stray(self, field, false);
-        UMI_TRY(UMI_LIST_EXTEND(self->changes));
-        self->changes.items[self->changes.count++] =
-            pull ? (change){in_original, pulled - before} : (change){in_view, pushed - before};
+        UMI_TRY(UMI_APPEND(&self->changes, pull ? (change){in_original, pulled - before}
+                                                : (change){in_view, pushed - before}));
     }
     if (piece == NO_PIECE)
         return UM_OK;
@@ -167,7 +165,7 @@ static um_status translate_late_pieces(job *self) {
  * before this sweep comes to it. */
 static um_status translate_whole(job *self) {
     const umi_ledger *ledger = self->ledger;
-    UMI_TRY(UMI_LIST_RESERVE(self->states, ledger->piece_count));
+    UMI_TRY(UMI_RESERVE(&self->states, ledger->piece_count));
     uint8_t *states = memset(self->states.items, UNSEEN, ledger->piece_count);
     states[0] = REACHED;
     size_t piece = 0;
@@ -253,8 +251,8 @@ um_status umi_exchange_run(const umi_exchange *exchange) {
     self.first_field = umi_field_from_offset(ledger, exchange->begin, 0);
     self.end_field = umi_field_from_offset(ledger, exchange->end, self.first_field);
     um_status status = run(&self);
-    UMI_LIST_FREE(self.changes);
-    UMI_LIST_FREE(self.states);
-    UMI_LIST_FREE(self.late);
+    UMI_FREE_ITEMS(&self.changes, items);
+    UMI_FREE_ITEMS(&self.states, items);
+    UMI_FREE_ITEMS(&self.late, items);
     return status;
 }

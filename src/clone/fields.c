@@ -39,8 +39,7 @@ static um_status number_shape(um_walk *walk, um_shape *shape) {
             return UMI_FAIL(UM_ERROR_ARGUMENT,
                             "has one shape too many: a structure may have %d; clone it in parts",
                             MOST_SHAPES);
-        UMI_TRY(UMI_LIST_EXTEND(walk->shapes));
-        walk->shapes.items[walk->shapes.count++] = shape;
+        UMI_TRY(UMI_APPEND(&walk->shapes, shape));
         note->value = walk->shapes.count;
     }
     walk->recent_shape = shape;
@@ -58,7 +57,7 @@ um_status umi_add_target(um_walk *walk, uint32_t field, size_t bytes, um_shape *
         return UMI_FAIL(UM_ERROR_POINTER, "is a wild pointer; set it, or make it NULL");
     if (shape && shape != walk->recent_shape)
         UMI_TRY(number_shape(walk, shape));
-    UMI_TRY(UMI_LIST_EXTEND(graph->targets));
+    UMI_TRY(UMI_MAKE_ROOM(&graph->targets, items));
     umi_target *target = umi_append_target(walk, field, bytes, shape, context);
     if (site->kind == UM_FIELD_LINK_)
         target->role = UMI_TARGET_LINK;
@@ -172,13 +171,12 @@ static um_status record_field(um_walk *walk, const void *field, umi_site site) {
         if (!note)
             return UM_ERROR_MEMORY;
         if (!note->value) {
-            UMI_TRY(UMI_LIST_EXTEND(graph->sites));
-            graph->sites.items[graph->sites.count++] = site;
+            UMI_TRY(UMI_APPEND(&graph->sites, site));
             note->value = graph->sites.count;
         }
         *recent = *note;
     }
-    UMI_TRY(UMI_LIST_EXTEND(graph->fields));
+    UMI_TRY(UMI_MAKE_ROOM(&graph->fields, items));
     append_field(walk, field, recent);
     return UM_OK;
 }

@@ -5,14 +5,14 @@
 #include <stdlib.h>
 
 void umi_graph_free(umi_graph *graph) {
-    UMI_LIST_FREE(graph->sites);
-    UMI_LIST_FREE(graph->fields);
-    UMI_LIST_FREE(graph->targets);
-    UMI_LIST_FREE(graph->origins);
-    UMI_LIST_FREE(graph->visits);
-    UMI_LIST_FREE(graph->first_children);
-    UMI_LIST_FREE(graph->groups);
-    UMI_LIST_FREE(graph->pieces);
+    UMI_FREE_ITEMS(&graph->sites, items);
+    UMI_FREE_ITEMS(&graph->fields, items);
+    UMI_FREE_ITEMS(&graph->targets, items);
+    UMI_FREE_ITEMS(&graph->origins, items);
+    UMI_FREE_ITEMS(&graph->visits, items);
+    UMI_FREE_ITEMS(&graph->first_children, items);
+    UMI_FREE_ITEMS(&graph->groups, items);
+    UMI_FREE_ITEMS(&graph->pieces, items);
 }
 
 um_status umi_add_origin(umi_graph *graph, size_t field, int64_t first) {
@@ -20,10 +20,7 @@ um_status umi_add_origin(umi_graph *graph, size_t field, int64_t first) {
     if (first < INT32_MIN || first > INT32_MAX)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "has a first index of %" PRId64 "; it must fit 32 bits",
                         first);
-    UMI_TRY(UMI_LIST_EXTEND(graph->origins));
-    graph->origins.items[graph->origins.count++] =
-        (umi_based_field){(uint32_t)field, (int32_t)first};
-    return UM_OK;
+    return UMI_APPEND(&graph->origins, (umi_based_field){(uint32_t)field, (int32_t)first});
 }
 
 static int compare_origin(const void *field, const void *origin) {

@@ -9,7 +9,7 @@
 #define UMNEST_SRC_GRAPH_H
 
 #include "base/sizes.h"
-#include "clone/order.h"
+#include "base/sort.h"
 
 #include <string.h>
 #include <umnest/clone.h>
@@ -97,16 +97,16 @@ typedef struct umi_graph {
 
     /* From the walk. */
     umi_site root_site;
-    UMI_LIST_OF(umi_site) sites;
-    UMI_LIST_OF(umi_field) fields;
-    UMI_LIST_OF(umi_target) targets; /* the root first; also the walk's work list */
-    UMI_LIST_OF(umi_based_field) origins;
-    UMI_LIST_OF(umi_object_run) visits; /* only if audited */
+    UMI_ARRAY_OF(umi_site) sites;
+    UMI_ARRAY_OF(umi_field) fields;
+    UMI_ARRAY_OF(umi_target) targets; /* the root first; also the walk's work list */
+    UMI_ARRAY_OF(umi_based_field) origins;
+    UMI_ARRAY_OF(umi_object_run) visits; /* only if audited */
     umi_indices first_children; /* only if one-way: per target, the first that its shape named */
 
     /* From the join. */
-    UMI_LIST_OF(umi_group) groups;
-    umi_entries pieces; /* the start of each, rising, and the target that stands for it */
+    UMI_ARRAY_OF(umi_group) groups;
+    umi_sort_entries pieces; /* the start of each, rising, and the target that stands for it */
 
     /* From the layout. */
     size_t bytes, alignment; /* of the clone */
@@ -179,8 +179,8 @@ static inline bool umi_is_left_out(const umi_graph *graph, um_field_kind_ kind) 
     return kind == UM_FIELD_DROP_ || (kind == UM_FIELD_KEEP_ && graph->for_image);
 }
 
-static inline umi_records umi_field_records(const umi_graph *graph) {
-    return (umi_records){graph->fields.items, graph->fields.count, sizeof(umi_field), false};
+static inline umi_sort_input umi_field_records(const umi_graph *graph) {
+    return (umi_sort_input){graph->fields.items, graph->fields.count, sizeof(umi_field), false};
 }
 
 /* graph.c */

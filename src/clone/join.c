@@ -21,7 +21,7 @@ typedef struct joiner {
 
 /* The targets that start at one address. */
 typedef struct ties {
-    const umi_entry *first, *end;
+    const umi_sort_entry *first, *end;
 } ties;
 
 static bool has_own_bytes(const umi_target *target) {
@@ -61,12 +61,12 @@ static bool continues_piece(const joiner *state, uintptr_t start, ties all) {
     if (!state->head || start != state->end)
         return state->head && start < state->end;
     bool joins = !state->graph->one_way;
-    for (const umi_entry *tie = all.first; !joins && tie < all.end; tie++)
+    for (const umi_sort_entry *tie = all.first; !joins && tie < all.end; tie++)
         joins = clings(state, &state->graph->targets.items[tie->index]);
     return joins;
 }
 
-static inline void open_piece(joiner *state, umi_entry head, size_t bytes) {
+static inline void open_piece(joiner *state, umi_sort_entry head, size_t bytes) {
     umi_graph *graph = state->graph;
     graph->pieces.items[graph->pieces.count++] = head;
     state->last = state->head = &graph->targets.items[head.index];
@@ -76,7 +76,7 @@ static inline void open_piece(joiner *state, umi_entry head, size_t bytes) {
 static um_status open_group(joiner *state) {
     umi_graph *graph = state->graph;
     umi_target *head = state->head;
-    UMI_TRY(UMI_LIST_EXTEND(graph->groups));
+    UMI_TRY(UMI_MAKE_ROOM(&graph->groups, items));
     graph->groups.items[graph->groups.count] =
         (umi_group){.piece = {.start = head->start, .bytes = head->bytes},
                     .head = (uint32_t)(head - graph->targets.items),
@@ -129,17 +129,17 @@ static um_status join_ties(joiner *state, ties all) {
     umi_target *targets = state->graph->targets.items, *opener = NULL;
     const uint32_t first = all.first->index;
     if (!continues_piece(state, all.first->address, all))
-        for (const umi_entry *tie = all.first; !opener && tie < all.end; tie++)
+        for (const umi_sort_entry *tie = all.first; !opener && tie < all.end; tie++)
             if (has_own_bytes(&targets[tie->index])) {
                 opener = &targets[tie->index];
                 open_piece(state, *tie, opener->bytes);
             }
-    for (const umi_entry *tie = all.first; tie < all.end; tie++) {
+    for (const umi_sort_entry *tie = all.first; tie < all.end; tie++) {
         umi_target *target = &targets[tie == all.first ? first : tie->index];
         if (target != opener && has_own_bytes(target))
             UMI_TRY(add_to_piece(state, target));
     }
-    for (const umi_entry *tie = all.first; tie < all.end; tie++) {
+    for (const umi_sort_entry *tie = all.first; tie < all.end; tie++) {
         umi_target *target = &targets[tie == all.first ? first : tie->index];
         if (target->role == UMI_TARGET_LINK)
             UMI_TRY(add_link(state, target));
@@ -148,14 +148,14 @@ static um_status join_ties(joiner *state, ties all) {
 }
 
 typedef struct contact_search {
-    const umi_entry *order;
+    const umi_sort_entry *order;
     atomic_bool found;
 } contact_search;
 
 /* An entry without a size counts as a contact, since it may be a link or very long. */
 static void find_contact(void *job, size_t begin, size_t end) {
     contact_search *search = job;
-    const umi_entry *order = search->order;
+    const umi_sort_entry *order = search->order;
     for (size_t at = begin; at < end; at++)
         if (!order[at].bytes ||
             (at && order[at].address <= order[at - 1].address + order[at - 1].bytes)) {
@@ -166,7 +166,7 @@ static void find_contact(void *job, size_t begin, size_t end) {
 
 /* If so, as is usual after malloc, the order is the list of pieces already. Threads can test that,
  * while they cannot share the join. */
-static bool all_lie_apart(const umi_entries *order) {
+static bool all_lie_apart(const umi_sort_entries *order) {
     contact_search search = {.order = order->items};
     const size_t threads = umi_threads_for(order->count * ENTRY_COST);
     umi_parallel(threads, order->count, umi_even_grain(order->count, threads), find_contact,
@@ -177,10 +177,11 @@ static bool all_lie_apart(const umi_entries *order) {
 um_status umi_join(umi_graph *graph) {
     umi_target *targets = graph->targets.items;
     const size_t count = graph->targets.count;
-    UMI_TRY(umi_order((umi_records){targets, count, sizeof *targets, true}, &graph->pieces));
+    UMI_TRY(umi_sort_by_address((umi_sort_input){targets, count, sizeof *targets, true},
+                                &graph->pieces));
     if (!graph->lender && all_lie_apart(&graph->pieces))
         return UM_OK;
-    const umi_entry *order = graph->pieces.items;
+    const umi_sort_entry *order = graph->pieces.items;
     graph->pieces.count = 0;
     joiner state = {.graph = graph, .stray_link = UMI_ROOT};
     for (size_t at = 0, end = 1; at < count; at = end++) {

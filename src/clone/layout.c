@@ -226,7 +226,7 @@ static um_status place_depth_first(umi_graph *graph, placed *all) {
         if (all->padding > all->bytes / TOLERABLE)
             *all = place_by_alignment(pieces, all->alignments);
     }
-    UMI_LIST_FREE(heads);
+    UMI_FREE_ITEMS(&heads, items);
     return status;
 }
 
@@ -247,7 +247,7 @@ static uint32_t likely_holder(const umi_graph *graph, uintptr_t field, const uin
         if (i <= named_before && piece_holds(graph, named_before - i, field))
             return (uint32_t)(named_before - i);
     }
-    const umi_entry *low = graph->pieces.items;
+    const umi_sort_entry *low = graph->pieces.items;
     for (size_t count = graph->pieces.count; count > 1; count -= count / 2)
         low += low[count / 2].address <= field ? count / 2 : 0;
     return low->index;

@@ -61,7 +61,7 @@ static um_status allocate(umi_ledger *ledger, const umi_graph *graph) {
     for (size_t i = 0; i < COLUMNS; i++)
         starts[i + 1] = starts[i] + shape_column(columns[i].column, columns[i].rows,
                                                  columns[i].least, columns[i].range);
-    ledger->sites = umi_table_create(starts[COLUMNS]);
+    ledger->sites = umi_buffer_create(starts[COLUMNS]);
     if (!ledger->sites)
         return UM_ERROR_MEMORY;
     ledger->bytes = starts[COLUMNS];
@@ -105,7 +105,7 @@ static void write_pieces(const umi_ledger *ledger, const umi_graph *graph, uint3
         set_cell(to.gaps, number - 1, number, graph->bytes - filled);
         set_cell(to.offsets, number, number + 1, graph->bytes);
     }
-    const umi_entry *heads = graph->pieces.items;
+    const umi_sort_entry *heads = graph->pieces.items;
     for (size_t rank = begin; rank < number; rank++)
         set_cell(to.by_address, rank, number,
                  numbers ? numbers[heads[rank].index] : heads[rank].index);
@@ -143,8 +143,8 @@ static um_status write_fields_sorted(umi_ledger *ledger, umi_graph *graph) {
     umi_field *fields = graph->fields.items;
     for (size_t field = 0; field < graph->fields.count; field++)
         fields[field].address = umi_field_offset(graph, field);
-    umi_entries order = {0};
-    um_status status = umi_order(umi_field_records(graph), &order);
+    umi_sort_entries order = {0};
+    um_status status = umi_sort_by_address(umi_field_records(graph), &order);
     size_t rows = 0;
     for (size_t i = 0, previous = SIZE_MAX; status == UM_OK && i < order.count; i++) {
         size_t field = order.items[i].index, offset = order.items[i].address;
@@ -156,7 +156,7 @@ static um_status write_fields_sorted(umi_ledger *ledger, umi_graph *graph) {
         previous = offset;
     }
     ledger->field_count = rows;
-    UMI_LIST_FREE(order);
+    UMI_FREE_ITEMS(&order, items);
     return status;
 }
 
@@ -212,13 +212,13 @@ um_status umi_ledger_write(umi_ledger *ledger, umi_graph *graph, void (*meanwhil
                    .argument = argument};
     um_status status = allocate(ledger, graph);
     if (status == UM_OK && !all_are_pieces)
-        status = UMI_LIST_RESERVE(job.numbers, graph->targets.count);
+        status = UMI_RESERVE(&job.numbers, graph->targets.count);
     if (status == UM_OK) {
         umi_parallel(umi_threads_for((fields + pieces) * ROW_COST),
                      1 + job.field_shares + job.target_shares, 1, do_tasks, &job);
         ledger->field_count = job.field_count;
     }
-    UMI_LIST_FREE(job.numbers);
+    UMI_FREE_ITEMS(&job.numbers, items);
     if (status == UM_OK && job.is_unordered)
         status = write_fields_sorted(ledger, graph);
     if (status != UM_OK)
@@ -227,7 +227,7 @@ um_status umi_ledger_write(umi_ledger *ledger, umi_graph *graph, void (*meanwhil
 }
 
 void umi_ledger_free(umi_ledger *ledger) {
-    umi_table_free(ledger->sites, ledger->bytes);
+    umi_buffer_free(ledger->sites, ledger->bytes);
     *ledger = (umi_ledger){0};
 }
 

@@ -1,6 +1,6 @@
 #include "clone/memo.h"
 
-#include "clone/tables.h"
+#include "base/array.h"
 
 #include <string.h>
 
@@ -16,7 +16,7 @@ static umi_note *slot_for(const umi_memo *memo, umi_key key) {
 static um_status grow(umi_memo *memo) {
     unsigned shift = memo->notes ? memo->shift - 1 : 64 - FIRST_BITS;
     umi_memo larger = {.count = memo->count, .capacity = (size_t)1 << (64 - shift), .shift = shift};
-    larger.notes = umi_table_create(larger.capacity * sizeof(umi_note));
+    larger.notes = umi_buffer_create(larger.capacity * sizeof(umi_note));
     if (!larger.notes)
         return UM_ERROR_MEMORY;
     memset(larger.notes, 0, larger.capacity * sizeof(umi_note));
@@ -38,5 +38,5 @@ umi_note *umi_memo_note(umi_memo *memo, umi_key key) {
 }
 
 void umi_memo_free(umi_memo *memo) {
-    umi_table_free(memo->notes, memo->capacity * sizeof(umi_note));
+    umi_buffer_free(memo->notes, memo->capacity * sizeof(umi_note));
 }

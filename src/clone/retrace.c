@@ -19,7 +19,7 @@ typedef struct traced_field {
 
 typedef struct tracer {
     const umi_clone *clone;
-    UMI_LIST_OF(traced_field) fields;
+    UMI_ARRAY_OF(traced_field) fields;
     umi_graph graph; /* in which an address is an offset in the clone */
     size_t near_field, near_piece;
     size_t wanted; /* a field of the ledger */
@@ -60,31 +60,28 @@ static um_status read_targets(tracer *self, char *window, um_stream stream) {
 
 static um_status read_clone(tracer *self, um_stream stream) {
     size_t count = self->clone->ledger.field_count;
-    UMI_TRY(UMI_LIST_RESERVE(self->fields, count));
+    UMI_TRY(UMI_RESERVE(&self->fields, count));
     memset(self->fields.items, 0, count * sizeof(traced_field));
     umi_hold hold;
     bool on_host = umi_arena_hold(self->clone->arena, &hold) == UM_OK;
-    char *window = on_host ? NULL : umi_table_create(WINDOW);
+    char *window = on_host ? NULL : umi_buffer_create(WINDOW);
     um_status status = on_host || window ? read_targets(self, window, stream) : UM_ERROR_MEMORY;
-    umi_table_free(window, WINDOW);
+    umi_buffer_free(window, WINDOW);
     umi_arena_release(&hold);
     return status;
 }
 
 static um_status add_target(umi_graph *graph, size_t start, size_t field) {
-    UMI_TRY(UMI_LIST_EXTEND(graph->targets));
-    graph->targets.items[graph->targets.count++] =
-        (umi_target){.start = start, .field = (uint32_t)field};
-    return UM_OK;
+    return UMI_APPEND(&graph->targets, (umi_target){.start = start, .field = (uint32_t)field});
 }
 
 static um_status claim(tracer *self, size_t owner, size_t field, size_t offset) {
     const umi_ledger *ledger = &self->clone->ledger;
     umi_graph *graph = &self->graph;
     size_t index = graph->fields.count, target = self->fields.items[field].target;
-    UMI_TRY(UMI_LIST_EXTEND(graph->fields));
-    graph->fields.items[graph->fields.count++] =
-        (umi_field){offset, (uint32_t)umi_cell(&ledger->field_sites, field), (uint32_t)owner};
+    UMI_TRY(UMI_APPEND(
+        &graph->fields,
+        (umi_field){offset, (uint32_t)umi_cell(&ledger->field_sites, field), (uint32_t)owner}));
     graph->targets.items[owner].bytes = offset + sizeof(void *) - graph->targets.items[owner].start;
     self->fields.items[field].claimed = true;
     self->found = field == self->wanted ? index : self->found;
@@ -121,7 +118,7 @@ static um_status retrace(tracer *self, um_stream stream) {
     const umi_clone *clone = self->clone;
     umi_graph *graph = &self->graph;
     UMI_TRY(read_clone(self, stream));
-    UMI_TRY(UMI_LIST_RESERVE(graph->sites, clone->ledger.site_count));
+    UMI_TRY(UMI_RESERVE(&graph->sites, clone->ledger.site_count));
     graph->sites.count = clone->ledger.site_count;
     memcpy(graph->sites.items, clone->ledger.sites, graph->sites.count * sizeof(umi_site));
     graph->root_site = (umi_site){.element_size = clone->root_size, .kind = UM_FIELD_ARRAY_};
@@ -141,7 +138,7 @@ um_status umi_fail_in_clone(const umi_clone *clone, size_t field, um_stream stre
             ? umi_fail_at(&self.graph, self.found, UM_ERROR_POINTER, "%s", problem)
             : UMI_FAIL(UM_ERROR_POINTER, "(%s), to which no path was found in the clone, %s",
                        umi_ledger_site(&clone->ledger, field)->text, problem);
-    UMI_LIST_FREE(self.fields);
+    UMI_FREE_ITEMS(&self.fields, items);
     umi_graph_free(&self.graph);
     return status;
 }

@@ -119,12 +119,12 @@ static um_status move_part(umi_exchange *part, void *original, size_t bytes) {
                           : um_write(clone->arena, cloned, original, bytes, part->stream);
     UMI_TRY(refuse_cut_field(part, part->begin));
     UMI_TRY(refuse_cut_field(part, part->end));
-    part->view = umi_table_create(bytes);
+    part->view = umi_buffer_create(bytes);
     if (!part->view)
         return UM_ERROR_MEMORY;
     um_status status =
         exchange_through_copy(part, part->pull || push_reads_first(clone, field, end_field));
-    umi_table_free(part->view, bytes);
+    umi_buffer_free(part->view, bytes);
     return status;
 }
 

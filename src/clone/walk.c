@@ -74,9 +74,7 @@ static um_status record_visit(um_walk *walk, uintptr_t start, size_t bytes) {
             return UM_OK;
         }
     }
-    UMI_TRY(UMI_LIST_EXTEND(graph->visits));
-    graph->visits.items[graph->visits.count++] = (umi_object_run){start, bytes, walk->owner};
-    return UM_OK;
+    return UMI_APPEND(&graph->visits, (umi_object_run){start, bytes, walk->owner});
 }
 
 static inline um_status run_objects(um_walk *walk, const umi_target *target, objects kind,
@@ -129,8 +127,8 @@ static um_status run_front(um_walk *walk, umi_target *rest, objects kind) {
 
 /* Most often it is a table of rows, so the lists are prepared for one pointer in each object. */
 static um_status run_long_array(um_walk *walk, umi_target rest, objects kind) {
-    UMI_TRY(UMI_LIST_EXPECT(walk->graph.fields, rest.bytes / kind.size));
-    UMI_TRY(UMI_LIST_EXPECT(walk->graph.targets, rest.bytes / kind.size));
+    UMI_TRY(UMI_EXPECT(&walk->graph.fields, rest.bytes / kind.size));
+    UMI_TRY(UMI_EXPECT(&walk->graph.targets, rest.bytes / kind.size));
     while (rest.bytes)
         UMI_TRY(run_front(walk, &rest, kind));
     return UM_OK;
@@ -173,9 +171,7 @@ static um_status run_breadth_first(um_walk *walk) {
     size_t fetched = 0;
     for (size_t next = 0; next < graph->targets.count; next++) {
         if (graph->one_way) {
-            UMI_TRY(UMI_LIST_EXTEND(graph->first_children));
-            graph->first_children.items[graph->first_children.count++] =
-                (uint32_t)graph->targets.count;
+            UMI_TRY(UMI_APPEND(&graph->first_children, (uint32_t)graph->targets.count));
         }
         if (!graph->targets.items[next].shape)
             continue;
@@ -276,7 +272,7 @@ static um_status run(um_walk *walk, const umi_root *root, size_t bytes) {
     walk->graph.root_site = (umi_site){.element_size = root->size, .kind = UM_FIELD_ARRAY_};
     walk->start = (uintptr_t)root->start;
     bool finished = umi_walk_goes_on(walk, walk_from(walk, root, bytes));
-    UMI_LIST_FREE(walk->shapes);
+    UMI_FREE_ITEMS(&walk->shapes, items);
     umi_memo_free(&walk->numbers);
     umi_memo_free(&walk->string_ends);
     umi_memo_free(&walk->visited);

@@ -38,7 +38,7 @@ struct um_walk {
 
     um_shape *recent_shape;
     uint16_t recent_shape_number;
-    UMI_LIST_OF(um_shape *) shapes;
+    UMI_ARRAY_OF(um_shape *) shapes;
     umi_note recent_sites[UMI_RECENT_SITES];
     umi_memo numbers;       /* of sites and shapes, from 1 */
     umi_memo string_ends;   /* by the address of a stretch of a long string */

@@ -4,12 +4,18 @@
  * chunks in any order, and each is hashed while the cache still has it from being read. */
 #include "base/bulk.h"
 #include "base/parallel.h"
-#include "image/hash.h"
 #include "image/image.h"
 
 #include <errno.h>
 #include <stdatomic.h>
 #include <unistd.h>
+#include <xxhash.h>
+
+/* Where xxHash has this header, it makes each call pick the CPU's widest vectors. With those that
+ * every x86 has, hashing takes half as long as reading. */
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>
+#endif
 
 enum {
     CHUNK = 256 << 10, /* fixed by the format */
@@ -49,7 +55,7 @@ static void take_chunks(void *job, size_t begin, size_t end) {
         if (error)
             self->error = error;
         else
-            self->checksum += umi_hash(self->bytes + at, bytes, offset);
+            self->checksum += XXH3_64bits_withSeed(self->bytes + at, bytes, offset);
     }
 }
 

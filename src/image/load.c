@@ -57,9 +57,9 @@ static um_status check_shape(const umi_root *root, const umi_image_header *heade
 
 static um_status fill(const umi_image_source *source, const umi_image_header *header,
                       umi_root *root, char *data) {
-    unsigned char *table = umi_table_create(header->table_bytes);
+    unsigned char *table = umi_buffer_create(header->table_bytes);
     um_status status = table ? read_body(source, header, table, data) : UM_ERROR_MEMORY;
-    umi_table_free(table, header->table_bytes);
+    umi_buffer_free(table, header->table_bytes);
     root->start = data + header->root_offset;
     root->count = header->root_count;
     return status == UM_OK ? check_shape(root, header, data) : status;

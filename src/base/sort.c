@@ -1,7 +1,7 @@
-/* What a loop allocated comes in a few rising runs, which need only be merged. Anything else is
- * dealt into buckets by its highest bits, and each bucket likewise by the bits that differ within
- * it. Threads share the first deal by records, and the rest by buckets. */
-#include "clone/order.h"
+/* What a loop allocated comes in a few rising sequences, which get a k-way merge. Anything else
+ * gets a radix sort: it is split into buckets by its highest bits, and each bucket likewise by the
+ * bits that differ within it. Threads share the first pass by records, and the rest by buckets. */
+#include "base/sort.h"
 
 #include "base/parallel.h"
 #include "base/sizes.h"
@@ -9,52 +9,52 @@
 #include <string.h>
 
 enum {
-    MOST_RUNS = 256,  /* from here on, dealing beats merging */
-    FIRST_BITS = 9,   /* the first deal writes to a page for each bucket, and the TLB holds these */
-    BUCKET_BITS = 12, /* later deals stay in the cache, and so do this many counts */
+    MOST_SEQUENCES = 256, /* from here on, the radix sort beats merging */
+    FIRST_BITS = 9,   /* the first pass writes to a page for each bucket, and the TLB holds these */
+    BUCKET_BITS = 12, /* later passes stay in the cache, and so do this many counts */
     FEW = 16,         /* insertion is quickest up to here */
     SAMPLES = 256,
     RECORD_COST = 128, /* as many bytes as can be copied while one record is sorted */
     FIRST_BUCKETS = 1 << FIRST_BITS
 };
 
-static inline uintptr_t word_at(umi_records all, size_t index, size_t word) {
+static inline uintptr_t word_at(umi_sort_input all, size_t index, size_t word) {
     return *((const uintptr_t *)(const void *)((const char *)all.items + index * all.stride) +
              word);
 }
 
-static inline uintptr_t address_at(umi_records all, size_t index) {
+static inline uintptr_t address_at(umi_sort_input all, size_t index) {
     return word_at(all, index, 0);
 }
 
-static inline umi_entry entry_at(umi_records all, size_t index) {
+static inline umi_sort_entry entry_at(umi_sort_input all, size_t index) {
     size_t bytes = all.sized ? word_at(all, index, 1) : 0;
-    return (umi_entry){address_at(all, index), (uint32_t)index,
-                       bytes <= UINT32_MAX ? (uint32_t)bytes : 0};
+    return (umi_sort_entry){address_at(all, index), (uint32_t)index,
+                            bytes <= UINT32_MAX ? (uint32_t)bytes : 0};
 }
 
-/* What is left of a rising run. */
-typedef struct run {
+/* What is left of a rising sequence. */
+typedef struct sequence {
     uintptr_t address;
     uint32_t next, end;
-} run;
+} sequence;
 
 /* Their number, or 0 if there are too many. */
-static size_t find_runs(umi_records all, run *runs) {
+static size_t find_sequences(umi_sort_input all, sequence *sequences) {
     size_t count = 0;
     for (size_t first = 0, end = 1; first < all.count; first = end++) {
-        if (count == MOST_RUNS)
+        if (count == MOST_SEQUENCES)
             return 0;
         while (end < all.count && address_at(all, end - 1) <= address_at(all, end))
             end++;
-        runs[count++] = (run){address_at(all, first), (uint32_t)first, (uint32_t)end};
+        sequences[count++] = (sequence){address_at(all, first), (uint32_t)first, (uint32_t)end};
     }
     return count;
 }
 
 /* Restores a heap that has the lowest address on top. */
-static void sink(run *heap, size_t count, size_t at) {
-    run sinking = heap[at];
+static void sink(sequence *heap, size_t count, size_t at) {
+    sequence sinking = heap[at];
     for (size_t child; (child = 2 * at + 1) < count; at = child) {
         child += child + 1 < count && heap[child + 1].address < heap[child].address;
         if (sinking.address <= heap[child].address)
@@ -64,7 +64,8 @@ static void sink(run *heap, size_t count, size_t at) {
     heap[at] = sinking;
 }
 
-static void merge_runs(umi_records all, run *heap, size_t count, umi_entry *entries) {
+static void merge_sequences(umi_sort_input all, sequence *heap, size_t count,
+                            umi_sort_entry *entries) {
     for (size_t i = count; i-- > 0;)
         sink(heap, count, i);
     while (count) {
@@ -73,7 +74,7 @@ static void merge_runs(umi_records all, run *heap, size_t count, umi_entry *entr
         uint32_t next = heap[0].next, end = heap[0].end;
         while (next < end && address_at(all, next) <= rival)
             *entries++ = entry_at(all, next++);
-        heap[0] = next < end ? (run){address_at(all, next), next, end} : heap[--count];
+        heap[0] = next < end ? (sequence){address_at(all, next), next, end} : heap[--count];
         sink(heap, count, 0);
     }
 }
@@ -83,9 +84,9 @@ static size_t bit_width(size_t value) {
 }
 
 /* Sorts by insertion. `to` may be `from`. */
-static void sort_few(const umi_entry *from, umi_entry *to, size_t count) {
+static void sort_few(const umi_sort_entry *from, umi_sort_entry *to, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        umi_entry moving = from[i];
+        umi_sort_entry moving = from[i];
         size_t at = i;
         for (; at > 0 && to[at - 1].address > moving.address; at--)
             to[at] = to[at - 1];
@@ -95,7 +96,7 @@ static void sort_few(const umi_entry *from, umi_entry *to, size_t count) {
 
 /* Each level takes at least five bits off the range of the addresses, which bounds the recursion.
  */
-static void sort(umi_entry *entries, umi_entry *spare, size_t count) {
+static void sort(umi_sort_entry *entries, umi_sort_entry *spare, size_t count) {
     uintptr_t lowest = UINTPTR_MAX, highest = 0;
     for (size_t i = 0; i < count; i++) {
         lowest = umi_min(lowest, entries[i].address);
@@ -126,20 +127,20 @@ static void sort(umi_entry *entries, umi_entry *spare, size_t count) {
     sort_few(spare, entries, count);
 }
 
-/* The first deal. Each thread has a share of the records, and a place in every bucket. */
-typedef struct deal {
-    umi_records all;
-    umi_entry *entries, *spare;
+/* The first pass. Each thread has a share of the records, and a place in every bucket. */
+typedef struct first_pass {
+    umi_sort_input all;
+    umi_sort_entry *entries, *spare;
     size_t shares;
     uintptr_t lowest;
     size_t shift;
     uint32_t (*places)[FIRST_BUCKETS]; /* by share: first a count, and then where the next goes */
     size_t starts[FIRST_BUCKETS + 1];
-} deal;
+} first_pass;
 
 /* The range comes from a sample, so that a root on the stack, far from the heap, does not put all
  * the rest into one bucket. What lies outside it goes to the first or the last. */
-static void choose_buckets(deal *job) {
+static void choose_buckets(first_pass *job) {
     uintptr_t highest = 0;
     job->lowest = UINTPTR_MAX;
     for (size_t i = 0; i < SAMPLES; i++) {
@@ -150,11 +151,11 @@ static void choose_buckets(deal *job) {
     job->shift = umi_max(bit_width(highest - job->lowest), FIRST_BITS) - FIRST_BITS;
 }
 
-static inline void pass_over_shares(const deal *job, size_t begin, size_t end, bool moves) {
-    const umi_records all = job->all;
+static inline void pass_over_shares(const first_pass *job, size_t begin, size_t end, bool moves) {
+    const umi_sort_input all = job->all;
     const uintptr_t lowest = job->lowest;
     const size_t shift = job->shift;
-    umi_entry *entries = job->entries;
+    umi_sort_entry *entries = job->entries;
     for (size_t share = begin; share < end; share++) {
         uint32_t *places = job->places[share];
         size_t last = (share + 1) * all.count / job->shares;
@@ -177,13 +178,13 @@ static void move_shares(void *job, size_t begin, size_t end) {
 
 /* The buckets of one turn take the same spare, which so stays in the cache. */
 static void sort_buckets(void *argument, size_t begin, size_t end) {
-    const deal *job = argument;
+    const first_pass *job = argument;
     for (size_t bucket = begin; bucket < end; bucket++)
         sort(job->entries + job->starts[bucket], job->spare + job->starts[begin],
              job->starts[bucket + 1] - job->starts[bucket]);
 }
 
-static void deal_and_sort(deal *job) {
+static void radix_sort(first_pass *job) {
     const size_t threads = job->shares;
     choose_buckets(job);
     memset(job->places, 0, threads * sizeof *job->places);
@@ -199,24 +200,24 @@ static void deal_and_sort(deal *job) {
     umi_parallel(threads, FIRST_BUCKETS, FIRST_BUCKETS / threads / 2, sort_buckets, job);
 }
 
-um_status umi_order(umi_records records, umi_entries *entries) {
-    UMI_TRY(UMI_LIST_RESERVE(*entries, records.count));
+um_status umi_sort_by_address(umi_sort_input records, umi_sort_entries *entries) {
+    UMI_TRY(UMI_RESERVE(entries, records.count));
     entries->count = records.count;
-    run runs[MOST_RUNS];
-    size_t run_count = find_runs(records, runs);
-    if (run_count || !records.count) {
-        merge_runs(records, runs, run_count, entries->items);
+    sequence sequences[MOST_SEQUENCES];
+    size_t sequence_count = find_sequences(records, sequences);
+    if (sequence_count || !records.count) {
+        merge_sequences(records, sequences, sequence_count, entries->items);
         return UM_OK;
     }
-    deal job = {.all = records,
-                .entries = entries->items,
-                .shares = umi_threads_for(records.count * RECORD_COST)};
-    size_t bytes = records.count * sizeof(umi_entry) + job.shares * sizeof *job.places;
-    job.spare = umi_table_create(bytes);
+    first_pass job = {.all = records,
+                      .entries = entries->items,
+                      .shares = umi_threads_for(records.count * RECORD_COST)};
+    size_t bytes = records.count * sizeof(umi_sort_entry) + job.shares * sizeof *job.places;
+    job.spare = umi_buffer_create(bytes);
     if (!job.spare)
         return UM_ERROR_MEMORY;
     job.places = (void *)(job.spare + records.count);
-    deal_and_sort(&job);
-    umi_table_free(job.spare, bytes);
+    radix_sort(&job);
+    umi_buffer_free(job.spare, bytes);
     return UM_OK;
 }

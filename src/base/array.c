@@ -1,4 +1,4 @@
-#include "clone/tables.h"
+#include "base/array.h"
 
 #include "base/bulk.h"
 #include "base/sizes.h"
@@ -10,10 +10,10 @@
 /* Below this, malloc usually has pages that were touched before, which cost nothing. */
 #define LEAST_MAPPED (2 * UMI_HUGE_PAGE)
 
-/* A list that outgrows the first size goes straight to the second, which spares it the copies and
+/* An array that outgrows the first size goes straight to the second, which spares it the copies and
  * the small faults of each doubling between. Pages that it never reaches cost nothing. */
-#define SHORT_LIST ((size_t)128 << 10)
-#define LONG_LIST ((size_t)16 << 20)
+#define SHORT_ARRAY ((size_t)128 << 10)
+#define LONG_ARRAY ((size_t)16 << 20)
 
 static size_t mapped_bytes(size_t bytes) {
     return umi_round_up(bytes, UMI_HUGE_PAGE);
@@ -33,53 +33,53 @@ static void *map_aligned(size_t bytes) {
     return mapping + before;
 }
 
-void *umi_table_create(size_t bytes) {
-    void *table =
+void *umi_buffer_create(size_t bytes) {
+    void *buffer =
         bytes < LEAST_MAPPED ? malloc(umi_max(bytes, 1)) : map_aligned(mapped_bytes(bytes));
-    if (!table)
+    if (!buffer)
         (void)UMI_FAIL_HOST_MEMORY();
-    return table;
+    return buffer;
 }
 
-void umi_table_free(void *table, size_t bytes) {
+void umi_buffer_free(void *buffer, size_t bytes) {
     if (bytes < LEAST_MAPPED)
-        free(table);
-    else if (table)
-        munmap(table, mapped_bytes(bytes));
+        free(buffer);
+    else if (buffer)
+        munmap(buffer, mapped_bytes(bytes));
 }
 
-static void *enlarge(void *table, size_t bytes, size_t new_bytes) {
+static void *enlarge(void *buffer, size_t bytes, size_t new_bytes) {
     if (bytes >= LEAST_MAPPED) {
-        table = mremap(table, mapped_bytes(bytes), mapped_bytes(new_bytes), MREMAP_MAYMOVE);
-        return table == MAP_FAILED ? NULL : table;
+        buffer = mremap(buffer, mapped_bytes(bytes), mapped_bytes(new_bytes), MREMAP_MAYMOVE);
+        return buffer == MAP_FAILED ? NULL : buffer;
     }
-    void *larger = umi_table_create(new_bytes);
-    if (larger && table) {
-        memcpy(larger, table, bytes);
-        free(table);
+    void *larger = umi_buffer_create(new_bytes);
+    if (larger && buffer) {
+        memcpy(larger, buffer, bytes);
+        free(buffer);
     }
     return larger;
 }
 
 static um_status grow_to(void *items, size_t *capacity, size_t item_size, size_t larger) {
-    void *table = NULL;
-    memcpy(&table, items, sizeof table);
-    table = enlarge(table, *capacity * item_size, larger * item_size);
-    if (!table)
+    void *buffer = NULL;
+    memcpy(&buffer, items, sizeof buffer);
+    buffer = enlarge(buffer, *capacity * item_size, larger * item_size);
+    if (!buffer)
         return UMI_FAIL_HOST_MEMORY();
-    memcpy(items, &table, sizeof table);
+    memcpy(items, &buffer, sizeof buffer);
     *capacity = larger;
     return UM_OK;
 }
 
-um_status umi_table_grow(void *items, size_t *capacity, size_t item_size) {
+um_status umi_array_grow(void *items, size_t *capacity, size_t item_size) {
     size_t larger = umi_max(16, 2 * *capacity);
-    if (larger * item_size > SHORT_LIST)
-        larger = umi_max(larger, LONG_LIST / item_size);
+    if (larger * item_size > SHORT_ARRAY)
+        larger = umi_max(larger, LONG_ARRAY / item_size);
     return grow_to(items, capacity, item_size, larger);
 }
 
-um_status umi_table_expect(void *items, size_t *capacity, size_t item_size, size_t count) {
+um_status umi_array_expect(void *items, size_t *capacity, size_t item_size, size_t count) {
     const size_t larger = umi_max(count, 2 * *capacity);
     return count > *capacity && larger < LEAST_MAPPED / item_size
                ? grow_to(items, capacity, item_size, larger)
