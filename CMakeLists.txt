@@ -4,6 +4,8 @@ file(STRINGS include/umnest/base.h version REGEX "^#define UM_VERSION_")
 string(REGEX MATCHALL "[0-9]+" version "${version}")
 list(JOIN version "." version)
 project(umnest VERSION ${version} DESCRIPTION "Nested data on CUDA GPUs" LANGUAGES C)
+# The sonames end in this, since a release promises nothing to the binaries of another.
+set(UMNEST_RELEASE ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 option(UMNEST_CUDA "Use the CUDA toolkit if there is one" ON)
 option(UMNEST_MANAGED "Build the managed memory kind" ON)
@@ -32,7 +34,6 @@ include(cmake/flags.cmake)
 
 add_subdirectory(src)
 add_subdirectory(kernels)
-include(cmake/symbol-versions.cmake)
 if(UMNEST_HAVE_CUDA)
   umnest_for_every_gpu(umnest_kernels_cuda)
 endif()

@@ -16,6 +16,7 @@ install(DIRECTORY third_party TYPE DOC OPTIONAL FILES_MATCHING PATTERN LICENSE* 
 
 get_target_property(library_type umnest TYPE)
 configure_file(cmake/umnest-config.cmake.in umnest-config.cmake @ONLY)
+# A project that asks for an earlier release gets this one, with which its source still compiles.
 write_basic_package_version_file(umnest-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/umnest-config.cmake
   ${PROJECT_BINARY_DIR}/umnest-config-version.cmake DESTINATION ${config_dir})

@@ -9,7 +9,7 @@ add_library(umnest_kernels $<TARGET_OBJECTS:umnest_kernels_c>)
 add_library(umnest::kernels ALIAS umnest_kernels)
 target_link_libraries(umnest_kernels PUBLIC umnest::umnest PRIVATE Threads::Threads)
 set_target_properties(umnest_kernels PROPERTIES EXPORT_NAME kernels LINKER_LANGUAGE C
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  VERSION ${PROJECT_VERSION} SOVERSION ${UMNEST_RELEASE})
 
 if(UMNEST_HAVE_CUDA)
   # An object library of their own keeps the CUDA language out of what C projects link.

@@ -19,6 +19,6 @@ target_include_directories(umnest PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(umnest PRIVATE ${needs} $<$<BOOL:${UMNEST_HAVE_CUDA}>:CUDA::cudart>)
 set_target_properties(umnest PROPERTIES
-  LINKER_LANGUAGE C VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  LINKER_LANGUAGE C VERSION ${PROJECT_VERSION} SOVERSION ${UMNEST_RELEASE})
 
 add_subdirectory(malloc)

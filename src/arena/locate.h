@@ -27,10 +27,7 @@ typedef struct umi_location {
     void *link;
 } umi_location;
 
-/* The kernels library of 0.1 knows no symbol versions, and would bind to any umi_locate. Each of
- * its calls starts here, so another link name stops it. */
-UMI_SHARED um_status umi_locate(const void *pointer,
-                                umi_location *location) __asm__("umi_locate_versioned");
+UMI_SHARED um_status umi_locate(const void *pointer, umi_location *location);
 
 /* Completes "... is " for memory that no kernel can use, with the cure; NULL for the rest. */
 UMI_SHARED const char *umi_location_fault(const umi_location *location);

@@ -2,17 +2,10 @@
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 set(include ${PROJECT_SOURCE_DIR}/include)
 
-add_test(NAME package.layouts
-  COMMAND ${CMAKE_C_COMPILER} -std=c11 -fsyntax-only -I${include} ${here}/layouts.c)
-
 if(BUILD_SHARED_LIBS)
-  add_test(NAME package.symbols
-    COMMAND sh ${here}/symbols.sh $<TARGET_FILE:umnest> $<TARGET_FILE:umnest_kernels>)
-  # Its programs are built without a sanitizer, so they cannot load libraries that have one.
-  if(NOT UMNEST_SANITIZE)
-    add_test(NAME package.versions COMMAND sh ${here}/versions.sh ${CMAKE_C_COMPILER}
-      $<TARGET_FILE:umnest> $<TARGET_FILE:umnest_kernels>)
-  endif()
+  add_test(NAME package.symbols COMMAND sh ${here}/symbols.sh ${CMAKE_C_COMPILER} ${include}
+    ${UMNEST_RELEASE} $<TARGET_FILE:umnest> $<TARGET_FILE:umnest_kernels>
+    $<TARGET_FILE:umnest_malloc>)
 
   add_executable(test_unloading test_unloading.c)
   target_include_directories(test_unloading PRIVATE ${include})
