@@ -1,5 +1,4 @@
 #include "../../tools/rowstats/matrix_market.h"
-#include "../../tools/rowstats/market_header.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -26,7 +26,7 @@ typedef struct cell {
 } cell;
 
 #ifdef __CUDACC__
-/* One thread per cell in a flat grid, which suits tall and wide tables alike. */
+/* One thread per cell in a flat grid, which works for tall and wide tables alike. */
 __global__ void split_on_gpu(cell **a, int64_t **keys, int32_t **ids, size_t height, size_t width) {
     size_t thread = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
     size_t i = thread / width, j = thread % width;

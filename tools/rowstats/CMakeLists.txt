@@ -1,4 +1,4 @@
-add_library(market_reader STATIC matrix_market.c market_header.c)
+add_library(market_reader STATIC matrix_market.c)
 target_include_directories(market_reader PUBLIC .)
 target_link_libraries(market_reader PUBLIC text_reader m)
 umnest_strict(market_reader)

@@ -1,10 +1,179 @@
 #include "matrix_market.h"
 
-#include "market_header.h"
-
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+typedef enum market_format { MARKET_COORDINATE, MARKET_ARRAY } market_format;
+typedef enum market_field {
+    MARKET_REAL,
+    MARKET_INTEGER,
+    MARKET_UNSIGNED,
+    MARKET_PATTERN
+} market_field;
+typedef enum market_symmetry { MARKET_GENERAL, MARKET_SYMMETRIC, MARKET_SKEW } market_symmetry;
+
+typedef struct market_header {
+    market_format format;
+    market_field field;
+    market_symmetry symmetry;
+    size_t rows, columns;
+    size_t stored; /* the lines of entries that must follow */
+} market_header;
+
+/* The words of a line, and the first lines of the file. */
+
+#define BANNER "'%%MatrixMarket matrix coordinate real general'"
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+/* The next line that is neither blank nor a comment, or NULL. */
+static char *next_line(line_reader *reader) {
+    char *line = lines_next(reader, MARKET_MAX_LINE);
+    while (line && *line == '%')
+        line = lines_next(reader, MARKET_MAX_LINE);
+    return line;
+}
+
+/* Cuts a line into `count` words; `expected` names them for the message. Further words are an
+ * error if `has_more` is NULL, and otherwise set it. */
+static bool split_line(line_reader *reader, char *line, char **words, size_t count,
+                       const char *expected, bool *has_more) {
+    size_t found = 0;
+    char *rest = NULL;
+    const char *odd_space = strstr(line, NO_BREAK_SPACE);
+    if (odd_space && odd_space < line + strcspn(line, "%")) {
+        lines_fail(reader, "a no-break space, as from a web page; put a plain space there");
+        return false;
+    }
+    for (char *word = strtok_r(line, " \t", &rest); word && *word != '%';
+         word = strtok_r(NULL, " \t", &rest)) {
+        if (found < count)
+            words[found] = word;
+        found++;
+    }
+    if (has_more && found > count) {
+        *has_more = true;
+        return true;
+    }
+    if (found != count)
+        lines_fail(reader, "expected %s, separated by spaces, but found %zu %s", expected, found,
+                   found == 1 ? "word" : "words");
+    return found == count;
+}
+
+/* A number too large for size_t reads as SIZE_MAX, which is past every limit. */
+static bool parse_whole_number(line_reader *reader, const char *word, const char *name,
+                               size_t *number) {
+    char *end = NULL;
+    *number = strtoul(word, &end, 10);
+    if (*end || strchr(word, '-'))
+        return lines_fail(reader, "the %s is '%.40s'; write it in digits alone", name, word);
+    return true;
+}
+
+typedef struct spelling {
+    const char *word;
+    int meaning;
+} spelling;
+
+static const spelling objects[] = {{"matrix", 0}, {0}};
+static const spelling formats[] = {{"coordinate", MARKET_COORDINATE}, {"array", MARKET_ARRAY}, {0}};
+static const spelling fields[] = {
+    {"real", MARKET_REAL},       {"double", MARKET_REAL},
+    {"integer", MARKET_INTEGER}, {"unsigned-integer", MARKET_UNSIGNED},
+    {"pattern", MARKET_PATTERN}, {0}};
+/* A real number is its own conjugate, so without complex values hermitian means symmetric. */
+static const spelling symmetries[] = {{"general", MARKET_GENERAL},
+                                      {"symmetric", MARKET_SYMMETRIC},
+                                      {"hermitian", MARKET_SYMMETRIC},
+                                      {"skew-symmetric", MARKET_SKEW},
+                                      {0}};
+
+/* The word's meaning, or -1. */
+static int choose(line_reader *reader, const char *word, const spelling *known,
+                  const char *choices) {
+    for (; known->word; known++)
+        if (strcasecmp(word, known->word) == 0)
+            return known->meaning;
+    lines_fail(reader, "'%.40s' is not supported; the first line needs %s there", word, choices);
+    return -1;
+}
+
+static bool read_banner(line_reader *reader, market_header *header) {
+    char *line = lines_next(reader, MARKET_MAX_LINE), *words[5];
+    bool has_more = false;
+    if (!line)
+        return lines_fail(reader, "the file is empty; it should begin like %s", BANNER);
+    line += strspn(line, "% \t");
+    if (strncasecmp(line, "MatrixMarket", strlen("MatrixMarket")) != 0)
+        return lines_fail(reader, "not a Matrix Market file; it should begin like %s", BANNER);
+    if (!split_line(reader, line, words, 5, "five words like " BANNER, &has_more))
+        return false;
+    if (strcasecmp(words[3], "complex") == 0)
+        return lines_fail(reader, "complex numbers have no minimum or maximum; save the real "
+                                  "parts or the magnitudes as a real matrix");
+    int object = choose(reader, words[1], objects, "matrix");
+    int format = choose(reader, words[2], formats, "coordinate or array");
+    int field = choose(reader, words[3], fields, "real, integer, unsigned-integer or pattern");
+    int symmetry =
+        choose(reader, words[4], symmetries, "general, symmetric, skew-symmetric or hermitian");
+    if (object < 0 || format < 0 || field < 0 || symmetry < 0)
+        return false;
+    header->format = (market_format)format;
+    header->field = (market_field)field;
+    header->symmetry = (market_symmetry)symmetry;
+    if (field == MARKET_PATTERN && format == MARKET_ARRAY)
+        return lines_fail(reader, "a pattern has no values, so it cannot be an array; declare it "
+                                  "real and give the values");
+    if (field == MARKET_UNSIGNED && symmetry == MARKET_SKEW)
+        return lines_fail(reader, "a skew-symmetric matrix has negative values, so it cannot be "
+                                  "unsigned; declare it integer");
+    if (has_more)
+        lines_note(reader, reader->number, "the words after the fifth are ignored");
+    return true;
+}
+
+static bool within_limit(line_reader *reader, size_t number, size_t limit, const char *name) {
+    return number <= limit ||
+           lines_fail(reader, "more %s than the limit of %zu; split the matrix", name, limit);
+}
+
+static size_t array_entries(const market_header *header) {
+    size_t cells = header->rows * header->columns;
+    if (header->symmetry == MARKET_GENERAL)
+        return cells;
+    return (header->symmetry == MARKET_SKEW ? cells - header->rows : cells + header->rows) / 2;
+}
+
+static bool read_sizes(line_reader *reader, market_header *header) {
+    bool array = header->format == MARKET_ARRAY;
+    const char *expected = array ? "'rows columns'" : "'rows columns entries'";
+    char *line = next_line(reader), *words[3];
+    if (!line)
+        return lines_fail(reader, "the file ends before its sizes; add a line of %s", expected);
+    if (!split_line(reader, line, words, array ? 2 : 3, expected, NULL) ||
+        !parse_whole_number(reader, words[0], "number of rows", &header->rows) ||
+        !parse_whole_number(reader, words[1], "number of columns", &header->columns) ||
+        !within_limit(reader, header->rows, MARKET_MAX_ROWS, "rows") ||
+        !within_limit(reader, header->columns, MARKET_MAX_COLUMNS, "columns"))
+        return false;
+    if (header->symmetry != MARKET_GENERAL && header->rows != header->columns)
+        return lines_fail(reader, "%zu x %zu is not square; correct that, or declare it general",
+                          header->rows, header->columns);
+    if (array)
+        header->stored = array_entries(header);
+    else if (!parse_whole_number(reader, words[2], "number of entries", &header->stored))
+        return false;
+    return within_limit(reader, header->stored, MARKET_MAX_ENTRIES, "entries");
+}
+
+static bool read_header(line_reader *reader, market_header *header) {
+    return read_banner(reader, header) && read_sizes(reader, header);
+}
+
+/* The entries. */
 
 typedef struct parser {
     line_reader *reader;
@@ -18,7 +187,7 @@ typedef struct parser {
 
 static bool parse_index(line_reader *reader, const char *word, const char *name, size_t size,
                         size_t *index) {
-    if (!market_whole_number(reader, word, name, index))
+    if (!parse_whole_number(reader, word, name, index))
         return false;
     if (*index < 1 || *index > size)
         return lines_fail(reader, "%s %.40s is outside 1 to %zu; correct it or the header's sizes",
@@ -107,8 +276,8 @@ static bool read_coordinate_entry(parser *p, char *line) {
     char *words[3];
     double value = 1;
     bool noted = p->ignored_values;
-    if (!(pattern ? market_split(p->reader, line, words, 2, "'row column'", &p->ignored_values)
-                  : market_split(p->reader, line, words, 3, "'row column value'", NULL)))
+    if (!(pattern ? split_line(p->reader, line, words, 2, "'row column'", &p->ignored_values)
+                  : split_line(p->reader, line, words, 3, "'row column value'", NULL)))
         return false;
     if (p->ignored_values && !noted)
         lines_note(p->reader, p->reader->number,
@@ -129,7 +298,7 @@ static size_t first_array_row(const parser *p) {
 static bool read_array_entry(parser *p, char *line) {
     char *word = NULL;
     double value = 0;
-    if (!market_split(p->reader, line, &word, 1, "one value", NULL) ||
+    if (!split_line(p->reader, line, &word, 1, "one value", NULL) ||
         !parse_value(p, word, &value) || !append_with_mirror(p, value))
         return false;
     if (++p->row == p->header.rows) {
@@ -143,7 +312,7 @@ static bool read_entries(parser *p) {
     size_t promised = p->header.stored;
     p->row = first_array_row(p);
     for (size_t done = 0; done < promised; done++) {
-        char *line = market_next_line(p->reader);
+        char *line = next_line(p->reader);
         if (!line)
             return lines_fail(p->reader,
                               "the file ends after %zu of %zu entries; get a whole copy, or "
@@ -153,7 +322,7 @@ static bool read_entries(parser *p) {
                                                : read_coordinate_entry(p, line)))
             return false;
     }
-    if (market_next_line(p->reader))
+    if (next_line(p->reader))
         return lines_fail(p->reader, "more entries than the header's %zu; correct its sizes",
                           promised);
     return !p->reader->error[0];
@@ -162,7 +331,7 @@ static bool read_entries(parser *p) {
 bool market_read(line_reader *reader, market_matrix *matrix) {
     parser p = {.reader = reader, .matrix = matrix};
     *matrix = (market_matrix){0};
-    if (!market_read_header(reader, &p.header) || !read_entries(&p)) {
+    if (!read_header(reader, &p.header) || !read_entries(&p)) {
         free(matrix->entries);
         *matrix = (market_matrix){0};
         return false;

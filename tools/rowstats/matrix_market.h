@@ -4,6 +4,11 @@
 
 #include "../text/lines.h"
 
+#define MARKET_MAX_ROWS ((size_t)100000000)
+#define MARKET_MAX_COLUMNS ((size_t)4000000000)
+#define MARKET_MAX_ENTRIES ((size_t)4000000000)
+#define MARKET_MAX_LINE ((size_t)1 << 20)
+
 typedef struct market_entry {
     uint32_t row, column; /* counted from 0; the limits on the sizes keep them in range */
     double value;

@@ -2,7 +2,6 @@
 
 #include "files.h"
 #include "guess.h"
-#include "subject.h"
 
 #include <string.h>
 

@@ -1,10 +1,401 @@
+/* The generated header is C, C++ and CUDA at once. Its own names start with um_, since the user's
+ * header may have taken any other. */
 #include "output.h"
 
-#include "emit.h"
 #include "files.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+/* A line that the output turns into a #line for its own next line. */
+#define OWN_LINES_AGAIN "#line OWN\n"
+
+/* What clang says when a count is a pointer or a real number. */
+#define NOT_AN_INTEGER "this count or size is not an integer"
+
+/* The user's expressions. */
+
+typedef struct expression_emitter {
+    text *code;
+    const rule_book *book;
+    bool checked;
+} expression_emitter;
+
+/* The name of a rule's function or type. `part` is count, first, holds or item. */
+static const char *name_for(const rule *given, const char *part) {
+    const char *owner = given->owner->shape->function;
+    return format("um_%s_%s_%u", owner ? owner : given->owner->name, part, given->place.line);
+}
+
+/* A C string literal. */
+static const char *quoted(const char *string) {
+    text literal = {0};
+    append(&literal, "\"");
+    for (const unsigned char *at = (const unsigned char *)string; *at; at++)
+        if (*at < ' ')
+            append(&literal, "\\%03o", *at);
+        else
+            append(&literal, "%s%c", *at == '"' || *at == '\\' || *at == '?' ? "\\" : "", *at);
+    append(&literal, "\"");
+    return literal.characters;
+}
+
+static void emit_at(const expression_emitter *e, place line, const char *statement) {
+    append(e->code, "#line %u %s\n%s\n" OWN_LINES_AGAIN, line.line, quoted(line.file), statement);
+}
+
+/* C++ keeps an enumerator inside the struct that declares it, and C does not. */
+static void borrow_enumerators(const expression_emitter *e, expression part) {
+    list borrowed = {0};
+    for (const token *at = part.first; at != part.end; at++) {
+        record *scope = map_first(&e->book->header->inner_enumerators, at->text);
+        const char *name = map_first(&e->book->header->names, at->text);
+        if (!scope || at->is_member || equal(at[-1].text, ":") || list_has(borrowed, name))
+            continue;
+        list_add(&borrowed, name);
+        append(e->code,
+               "#ifdef __cplusplus\n    typedef %s um_scope_of_%s;\n    const auto %s = "
+               "um_scope_of_%s::%s;\n#endif\n",
+               spell_record(scope), name, name, name, name);
+    }
+}
+
+static void open_expression(const expression_emitter *e, const rule *given, const char *result,
+                            const char *part, const char *more) {
+    text parameters = {0}, unused = {0};
+    append(&parameters, "const %s *self", spell_record(given->owner));
+    append(&unused, "(void)self");
+    if (e->book->context) {
+        append(&parameters, ", const %s *context", e->book->context);
+        append(&unused, ", (void)context");
+    }
+    FOR_EACH (const char, index, given->indices) {
+        append(&parameters, ", int64_t %s", index);
+        append(&unused, ", (void)%s", index);
+    }
+    append(e->code, "\n");
+    emit_at(e, given->place,
+            format("UM_GENERATED_ %s %s(%s%s) {", result, name_for(given, part),
+                   parameters.characters, more));
+    append(e->code, "    %s;\n", unused.characters);
+}
+
+static void emit_value(const expression_emitter *e, const rule *given, const char *part,
+                       expression value) {
+    if (!value.first)
+        return;
+    bool is_condition = equal(part, "holds");
+    const char *written = text_between(value.first, value.end);
+    open_expression(e, given, is_condition ? "bool" : "int64_t", part, "");
+    borrow_enumerators(e, value);
+    if (e->checked && !is_condition)
+        emit_at(e, given->place,
+                format("_Static_assert(__builtin_classify_type((%s) + 0) == 1, \"" NOT_AN_INTEGER
+                       "\");",
+                       written));
+    emit_at(e, given->place,
+            format("    return %s(%s);", is_condition ? "!!" : "(int64_t)", written));
+    append(e->code, "}\n");
+}
+
+static void emit_search(const expression_emitter *e, const rule *given) {
+    open_expression(e, given, "int64_t", "count",
+                    format(", const %s *item, int64_t um_most", name_for(given, "item")));
+    borrow_enumerators(e, given->amount);
+    append(e->code, "    int64_t um_count = 1;\n");
+    emit_at(e, given->place,
+            format("    for (; um_count < um_most && !(%s); item++)",
+                   text_between(given->amount.first, given->amount.end)));
+    append(e->code, "        um_count++;\n    return um_count;\n}\n");
+}
+
+/* A function for each of the user's expressions, under a #line for its place in the .shapes file.
+ * With `checked` they also assert their types, in a way that is only for clang. */
+static void emit_expressions(text *code, const plan *whole, bool checked) {
+    const expression_emitter e = {code, whole->book, checked};
+    if (checked && e.book->context)
+        emit_at(&e, e.book->context_place, format("%s *um_context_type;", e.book->context));
+    FOR_EACH (const rule, each, e.book->rules) {
+        if (each->action == ACTION_UNTIL)
+            emit_search(&e, each);
+        else
+            emit_value(&e, each, "count", each->amount);
+        emit_value(&e, each, "first", each->origin);
+        emit_value(&e, each, "holds", each->condition);
+    }
+}
+
+/* The layouts. */
+
+/* A header that gives a member such a name, as Xlib does, has another for it in C++. */
+static const char cpp_keywords[] =
+    " class delete explicit new operator private public template this ";
+
+static const char layout_macros[] =
+    "#define UM_GENERATED_STALE_ \" is not as umnest-shapes saw it; generate this file again\"\n"
+    "#define UM_GENERATED_SIZE_(type, size) static_assert(sizeof(type) == size, #type "
+    "UM_GENERATED_STALE_)\n"
+    "#define UM_GENERATED_OFFSET_(type, member, offset) \\\n"
+    "    static_assert(offsetof(type, member) == offset, #type \".\" #member UM_GENERATED_STALE_)\n"
+    "#define UM_GENERATED_MEMBER_(type, member, offset, size) \\\n"
+    "    static_assert(offsetof(type, member) == offset && sizeof(((type *)0)->member) == size, "
+    "\\\n"
+    "                  #type \".\" #member UM_GENERATED_STALE_)\n";
+
+static void assert_members(text *code, const char *outer, record *holder, int64_t start) {
+    FOR_EACH (const member, each, members_of(holder)) {
+        int64_t offset = start + each->offset;
+        if (each->is_hidden)
+            continue;
+        if (!*each->name)
+            assert_members(code, outer, each->type->record, offset);
+        else if (each->is_bit_field || strstr(cpp_keywords, format(" %s ", each->name)))
+            continue;
+        else if (each->size <= 0)
+            append(code, "UM_GENERATED_OFFSET_(%s, %s, %" PRId64 ");\n", outer, each->name, offset);
+        else
+            append(code, "UM_GENERATED_MEMBER_(%s, %s, %" PRId64 ", %" PRId64 ");\n", outer,
+                   each->name, offset, each->size);
+    }
+}
+
+/* The path with 0 in each subscript. */
+static const char *first_element(const char *path) {
+    text spelled = {0};
+    for (; *path; path++)
+        append(&spelled, "%c%s", *path, *path == '[' ? "0" : "");
+    return spelled.characters;
+}
+
+/* Assertions of the sizes and offsets, and the types that the expressions need. */
+static void emit_layouts(text *code, const plan *whole) {
+    append(code, "\n%s", layout_macros);
+    FOR_EACH (const shape, each, whole->shapes) {
+        record *described = each->record;
+        if (is_built_in(described))
+            continue;
+        const char *spelling = spell_record(described);
+        append(code, "\nUM_GENERATED_SIZE_(%s, %" PRId64 ");\n", spelling, described->size);
+        /* The C library names the members of its plain structs by the feature macros in force. */
+        if (!described->in_system_header || described->holds_pointer)
+            assert_members(code, spelling, described, 0);
+    }
+    FOR_EACH (const rule, each, whole->book->rules)
+        if (each->action == ACTION_UNTIL)
+            append(code, "\ntypedef __typeof__((*(%s *)0)%s[0]) %s;\n", spell_record(each->owner),
+                   first_element(each->path), name_for(each, "item"));
+}
+
+/* The shape functions. */
+
+typedef struct emitter {
+    text *code;
+    const rule_book *book;
+    int depth;
+} emitter;
+
+static const char *const macro_for[ACTIONS] = {[ACTION_STRING] = "UM_STRING",
+                                               [ACTION_LINK] = "UM_LINK",
+                                               [ACTION_DROP] = "UM_DROP",
+                                               [ACTION_KEEP] = "UM_KEEP"};
+
+static void emit_steps(emitter *e, list steps);
+
+/* Indents by the braces that start and end the lines. */
+static void emit(emitter *e, const char *line) {
+    e->depth -= line[0] == '}';
+    append(e->code, "%*s%s\n", 4 * e->depth, "", line);
+    e->depth += ends_with(line, "{");
+}
+
+static const char *call(const emitter *e, const choice *chosen, const char *part,
+                        const char *more) {
+    text arguments = {0};
+    append(&arguments, "%s", chosen->frame->self);
+    if (e->book->context)
+        append(&arguments, ", (const %s *)%s", e->book->context, chosen->frame->context);
+    for (unsigned i = 0; i < chosen->rule->indices.count; i++)
+        append(&arguments, ", um_i%u", chosen->frame->loops + i);
+    return format("%s(%s%s)", name_for(chosen->rule, part), arguments.characters, more);
+}
+
+static const char *amount_of(const emitter *e, const site *at, const choice *chosen) {
+    if (chosen->rule->action == ACTION_STRING)
+        return format("(int64_t)strlen((const char *)%s) + 1", at->code);
+    if (chosen->rule->action != ACTION_UNTIL)
+        return call(e, chosen, "count", "");
+    bool is_bounded = at->type->kind == TYPE_ARRAY && !is_flexible(at);
+    return call(e, chosen, "count",
+                format(", %s, %s", at->code,
+                       is_bounded ? format("%" PRId64, at->type->length) : "INT64_MAX"));
+}
+
+/* The library's macros need a plain pointer of the right type. They only take its address. */
+static const char *field_of(const site *at, const choice *chosen) {
+    if (chosen->rule->cast)
+        return format("*(%s *const *)(const void *)&%s", spell_record(chosen->rule->cast),
+                      at->code);
+    if (at->type->is_atomic)
+        return format("*(__typeof__((void)0, %s) const *)(const void *)&%s", at->code, at->code);
+    return at->code;
+}
+
+/* The macro that names a pointer. It leaves the count in `counter`, if that is given. */
+static const char *name_pointer(const emitter *e, const site *at, const choice *chosen,
+                                const char *counter) {
+    const rule *given = chosen->rule;
+    const char *field = field_of(at, chosen), *context = at->frame->context;
+    if (macro_for[given->action])
+        return format("%s(um_w, %s)", macro_for[given->action], field);
+    const shape *target = chosen->target;
+    const char *amount = amount_of(e, at, chosen);
+    const char *function = target && target->steps.count ? target->function : NULL;
+    bool has_tail = given->action != ACTION_BYTES && target && target->tail;
+    if (has_tail)
+        amount = format("um_%s_bytes(%s, %s)", target->function, at->code, context);
+    if (has_tail || given->action == ACTION_BYTES)
+        return format("UM_SIZED(um_w, %s, %s, %s, %s)", field, amount, function ? function : "NULL",
+                      context);
+    if (counter)
+        amount = format("%s = %s", counter, amount);
+    if (given->origin.first)
+        amount = format("%s, %s", call(e, chosen, "first", ""), amount);
+    return format("UM_%s%s(um_w, %s, %s%s)", function ? "STRUCTS" : "ARRAY",
+                  given->origin.first ? "_FROM" : "", field, amount,
+                  function ? format(", %s, %s", function, context) : "");
+}
+
+static void emit_pointer(emitter *e, const step *named, const choice *chosen) {
+    const site *at = &named->site;
+    bool has_loop = chosen->steps.count,
+         is_needed = named->is_needed && follows_pointer(chosen->rule);
+    const char *count = format("um_count%u", named->number);
+    const char *macro = name_pointer(e, at, chosen, has_loop ? count : NULL);
+    if (has_loop)
+        emit(e, format("int64_t %s = 1;", count));
+    if (is_needed) {
+        emit(e, format("if (!%s) {", macro));
+        emit(e, format("um_unreadable%u = %s != NULL;", named->number, at->code));
+        emit(e, has_loop ? "} else {" : "}");
+    } else {
+        emit(e, has_loop ? format("if (%s) {", macro) : format("%s;", macro));
+    }
+    if (!has_loop)
+        return;
+    const char *first = chosen->rule->origin.first ? call(e, chosen, "first", "") : "0";
+    emit(e, format("for (int64_t um_i%u = %s; %s-- > 0; um_i%u++) {", at->loops, first, count,
+                   at->loops));
+    emit_steps(e, chosen->steps);
+    emit(e, "}");
+    emit(e, "}");
+}
+
+static void emit_array(emitter *e, const step *named, const choice *chosen) {
+    const site *at = &named->site;
+    const char *index = format("um_i%u", at->loops), *count = format("um_count%u", named->number);
+    const char *start = "", *test = format("%s < %" PRId64, index, at->type->length);
+    if (chosen->rule && follows_pointer(chosen->rule)) {
+        start = format(", %s = %s", count, amount_of(e, at, chosen));
+        test = is_flexible(at) ? format("%s < %s", index, count)
+                               : format("%s < %s && %s", index, count, test);
+    }
+    emit(e, format("for (int64_t %s = 0%s; %s; %s++) {", index, start, test, index));
+    emit_steps(e, chosen->steps);
+    emit(e, "}");
+}
+
+static void emit_choices(emitter *e, const step *named) {
+    bool is_open = false;
+    FOR_EACH (const choice, each, named->choices) {
+        if (each->is_conditional)
+            emit(e, format("%sif (%s) {", is_open ? "} else " : "", call(e, each, "holds", "")));
+        else if (is_open)
+            emit(e, "} else {");
+        is_open |= each->is_conditional;
+        if (named->site.type->kind == TYPE_POINTER)
+            emit_pointer(e, named, each);
+        else if (named->site.type->kind == TYPE_ARRAY)
+            emit_array(e, named, each);
+        else
+            emit_steps(e, each->steps);
+    }
+    if (is_open)
+        emit(e, "}");
+}
+
+static void emit_steps(emitter *e, list steps) {
+    FOR_EACH (const step, each, steps) {
+        text guard = {0};
+        FOR_EACH (const step, needed, each->needs)
+            append(&guard, "%sum_unreadable%u", guard.length ? " || " : "", needed->number);
+        if (each->is_needed)
+            emit(e, format("bool um_unreadable%u = %s;", each->number,
+                           guard.length ? guard.characters : "false"));
+        if (guard.length)
+            emit(e, format("if (!(%s)) {", guard.characters));
+        emit_choices(e, each);
+        if (guard.length)
+            emit(e, "}");
+    }
+}
+
+static void open_function(emitter *e, const shape *written, const char *signature) {
+    const char *spelling = spell_record(written->record);
+    emit(e, format("\nUM_GENERATED_ %s {", signature));
+    emit(e, format("__attribute__((unused)) const %s *um_self = (const %s *)um_object;", spelling,
+                   spelling));
+    emit(e, "(void)um_context;");
+}
+
+/* The size of an object with its flexible array member. The library refuses a wild count. */
+static void emit_size(emitter *e, const shape *written) {
+    const site *at = &written->tail->site;
+    open_function(e, written,
+                  format("int64_t um_%s_bytes(const void *um_object, const void *um_context)",
+                         written->function));
+    emit(e, format("int64_t um_count = %s;", amount_of(e, at, written->tail->choices.first->item)));
+    emit(e, format("int64_t um_start = (const char *)%s - (const char *)um_self;", at->code));
+    emit(e, format("int64_t um_size = (int64_t)sizeof %s[0];", at->code));
+    emit(e, "if (um_count < 0 || um_count > (INT64_MAX - um_start) / um_size) {");
+    emit(e, "return um_count < 0 ? um_count : INT64_MAX;");
+    emit(e, "}");
+    /* Not sizeof: an object need not have been given the padding after its last element. */
+    emit(e, "return um_start + um_count * um_size;");
+    emit(e, "}");
+}
+
+static const char *signature_of(const shape *written) {
+    return format("void %s(um_walk *um_w, const void *um_object, const void *um_context)",
+                  written->function);
+}
+
+static void emit_shapes(text *code, const plan *whole) {
+    emitter e = {.code = code, .book = whole->book};
+    emit(&e, "");
+    FOR_EACH (const shape, each, whole->shapes)
+        if (each->is_written)
+            emit(&e, format("UM_GENERATED_ %s;", signature_of(each)));
+        else if (each->record->name)
+            emit(&e, format("/* %s has no shape, since its own lines do not describe all of it. */",
+                            each->record->name));
+    FOR_EACH (const shape, each, whole->shapes)
+        if (each->is_written && each->tail)
+            emit_size(&e, each);
+    FOR_EACH (const shape, each, whole->shapes) {
+        if (!each->is_written)
+            continue;
+        open_function(&e, each, signature_of(each));
+        if (!each->steps.count)
+            emit(&e, "(void)um_w;");
+        emit_steps(&e, each->steps);
+        emit(&e, "}");
+        FOR_EACH (const char, name, each->other_names)
+            emit(&e, format("__attribute__((unused)) static um_shape *const %s = %s;", name,
+                            each->function));
+    }
+}
+
+/* The whole header. */
 
 static const char opening[] = "#include <assert.h>\n#include <stdbool.h>\n#include "
                               "<stddef.h>\n#include <stdint.h>\n#include <string.h>\n\n"

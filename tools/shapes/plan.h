@@ -8,6 +8,8 @@
 
 #include "rules.h"
 
+#include <string.h>
+
 /* A record that the walk is inside. Its own rules apply there, with it as `self`. */
 typedef struct frame {
     record *record;
@@ -85,7 +87,9 @@ void plan_shape(plan *whole, shape *planned);
 problem *add_problem(shape *planned, place at, const char *message);
 
 /* The part of the site's path that lies inside the frame. */
-const char *path_within(const site *at, const frame *around);
+static inline const char *path_within(const site *at, const frame *around) {
+    return at->path + strlen(around->path);
+}
 
 /* Older code declares a flexible array member with a length of 1. */
 static inline bool is_flexible(const site *at) {

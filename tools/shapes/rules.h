@@ -68,6 +68,10 @@ rule_book *rules_read(const header *source, const char *path);
 /* Reports an error and adds nothing if the line is wrong. */
 void rules_add_line(rule_book *book, const char *line, place at);
 
+/* Reads a typedef name, a tag, or `struct TAG`, and steps over it. Reports an error and returns
+ * NULL if that is no record. */
+record *read_record_name(const header *source, const token **at, place line);
+
 /* The rules for exactly this path, in the file's order. */
 list rules_for(const rule_book *book, const record *owner, const char *path);
 
