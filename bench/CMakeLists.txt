@@ -2,6 +2,8 @@ set(UMNEST_BENCH_CCCL "" CACHE PATH
   "The include folder of a newer CCCL, whose CUB joins the benchmark's peers")
 
 umnest_program(umnest-bench alloc.c cases.c clone.c load.c main.c support.c tree.c)
+# Its peers take longer to compile than the whole library. tests/bench asks for it.
+set_target_properties(umnest-bench PROPERTIES EXCLUDE_FROM_ALL ON)
 target_link_libraries(umnest-bench PRIVATE umnest_malloc_by_name Threads::Threads)
 
 include(CheckLanguage)
@@ -38,7 +40,7 @@ if(UMNEST_BENCH_CCCL)
     message(FATAL_ERROR "UMNEST_BENCH_CCCL must be the full path of the folder that holds cub/, "
       "cuda/ and thrust/, but ${UMNEST_BENCH_CCCL} has no cub/version.cuh")
   endif()
-  add_library(umnest_bench_newest_cub OBJECT ${cub_peers})
+  add_library(umnest_bench_newest_cub OBJECT EXCLUDE_FROM_ALL ${cub_peers})
   target_include_directories(umnest_bench_newest_cub PRIVATE ${UMNEST_BENCH_CCCL})
   # CUB and Thrust have their release in every symbol. libcu++ has the namespace __4 in both
   # releases, so it is renamed here; otherwise the linker would mix their inline functions.

@@ -12,7 +12,9 @@ if(UMNEST_CUDA)
   endif()
 endif()
 
-if(UMNEST_HAVE_CUDA)
+if(NOT UMNEST_HAVE_CUDA)
+  message(STATUS "umnest: building without CUDA, for host memory only")
+elseif(UMNEST_KERNELS) # the core is C, and needs only the toolkit's headers and runtime
   if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
     set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
   endif()
@@ -22,6 +24,4 @@ if(UMNEST_HAVE_CUDA)
   if(NOT PROJECT_IS_TOP_LEVEL AND CMAKE_CUDA_ARCHITECTURES STREQUAL "52")
     set(CMAKE_CUDA_ARCHITECTURES 75) # CUDA 12's default is too old for the kernels
   endif()
-else()
-  message(STATUS "umnest: building without CUDA, for host memory only")
 endif()

@@ -2,7 +2,10 @@
 include(CMakePackageConfigHelpers)
 set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/umnest)
 
-install(TARGETS umnest umnest_kernels umnest_malloc EXPORT umnest-targets)
+install(TARGETS umnest umnest_malloc EXPORT umnest-targets)
+if(UMNEST_KERNELS)
+  install(TARGETS umnest_kernels EXPORT umnest-targets)
+endif()
 install(EXPORT umnest-targets NAMESPACE umnest:: DESTINATION ${config_dir})
 # The generator is a component of its own, so that the libraries' package does not need libclang.
 install(FILES cmake/umnest-shapes.cmake DESTINATION ${config_dir})

@@ -27,8 +27,10 @@ else()
 endif()
 
 umnest_pkg_config(umnest "${PROJECT_DESCRIPTION}" "${core_requires}" "${core_libs}")
-umnest_pkg_config(umnest-kernels "Kernels for nested data, callable from C"
-  "umnest = ${PROJECT_VERSION}" "${kernels_libs}")
+if(UMNEST_KERNELS)
+  umnest_pkg_config(umnest-kernels "Kernels for nested data, callable from C"
+    "umnest = ${PROJECT_VERSION}" "${kernels_libs}")
+endif()
 
 get_target_property(malloc_libs umnest_malloc UMNEST_LINKER_FLAGS)
 list(TRANSFORM malloc_libs PREPEND "-Xlinker ")

@@ -1,4 +1,4 @@
-# Builds a program on the public headers. Those named umnest-* are installed.
+# Builds a program on the public headers.
 function(umnest_program name)
   add_executable(${name} ${ARGN})
   if(NOT UMNEST_HAVE_CUDA)
@@ -7,7 +7,4 @@ function(umnest_program name)
   endif()
   target_link_libraries(${name} PRIVATE umnest::umnest m)
   umnest_strict(${name})
-  if(UMNEST_INSTALL AND name MATCHES "^umnest-")
-    install(TARGETS ${name})
-  endif()
 endfunction()

@@ -56,6 +56,6 @@ configure_and_build() {
     if nvidia-smi -L 2>/dev/null | grep -q '^GPU'; then
         export CUDAARCHS="${CUDAARCHS:-native}"
     fi
-    cmake -S "$root" -B "$build" "$@" </dev/null >&2
+    cmake -S "$root" -B "$build" -DUMNEST_KERNELS=ON "$@" </dev/null >&2
     cmake --build "$build" --target "$target" </dev/null >&2
 }

@@ -31,6 +31,8 @@ if(core_type STREQUAL "STATIC_LIBRARY")
   list(TRANSFORM renames REPLACE "(.+)" "$<$<COMPILE_LANGUAGE:C>:\\1=umi_own_\\1>")
   target_sources(umnest_objects PRIVATE own.c)
   target_compile_definitions(umnest_objects PRIVATE ${renames})
-  cmake_language(EVAL CODE "cmake_language(DEFER DIRECTORY [[${PROJECT_SOURCE_DIR}]]
-    CALL target_compile_definitions umnest_kernels_c PRIVATE ${renames})")
+  if(UMNEST_KERNELS)
+    cmake_language(EVAL CODE "cmake_language(DEFER DIRECTORY [[${PROJECT_SOURCE_DIR}]]
+      CALL target_compile_definitions umnest_kernels_c PRIVATE ${renames})")
+  endif()
 endif()

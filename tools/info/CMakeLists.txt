@@ -1,1 +1,1 @@
-umnest_program(umnest-info main.c json.c tree.c)
+umnest_tool(umnest-info main.c json.c tree.c)

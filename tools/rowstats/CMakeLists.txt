@@ -3,5 +3,5 @@ target_include_directories(market_reader PUBLIC .)
 target_link_libraries(market_reader PUBLIC text_reader m)
 umnest_strict(market_reader)
 
-umnest_program(umnest-rowstats main.c report.c)
+umnest_tool(umnest-rowstats main.c report.c)
 target_link_libraries(umnest-rowstats PRIVATE umnest::kernels market_reader)
