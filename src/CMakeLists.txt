@@ -1,6 +1,6 @@
 # The objects do not link the CUDA runtime, so that tests can put the double in its place.
 add_library(umnest_objects OBJECT)
-foreach(layer base topology memory arena containers clone image interop)
+foreach(layer base topology memory arena containers walk clone image interop)
   add_subdirectory(${layer})
 endforeach()
 if(UMNEST_HAVE_CUDA)

@@ -145,10 +145,6 @@ UM_API bool um_walk_aligned_field_(um_walk *walk, const void *field, const char 
                                    size_t alignment);
 UM_API bool um_walk_target_(um_walk *walk, int64_t count, um_shape *shape, const void *context);
 
-/* The first step of programs that were compiled with release 0.1, which give no alignment. */
-UM_API bool um_walk_field_(um_walk *walk, const void *field, const char *text, um_field_kind_ kind,
-                           int64_t first, size_t element_size);
-
 /* UM_ADDRESS_ refuses an array inside the object, whose contents would be read as a pointer.
  * UM_ALIGNMENT_ is that of the type pointed at, or 1 if the type is void or incomplete. C cannot
  * ask whether it is: GCC looks through the cast to a complete type, and other compilers say 1. */

@@ -1,4 +1,4 @@
-target_sources(umnest_objects PRIVATE array.c bulk.c error.c locks.c parallel.c sort.c trace.c)
+target_sources(umnest_objects PRIVATE array.c bulk.c error.c hash.c locks.c parallel.c sort.c trace.c)
 if(UMNEST_HAVE_CUDA)
   target_sources(umnest_objects PRIVATE cuda_calls.c gpu.c)
   if(UMNEST_MANAGED)

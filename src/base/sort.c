@@ -221,3 +221,10 @@ um_status umi_sort_by_address(umi_sort_input records, umi_sort_entries *entries)
     umi_buffer_free(job.spare, bytes);
     return UM_OK;
 }
+
+size_t umi_sorted_below(const umi_sort_entries *sorted, uintptr_t address) {
+    size_t low = 0;
+    for (size_t count = sorted->count + 1; count > 1; count -= count / 2)
+        low += sorted->items[low + count / 2 - 1].address < address ? count / 2 : 0;
+    return low;
+}

@@ -24,4 +24,7 @@ typedef struct umi_sort_input {
  * array, even after a failure. */
 um_status umi_sort_by_address(umi_sort_input records, umi_sort_entries *entries);
 
+/* How many of the sorted entries lie below an address. */
+size_t umi_sorted_below(const umi_sort_entries *sorted, uintptr_t address);
+
 #endif

@@ -1,17 +1,138 @@
-/* The public calls that make and free clones. */
-#include "clone/clone.h"
-
+/* Makes and frees clones. */
 #include "arena/loans.h"
+#include "arena/locate.h"
 #include "arena/strict.h"
 #include "base/options.h"
 #include "base/trace.h"
-#include "clone/walk.h"
+#include "record.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
-static um_status plan(const umi_root *root, umi_graph *graph) {
-    UMI_TRY(umi_walk(root, graph));
-    return umi_lay_out(graph);
+static um_status find(um_arena *arena, const void *root, umi_allocation *allocation,
+                      umi_clone **clone) {
+    UMI_TRY(umi_allocation_require(arena, root, allocation));
+    *clone = allocation->role == UMI_CLONE ? *allocation->link : NULL;
+    if (!*clone || (*clone)->origins.base + (*clone)->root.offset != root)
+        return UMI_FAIL(UM_ERROR_POINTER,
+                        "%p is not the root of a clone; pass what um_clone returned", root);
+    return UM_OK;
+}
+
+um_status umi_clone_with_origins(um_arena *arena, const void *root, umi_clone **clone) {
+    umi_allocation allocation;
+    umi_clone *found = NULL;
+    UMI_TRY(find(arena, root, &allocation, &found));
+    if (!found->origins.piece_count)
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "the clone at %p is one-way, so it keeps no record of its originals; make "
+                        "it without options.one_way",
+                        root);
+    *clone = found;
+    return UM_OK;
+}
+
+/* ---- Borrowing: a lender counts its borrowers, and cannot be freed before them ---- */
+
+static um_status start_borrowing(umi_clone *borrower, const void *root) {
+    umi_location location;
+    UMI_TRY(umi_locate(root, &location));
+    um_arena *arena = location.arena;
+    if (!arena)
+        return UMI_FAIL(UM_ERROR_POINTER, "%p is in no arena; pass what um_clone returned", root);
+    int device = um_arena_device(borrower->arena);
+    if (device >= 0 && location.device != device && (location.device < 0 || location.device_only))
+        return UMI_FAIL(UM_ERROR_POINTER,
+                        "device %d cannot reach arena \"%s\"; clone the table into one that it can",
+                        device, umi_arena_name(arena));
+    UMI_TRY(umi_arena_lock_anywhere(arena));
+    um_status status = umi_clone_with_origins(arena, root, &borrower->lender);
+    if (status == UM_OK) {
+        borrower->lender->borrowers++;
+        borrower->lender_arena = arena;
+        borrower->origins.lender = &borrower->lender->origins;
+        /* Within one arena, a reset or a destroy ends both clones at once. */
+        if (arena != borrower->arena)
+            umi_arena_pin(arena);
+    }
+    umi_arena_unlock(arena);
+    return status;
+}
+
+static void stop_borrowing(umi_clone *borrower) {
+    if (!borrower->lender)
+        return;
+    assert(borrower->lender->borrowers > 0);
+    borrower->lender->borrowers--;
+    borrower->lender = NULL;
+    if (borrower->lender_arena != borrower->arena)
+        umi_arena_unpin(borrower->lender_arena);
+}
+
+/* ---- A clone's allocation ---- */
+
+/* The arena calls this when the clone alone is freed, and not when all its allocations go at
+ * once. */
+static void free_allocations(um_arena *arena, umi_record *record) {
+    (void)arena;
+    stop_borrowing((umi_clone *)record);
+}
+
+static void free_memory(umi_record *record) {
+    umi_clone *clone = (umi_clone *)record;
+    umi_buffer_free(clone->origins.sites, clone->origins.buffer_bytes);
+    if (clone->lender_arena != clone->arena) /* else the lender may be gone already */
+        stop_borrowing(clone);
+}
+
+static um_status reserve(umi_clone *clone, size_t bytes, size_t alignment, umi_trial *trial) {
+    UMI_TRY(umi_arena_lock(clone->arena));
+    um_status status = umi_trial_start(clone->arena, UMI_CLONE, bytes, alignment, trial);
+    umi_arena_unlock(clone->arena);
+    clone->origins.base = status == UM_OK ? trial->allocation.start : NULL;
+    clone->origins.bytes = bytes;
+    return status;
+}
+
+/* `status` says how filling the reserved bytes went, and is returned. On success the arena owns the
+ * record, and otherwise it takes the bytes back. */
+static um_status conclude(umi_clone *clone, const umi_trial *trial, um_status status) {
+    clone->origins.record = (umi_record){.free_allocations = free_allocations,
+                                         .free_memory = free_memory,
+                                         .bytes = sizeof *clone + clone->origins.buffer_bytes};
+    (void)umi_arena_lock_anywhere(clone->arena);
+    if (status == UM_OK)
+        umi_record_attach(clone->arena, trial->allocation.link, &clone->origins.record);
+    else
+        umi_trial_undo(clone->arena, trial);
+    umi_arena_unlock(clone->arena);
+    return status;
+}
+
+um_status umi_clone_from_bytes(um_arena *arena, size_t bytes, size_t alignment, size_t root_offset,
+                               um_status (*write)(void *job, char *base), void *job) {
+    assert(root_offset <= bytes);
+    umi_clone *clone = calloc(1, sizeof *clone);
+    if (!clone)
+        return UMI_FAIL_HOST_MEMORY();
+    clone->arena = arena;
+    clone->root.offset = root_offset;
+    umi_trial trial;
+    um_status status = reserve(clone, bytes, alignment, &trial);
+    if (status == UM_OK)
+        status = conclude(clone, &trial, write(job, clone->origins.base));
+    if (status != UM_OK)
+        free(clone);
+    return status; /* NOLINT(clang-analyzer-unix.Malloc): the arena owns the record */
+}
+
+/* ---- Cloning ---- */
+
+static um_status plan(const umi_root *root, umi_layout *layout) {
+    UMI_TRY(umi_walk(root, &layout->graph));
+    UMI_TRY(umi_audit(&layout->graph));
+    UMI_TRY(umi_join(layout));
+    return umi_lay_out(layout);
 }
 
 um_status um_clone_bytes(const void *root, size_t count, size_t size, um_shape *shape,
@@ -20,30 +141,17 @@ um_status um_clone_bytes(const void *root, size_t count, size_t size, um_shape *
         return UMI_FAIL(UM_ERROR_ARGUMENT, "bytes is NULL; pass where the answer should go");
     umi_hold hold;
     UMI_TRY(umi_arena_hold_owner(count ? root : NULL, &hold));
-    umi_graph graph = {0};
-    um_status status = plan(&(umi_root){root, count, size, shape, context}, &graph);
+    umi_layout layout = {0};
+    um_status status = plan(&(umi_root){root, count, size, shape, context}, &layout);
     if (status == UM_OK)
-        *bytes = graph.bytes;
-    umi_graph_free(&graph);
+        *bytes = layout.bytes;
+    umi_layout_free(&layout);
     umi_arena_release(&hold);
     return status;
 }
 
-/* The arena calls this when the clone alone is freed, and not when all its allocations go at
- * once. */
-static void end_loan(um_arena *arena, umi_record *record) {
-    (void)arena;
-    umi_loan_end((umi_clone *)record);
-}
-
-static void free_memory(umi_record *record) {
-    umi_clone *clone = (umi_clone *)record;
-    umi_ledger_free(&clone->ledger);
-    if (clone->lender_arena != clone->arena) /* else the lender may be gone already */
-        umi_loan_end(clone);
-}
-
-static um_status blame_largest_target(const umi_graph *graph, um_status status) {
+static um_status blame_largest_target(const umi_layout *layout, um_status status) {
+    const umi_graph *graph = &layout->graph;
     const umi_target *largest = graph->targets.items;
     for (const umi_target *target = largest; target < graph->targets.items + graph->targets.count;
          target++)
@@ -51,73 +159,45 @@ static um_status blame_largest_target(const umi_graph *graph, um_status status) 
             largest = target;
     return umi_fail_at(graph, largest->field, status,
                        "takes %zu of the clone's %zu bytes, which cannot be had: %s",
-                       largest->bytes, graph->bytes, um_error());
+                       largest->bytes, layout->bytes, um_error());
 }
 
-typedef struct fill_call {
-    const umi_graph *graph;
-    char *allocation;
-    size_t threads;
-} fill_call;
-
-static void fill(void *argument) {
-    const fill_call *call = argument;
-    umi_fill(call->graph, call->allocation, (uintptr_t)call->allocation, call->threads);
-}
-
-um_status umi_clone_reserve(umi_clone *clone, size_t alignment, umi_trial *trial) {
-    UMI_TRY(umi_arena_lock(clone->arena));
-    um_status status = umi_trial_start(clone->arena, UMI_CLONE, clone->bytes, alignment, trial);
-    umi_arena_unlock(clone->arena);
-    clone->base = status == UM_OK ? trial->allocation.start : NULL;
-    return status;
-}
-
-um_status umi_clone_conclude(umi_clone *clone, const umi_trial *trial, um_status status) {
-    clone->record = (umi_record){.free_allocations = end_loan,
-                                 .free_memory = free_memory,
-                                 .bytes = sizeof *clone + clone->ledger.bytes};
-    (void)umi_arena_lock_anywhere(clone->arena);
-    if (status == UM_OK)
-        umi_record_attach(clone->arena, trial->allocation.link, &clone->record);
-    else
-        umi_trial_undo(clone->arena, trial);
-    umi_arena_unlock(clone->arena);
-    return status;
-}
-
-static um_status build(umi_clone *clone, umi_graph *graph) {
-    const umi_target *root = &graph->targets.items[0];
-    clone->root = (umi_piece){root->start, root->bytes, umi_offset_in(graph, root, root->start)};
-    clone->root_size = graph->root_site.element_size;
-    clone->bytes = graph->bytes;
+static um_status build(umi_clone *clone, umi_layout *layout) {
+    const umi_target *root = &layout->graph.targets.items[0];
+    clone->root = (umi_piece){root->start, root->bytes, umi_offset_in(layout, root, root->start)};
+    clone->root_size = layout->graph.root_site.element_size;
     umi_trial trial;
-    um_status status = umi_clone_reserve(clone, graph->alignment, &trial);
+    um_status status = reserve(clone, layout->bytes, layout->alignment, &trial);
     if (status != UM_OK)
-        return blame_largest_target(graph, status);
-    fill_call call = {graph, clone->base, umi_fill_threads(graph)};
-    if (graph->one_way)
-        fill(&call);
+        return blame_largest_target(layout, status);
+    if (layout->one_way)
+        umi_fill(layout, clone->origins.base, (uintptr_t)clone->origins.base);
     else
-        status = umi_ledger_write(&clone->ledger, graph, fill, &call);
-    return umi_clone_conclude(clone, &trial, status);
+        status = umi_fill_with_origins(layout, &clone->origins);
+    return conclude(clone, &trial, status);
 }
 
 static um_status make(umi_clone *clone, const umi_root *root, const um_clone_options *options) {
-    if (options->borrow)
-        UMI_TRY(umi_loan_start(clone, options->borrow));
-    umi_graph graph = {
-        .one_way = options->one_way != 0, .audited = umi_strict(), .lender = clone->lender};
-    umi_trace_begin("walk", umi_arena_name(clone->arena), root->count * root->size);
-    um_status status = plan(root, &graph);
-    umi_trace_end();
-    umi_trace_begin("clone", umi_arena_name(clone->arena), graph.bytes);
-    if (status == UM_OK)
-        status = build(clone, &graph);
-    umi_graph_free(&graph);
-    umi_trace_end();
+    um_status status = options->borrow ? start_borrowing(clone, options->borrow) : UM_OK;
     if (status != UM_OK)
-        umi_loan_end(clone);
+        return UMI_FAIL(status, "options.borrow cannot be used: %s", um_error());
+    const bool one_way = options->one_way != 0;
+    umi_layout layout = {.graph = {.lists_objects = umi_strict(),
+                                   .lists_children = one_way,
+                                   .lender = clone->origins.lender},
+                         .one_way = one_way};
+    umi_trace_begin("walk", umi_arena_name(clone->arena), root->count * root->size);
+    status = plan(root, &layout);
+    umi_trace_end();
+    umi_trace_begin("clone", umi_arena_name(clone->arena), layout.bytes);
+    if (status == UM_OK)
+        status = build(clone, &layout);
+    umi_layout_free(&layout);
+    umi_trace_end();
+    if (status != UM_OK) {
+        stop_borrowing(clone);
+        free_memory(&clone->origins.record);
+    }
     return status;
 }
 
@@ -140,7 +220,7 @@ void *um_clone_with(um_arena *arena, const void *root, size_t count, size_t size
         clone->arena = arena;
         status = make(clone, &(umi_root){root, count, size, shape, context}, &complete);
     }
-    void *result = status == UM_OK ? clone->base + clone->root.offset : NULL;
+    void *result = status == UM_OK ? clone->origins.base + clone->root.offset : NULL;
     if (status != UM_OK)
         free(clone);
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the arena owns the record */
@@ -152,29 +232,6 @@ void *um_clone_with(um_arena *arena, const void *root, size_t count, size_t size
 void *um_clone(um_arena *arena, const void *root, size_t count, size_t size, um_shape *shape,
                const void *context) {
     return um_clone_with(arena, root, count, size, shape, context, NULL);
-}
-
-static um_status find(um_arena *arena, const void *root, umi_allocation *allocation,
-                      umi_clone **clone) {
-    UMI_TRY(umi_allocation_require(arena, root, allocation));
-    *clone = allocation->role == UMI_CLONE ? *allocation->link : NULL;
-    if (!*clone || (*clone)->base + (*clone)->root.offset != root)
-        return UMI_FAIL(UM_ERROR_POINTER,
-                        "%p is not the root of a clone; pass what um_clone returned", root);
-    return UM_OK;
-}
-
-um_status umi_clone_with_ledger(um_arena *arena, const void *root, umi_clone **clone) {
-    umi_allocation allocation;
-    umi_clone *found = NULL;
-    UMI_TRY(find(arena, root, &allocation, &found));
-    if (umi_is_one_way(found))
-        return UMI_FAIL(UM_ERROR_ARGUMENT,
-                        "the clone at %p is one-way, so it keeps no record of its originals; make "
-                        "it without options.one_way",
-                        root);
-    *clone = found;
-    return UM_OK;
 }
 
 static um_status free_clone(um_arena *arena, const void *root) {

@@ -1,78 +1,82 @@
-/* A clone is one allocation of its arena, and this record beside it. */
+/* From a graph to bytes. A clone is its pieces laid end to end, in one allocation of an arena.
+ *
+ * After the walk the caller runs three steps in turn: umi_join finds the pieces, umi_lay_out gives
+ * each its offset, and umi_fill copies them. */
 #ifndef UMNEST_SRC_CLONE_H
 #define UMNEST_SRC_CLONE_H
 
-#include "arena/arena.h"
-#include "clone/ledger.h"
-#include "containers/visit.h"
+#include "walk/walk.h"
 
-#include <stdatomic.h>
+/* A piece of several targets. */
+typedef struct umi_group {
+    umi_piece piece;
+    uint32_t head;
+    uint32_t alignment; /* from the layout */
+} umi_group;
 
-typedef struct umi_clone {
-    umi_record record;
-    um_arena *arena;
-    char *base;
-    size_t bytes;
-    umi_piece root;
-    size_t root_size;  /* of one object */
-    umi_ledger ledger; /* zeroed for a one-way clone */
-    struct umi_clone *lender;
-    um_arena *lender_arena;
-    atomic_size_t borrowers;
-} umi_clone;
+/* It lasts for one call. The caller frees it, even after a failure. */
+typedef struct umi_layout {
+    umi_graph graph;
+    bool one_way;   /* the graph must then list children */
+    bool for_image; /* one-way, and nothing in it may tell where the originals were */
 
-static inline bool umi_is_one_way(const umi_clone *clone) {
-    return clone->ledger.piece_count == 0;
+    /* From the join, which also makes each field's owner a target in the field's own piece. */
+    UMI_ARRAY_OF(umi_group) groups;
+    umi_sort_entries pieces; /* the start of each, rising, and the target that stands for it */
+
+    /* From the layout. */
+    size_t bytes, alignment; /* of the clone */
+    size_t widest_padding, largest_piece;
+    size_t threads; /* that repay the fill */
+} umi_layout;
+
+um_status umi_join(umi_layout *layout);
+um_status umi_lay_out(umi_layout *layout);
+void umi_layout_free(umi_layout *layout);
+
+/* Writes all the bytes of a clone into `buffer`, with the pointers that it would have if it lay at
+ * `base`. They are the fields of the targets after the first. */
+void umi_fill(const umi_layout *layout, char *buffer, uintptr_t base);
+
+/* Makes a one-way clone, in an arena that the caller holds, of bytes that `write` provides. If that
+ * fails, the arena is left as it was. */
+um_status umi_clone_from_bytes(um_arena *arena, size_t bytes, size_t alignment, size_t root_offset,
+                               um_status (*write)(void *job, char *base), void *job);
+
+static inline bool umi_stands_for_piece(const umi_target *target) {
+    return target->role <= UMI_TARGET_HEAD;
 }
 
-/* clone.c */
+/* The piece that a target lies in. It is not borrowed. */
+static inline umi_piece umi_piece_of(const umi_layout *layout, const umi_target *target) {
+    return target->role == UMI_TARGET_ALONE
+               ? (umi_piece){target->start, target->bytes, target->offset}
+               : layout->groups.items[target->group].piece;
+}
 
-/* A new clone, whose arena is held and whose size is set, gets its memory and is filled. `status`
- * says how that went, and is returned: on success the arena then owns the record, and otherwise it
- * takes the memory back. */
-um_status umi_clone_reserve(umi_clone *clone, size_t alignment, umi_trial *trial);
-um_status umi_clone_conclude(umi_clone *clone, const umi_trial *trial, um_status status);
+/* Where the clone has an address in that piece. */
+static inline size_t umi_offset_in(const umi_layout *layout, const umi_target *target,
+                                   uintptr_t address) {
+    umi_piece piece = umi_piece_of(layout, target);
+    return piece.offset + (address - piece.start);
+}
 
-/* The clone whose root this is, unless it is one-way. Needs the arena's lock. */
-um_status umi_clone_with_ledger(um_arena *arena, const void *root, umi_clone **clone);
+/* Where the clone has a field. */
+static inline size_t umi_field_offset(const umi_layout *layout, size_t field) {
+    const umi_field *named = &layout->graph.fields.items[field];
+    return umi_offset_in(layout, &layout->graph.targets.items[named->owner], named->address);
+}
 
-/* borrow.c */
+/* In a clone that can be pulled, a byte follows each piece, so that a pointer just past one is
+ * never taken for the start of the next. */
+static inline size_t umi_separator(const umi_layout *layout) {
+    return !layout->one_way;
+}
 
-/* Makes the clone with this root a new clone's lender, which then stays until the loan ends. */
-um_status umi_loan_start(umi_clone *borrower, const void *lender_root);
-void umi_loan_end(umi_clone *borrower);
-
-/* Where a clone, or one that it borrows from, has the byte at an original address, or 0. With
- * `or_end`, an address just past a piece will do if none holds it. */
-uintptr_t umi_cloned_address(const umi_clone *clone, uintptr_t original, bool or_end);
-
-/* These make a target borrowed if the graph's lender has it. */
-um_status umi_borrow_target(const umi_graph *graph, umi_target *target);
-bool umi_borrow_link(const umi_graph *graph, umi_target *link, bool or_end);
-
-/* Whether a field is stored in what the graph borrows, and the lender has seen to it. */
-bool umi_lender_names(const umi_graph *graph, const void *field, um_field_kind_ kind);
-
-/* originals.c: fails if an original lies in an arena that is on the device, or has been freed
- * there. The clone's own arena is held. */
-um_status umi_visit_originals(umi_visit *visit, const umi_clone *clone);
-
-/* exchange.c */
-
-/* A range of a clone's bytes, on its way from or to the originals. */
-typedef struct umi_exchange {
-    const umi_clone *clone;
-    bool pull;
-    size_t begin, end; /* offsets that cut no field */
-    char *view;        /* the byte at `begin` as the host sees it: the clone itself, or a copy */
-    um_stream stream;  /* for the path of a failure, which may have to be read from the device */
-} umi_exchange;
-
-/* Tests every pointer in the range, and only then copies it from or to the view. */
-um_status umi_exchange_run(const umi_exchange *exchange);
-
-/* retrace.c: fails with "<path of a field of the ledger> <problem>" */
-um_status umi_fail_in_clone(const umi_clone *clone, size_t field, um_stream stream,
-                            const char *problem) __attribute__((cold));
+/* Whether a field is NULL in the clone, whatever the original holds. */
+static inline bool umi_is_left_out(const umi_layout *layout, size_t field) {
+    const uint8_t kind = umi_site_of(&layout->graph, field)->kind;
+    return kind == UM_FIELD_DROP_ || (kind == UM_FIELD_KEEP_ && layout->for_image);
+}
 
 #endif

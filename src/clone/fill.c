@@ -1,15 +1,15 @@
 /* Writes a new clone: first its pieces and the zeros between them, and then its pointers. */
 #include "base/bulk.h"
 #include "base/parallel.h"
-#include "clone/graph.h"
+#include "clone/clone.h"
 
-/* As many bytes as can be copied in the time that it takes to find a piece, or to set a pointer. */
-enum { PIECE_COST = 96, POINTER_COST = 48 };
-
-enum { MALLOC_GAP = 32 }; /* the most that lies between neighbouring allocations */
+enum {
+    POINTER_COST = 48, /* as many bytes as can be copied while a pointer is set */
+    MALLOC_GAP = 32    /* the most that lies between neighbouring allocations */
+};
 
 typedef struct filling {
-    const umi_graph *graph;
+    const umi_layout *layout;
     char *buffer;
     uintptr_t base;
     size_t shared_from; /* a piece this large is copied by several threads */
@@ -46,14 +46,14 @@ static inline void prefetch_batch(const umi_target *batch) {
 
 static void copy_pieces(void *job, size_t begin, size_t end) {
     const filling fill = *(const filling *)job;
-    const umi_target *targets = fill.graph->targets.items;
-    const bool separated = umi_separator(fill.graph);
+    const umi_target *targets = fill.layout->graph.targets.items;
+    const bool separated = umi_separator(fill.layout);
     for (size_t i = begin; i < end; i++) {
         if (i % UMI_BATCH == 0 && i + 2 * UMI_BATCH <= end)
             prefetch_batch(targets + i + UMI_BATCH);
         if (!umi_stands_for_piece(&targets[i]))
             continue;
-        umi_piece piece = umi_piece_of(fill.graph, &targets[i]);
+        umi_piece piece = umi_piece_of(fill.layout, &targets[i]);
         char *to = fill.buffer + piece.offset;
         zero_bytes(to - targets[i].padding, targets[i].padding);
         if (piece.bytes < fill.shared_from)
@@ -64,11 +64,11 @@ static void copy_pieces(void *job, size_t begin, size_t end) {
 }
 
 static void copy_large_pieces(const filling *fill, size_t threads) {
-    const umi_graph *graph = fill->graph;
-    for (size_t i = 0; i < graph->targets.count; i++) {
-        if (!umi_stands_for_piece(&graph->targets.items[i]))
+    const umi_layout *layout = fill->layout;
+    for (size_t i = 0; i < layout->graph.targets.count; i++) {
+        if (!umi_stands_for_piece(&layout->graph.targets.items[i]))
             continue;
-        umi_piece piece = umi_piece_of(graph, &graph->targets.items[i]);
+        umi_piece piece = umi_piece_of(layout, &layout->graph.targets.items[i]);
         if (piece.bytes >= fill->shared_from)
             umi_copy_on(threads, fill->buffer + piece.offset, (const char *)piece.start,
                         piece.bytes);
@@ -86,37 +86,34 @@ static inline void set_pointer(char *field, uintptr_t value) {
 
 static void set_pointers(void *job, size_t begin, size_t end) {
     const filling fill = *(const filling *)job;
-    const umi_graph graph = *fill.graph; /* a copy, which the stores below cannot alias */
+    const umi_layout layout = *fill.layout; /* a copy, which the stores below cannot alias */
     for (size_t i = umi_max(begin, 1); i < end; i++) {
-        const umi_target *target = &graph.targets.items[i];
+        const umi_target *target = &layout.graph.targets.items[i];
         uintptr_t value = target->role == UMI_TARGET_BORROWED
-                              ? target->lent
-                              : fill.base + umi_offset_in(&graph, target, target->start);
-        if (graph.origins.count)
-            value -= (size_t)umi_find_origin(fill.graph, target->field) *
-                     umi_site_of(&graph, target->field)->element_size;
-        set_pointer(fill.buffer + umi_field_offset(&graph, target->field), value);
+                              ? target->borrowed
+                              : fill.base + umi_offset_in(&layout, target, target->start);
+        if (layout.graph.based_fields.count)
+            value -= (size_t)umi_first_index(&layout.graph, target->field) *
+                     umi_site_of(&layout.graph, target->field)->element_size;
+        set_pointer(fill.buffer + umi_field_offset(&layout, target->field), value);
     }
 }
 
-size_t umi_fill_threads(const umi_graph *graph) {
-    return umi_threads_for(graph->bytes + graph->pieces.count * PIECE_COST);
-}
-
-void umi_fill(const umi_graph *graph, char *buffer, uintptr_t base, size_t threads) {
-    const size_t count = graph->targets.count;
-    filling fill = {graph, buffer, base, umi_max(UMI_PARALLEL_BYTES, graph->bytes / threads / 2)};
-    if (graph->widest_padding > UINT8_MAX) /* more than a target has room to note */
-        umi_zero(buffer, graph->bytes);
-    size_t huge_pages = graph->bytes / UMI_HUGE_PAGE + 1;
+void umi_fill(const umi_layout *layout, char *buffer, uintptr_t base) {
+    size_t threads = layout->threads;
+    const size_t count = layout->graph.targets.count;
+    filling fill = {layout, buffer, base, umi_max(UMI_PARALLEL_BYTES, layout->bytes / threads / 2)};
+    if (layout->widest_padding > UINT8_MAX) /* more than a target has room to record */
+        umi_zero(buffer, layout->bytes);
+    size_t huge_pages = layout->bytes / UMI_HUGE_PAGE + 1;
     umi_parallel(threads, count, count / huge_pages + 1, copy_pieces, &fill);
-    if (graph->largest_piece >= fill.shared_from)
+    if (layout->largest_piece >= fill.shared_from)
         copy_large_pieces(&fill, threads);
 
     threads = umi_min(threads, count * POINTER_COST / UMI_BYTES_PER_THREAD + 1);
     umi_parallel(threads, count, umi_even_grain(count, threads), set_pointers, &fill);
-    if (umi_graph_names(graph, UM_FIELD_DROP_) || graph->for_image)
-        for (size_t field = 0; field < graph->fields.count; field++)
-            if (umi_is_left_out(graph, umi_site_of(graph, field)->kind))
-                umi_store_pointer(buffer + umi_field_offset(graph, field), 0);
+    if (layout->graph.has_kind[UM_FIELD_DROP_] || layout->for_image)
+        for (size_t field = 0; field < layout->graph.fields.count; field++)
+            if (umi_is_left_out(layout, field))
+                umi_store_pointer(buffer + umi_field_offset(layout, field), 0);
 }

@@ -1,18 +1,21 @@
 /* Takes the targets in the order of their addresses, and joins those that overlap into pieces.
  *
  * Targets that only touch are joined too, since a program may index from one into the next. A
- * one-way clone is choosier there, or nodes from one pool could not be laid out depth first. */
+ * one-way clone joins fewer of those, or nodes from one pool could not be laid out depth first. */
 #include "base/parallel.h"
 #include "clone/clone.h"
 
 #include <assert.h>
 #include <stdatomic.h>
 
-enum { ENTRY_COST = 16 }; /* as many bytes as can be copied while an entry is tested */
+enum {
+    ENTRY_COST = 16, /* as many bytes as can be copied while an entry is tested */
+    RECENT_TABLES = 4
+};
 
 /* The piece that is still growing. */
 typedef struct joiner {
-    umi_graph *graph;
+    umi_layout *layout;
     umi_target *head;       /* NULL before the first piece */
     const umi_target *last; /* the target that ends it */
     uintptr_t end;
@@ -39,59 +42,59 @@ static bool is_plain_array(const umi_graph *graph, const umi_target *target) {
 /* A link on a border may mean the end of one target or the start of the next. One shape that
  * names both a target and a link to its end is taken to have a `begin` and an `end`. */
 static bool marks_the_end(const joiner *state, const umi_target *link) {
-    return owner_of(state->graph, link) == owner_of(state->graph, state->last);
+    return owner_of(&state->layout->graph, link) == owner_of(&state->layout->graph, state->last);
 }
 
 /* Whether a target that starts where the piece ends must stay beside it in a one-way clone. */
-static bool clings(const joiner *state, const umi_target *target) {
-    const umi_graph *graph = state->graph;
+static bool stays_beside(const joiner *state, const umi_target *target) {
+    const umi_layout *layout = state->layout;
     const umi_target *last = state->last;
     if (target->role == UMI_TARGET_BORROWED)
         return false;
     if (target->role == UMI_TARGET_LINK)
         return marks_the_end(state, target) || !last->shape ||
-               last->bytes > umi_element_size(graph, last);
+               last->bytes > umi_element_size(&layout->graph, last);
     /* Rows of one buffer stay together, and so do a header and its array. */
-    return target->bytes == 0 || (is_plain_array(graph, target) &&
-                                  (is_plain_array(graph, last) ||
-                                   owner_of(graph, target) == last - graph->targets.items));
+    return target->bytes == 0 ||
+           (is_plain_array(&layout->graph, target) &&
+            (is_plain_array(&layout->graph, last) ||
+             owner_of(&layout->graph, target) == last - layout->graph.targets.items));
 }
 
 static bool continues_piece(const joiner *state, uintptr_t start, ties all) {
     if (!state->head || start != state->end)
         return state->head && start < state->end;
-    bool joins = !state->graph->one_way;
+    bool joins = !state->layout->one_way;
     for (const umi_sort_entry *tie = all.first; !joins && tie < all.end; tie++)
-        joins = clings(state, &state->graph->targets.items[tie->index]);
+        joins = stays_beside(state, &state->layout->graph.targets.items[tie->index]);
     return joins;
 }
 
 static inline void open_piece(joiner *state, umi_sort_entry head, size_t bytes) {
-    umi_graph *graph = state->graph;
-    graph->pieces.items[graph->pieces.count++] = head;
-    state->last = state->head = &graph->targets.items[head.index];
+    umi_layout *layout = state->layout;
+    layout->pieces.items[layout->pieces.count++] = head;
+    state->last = state->head = &layout->graph.targets.items[head.index];
     state->end = head.address + bytes;
 }
 
 static um_status open_group(joiner *state) {
-    umi_graph *graph = state->graph;
+    umi_layout *layout = state->layout;
     umi_target *head = state->head;
-    UMI_TRY(UMI_MAKE_ROOM(&graph->groups, items));
-    graph->groups.items[graph->groups.count] =
+    UMI_TRY(UMI_MAKE_ROOM(&layout->groups, items));
+    layout->groups.items[layout->groups.count] =
         (umi_group){.piece = {.start = head->start, .bytes = head->bytes},
-                    .head = (uint32_t)(head - graph->targets.items),
-                    .alignment = (uint32_t)umi_alignment_of(graph, head)};
+                    .head = (uint32_t)(head - layout->graph.targets.items)};
     head->role = UMI_TARGET_HEAD;
-    head->group = graph->groups.count++;
+    head->group = layout->groups.count++;
     return UM_OK;
 }
 
 static um_status add_to_piece(joiner *state, umi_target *target) {
-    umi_graph *graph = state->graph;
+    umi_layout *layout = state->layout;
     if (state->head->role == UMI_TARGET_ALONE)
         UMI_TRY(open_group(state));
-    umi_group *group = &graph->groups.items[graph->groups.count - 1];
-    target->group = graph->groups.count - 1;
+    umi_group *group = &layout->groups.items[layout->groups.count - 1];
+    target->group = layout->groups.count - 1;
     if (target->role == UMI_TARGET_LINK)
         return UM_OK;
     if (target->start + target->bytes > state->end) {
@@ -99,34 +102,39 @@ static um_status add_to_piece(joiner *state, umi_target *target) {
         state->end = target->start + target->bytes;
         group->piece.bytes = state->end - group->piece.start;
     }
-    group->alignment = (uint32_t)umi_max(group->alignment, umi_alignment_of(graph, target));
     target->role = UMI_TARGET_MEMBER;
     if (target < state->head) {
         state->head->role = UMI_TARGET_MEMBER;
         state->head = target;
         target->role = UMI_TARGET_HEAD;
-        group->head = (uint32_t)(target - graph->targets.items);
-        graph->pieces.items[graph->pieces.count - 1].index = group->head;
+        group->head = (uint32_t)(target - layout->graph.targets.items);
+        layout->pieces.items[layout->pieces.count - 1].index = group->head;
     }
     return UM_OK;
 }
 
 static um_status add_link(joiner *state, umi_target *link) {
-    bool inside = state->head && link->start < state->end;
-    bool at_end = state->head && link->start == state->end;
-    if (!inside && !(at_end && marks_the_end(state, link)) &&
-        umi_borrow_link(state->graph, link, !at_end))
-        return UM_OK;
-    if (inside || at_end)
+    const bool inside = state->head && link->start < state->end;
+    const bool at_end = state->head && link->start == state->end;
+    const uintptr_t borrowed =
+        inside || (at_end && marks_the_end(state, link))
+            ? 0
+            : umi_copied_address(state->layout->graph.lender, link->start, !at_end);
+    if (borrowed) {
+        link->role = UMI_TARGET_BORROWED;
+        link->borrowed = borrowed;
+    } else if (inside || at_end) {
         return add_to_piece(state, link);
-    state->stray_link = umi_min(state->stray_link, link->field);
+    } else {
+        state->stray_link = umi_min(state->stray_link, link->field);
+    }
     return UM_OK;
 }
 
 /* The list of pieces takes the place of the order as that is read. It never gets ahead, so the
  * one entry that a new piece can overwrite here is the first tie's, which is saved. */
 static um_status join_ties(joiner *state, ties all) {
-    umi_target *targets = state->graph->targets.items, *opener = NULL;
+    umi_target *targets = state->layout->graph.targets.items, *opener = NULL;
     const uint32_t first = all.first->index;
     if (!continues_piece(state, all.first->address, all))
         for (const umi_sort_entry *tie = all.first; !opener && tie < all.end; tie++)
@@ -174,21 +182,18 @@ static bool all_lie_apart(const umi_sort_entries *order) {
     return !search.found;
 }
 
-um_status umi_join(umi_graph *graph) {
-    umi_target *targets = graph->targets.items;
-    const size_t count = graph->targets.count;
-    UMI_TRY(umi_sort_by_address((umi_sort_input){targets, count, sizeof *targets, true},
-                                &graph->pieces));
-    if (!graph->lender && all_lie_apart(&graph->pieces))
-        return UM_OK;
-    const umi_sort_entry *order = graph->pieces.items;
-    graph->pieces.count = 0;
-    joiner state = {.graph = graph, .stray_link = UMI_ROOT};
+static um_status join_in_order(umi_layout *layout) {
+    umi_target *targets = layout->graph.targets.items;
+    const size_t count = layout->graph.targets.count;
+    const umi_sort_entry *order = layout->pieces.items;
+    layout->pieces.count = 0;
+    joiner state = {.layout = layout, .stray_link = UMI_ROOT};
     for (size_t at = 0, end = 1; at < count; at = end++) {
         while (end < count && order[end].address == order[at].address)
             end++;
         /* Most targets touch nothing, and their entries tell all that is needed. */
-        if (end == at + 1 && order[at].address > state.end && order[at].bytes && !graph->lender) {
+        if (end == at + 1 && order[at].address > state.end && order[at].bytes &&
+            !layout->graph.lender) {
             open_piece(&state, order[at], order[at].bytes);
             continue;
         }
@@ -198,8 +203,73 @@ um_status umi_join(umi_graph *graph) {
     }
     assert(umi_stands_for_piece(&targets[0]));
     if (state.stray_link != UMI_ROOT)
-        return umi_fail_at(graph, state.stray_link, UM_ERROR_POINTER,
+        return umi_fail_at(&layout->graph, state.stray_link, UM_ERROR_POINTER,
                            "links to nothing named; name its target "
                            "with UM_ARRAY or UM_STRUCTS, or use UM_DROP");
     return UM_OK;
+}
+
+static bool piece_holds(const umi_layout *layout, size_t target, uintptr_t field) {
+    if (layout->graph.targets.items[target].role > UMI_TARGET_MEMBER)
+        return false;
+    umi_piece piece = umi_piece_of(layout, &layout->graph.targets.items[target]);
+    return umi_holds_field(piece.start, piece.bytes, field);
+}
+
+/* A target whose piece holds a loose field, if any does. It is most often a table that held a
+ * recent one, or that was named just before. */
+static uint32_t likely_holder(const umi_layout *layout, uintptr_t field, const uint32_t *recent,
+                              size_t named_before) {
+    for (size_t i = 0; i < RECENT_TABLES; i++) {
+        if (piece_holds(layout, recent[i], field))
+            return recent[i];
+        if (i <= named_before && piece_holds(layout, named_before - i, field))
+            return (uint32_t)(named_before - i);
+    }
+    return layout->pieces.items[umi_max(umi_sorted_below(&layout->pieces, field + 1), 1) - 1].index;
+}
+
+/* Gives each loose field an owner in the piece that holds it. */
+static um_status assign_loose_fields(umi_layout *layout) {
+    uint32_t recent[RECENT_TABLES] = {0};
+    for (size_t index = 0, named_before = 0; index < layout->graph.fields.count; index++) {
+        umi_field *field = &layout->graph.fields.items[index];
+        if (!umi_site_of(&layout->graph, index)->loose)
+            continue;
+        while (named_before + 1 < layout->graph.targets.count &&
+               layout->graph.targets.items[named_before + 1].field < index)
+            named_before++;
+        uint32_t holder = likely_holder(layout, field->address, recent, named_before);
+        if (!piece_holds(layout, holder, field->address))
+            return umi_fail_at(&layout->graph, index, UM_ERROR_POINTER,
+                               "is stored outside anything named; give the macro the member "
+                               "itself, not a copy, and name the array that holds it%s",
+                               layout->graph.lender
+                                   ? ". In a borrowed array, only what the earlier "
+                                     "clone named can be named"
+                                   : "");
+        if (holder != recent[0]) {
+            memmove(recent + 1, recent, sizeof recent - sizeof *recent);
+            recent[0] = holder;
+        }
+        field->owner = holder;
+    }
+    return UM_OK;
+}
+
+um_status umi_join(umi_layout *layout) {
+    const umi_graph *graph = &layout->graph;
+    const umi_sort_input targets = {graph->targets.items, graph->targets.count, sizeof(umi_target),
+                                    true};
+    assert(graph->targets.count > 0 && !layout->pieces.items);
+    UMI_TRY(umi_sort_by_address(targets, &layout->pieces));
+    if (graph->lender || !all_lie_apart(&layout->pieces))
+        UMI_TRY(join_in_order(layout));
+    return graph->has_loose_fields ? assign_loose_fields(layout) : UM_OK;
+}
+
+void umi_layout_free(umi_layout *layout) {
+    umi_graph_free(&layout->graph);
+    UMI_FREE_ITEMS(&layout->groups, items);
+    UMI_FREE_ITEMS(&layout->pieces, items);
 }

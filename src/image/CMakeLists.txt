@@ -1,1 +1,1 @@
-target_sources(umnest_objects PRIVATE body.c header.c load.c pointers.c replace.c save.c)
+target_sources(umnest_objects PRIVATE format.c load.c replace.c save.c)

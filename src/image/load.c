@@ -2,40 +2,26 @@
  * where it lies: its checksum, its offsets, and last its shape. A failure gives the memory back. */
 #include "arena/locate.h"
 #include "base/trace.h"
-#include "clone/clone.h"
-#include "clone/walk.h"
-#include "image/image.h"
+#include "image.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <umnest/image.h>
 #include <unistd.h>
 
-static um_status read_body(const umi_image_source *source, const umi_image_header *header,
-                           unsigned char *table, char *data) {
-    uint64_t checksum = 0;
-    UMI_TRY(umi_image_read(source, sizeof *header, header->data_bytes, data, &checksum));
-    UMI_TRY(umi_image_read(source, sizeof *header + header->data_bytes, header->table_bytes, table,
-                           &checksum));
-    if (checksum != header->body_checksum)
-        return UMI_FAIL_DAMAGED("its contents do not match their checksum");
-    return umi_pointer_table_apply(header, table, data);
-}
-
 static um_status walk_data(const umi_root *root, const umi_image_header *header, const char *data,
-                           bool forgetful) {
-    umi_fence fence = {.start = (uintptr_t)data, .bytes = header->data_bytes};
-    UMI_TRY(umi_walk_fenced(root, &fence, forgetful));
+                           bool quick) {
+    umi_confines confines = {.start = (uintptr_t)data, .bytes = header->data_bytes};
+    UMI_TRY(umi_walk_confined(root, &confines, quick));
     /* The data has no borders between its pieces, so a wrong count or type most often shows here.
      */
-    if (fence.named_bytes != header->named_bytes)
+    if (confines.named_bytes != header->named_bytes)
         return UMI_FAIL(UM_ERROR_POINTER,
                         "it was saved with pointers to %" PRIu64 " bytes, and the shape names "
                         "%" PRIu64,
-                        header->named_bytes, fence.named_bytes);
+                        header->named_bytes, confines.named_bytes);
     return UM_OK;
 }
 
@@ -55,40 +41,31 @@ static um_status check_shape(const umi_root *root, const umi_image_header *heade
                     um_error());
 }
 
-static um_status fill(const umi_image_source *source, const umi_image_header *header,
-                      umi_root *root, char *data) {
-    unsigned char *table = umi_buffer_create(header->table_bytes);
-    um_status status = table ? read_body(source, header, table, data) : UM_ERROR_MEMORY;
-    umi_buffer_free(table, header->table_bytes);
-    root->start = data + header->root_offset;
-    root->count = header->root_count;
-    return status == UM_OK ? check_shape(root, header, data) : status;
+typedef struct loading {
+    const umi_image_source *source;
+    const umi_image_header *header;
+    umi_root *root;
+} loading;
+
+static um_status read_and_check(void *argument, char *data) {
+    const loading *job = argument;
+    UMI_TRY(umi_image_read_data(job->source, job->header, data));
+    job->root->start = data + job->header->root_offset;
+    job->root->count = job->header->root_count;
+    return check_shape(job->root, job->header, data);
 }
 
 /* Sets the root's start and count. */
 static um_status receive(um_arena *arena, const umi_image_source *source, umi_root *root) {
     umi_image_header header;
-    UMI_TRY(umi_image_header_read(source, &header));
+    UMI_TRY(umi_image_read_header(source, &header));
     if (header.root_size != root->size)
         return UMI_FAIL(UM_ERROR_FILE,
                         "has a different root size: %" PRIu64
                         " bytes, not %zu; load it with the struct that saved it",
                         header.root_size, root->size);
-    umi_clone *clone = calloc(1, sizeof *clone);
-    if (!clone)
-        return UMI_FAIL_HOST_MEMORY();
-    clone->arena = arena;
-    clone->bytes = header.data_bytes;
-    clone->root =
-        (umi_piece){.bytes = header.root_count * root->size, .offset = header.root_offset};
-    clone->root_size = root->size;
-    umi_trial trial;
-    um_status status = umi_clone_reserve(clone, header.alignment, &trial);
-    if (status == UM_OK)
-        status = umi_clone_conclude(clone, &trial, fill(source, &header, root, clone->base));
-    if (status != UM_OK)
-        free(clone);
-    return status;
+    return umi_clone_from_bytes(arena, header.data_bytes, header.alignment, header.root_offset,
+                                read_and_check, &(loading){source, &header, root});
 }
 
 /* Without O_NONBLOCK, a pipe that has no writer would hang the call before it could be refused. */

@@ -1,7 +1,7 @@
 /* Replaces a file whole or not at all: the contents go to a new file in the same folder, reach the
  * disk, and only then take the old one's name. In all else it acts as writing to the file would: it
  * follows symbolic links, obeys and keeps the permissions, and keeps the owner if it may. */
-#include "image/image.h"
+#include "image.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_LINKS = 40 }; /* Linux's own limit */
+enum { MOST_SYMLINKS = 40 }; /* Linux's own limit */
 
 /* Each step returns false with errno set. */
 typedef struct replacement {
@@ -31,10 +31,10 @@ static bool set_ending(char path[PATH_MAX], size_t kept, const char *name) {
     return (size_t)snprintf(path + kept, PATH_MAX - kept, "%s", name) < PATH_MAX - kept;
 }
 
-/* realpath would not do, since a link may lead to a file that is yet to be made. */
-static bool follow_links(char path[PATH_MAX]) {
+/* realpath would not do, since a symlink may lead to a file that is yet to be made. */
+static bool follow_symlinks(char path[PATH_MAX]) {
     char target[PATH_MAX];
-    for (int links = 0; links <= MOST_LINKS; links++) {
+    for (int followed = 0; followed <= MOST_SYMLINKS; followed++) {
         ssize_t length = readlink(path, target, sizeof target - 1);
         if (length < 0)
             return errno == EINVAL || errno == ENOENT;
@@ -111,7 +111,7 @@ static um_status fail(const char *path, const char *step, int error) {
 um_status umi_replace_file(const char *path, const void *contents, size_t bytes) {
     replacement r = {0};
     r.exists = stat(path, &r.old) == 0;
-    if ((!r.exists && errno != ENOENT) || !set_ending(r.path, 0, path) || !follow_links(r.path))
+    if ((!r.exists && errno != ENOENT) || !set_ending(r.path, 0, path) || !follow_symlinks(r.path))
         return fail(path, "the path cannot be followed", errno);
     if (r.exists && !S_ISREG(r.old.st_mode))
         return UMI_FAIL(UM_ERROR_FILE,

@@ -3,9 +3,8 @@
 #include "arena/arena.h"
 #include "arena/strict.h"
 #include "base/trace.h"
-#include "clone/walk.h"
 #include "containers/visit.h"
-#include "image/image.h"
+#include "image.h"
 
 #include <stdlib.h>
 #include <umnest/image.h>
@@ -29,74 +28,53 @@ static um_status visit_targets(const umi_graph *graph, umi_visit *visit) {
 }
 
 /* Adds a target to the header, and refuses now what a load would refuse later. */
-static um_status count_target(const umi_graph *graph, const umi_target *target,
+static um_status count_target(const umi_layout *layout, const umi_target *target,
                               umi_image_header *header) {
-    const umi_site *site = umi_site_of(graph, target->field);
+    const umi_site *site = umi_site_of(&layout->graph, target->field);
     const bool is_root = target->field == UMI_ROOT;
     size_t alignment = is_root ? umi_root_alignment(site->element_size) : site->alignment;
     if ((target->bytes || target->role == UMI_TARGET_LINK) && alignment &&
-        umi_offset_in(graph, target, target->start) % alignment)
-        return umi_fail_at(graph, target->field, UM_ERROR_POINTER,
+        umi_offset_in(layout, target, target->start) % alignment)
+        return umi_fail_at(&layout->graph, target->field, UM_ERROR_POINTER,
                            "is misaligned: its type needs a multiple of %zu, and %p is none; round "
                            "the offset that made it up",
                            alignment, (void *)target->start);
     size_t shift = 0;
-    UMI_TRY(umi_bytes((size_t)llabs(umi_first_index(graph, target->field)), site->element_size,
-                      &shift));
+    UMI_TRY(umi_bytes((size_t)llabs(umi_first_index(&layout->graph, target->field)),
+                      site->element_size, &shift));
     header->margin = umi_max(header->margin, shift);
     header->named_bytes += is_root ? 0 : target->bytes;
     return UM_OK;
 }
 
-static um_status describe(const umi_graph *graph, const umi_root *root, umi_image_header *header) {
-    const umi_target *first = graph->targets.items;
-    if (graph->alignment > UMI_IMAGE_MOST_ALIGNMENT)
+static um_status describe(const umi_layout *layout, const umi_root *root,
+                          umi_image_header *header) {
+    const umi_target *first = layout->graph.targets.items;
+    if (layout->alignment > UMI_IMAGE_MOST_ALIGNMENT)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "a type in the structure is aligned to %zu bytes, and an image's limit is "
                         "%d; align it less",
-                        graph->alignment, UMI_IMAGE_MOST_ALIGNMENT);
-    *header = (umi_image_header){.alignment = (uint32_t)graph->alignment,
+                        layout->alignment, UMI_IMAGE_MOST_ALIGNMENT);
+    *header = (umi_image_header){.alignment = (uint32_t)layout->alignment,
                                  .root_size = root->size,
                                  .root_count = root->count,
-                                 .root_offset = umi_offset_in(graph, first, first->start),
-                                 .data_bytes = graph->bytes};
-    for (size_t i = 0; i < graph->targets.count; i++)
-        UMI_TRY(count_target(graph, &graph->targets.items[i], header));
+                                 .root_offset = umi_offset_in(layout, first, first->start),
+                                 .data_bytes = layout->bytes};
+    for (size_t i = 0; i < layout->graph.targets.count; i++)
+        UMI_TRY(count_target(layout, &layout->graph.targets.items[i], header));
     return UM_OK;
 }
 
-static um_status assemble(const umi_graph *graph, const umi_pointer_map *pointers,
-                          umi_image_header *header, void **image, size_t *bytes) {
-    header->table_bytes = umi_pointer_table_write(pointers, NULL);
-    const size_t table_offset = sizeof *header + header->data_bytes;
-    const size_t total = table_offset + header->table_bytes;
-    char *buffer = malloc(total);
-    if (!buffer)
-        return UMI_FAIL(UM_ERROR_MEMORY,
-                        "the host has no memory for an image of %zu bytes; free some, or check the "
-                        "shape's counts",
-                        total);
-    char *data = buffer + sizeof *header, *table = buffer + table_offset;
-    umi_fill(graph, data, 0, umi_fill_threads(graph));
-    umi_pointer_table_write(pointers, (unsigned char *)table);
-    header->body_checksum = umi_image_checksum(data, header->data_bytes, sizeof *header) +
-                            umi_image_checksum(table, header->table_bytes, table_offset);
-    umi_image_header_seal(header);
-    memcpy(buffer, header, sizeof *header);
-    *image = buffer;
-    *bytes = total;
-    return UM_OK;
-}
-
-static um_status pack(const umi_root *root, umi_visit *visit, umi_graph *graph,
-                      umi_pointer_map *pointers, void **image, size_t *bytes) {
+static um_status pack(const umi_root *root, umi_visit *visit, umi_layout *layout, void **image,
+                      size_t *bytes) {
     umi_image_header header;
-    UMI_TRY(umi_walk(root, graph));
-    UMI_TRY(visit_targets(graph, visit));
-    UMI_TRY(umi_lay_out(graph));
-    UMI_TRY(describe(graph, root, &header));
-    UMI_TRY(umi_pointer_map_create(graph, pointers));
-    return assemble(graph, pointers, &header, image, bytes);
+    UMI_TRY(umi_walk(root, &layout->graph));
+    UMI_TRY(umi_audit(&layout->graph));
+    UMI_TRY(visit_targets(&layout->graph, visit));
+    UMI_TRY(umi_join(layout));
+    UMI_TRY(umi_lay_out(layout));
+    UMI_TRY(describe(layout, root, &header));
+    return umi_image_write(layout, &header, image, bytes);
 }
 
 um_status um_pack(void **image, size_t *bytes, const void *root, size_t count, size_t size,
@@ -106,13 +84,13 @@ um_status um_pack(void **image, size_t *bytes, const void *root, size_t count, s
                         image ? "bytes" : "image");
     umi_visit visit = {0};
     UMI_TRY(umi_arena_hold_owner(count ? root : NULL, &visit.first));
-    umi_graph graph = {.one_way = true, .for_image = true, .audited = umi_strict()};
-    umi_pointer_map pointers = {0};
+    umi_layout layout = {.graph = {.lists_objects = umi_strict(), .lists_children = true},
+                         .one_way = true,
+                         .for_image = true};
     umi_trace_begin("pack", umi_arena_name(visit.first.arena), count * size);
-    um_status status = pack(&(umi_root){root, count, size, shape, context}, &visit, &graph,
-                            &pointers, image, bytes);
-    free(pointers.words);
-    umi_graph_free(&graph);
+    um_status status =
+        pack(&(umi_root){root, count, size, shape, context}, &visit, &layout, image, bytes);
+    umi_layout_free(&layout);
     umi_trace_end();
     umi_visit_end(&visit);
     return status;

@@ -118,7 +118,6 @@ static void structure_across_arenas(void) {
 }
 
 typedef struct views {
-    double *values;
     struct __attribute__((packed)) squeezed {
         char tag;
         double value;
@@ -128,9 +127,6 @@ typedef struct views {
 
 static void views_shape(um_walk *walk, const void *object, const void *context) {
     const views *v = object;
-    /* What UM_ARRAY did in a program that was compiled with release 0.1. */
-    if (um_walk_field_(walk, &v->values, "v->values", UM_FIELD_ARRAY_, 0, sizeof(double)))
-        um_walk_target_(walk, 1, NULL, NULL);
     UM_ARRAY(walk, v->squeezed, 2);
     UM_SIZED(walk, v->opaque, 8, NULL, context);
 }
@@ -147,7 +143,7 @@ static void misaligned_pointers(void) {
     memcpy(&empty->values, &odd, sizeof odd);
     empty->count = 0;
     REQUIRE_OK(um_check(empty, 1, sizeof *empty, span_shape, NULL));
-    *v = (views){empty->values, odd, odd};
+    *v = (views){odd, odd};
     REQUIRE_OK(um_check(v, 1, sizeof *v, views_shape, NULL));
 }
 

@@ -6,14 +6,13 @@
 #include "arena/strict.h"
 #include "base/gpu.h"
 #include "base/trace.h"
-#include "clone/clone.h"
-#include "clone/walk.h"
+#include "walker.h"
 
 #include <stdlib.h>
 #include <umnest/heap.h>
 
 typedef struct shown_arena {
-    umi_hold view;
+    umi_hold hold;
     struct shown_arena *next;
 } shown_arena;
 
@@ -28,24 +27,24 @@ typedef struct checker {
 } checker;
 
 static um_status show(checker *self, um_arena *arena) {
-    shown_arena **link = &self->shown;
-    while (*link && (*link)->view.arena != arena)
-        link = &(*link)->next;
-    shown_arena *entry = *link ? *link : calloc(1, sizeof *entry);
+    shown_arena **slot = &self->shown;
+    while (*slot && (*slot)->hold.arena != arena)
+        slot = &(*slot)->next;
+    shown_arena *entry = *slot ? *slot : calloc(1, sizeof *entry);
     if (!entry)
         return UMI_FAIL_HOST_MEMORY();
-    if (*link)
-        *link = entry->next;
+    if (*slot)
+        *slot = entry->next;
     entry->next = self->shown;
     self->shown = entry;
-    return entry->view.arena ? UM_OK : umi_arena_show(arena, &entry->view);
+    return entry->hold.arena ? UM_OK : umi_arena_show(arena, &entry->hold);
 }
 
 /* An arena that cannot be put back matters more than the walk's verdict. */
 static um_status hide_all(checker *self, um_status verdict) {
     while (self->shown) {
         shown_arena *entry = self->shown;
-        um_status status = umi_arena_hide(&entry->view);
+        um_status status = umi_arena_hide(&entry->hold);
         verdict = status == UM_OK ? verdict : status;
         self->shown = entry->next;
         free(entry);
@@ -55,12 +54,12 @@ static um_status hide_all(checker *self, um_status verdict) {
 
 /* A clone holds many pieces, and a heap many nodes, in one allocation. */
 static void narrow(checker *self, umi_location *location, uintptr_t address) {
-    const umi_clone *clone = location->role == UMI_CLONE ? location->link : NULL;
+    const umi_origin_table *table = location->role == UMI_CLONE ? location->link : NULL;
     size_t room = SIZE_MAX;
-    if (clone && !umi_is_one_way(clone)) {
-        size_t offset = address - (uintptr_t)clone->base;
-        self->near_piece = umi_piece_before_offset(&clone->ledger, offset, self->near_piece);
-        umi_piece piece = umi_ledger_piece(&clone->ledger, self->near_piece);
+    if (table && table->piece_count) {
+        size_t offset = address - (uintptr_t)table->base;
+        self->near_piece = umi_piece_before_offset(table, offset, self->near_piece);
+        umi_piece piece = umi_origin_piece(table, self->near_piece);
         room = piece.offset + piece.bytes - offset;
         location->where = offset - piece.offset <= piece.bytes ? UMI_IN_ARENA : UMI_IN_PADDING;
     } else if (location->role == UMI_NODES) {
@@ -102,7 +101,7 @@ static um_status inspect_field(umi_inspector *inspector, uintptr_t address) {
     return UM_OK;
 }
 
-static um_status judge_reach(checker *self, bool is_root, const umi_location *location) {
+static um_status judge_device(checker *self, bool is_root, const umi_location *location) {
     if (is_root)
         self->root_on_gpu = location->device >= 0;
     if (self->root_on_gpu && location->arena && location->device < 0)
@@ -143,7 +142,7 @@ static um_status inspect_pointer(umi_inspector *inspector, const umi_site *site,
     /* A count may read through the pointer, so it is asked for only where a read cannot crash. */
     inspector->readable = location.arena || location.where == UMI_IN_SHARED;
     inspector->room = self->fault_if_used ? 0 : location.room;
-    UMI_TRY(judge_reach(self, is_root, self->fault_if_used ? &before : &location));
+    UMI_TRY(judge_device(self, is_root, self->fault_if_used ? &before : &location));
     bool has_no_count = !inspector->readable || site->kind == UM_FIELD_LINK_;
     return has_no_count && inspector->room ? judge_alignment(site, start) : UM_OK;
 }
@@ -169,10 +168,12 @@ um_status um_check(const void *root, size_t count, size_t size, um_shape *shape,
     checker self = {.inspector = {.field = inspect_field,
                                   .pointer = inspect_pointer,
                                   .extent = inspect_extent}};
-    umi_graph graph = {.audited = umi_strict()};
+    umi_graph graph = {.lists_objects = umi_strict()};
     umi_trace_begin("check", umi_arena_name(umi_arena_holding(root)), count * size);
     um_status status =
         umi_walk_inspected(&(umi_root){root, count, size, shape, context}, &self.inspector, &graph);
+    if (status == UM_OK)
+        status = umi_audit(&graph);
     umi_graph_free(&graph);
     status = hide_all(&self, status);
     umi_trace_end();

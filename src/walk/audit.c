@@ -1,7 +1,7 @@
 /* Looks for the pointer that a shape forgot: a word that was not named, in an object that a shape
  * ran on, which holds an address that the host can use and a kernel cannot. */
 #include "arena/locate.h"
-#include "clone/walk.h"
+#include "walk/walk.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -52,16 +52,14 @@ static int compare_mapping(const void *address, const void *candidate) {
 }
 
 /* The field is added to the graph only so that it has a path. */
-static um_status fail_at_word(umi_graph *graph, const umi_object_run *visit, uintptr_t word,
+static um_status fail_at_word(umi_graph *graph, const umi_object_range *range, uintptr_t word,
                               const mapping *found) {
-    const umi_target *target = &graph->targets.items[visit->target];
+    const umi_target *target = &graph->targets.items[range->target];
     size_t offset = (word - target->start) % umi_element_size(graph, target);
-    UMI_TRY(UMI_MAKE_ROOM(&graph->sites, items));
-    UMI_TRY(UMI_MAKE_ROOM(&graph->fields, items));
-    graph->fields.items[graph->fields.count] =
-        (umi_field){word, (uint32_t)graph->sites.count, visit->target};
-    graph->sites.items[graph->sites.count++] = (umi_site){.kind = UM_FIELD_KEEP_};
-    return umi_fail_at(graph, graph->fields.count++, UM_ERROR_POINTER,
+    UMI_TRY(UMI_APPEND(&graph->sites, (umi_site){.kind = UM_FIELD_KEEP_}));
+    UMI_TRY(UMI_APPEND(&graph->fields,
+                       (umi_field){word, (uint32_t)graph->sites.count - 1, range->target}));
+    return umi_fail_at(graph, graph->fields.count - 1, UM_ERROR_POINTER,
                        "has at byte %zu the address of host %s (%p), which its shape does not "
                        "name; name that member, or use UM_DROP or UM_KEEP. If the byte is padding, "
                        "zero the struct before filling it",
@@ -69,7 +67,7 @@ static um_status fail_at_word(umi_graph *graph, const umi_object_run *visit, uin
                        (void *)umi_load_pointer((const void *)word));
 }
 
-static um_status audit_word(const auditor *self, const umi_object_run *visit, uintptr_t word) {
+static um_status audit_word(const auditor *self, const umi_object_range *range, uintptr_t word) {
     uintptr_t value = umi_load_pointer((const void *)word);
     const mapping *found = value && self->mappings.count
                                ? bsearch(&value, self->mappings.items, self->mappings.count,
@@ -79,20 +77,7 @@ static um_status audit_word(const auditor *self, const umi_object_run *visit, ui
         return UM_OK;
     umi_location location;
     UMI_TRY(umi_locate((const void *)value, &location));
-    return location.where == UMI_IN_HOST ? fail_at_word(self->graph, visit, word, found) : UM_OK;
-}
-
-/* The rank of the first named field that ends after an address. */
-static size_t first_named_past(const auditor *self, uintptr_t address) {
-    size_t low = 0, high = self->named.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (self->named.items[middle].address + sizeof(void *) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return location.where == UMI_IN_HOST ? fail_at_word(self->graph, range, word, found) : UM_OK;
 }
 
 /* A pointer may lie at any byte of a packed struct, which shows in its alignment. */
@@ -102,30 +87,32 @@ static size_t word_spacing(const umi_graph *graph, const umi_target *target) {
     return umi_lowest_bit(known | target->start | sizeof(void *));
 }
 
-static um_status audit_visit(const auditor *self, const umi_object_run *visit) {
-    const umi_target *target = &self->graph->targets.items[visit->target];
+static um_status audit_objects(const auditor *self, const umi_object_range *range) {
+    const umi_target *target = &self->graph->targets.items[range->target];
     const size_t spacing = word_spacing(self->graph, target);
     const size_t size = umi_element_size(self->graph, target);
-    size_t rank = first_named_past(self, visit->start);
-    for (uintptr_t object = visit->start; object < visit->start + visit->bytes; object += size)
+    size_t rank = umi_sorted_below(&self->named, range->start - (sizeof(void *) - 1));
+    for (uintptr_t object = range->start; object < range->start + range->bytes; object += size)
         for (uintptr_t word = object; umi_holds_field(object, size, word); word += spacing) {
             while (rank < self->named.count &&
                    self->named.items[rank].address + sizeof(void *) <= word)
                 rank++;
             if (rank == self->named.count ||
                 self->named.items[rank].address >= word + sizeof(void *))
-                UMI_TRY(audit_word(self, visit, word));
+                UMI_TRY(audit_word(self, range, word));
         }
     return UM_OK;
 }
 
 um_status umi_audit(umi_graph *graph) {
+    if (!graph->objects.count)
+        return UM_OK;
     auditor self = {.graph = graph};
-    um_status status = graph->visits.count ? read_mappings(&self) : UM_OK;
+    um_status status = read_mappings(&self);
     if (status == UM_OK)
-        status = umi_sort_by_address(umi_field_records(graph), &self.named);
-    for (size_t i = 0; status == UM_OK && i < graph->visits.count; i++)
-        status = audit_visit(&self, &graph->visits.items[i]);
+        status = umi_sort_fields(graph, &self.named);
+    for (size_t i = 0; status == UM_OK && i < graph->objects.count; i++)
+        status = audit_objects(&self, &graph->objects.items[i]);
     UMI_FREE_ITEMS(&self.mappings, items);
     UMI_FREE_ITEMS(&self.named, items);
     return status;
@@ -135,8 +122,10 @@ um_status um_audit(const void *root, size_t count, size_t size, um_shape *shape,
                    const void *context) {
     umi_hold hold;
     UMI_TRY(umi_arena_hold_owner(count ? root : NULL, &hold));
-    umi_graph graph = {.audited = true};
+    umi_graph graph = {.lists_objects = true};
     um_status status = umi_walk(&(umi_root){root, count, size, shape, context}, &graph);
+    if (status == UM_OK)
+        status = umi_audit(&graph);
     umi_graph_free(&graph);
     umi_arena_release(&hold);
     return status;

@@ -1,6 +1,6 @@
-/* Spells out the way from the root to a field, as in "[0].rows[17]". Names come from the macros'
+/* Field paths: the way from the root to a field, as in "[0].rows[17]". Names come from the macros'
  * text and indices from addresses. This runs only after a failure, so it may scan the graph. */
-#include "clone/graph.h"
+#include "walk/walk.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -76,18 +76,19 @@ static const char *member_text(const umi_site *site) {
 }
 
 /* Where else a field's macro has found a field, as offsets within an element. */
-typedef struct sightings {
+typedef struct site_offsets {
     size_t lowest, step;   /* for "child[i]", the array's start and step; a step of 0 if nowhere */
     size_t highest, count; /* within the field's own element */
     bool has_namesake;     /* another macro gives that element a second member of this name */
-} sightings;
+} site_offsets;
 
-static sightings survey(const umi_graph *graph, const umi_target *container, size_t field) {
+static site_offsets offsets_of_site(const umi_graph *graph, const umi_target *container,
+                                    size_t field) {
     const umi_site *site = umi_site_of(graph, field);
     const size_t offset = offset_in_element(graph, container, field);
     const size_t size = umi_element_size(graph, container);
     const uintptr_t element = graph->fields.items[field].address - offset;
-    sightings seen = {.lowest = offset};
+    site_offsets seen = {.lowest = offset};
     for (size_t other = 0; other < graph->fields.count; other++) {
         const umi_site *other_site = umi_site_of(graph, other);
         const umi_target *holder =
@@ -139,7 +140,7 @@ static void append_member(text *path, const umi_graph *graph, const umi_target *
                     *member && member[strlen(member) - 1] == ']'))
         return;
     size_t offset = offset_in_element(graph, container, field);
-    sightings seen = survey(graph, container, field);
+    site_offsets seen = offsets_of_site(graph, container, field);
     size_t variables =
         append_name(path, member, seen.step ? (offset - seen.lowest) / seen.step : 0);
     bool is_one_array = variables == 1 && seen.lowest + seen.count * seen.step > seen.highest;

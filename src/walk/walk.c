@@ -1,26 +1,27 @@
-/* Takes the targets in the order in which they were named, and runs their shapes, once for each
- * object. An object is its address, its size and its shape: a struct and its first member are two.
- */
+/* Runs the shapes. The graph's targets are the work list, so a walk never recurses, and a visited
+ * set lets a shape run once for each object. An object is its address, its size and its shape: a
+ * struct and its first member are two. */
 #include "arena/locate.h"
-#include "clone/walker.h"
+#include "walker.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum {
-    RUN_BITS = 6,          /* a note has 64 bits, and a run is 64 objects, or 64 shorter runs */
-    NOTES_AHEAD = 8,       /* notes are seldom far from the CPU, so they need no bursts */
+    BLOCK_BITS = 6,    /* an entry has 64 bits, and a block is 64 objects, or 64 shorter blocks */
+    ENTRIES_AHEAD = 8, /* entries are seldom far from the CPU, so they need no bursts */
     WORD = sizeof(void *), /* a struct with pointers is aligned to this, unless it is packed */
     READ_AHEAD = 4096,     /* bytes of targets: twice as far as the objects' prefetch reads */
-    WRITE_AHEAD = 1024,    /* bytes: about what the shapes of a batch of nodes add to a list */
-    LONG_ARRAY = 128       /* a shorter one is not worth marking by runs */
+    WRITE_AHEAD = 1024,    /* bytes: about what the shapes of a batch of nodes add to an array */
+    LONG_ARRAY = 128       /* a shorter one is not worth marking by blocks */
 };
 
 /* One target's objects, as the set of visited objects sees them. */
 typedef struct objects {
     size_t size;
     uint64_t tag;     /* the size and the shape */
-    unsigned spacing; /* neighbouring bits of a note stand for addresses 2^spacing apart */
-    uint64_t *bits;   /* NULL, or one for each word within the fence, in place of the notes */
+    unsigned spacing; /* neighbouring bits of an entry stand for addresses 2^spacing apart */
+    uint64_t *bits;   /* NULL, or one for each word within the confines, in place of the entries */
 } objects;
 
 static inline uint64_t tag_of(const umi_target *target, size_t size) {
@@ -33,48 +34,49 @@ static inline objects objects_of(const umi_target *target, size_t size) {
                      63 - (unsigned)__builtin_clzll(umi_min(size, malloc_alignment)), NULL};
 }
 
-/* Six bits of the address pick a bit of the note. The key has all the others, so no two objects
- * share a bit, and in their place it has the level: 0 for an object, 1 for a run of 64... */
-static inline umi_key key_of(objects kind, uintptr_t start, uint64_t level) {
-    return (umi_key){(start & ~(UINT64_C(63) << kind.spacing)) | level << kind.spacing, kind.tag};
+/* Six bits of the address pick a bit of the entry. The key has all the others, so no two objects
+ * share a bit, and in their place it has the level: 0 for an object, 1 for a block of 64... */
+static inline umi_hash_key key_of(objects kind, uintptr_t start, uint64_t level) {
+    return (umi_hash_key){(start & ~(UINT64_C(63) << kind.spacing)) | level << kind.spacing,
+                          kind.tag};
 }
 
 static inline um_status visit(um_walk *walk, objects kind, uintptr_t start, uint64_t level,
                               bool *is_new) {
-    umi_key key = key_of(kind, start, level);
-    umi_note *note = walk->recent_visit;
-    if (!umi_same_key(note->key, key)) {
-        note = umi_memo_home(&walk->visited, key);
-        if (!umi_same_key(note->key, key) && !(note = umi_memo_note(&walk->visited, key)))
+    umi_hash_key key = key_of(kind, start, level);
+    umi_hash_entry *entry = walk->recent_visit;
+    if (!umi_same_key(entry->key, key)) {
+        entry = umi_hash_home(&walk->visited, key);
+        if (!umi_same_key(entry->key, key) && !(entry = umi_hash_find_or_add(&walk->visited, key)))
             return UM_ERROR_MEMORY;
-        walk->recent_visit = note;
+        walk->recent_visit = entry;
     }
     uint64_t bit = UINT64_C(1) << (start >> kind.spacing & 63);
-    *is_new = !(note->value & bit);
-    note->value |= bit;
+    *is_new = !(entry->value & bit);
+    entry->value |= bit;
     return UM_OK;
 }
 
 static inline um_status visit_object(um_walk *walk, objects kind, uintptr_t start, bool *is_new) {
     if (!kind.bits || start % WORD)
         return visit(walk, kind, start, 0, is_new);
-    const size_t word = (start - walk->fence.start) / WORD;
+    const size_t word = (start - walk->confines.start) / WORD;
     const uint64_t bit = UINT64_C(1) << word % 64;
     *is_new = !(kind.bits[word / 64] & bit);
     kind.bits[word / 64] |= bit;
     return UM_OK;
 }
 
-static um_status record_visit(um_walk *walk, uintptr_t start, size_t bytes) {
+static um_status list_object(um_walk *walk, uintptr_t start, size_t bytes) {
     umi_graph *graph = &walk->graph;
-    if (graph->visits.count) {
-        umi_object_run *last = &graph->visits.items[graph->visits.count - 1];
+    if (graph->objects.count) {
+        umi_object_range *last = &graph->objects.items[graph->objects.count - 1];
         if (last->target == walk->owner && last->start + last->bytes == start) {
             last->bytes += bytes;
             return UM_OK;
         }
     }
-    return UMI_APPEND(&graph->visits, (umi_object_run){start, bytes, walk->owner});
+    return UMI_APPEND(&graph->objects, (umi_object_range){start, bytes, walk->owner});
 }
 
 static inline um_status run_objects(um_walk *walk, const umi_target *target, objects kind,
@@ -86,36 +88,36 @@ static inline um_status run_objects(um_walk *walk, const umi_target *target, obj
         UMI_TRY(visit_object(walk, kind, start, &is_new));
         if (!is_new)
             continue;
-        if (walk->graph.audited)
-            UMI_TRY(record_visit(walk, start, kind.size));
+        if (walk->graph.lists_objects)
+            UMI_TRY(list_object(walk, start, kind.size));
         shape(walk, (const void *)start, context);
         UMI_TRY(walk->status);
     }
     return UM_OK;
 }
 
-/* Marks the runs of 64, 4096... objects that start here and fit. *done is the length of the
- * longest that was marked already, or 0. */
-static um_status visit_runs(um_walk *walk, objects kind, uintptr_t start, size_t left,
-                            size_t *done) {
+/* Marks the blocks of 64, 4096... objects that start here and end within the array. *done is the
+ * length of the longest that was marked already, or 0. */
+static um_status visit_blocks(um_walk *walk, objects kind, uintptr_t start, size_t left,
+                              size_t *done) {
     size_t longest = umi_min(umi_lowest_bit(start / kind.size), left) | 1;
-    uint64_t level = (63 - (uint64_t)__builtin_clzll(longest)) / RUN_BITS;
+    uint64_t level = (63 - (uint64_t)__builtin_clzll(longest)) / BLOCK_BITS;
     for (; level > 0; level--) {
         bool is_new = false;
         UMI_TRY(visit(walk, kind, start, level, &is_new));
         if (!is_new)
             break;
     }
-    *done = level ? (size_t)1 << RUN_BITS * level : 0;
+    *done = level ? (size_t)1 << BLOCK_BITS * level : 0;
     return UM_OK;
 }
 
-/* Takes up to 64 objects off the front of a long array, or a whole run that was visited before.
+/* Takes up to 64 objects off the front of a long array, or a whole block that was visited before.
  * Otherwise n arrays that overlap would take n * n steps. */
 static um_status run_front(um_walk *walk, umi_target *rest, objects kind) {
-    const size_t shortest = 1 << RUN_BITS, left = rest->bytes / kind.size;
+    const size_t shortest = 1 << BLOCK_BITS, left = rest->bytes / kind.size;
     size_t done = 0;
-    UMI_TRY(visit_runs(walk, kind, rest->start, left, &done));
+    UMI_TRY(visit_blocks(walk, kind, rest->start, left, &done));
     if (!done) {
         done = umi_min(left, shortest - rest->start / kind.size % shortest);
         UMI_TRY(run_objects(walk, rest, kind, rest->start, done * kind.size));
@@ -125,7 +127,7 @@ static um_status run_front(um_walk *walk, umi_target *rest, objects kind) {
     return UM_OK;
 }
 
-/* Most often it is a table of rows, so the lists are prepared for one pointer in each object. */
+/* Most often it is a table of rows, so the arrays are prepared for one pointer in each object. */
 static um_status run_long_array(um_walk *walk, umi_target rest, objects kind) {
     UMI_TRY(UMI_EXPECT(&walk->graph.fields, rest.bytes / kind.size));
     UMI_TRY(UMI_EXPECT(&walk->graph.targets, rest.bytes / kind.size));
@@ -145,18 +147,18 @@ static inline void prefetch(const um_walk *walk, size_t next, size_t *fetched,
         for (size_t i = begin; i < *fetched; i++)
             umi_prefetch(targets[i].start);
     }
-    if (next + NOTES_AHEAD < count) {
-        uintptr_t start = targets[next + NOTES_AHEAD].start;
-        const umi_note *note = umi_memo_home(&walk->visited, key_of(likely_kind, start, 0));
-        __builtin_prefetch(&note->key);
-        __builtin_prefetch(&note->value);
+    if (next + ENTRIES_AHEAD < count) {
+        uintptr_t start = targets[next + ENTRIES_AHEAD].start;
+        const umi_hash_entry *entry = umi_hash_home(&walk->visited, key_of(likely_kind, start, 0));
+        __builtin_prefetch(&entry->key);
+        __builtin_prefetch(&entry->value);
         __builtin_prefetch((const void *)start);
     }
 }
 
-/* The walk reads one list in order and appends to two. Among so many scattered misses, the CPU
- * does not fetch the lists far enough ahead by itself. */
-static inline void prefetch_lists(const umi_graph *graph, size_t next) {
+/* The walk reads one array in order and appends to two. Among so many scattered misses, the CPU
+ * does not fetch the arrays far enough ahead by itself. */
+static inline void prefetch_arrays(const umi_graph *graph, size_t next) {
     const uintptr_t targets = (uintptr_t)graph->targets.items;
     const uintptr_t targets_end = targets + graph->targets.count * sizeof(umi_target);
     const uintptr_t fields_end =
@@ -170,15 +172,15 @@ static um_status run_breadth_first(um_walk *walk) {
     umi_graph *graph = &walk->graph;
     size_t fetched = 0;
     for (size_t next = 0; next < graph->targets.count; next++) {
-        if (graph->one_way) {
+        if (graph->lists_children) {
             UMI_TRY(UMI_APPEND(&graph->first_children, (uint32_t)graph->targets.count));
         }
         if (!graph->targets.items[next].shape)
             continue;
-        const umi_target target = graph->targets.items[next]; /* the list moves as it grows */
+        const umi_target target = graph->targets.items[next]; /* the array moves as it grows */
         const objects kind = objects_of(&target, umi_element_size(graph, &target));
         prefetch(walk, next, &fetched, kind);
-        prefetch_lists(graph, next);
+        prefetch_arrays(graph, next);
         walk->owner = (uint32_t)next;
         walk->owner_start = target.start;
         walk->owner_bytes = target.bytes;
@@ -189,18 +191,19 @@ static um_status run_breadth_first(um_walk *walk) {
     return UM_OK;
 }
 
-static inline size_t forgetful_object_size(const umi_graph *graph, const umi_target *target) {
+static inline size_t quick_object_size(const umi_graph *graph, const umi_target *target) {
     return target->object_size == 0    ? target->bytes
            : target->field == UMI_ROOT ? graph->root_site.element_size
                                        : target->object_size;
 }
 
-/* Within a fence, the first few kinds of object each get a bitmap, which is smaller than their
- * notes would be, and is met in order. */
+/* In a quick walk, the first few kinds of object each get a bitmap, which is smaller than their
+ * entries would be, and is met in order. */
 static inline uint64_t *bitmap_for(um_walk *walk, uint64_t tag) {
     for (umi_bitmap *map = walk->bitmaps; map < walk->bitmaps + UMI_BITMAPS; map++) {
-        if (!map->tag) /* without the memory, the notes will do */
-            *map = (umi_bitmap){tag, calloc(walk->fence.bytes / WORD / 64 + 1, sizeof *map->bits)};
+        if (!map->tag) /* without the memory, the entries will do */
+            *map =
+                (umi_bitmap){tag, calloc(walk->confines.bytes / WORD / 64 + 1, sizeof *map->bits)};
         if (map->tag == tag)
             return map->bits;
     }
@@ -235,7 +238,7 @@ __attribute__((noinline)) static um_status run_depth_first(um_walk *walk) {
     while (graph->targets.count) {
         size_t first_new = graph->targets.count - 1;
         const umi_target *target = &graph->targets.items[first_new];
-        const size_t size = forgetful_object_size(graph, target);
+        const size_t size = quick_object_size(graph, target);
         if (kind.tag != tag_of(target, size)) {
             kind = objects_of(target, size);
             kind.bits = bitmap_for(walk, kind.tag);
@@ -259,23 +262,26 @@ static um_status walk_from(um_walk *walk, const umi_root *root, size_t bytes) {
         UMI_TRY(inspector->pointer(inspector, &walk->graph.root_site, walk->start));
     UMI_TRY(umi_add_target(walk, UMI_ROOT, bytes,
                            !inspector || inspector->readable ? root->shape : NULL, root->context));
-    if (!walk->shapes.count && !walk->graph.one_way)
+    if (!walk->shapes.count && !walk->graph.lists_children)
         return UM_OK;
-    walk->recent_visit = umi_memo_note(&walk->visited, (umi_key){0, 1}); /* no object's key */
+    walk->recent_visit =
+        umi_hash_find_or_add(&walk->visited, (umi_hash_key){0, 1}); /* no object's key */
     if (!walk->recent_visit)
         return UM_ERROR_MEMORY;
-    return walk->forgetful ? run_depth_first(walk) : run_breadth_first(walk);
+    return walk->quick ? run_depth_first(walk) : run_breadth_first(walk);
 }
 
 /* Leaves only the graph to be freed. */
-static um_status run(um_walk *walk, const umi_root *root, size_t bytes) {
+static um_status run_walk(um_walk *walk, const umi_root *root, size_t bytes) {
     walk->graph.root_site = (umi_site){.element_size = root->size, .kind = UM_FIELD_ARRAY_};
     walk->start = (uintptr_t)root->start;
     bool finished = umi_walk_goes_on(walk, walk_from(walk, root, bytes));
     UMI_FREE_ITEMS(&walk->shapes, items);
-    umi_memo_free(&walk->numbers);
-    umi_memo_free(&walk->string_ends);
-    umi_memo_free(&walk->visited);
+    umi_hash_free(&walk->numbers);
+    umi_hash_free(&walk->string_ends);
+    umi_hash_free(&walk->visited);
+    for (size_t i = 0; i < UMI_BITMAPS; i++)
+        free(walk->bitmaps[i].bits);
     return finished
                ? UM_OK
                : umi_fail_at(&walk->graph, walk->failed_field, walk->status, "%s", walk->problem);
@@ -292,18 +298,19 @@ um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi
     if (inspector && bytes == 0)
         return UM_OK;
     um_walk walk = {.graph = *graph, .inspector = inspector};
-    um_status status = run(&walk, root, bytes);
+    um_status status = run_walk(&walk, root, bytes);
     *graph = walk.graph;
-    return status == UM_OK && graph->audited ? umi_audit(graph) : status;
+    assert(status != UM_OK || graph->targets.count <= graph->fields.count + 1);
+    return status;
 }
 
-um_status umi_walk_fenced(const umi_root *root, umi_fence *fence, bool forgetful) {
-    um_walk walk = {.fenced = true, .forgetful = forgetful, .is_hasty = forgetful, .fence = *fence};
-    um_status status = run(&walk, root, root->count * root->size);
+um_status umi_walk_confined(const umi_root *root, umi_confines *confines, bool quick) {
+    assert((uintptr_t)root->start - confines->start <= confines->bytes);
+    um_walk walk = {
+        .confined = true, .quick = quick, .fast_confined = quick, .confines = *confines};
+    um_status status = run_walk(&walk, root, root->count * root->size);
     umi_graph_free(&walk.graph);
-    for (size_t i = 0; i < UMI_BITMAPS; i++)
-        free(walk.bitmaps[i].bits);
-    *fence = walk.fence;
+    *confines = walk.confines;
     return status;
 }
 
@@ -312,4 +319,13 @@ um_status umi_walk(const umi_root *root, umi_graph *graph) {
     UMI_TRY(umi_bytes(root->count, root->size, &bytes));
     UMI_TRY(umi_require_readable(root->start, bytes, "the root"));
     return umi_walk_inspected(root, NULL, graph);
+}
+
+void umi_graph_free(umi_graph *graph) {
+    UMI_FREE_ITEMS(&graph->sites, items);
+    UMI_FREE_ITEMS(&graph->fields, items);
+    UMI_FREE_ITEMS(&graph->targets, items);
+    UMI_FREE_ITEMS(&graph->based_fields, items);
+    UMI_FREE_ITEMS(&graph->objects, items);
+    UMI_FREE_ITEMS(&graph->first_children, items);
 }

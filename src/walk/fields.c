@@ -1,0 +1,377 @@
+/* What a shape's macros call. Each runs for every pointer of a structure, so it has a fast path for
+ * the usual case. That ends in a call for whatever is rare, and so needs no stack frame. */
+#include "walker.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+/* With the root, the targets then still have 32-bit numbers. */
+#define MOST_FIELDS (UMI_ROOT - 2)
+
+enum {
+    MOST_SHAPES = UINT16_MAX,
+    STRETCH = 512 /* of a string: reading it costs about as much as a hash lookup */
+};
+
+/* ---- What every walk records ---- */
+
+bool umi_walk_goes_on(um_walk *walk, um_status status) {
+    if (status != UM_OK && walk->status == UM_OK) {
+        size_t count = walk->graph.fields.count;
+        walk->status = status;
+        walk->failed_field = count ? count - 1 : UMI_ROOT;
+        snprintf(walk->problem, sizeof walk->problem, "%s%s",
+                 status == UM_ERROR_MEMORY ? "is as far as the walk got: " : "", um_error());
+    }
+    walk->fast_confined = walk->status == UM_OK && walk->quick;
+    bool fast = walk->status == UM_OK && !walk->inspector && !walk->graph.lender;
+    walk->fast_fields = fast ? umi_min(walk->graph.fields.capacity, MOST_FIELDS) : 0;
+    walk->fast_targets = fast ? walk->graph.targets.capacity : 0;
+    return walk->status == UM_OK;
+}
+
+static um_status number_shape(um_walk *walk, um_shape *shape) {
+    const uint64_t shape_tag = 1; /* a site's is even */
+    umi_hash_entry *entry =
+        umi_hash_find_or_add(&walk->numbers, (umi_hash_key){(uintptr_t)shape, shape_tag});
+    if (!entry)
+        return UM_ERROR_MEMORY;
+    if (!entry->value) {
+        if (walk->shapes.count == MOST_SHAPES)
+            return UMI_FAIL(UM_ERROR_ARGUMENT,
+                            "has one shape too many: a structure may have %d; clone it in parts",
+                            MOST_SHAPES);
+        UMI_TRY(UMI_APPEND(&walk->shapes, shape));
+        entry->value = walk->shapes.count;
+    }
+    walk->recent_shape = shape;
+    walk->recent_shape_number = (uint16_t)entry->value;
+    return UM_OK;
+}
+
+/* The array has room, and the shape is NULL or the recent one. */
+static inline umi_target *append_target(um_walk *walk, uint32_t field, size_t bytes,
+                                        um_shape *shape, const void *context) {
+    assert(!shape || shape == walk->recent_shape);
+    umi_target *target = &walk->graph.targets.items[walk->graph.targets.count++];
+    *target = (umi_target){.start = walk->start,
+                           .bytes = bytes,
+                           .context = context,
+                           .field = field,
+                           .shape = shape ? walk->recent_shape_number : 0};
+    return target;
+}
+
+um_status umi_add_target(um_walk *walk, uint32_t field, size_t bytes, um_shape *shape,
+                         const void *context) {
+    umi_graph *graph = &walk->graph;
+    const umi_site *site = umi_site_of(graph, field);
+    if (walk->inspector)
+        UMI_TRY(walk->inspector->extent(walk->inspector, site, walk->start, bytes));
+    if (walk->start > UINTPTR_MAX - bytes)
+        return UMI_FAIL(UM_ERROR_POINTER, "is a wild pointer; set it, or make it NULL");
+    if (shape && shape != walk->recent_shape)
+        UMI_TRY(number_shape(walk, shape));
+    UMI_TRY(UMI_MAKE_ROOM(&graph->targets, items));
+    umi_target *target = append_target(walk, field, bytes, shape, context);
+    if (site->kind == UM_FIELD_LINK_)
+        target->role = UMI_TARGET_LINK;
+    else if (graph->lender && field != UMI_ROOT)
+        return umi_find_in_lender(graph, target);
+    return UM_OK;
+}
+
+/* The address of the NUL of the string at walk->start, or `limit` if there is none before that.
+ * The suffixes of one long text would each read to its end, so the answer is cached for every
+ * stretch that is read. */
+static um_status find_string_end(um_walk *walk, uintptr_t limit, uintptr_t *end) {
+    const uintptr_t first_stretch = umi_round_up(walk->start + STRETCH, STRETCH);
+    uintptr_t at = walk->start, unread = first_stretch;
+    for (;; unread += STRETCH) {
+        at += strnlen((const char *)at, umi_min(unread, limit) - at);
+        if (at < unread)
+            break;
+        const umi_hash_entry *entry =
+            umi_hash_find_or_add(&walk->string_ends, (umi_hash_key){unread, 1});
+        if (!entry)
+            return UM_ERROR_MEMORY;
+        if (entry->value) {
+            at = umi_min(entry->value, limit);
+            break;
+        }
+    }
+    for (uintptr_t stretch = first_stretch; stretch < unread; stretch += STRETCH) {
+        umi_hash_entry *entry =
+            umi_hash_find_or_add(&walk->string_ends, (umi_hash_key){stretch, 1});
+        if (!entry)
+            return UM_ERROR_MEMORY;
+        entry->value = at;
+    }
+    *end = at;
+    return UM_OK;
+}
+
+static inline umi_site make_site(const um_walk *walk, const void *field, const char *text,
+                                 um_field_kind_ kind, size_t element_size, size_t alignment) {
+    return (umi_site){text, element_size, (uint32_t)alignment, (uint8_t)kind,
+                      !umi_holds_field(walk->owner_start, walk->owner_bytes, (uintptr_t)field)};
+}
+
+static inline umi_hash_key key_of_site(umi_site site) {
+    uint64_t alignment_bits = (uint64_t)__builtin_ctz(site.alignment);
+    return (umi_hash_key){(uintptr_t)site.text, site.element_size << 12 | alignment_bits << 6 |
+                                                    (uint64_t)site.kind << 3 |
+                                                    (uint64_t)site.loose << 2 | 2};
+}
+
+static inline umi_hash_entry *recent_site(um_walk *walk, const char *text) {
+    return &walk->recent_sites[(uintptr_t)text % UMI_RECENT_SITES];
+}
+
+static inline void append_field(um_walk *walk, const void *field, const umi_hash_entry *site) {
+    walk->graph.fields.items[walk->graph.fields.count++] =
+        (umi_field){(uintptr_t)field, (uint32_t)site->value - 1, walk->owner};
+}
+
+/* Adds a field to the graph, and does not read it. */
+static um_status record_field(um_walk *walk, const void *field, umi_site site) {
+    umi_graph *graph = &walk->graph;
+    if (graph->fields.count == MOST_FIELDS)
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "is the last of the %zu pointers that a structure may have; clone it in "
+                        "parts",
+                        graph->fields.count);
+    umi_hash_entry *recent = recent_site(walk, site.text);
+    if (!umi_same_key(recent->key, key_of_site(site))) {
+        umi_hash_entry *entry = umi_hash_find_or_add(&walk->numbers, key_of_site(site));
+        if (!entry)
+            return UM_ERROR_MEMORY;
+        if (!entry->value) {
+            UMI_TRY(UMI_APPEND(&graph->sites, site));
+            entry->value = graph->sites.count;
+            graph->has_kind[site.kind] = true;
+            graph->has_loose_fields |= site.loose;
+        }
+        *recent = *entry;
+    }
+    UMI_TRY(UMI_MAKE_ROOM(&graph->fields, items));
+    append_field(walk, field, recent);
+    return UM_OK;
+}
+
+/* For the field just recorded. */
+static um_status record_first_index(umi_graph *graph, int64_t first) {
+    if (first < INT32_MIN || first > INT32_MAX)
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "has a first index of %" PRId64 "; it must fit 32 bits",
+                        first);
+    const umi_based_field based = {(uint32_t)graph->fields.count - 1, (int32_t)first};
+    return first ? UMI_APPEND(&graph->based_fields, based) : UM_OK;
+}
+
+/* ---- Ordinary and inspected walks ---- */
+
+static um_status add_string(um_walk *walk, uint32_t field) {
+    size_t room = umi_min(walk->inspector ? walk->inspector->room : SIZE_MAX, UMI_MAX_BYTES);
+    uintptr_t end = walk->start;
+    if (walk->start <= UINTPTR_MAX - room)
+        UMI_TRY(find_string_end(walk, walk->start + room, &end));
+    return umi_add_target(walk, field, end - walk->start + 1, NULL, NULL);
+}
+
+/* Reads the field just recorded. *follow says whether the shape may read through it. */
+static um_status read_field(um_walk *walk, const void *field, umi_site site, int64_t first,
+                            bool *follow) {
+    umi_inspector *inspector = walk->inspector;
+    uint32_t index = (uint32_t)walk->graph.fields.count - 1;
+    UMI_TRY(record_first_index(&walk->graph, first));
+    if (site.kind == UM_FIELD_DROP_ || site.kind == UM_FIELD_KEEP_)
+        return UM_OK;
+    if (inspector && site.loose)
+        UMI_TRY(inspector->field(inspector, (uintptr_t)field));
+    uintptr_t value = umi_load_pointer(field);
+    if (!value)
+        return UM_OK;
+    walk->element_size = site.element_size;
+    walk->start = value + (size_t)first * site.element_size;
+    if (inspector)
+        UMI_TRY(inspector->pointer(inspector, &site, walk->start));
+    if (site.kind == UM_FIELD_LINK_)
+        return umi_add_target(walk, index, 0, NULL, NULL);
+    *follow = !inspector || inspector->readable;
+    return *follow && site.kind == UM_FIELD_STRING_ ? add_string(walk, index) : UM_OK;
+}
+
+__attribute__((noinline)) static bool name_any_field(um_walk *walk, const void *field,
+                                                     const char *text, um_field_kind_ kind,
+                                                     int64_t first, size_t element_size,
+                                                     size_t alignment) {
+    umi_site site = make_site(walk, field, text, kind, element_size, alignment);
+    walk->in_lender =
+        walk->graph.lender && site.loose && umi_lender_names(&walk->graph, field, kind);
+    if (walk->in_lender)
+        return walk->status == UM_OK && umi_load_pointer(field);
+    /* After a failure the object's other fields are still recorded, since its path depends on
+     * them, but nothing is read. */
+    bool follow = false;
+    um_status status = record_field(walk, field, site);
+    if (status == UM_OK && walk->status == UM_OK)
+        status = read_field(walk, field, site, first, &follow);
+    return umi_walk_goes_on(walk, status) && follow;
+}
+
+static um_status add_counted_target(um_walk *walk, int64_t count, um_shape *shape,
+                                    const void *context) {
+    size_t bytes = 0;
+    if (count < 0)
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "has a negative count (%" PRId64
+                        "); if it is a product, widen it to int64_t first",
+                        count);
+    if (__builtin_mul_overflow((size_t)count, walk->element_size, &bytes) || bytes > UMI_MAX_BYTES)
+        return UMI_FAIL(
+            UM_ERROR_ARGUMENT,
+            "has a count of %" PRId64 ", which overflows the limit of 128 TiB; check it", count);
+    return umi_add_target(walk, (uint32_t)walk->graph.fields.count - 1, bytes, shape, context);
+}
+
+__attribute__((noinline)) static bool name_any_target(um_walk *walk, int64_t count, um_shape *shape,
+                                                      const void *context) {
+    return walk->status == UM_OK &&
+           (walk->in_lender ||
+            umi_walk_goes_on(walk, add_counted_target(walk, count, shape, context)));
+}
+
+/* ---- Confined walks, which test each pointer before anything reads through it ---- */
+
+#define MISALIGNED "is misaligned for its type"
+
+static inline size_t confined_room(const um_walk *walk) {
+    return walk->confines.start + walk->confines.bytes - walk->start;
+}
+
+__attribute__((cold, noinline)) static bool refuse(um_walk *walk, const char *problem) {
+    return umi_walk_goes_on(walk, UMI_FAIL(UM_ERROR_POINTER, "%s", problem));
+}
+
+__attribute__((cold, noinline)) static bool refuse_count(um_walk *walk, int64_t count) {
+    return umi_walk_goes_on(walk,
+                            UMI_FAIL(UM_ERROR_POINTER,
+                                     "has a count of %" PRId64 ", but there is room for only %zu",
+                                     count, confined_room(walk) / umi_max(walk->element_size, 1)));
+}
+
+/* Finishes a macro that has no second step. */
+__attribute__((noinline)) static bool end_confined_field(um_walk *walk, um_field_kind_ kind) {
+    const uintptr_t limit = walk->start + confined_room(walk);
+    uintptr_t end = limit;
+    if (kind == UM_FIELD_LINK_)
+        return walk->misalignment && refuse(walk, MISALIGNED);
+    if (!umi_walk_goes_on(walk, find_string_end(walk, limit, &end)))
+        return false;
+    if (end == limit)
+        return refuse(walk, "has no terminating NUL");
+    walk->confines.named_bytes += end - walk->start + 1;
+    return true;
+}
+
+static inline bool name_confined_field(um_walk *walk, const void *field, um_field_kind_ kind,
+                                       int64_t first, size_t element_size, size_t alignment) {
+    if (!umi_holds_field(walk->confines.start, walk->confines.bytes, (uintptr_t)field))
+        return refuse(walk, "is stored outside the image");
+    uintptr_t start = umi_load_pointer(field);
+    if (!start)
+        return false;
+    if (kind >= UM_FIELD_DROP_)
+        return refuse(walk, "is dropped or kept, but is not NULL");
+    walk->start = start += (size_t)first * element_size;
+    if (start - walk->confines.start > walk->confines.bytes)
+        return refuse(walk, "is no pointer into the image");
+    walk->element_size = element_size;
+    walk->misalignment = start & (alignment - 1);
+    walk->is_sized = kind == UM_FIELD_SIZED_;
+    return kind <= UM_FIELD_SIZED_ || end_confined_field(walk, kind);
+}
+
+/* After a failure the object's other fields are still recorded, since its path depends on them. */
+__attribute__((noinline)) static bool record_confined_field(um_walk *walk, const void *field,
+                                                            const char *text, um_field_kind_ kind,
+                                                            int64_t first, size_t element_size,
+                                                            size_t alignment) {
+    if (walk->quick)
+        return false;
+    um_status status =
+        record_field(walk, field, make_site(walk, field, text, kind, element_size, alignment));
+    return umi_walk_goes_on(walk,
+                            status == UM_OK ? record_first_index(&walk->graph, first) : status) &&
+           name_confined_field(walk, field, kind, first, element_size, alignment);
+}
+
+/* A quick walk has no field to ask later, so the target says how large its objects are. */
+static um_status push_objects(um_walk *walk, size_t bytes, um_shape *shape, const void *context) {
+    const size_t size = walk->is_sized || bytes == walk->element_size ? 0 : walk->element_size;
+    if (size >= UMI_ROOT)
+        return UMI_FAIL(UM_ERROR_POINTER, "has elements too large for a quick walk");
+    UMI_TRY(umi_add_target(walk, UMI_ROOT, bytes, shape, context));
+    walk->graph.targets.items[walk->graph.targets.count - 1].object_size = (uint32_t)size;
+    return UM_OK;
+}
+
+__attribute__((noinline)) static bool add_confined_target(um_walk *walk, size_t bytes,
+                                                          um_shape *shape, const void *context) {
+    if (walk->status != UM_OK)
+        return false;
+    if (walk->quick)
+        return !bytes || umi_walk_goes_on(walk, push_objects(walk, bytes, shape, context));
+    uint32_t field = (uint32_t)walk->graph.fields.count - 1;
+    return umi_walk_goes_on(walk, umi_add_target(walk, field, bytes, shape, context));
+}
+
+static inline bool name_confined_target(um_walk *walk, int64_t count, um_shape *shape,
+                                        const void *context) {
+    size_t bytes = 0;
+    if (count < 0 || __builtin_mul_overflow((size_t)count, walk->element_size, &bytes) ||
+        bytes > confined_room(walk))
+        return refuse_count(walk, count);
+    if (walk->misalignment && bytes)
+        return refuse(walk, MISALIGNED);
+    walk->confines.named_bytes += bytes;
+    if (walk->fast_confined && !shape)
+        return true;
+    if (!walk->fast_confined || shape != walk->recent_shape || count != 1 || !bytes ||
+        walk->graph.targets.count == walk->graph.targets.capacity)
+        return add_confined_target(walk, bytes, shape, context);
+    append_target(walk, 0, bytes, shape, context); /* its object_size says "one object" */
+    return true;
+}
+
+/* ---- The two steps of a macro ---- */
+
+bool um_walk_aligned_field_(um_walk *walk, const void *field, const char *text, um_field_kind_ kind,
+                            int64_t first, size_t element_size, size_t alignment) {
+    if (walk->confined)
+        return walk->fast_confined
+                   ? name_confined_field(walk, field, kind, first, element_size, alignment)
+                   : record_confined_field(walk, field, text, kind, first, element_size, alignment);
+    const umi_hash_entry *recent = recent_site(walk, text);
+    umi_hash_key key = key_of_site(make_site(walk, field, text, kind, element_size, alignment));
+    if (walk->graph.fields.count >= walk->fast_fields || first || kind > UM_FIELD_SIZED_ ||
+        !umi_same_key(recent->key, key))
+        return name_any_field(walk, field, text, kind, first, element_size, alignment);
+    append_field(walk, field, recent);
+    walk->element_size = element_size;
+    walk->start = umi_load_pointer(field);
+    return walk->start != 0;
+}
+
+bool um_walk_target_(um_walk *walk, int64_t count, um_shape *shape, const void *context) {
+    if (walk->confined)
+        return name_confined_target(walk, count, shape, context);
+    size_t bytes = (size_t)count * walk->element_size;
+    if (walk->graph.targets.count >= walk->fast_targets || (shape && shape != walk->recent_shape) ||
+        (uint64_t)count >> 27 || walk->element_size >> 20 || /* else `bytes` is within the limit */
+        walk->start + bytes < walk->start)
+        return name_any_target(walk, count, shape, context);
+    append_target(walk, (uint32_t)walk->graph.fields.count - 1, bytes, shape, context);
+    return true;
+}

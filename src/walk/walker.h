@@ -1,0 +1,83 @@
+/* The state of a walk. walk.c calls the shapes, and fields.c answers their macros. */
+#ifndef UMNEST_SRC_WALKER_H
+#define UMNEST_SRC_WALKER_H
+
+#include "base/hash.h"
+#include "walk/walk.h"
+
+enum { UMI_RECENT_SITES = 64, UMI_BITMAPS = 8 };
+
+/* Callbacks that judge each pointer before the walk reads through it. A message says only what is
+ * wrong, as in "is freed memory", and the walk puts the field path before it. */
+typedef struct umi_inspector {
+    /* May the host read the loose field stored there? */
+    um_status (*field)(struct umi_inspector *self, uintptr_t address);
+    /* Judges where a field leads, and then how far. The root's site has no text. */
+    um_status (*pointer)(struct umi_inspector *self, const umi_site *site, uintptr_t start);
+    um_status (*extent)(struct umi_inspector *self, const umi_site *site, uintptr_t start,
+                        size_t bytes);
+    /* What `pointer` found. */
+    bool readable;
+    size_t room;
+} umi_inspector;
+
+/* The visited objects of one size and shape, in a quick walk. It takes 1/64 of the confines. */
+typedef struct umi_bitmap {
+    uint64_t tag; /* 0 if unused */
+    uint64_t *bits;
+} umi_bitmap;
+
+struct um_walk {
+    umi_graph graph; /* here while the walk lasts, which saves every macro a load */
+    umi_inspector *inspector;
+    bool confined, quick;
+    umi_confines confines;
+
+    /* What the macros' fast paths test. All are zero after a failure. The capacities are the
+     * graph's, or zero if an inspector or a lender must see each field. */
+    size_t fast_fields, fast_targets;
+    bool fast_confined; /* the walk is quick */
+
+    /* The target whose shape is running. */
+    uint32_t owner;
+    uintptr_t owner_start;
+    size_t owner_bytes;
+
+    /* The latest field, between its macro's two steps. */
+    uintptr_t start;
+    size_t element_size;
+    bool in_lender;      /* it is stored in a borrowed table, and so is not in the graph */
+    bool is_sized;       /* only if confined */
+    size_t misalignment; /* the same */
+
+    um_shape *recent_shape;
+    uint16_t recent_shape_number;
+    UMI_ARRAY_OF(um_shape *) shapes;
+    umi_hash_entry recent_sites[UMI_RECENT_SITES];
+    umi_hash_table numbers;       /* of sites and shapes, from 1 */
+    umi_hash_table string_ends;   /* by the address of a stretch of a long string */
+    umi_hash_table visited;       /* a bit for each object whose shape has run */
+    umi_hash_entry *recent_visit; /* the next object of an array is most often in the same entry */
+    umi_bitmap bitmaps[UMI_BITMAPS];
+
+    /* The first failure. Its path is spelled out last, when its object's fields are all known. */
+    um_status status;
+    size_t failed_field;
+    char problem[384];
+};
+
+/* walk.c: umi_walk, with an inspector in place of trust. */
+um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi_graph *graph);
+
+/* fields.c: makes a failure, whose message is um_error, the walk's. True if there is none. */
+bool umi_walk_goes_on(um_walk *walk, um_status status);
+/* Adds the range at walk->start as the target of a field, or of UMI_ROOT. */
+um_status umi_add_target(um_walk *walk, uint32_t field, size_t bytes, um_shape *shape,
+                         const void *context);
+
+/* origins.c: makes a target borrowed if the graph's lender has it. */
+um_status umi_find_in_lender(const umi_graph *graph, umi_target *target);
+/* Whether a field is stored in what the graph borrows, and the lender has seen to it. */
+bool umi_lender_names(const umi_graph *graph, const void *field, um_field_kind_ kind);
+
+#endif
