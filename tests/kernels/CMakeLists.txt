@@ -1,10 +1,40 @@
-add_library(kernel_fixture STATIC fixture.c)
-target_link_libraries(kernel_fixture PUBLIC test_harness umnest::kernels)
-umnest_strict(kernel_fixture)
+# It links no library of kernels, so that the failure sweep can bring its own.
+file(GLOB jobs CONFIGURE_DEPENDS jobs/*.c)
+add_library(kernel_driver STATIC calls.c driver.c fixture.c ${jobs})
+target_include_directories(kernel_driver PUBLIC .)
+target_link_libraries(kernel_driver PUBLIC test_harness Threads::Threads)
+umnest_strict(kernel_driver)
+set(libraries LIBRARIES kernel_driver umnest::kernels)
 
-foreach(name reduce sort matrix batch map misuse views large)
-  umnest_test(kernel_${name} SOURCES ${name}.c LIBRARIES kernel_fixture)
+foreach(name calls reduce sort runs matrix batch map misuse views large)
+  umnest_test(kernel_${name} SOURCES test_${name}.c ${libraries})
 endforeach()
-if(UMNEST_HAVE_CUDA)
-  umnest_test(kernel_streams SOURCES streams.c LIBRARIES umnest::kernels KINDS managed mirrored pinned)
+if(NOT UMNEST_HAVE_CUDA)
+  return()
 endif()
+
+target_include_directories(kernel_driver SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+foreach(file test_capture.c test_sort_large.c test_streams.c test_templates.cu)
+  string(REGEX REPLACE "test_(.*)\\..*" "\\1" name ${file})
+  umnest_test(kernel_${name} SOURCES ${file} ${libraries} KINDS managed mirrored pinned)
+endforeach()
+target_compile_options(test_kernel_templates PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)
+if(NOT TARGET cuda_double)
+  return()
+endif()
+
+# The kernels' real host code, on the double.
+set(kernels ${PROJECT_SOURCE_DIR}/kernels)
+umnest_machine_test(gate ${kernels}/gate.c)
+umnest_double_test(scratch MACHINES discrete SOURCES test_scratch.c double/runtime.c
+  ../support/arenas.c ${kernels}/engine/scratch.c ${kernels}/engine/device.c)
+target_include_directories(double_gate PRIVATE ${kernels})
+target_include_directories(double_scratch PRIVATE ${kernels})
+
+umnest_double_test(launches MACHINES discrete no-concurrent SOURCES
+  test_sweep.c double/runtime.c double/blas.c ../support/faults.c ../support/arenas.c
+  $<TARGET_OBJECTS:umnest_kernels_c> $<TARGET_OBJECTS:umnest_kernels_cuda>)
+target_link_libraries(double_launches PRIVATE kernel_driver stdc++)
+set_target_properties(double_launches PROPERTIES LINKER_LANGUAGE C)
+target_link_options(double_launches PRIVATE
+  LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free,--wrap=mmap)

@@ -1,25 +1,25 @@
 /* The kernels in CUDA graphs, and the memory that they keep. */
-#include "every_call.h"
+#include "calls.h"
 
 #include <cuda_runtime_api.h>
 
 #define REQUIRE_CUDA(call) REQUIRE((call) == cudaSuccess)
 
-static void make_every_call(const workshop *shop, cudaStream_t stream) {
+static void make_every_call(const fixed_data *data, cudaStream_t stream) {
     for (const kernel_call *call = every_call; call->name; call++)
-        REQUIRE_OK(call->make(shop, stream));
+        REQUIRE_OK(call->on_fixed_data(data, stream));
 }
 
-static void send(const workshop *shop, cudaStream_t stream) {
-    REQUIRE_OK(um_to_device(shop->inputs, stream));
-    REQUIRE_OK(um_to_device(shop->outputs, stream));
+static void send(const fixed_data *data, cudaStream_t stream) {
+    REQUIRE_OK(um_to_device(data->inputs, stream));
+    REQUIRE_OK(um_to_device(data->outputs, stream));
 }
 
-static uint64_t fetch_and_close(const workshop *shop, cudaStream_t stream) {
-    REQUIRE_OK(um_to_host(shop->inputs, stream));
-    REQUIRE_OK(um_to_host(shop->outputs, stream));
-    uint64_t digest = workshop_digest(shop);
-    workshop_close(shop);
+static uint64_t fetch_and_close(const fixed_data *data, cudaStream_t stream) {
+    REQUIRE_OK(um_to_host(data->inputs, stream));
+    REQUIRE_OK(um_to_host(data->outputs, stream));
+    uint64_t digest = fixed_data_digest(data);
+    fixed_data_close(data);
     return digest;
 }
 
@@ -30,7 +30,7 @@ static void a_graph_does_what_the_calls_do(void) {
     cudaGraph_t graph = NULL;
     cudaGraphExec_t runnable = NULL;
     REQUIRE_CUDA(cudaStreamCreate(&stream));
-    workshop captured = workshop_open(), direct = workshop_open();
+    fixed_data captured = fixed_data_open(), direct = fixed_data_open();
     send(&captured, stream);
     REQUIRE_CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     make_every_call(&captured, stream);
@@ -52,22 +52,23 @@ static void a_refusal_or_another_stream_leaves_the_capture_whole(void) {
     size_t nodes = 0;
     REQUIRE_CUDA(cudaStreamCreate(&stream));
     REQUIRE_CUDA(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
-    workshop sent = workshop_open(), unsent = workshop_open();
+    fixed_data sent = fixed_data_open(), unsent = fixed_data_open();
     send(&sent, stream);
     REQUIRE_OK(um_arena_trim(unsent.inputs)); /* so that the other stream needs new scratch */
     REQUIRE_CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     for (const kernel_call *call = every_call; call->name; call++) {
-        REQUIRE(call->make(&unsent, stream) != UM_OK &&
+        REQUIRE(call->on_fixed_data(&unsent, stream) != UM_OK &&
                 test_failed_with(um_error_status(), "captur"));
-        REQUIRE(call->make(&sent, NULL) != UM_OK && test_failed_with(um_error_status(), "captur"));
+        REQUIRE(call->on_fixed_data(&sent, NULL) != UM_OK &&
+                test_failed_with(um_error_status(), "captur"));
     }
     make_every_call(&sent, other);
-    REQUIRE_OK(every_call->make(&sent, stream));
+    REQUIRE_OK(every_call->on_fixed_data(&sent, stream));
     REQUIRE_CUDA(cudaStreamEndCapture(stream, &graph));
     REQUIRE_CUDA(cudaGraphGetNodes(graph, NULL, &nodes));
     CU_ASSERT(nodes > 0);
-    workshop_close(&sent);
-    workshop_close(&unsent);
+    fixed_data_close(&sent);
+    fixed_data_close(&unsent);
     REQUIRE_CUDA(cudaGraphDestroy(graph));
     REQUIRE_CUDA(cudaStreamDestroy(stream));
     REQUIRE_CUDA(cudaStreamDestroy(other));

@@ -1,6 +1,5 @@
 /* <umnest/rows.cuh>, with lambdas and functors, on numbers and structs in every view. */
-#include "harness.h"
-#include "views.h"
+#include "fixture.h"
 
 #include <umnest/rows.cuh>
 

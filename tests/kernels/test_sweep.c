@@ -1,56 +1,57 @@
 /* Fails each host allocation, CUDA call, launch and cuBLAS call of each kernel in turn. */
-#include "../engine/every_call.h"
+#include "calls.h"
 #include "faults.h"
 
 #include <stdio.h>
 
-static bool is_on_the_host(const workshop *shop) {
-    return !stats_of(shop->inputs).on_device && !stats_of(shop->outputs).on_device;
+static bool is_on_the_host(const fixed_data *data) {
+    return !stats_of(data->inputs).on_device && !stats_of(data->outputs).on_device;
 }
 
-static void bring_back(const workshop *shop) {
-    REQUIRE_OK(um_to_host(shop->inputs, NULL));
-    REQUIRE_OK(um_to_host(shop->outputs, NULL));
+static void bring_back(const fixed_data *data) {
+    REQUIRE_OK(um_to_host(data->inputs, NULL));
+    REQUIRE_OK(um_to_host(data->outputs, NULL));
 }
 
 /* Returns how many failures came back. No launch runs here, so the data must never change. */
-static size_t sweep(const workshop *shop, const kernel_call *call, fault source, bool sent_ahead) {
-    const uint64_t digest = workshop_digest(shop);
+static size_t sweep(const fixed_data *data, const kernel_call *call, fault source,
+                    bool sent_ahead) {
+    const uint64_t digest = fixed_data_digest(data);
     size_t failures = 0;
     for (size_t nth = 1, fired = true; fired; nth++) {
-        REQUIRE_OK(um_arena_trim(shop->inputs)); /* so that scratch memory is taken afresh */
+        REQUIRE_OK(um_arena_trim(data->inputs)); /* so that scratch memory is taken afresh */
         if (sent_ahead)
-            REQUIRE(!um_to_device(shop->inputs, NULL) && !um_to_device(shop->outputs, NULL));
+            REQUIRE(!um_to_device(data->inputs, NULL) && !um_to_device(data->outputs, NULL));
         fault_arm(source, nth);
-        um_status status = call->make(shop, NULL);
+        um_status status = call->on_fixed_data(data, NULL);
         fired = fault_disarm(source);
         REQUIRE(status == UM_OK || (fired && test_failed_with(UM_ERROR_MEMORY, "memory") &&
                                     test_failed_with(status, "um_")));
-        REQUIRE(status == UM_OK || is_on_the_host(shop) == !sent_ahead);
+        REQUIRE(status == UM_OK || is_on_the_host(data) == !sent_ahead);
         REQUIRE(cudaGetLastError() == cudaSuccess);
         failures += status != UM_OK;
-        bring_back(shop);
+        bring_back(data);
     }
-    REQUIRE(workshop_digest(shop) == digest);
+    REQUIRE(fixed_data_digest(data) == digest);
     return failures;
 }
 
 static void each_step_of_each_kernel_may_fail(void) {
     REQUIRE(cudaSetDevice(0) == cudaSuccess);
     const size_t blocks = host_blocks();
-    workshop shop = workshop_open();
+    fixed_data data = fixed_data_open();
     for (const kernel_call *call = every_call; call->name; call++) {
         printf("%s ", call->name);
         const size_t launches = cuda_double_calls("cudaLaunchKernelExC");
         const size_t blas_calls = cuda_double_calls("cublasSetStream_v2");
-        REQUIRE(sweep(&shop, call, CUDA_FAULT, true) > 0);
-        REQUIRE(sweep(&shop, call, CUDA_FAULT, false) > 0);
-        (void)sweep(&shop, call, HOST_FAULT, false);
+        REQUIRE(sweep(&data, call, CUDA_FAULT, true) > 0);
+        REQUIRE(sweep(&data, call, CUDA_FAULT, false) > 0);
+        (void)sweep(&data, call, HOST_FAULT, false);
         REQUIRE(cuda_double_calls("cudaLaunchKernelExC") > launches ||
                 cuda_double_calls("cublasSetStream_v2") > blas_calls);
     }
-    REQUIRE_OK(um_arena_trim(shop.inputs));
-    workshop_close(&shop);
+    REQUIRE_OK(um_arena_trim(data.inputs));
+    fixed_data_close(&data);
     REQUIRE(host_blocks() == blocks && checked_exit(EXIT_SUCCESS) == EXIT_SUCCESS);
 }
 

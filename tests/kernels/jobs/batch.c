@@ -10,12 +10,14 @@ enum { HEIGHT, DEPTH, WIDTH, SIDES };
 typedef enum spacing { ADJOINING, ALIGNED, SCATTERED, SPACINGS } spacing;
 
 static um_status multiply(const job *self, um_stream stream) {
-    const um_float_matrix *out = self->pairs, *a = out + self->count, *b = a + self->count;
+    const um_float_matrix *out = self->batch.pairs, *a = out + self->batch.count,
+                          *b = a + self->batch.count;
     if (self->type == UM_TYPE_FLOAT)
-        return um_multiply_float_batch(out, a, b, self->count, self->first_misfit, stream);
+        return um_multiply_float_batch(out, a, b, self->batch.count, self->batch.first_misfit,
+                                       stream);
     return um_multiply_double_batch((const um_double_matrix *)out, (const um_double_matrix *)a,
-                                    (const um_double_matrix *)b, self->count, self->first_misfit,
-                                    stream);
+                                    (const um_double_matrix *)b, self->batch.count,
+                                    self->batch.first_misfit, stream);
 }
 
 static long double entry(const job *self, um_float_matrix matrix, size_t i, size_t j) {
@@ -23,10 +25,11 @@ static long double entry(const job *self, um_float_matrix matrix, size_t i, size
 }
 
 static void check(const job *self) {
-    REQUIRE(*self->first_misfit == self->expected_misfit);
+    REQUIRE(*self->batch.first_misfit == self->batch.expected_misfit);
     for (int spot = 0; spot < SPOTS; spot++) {
-        const um_float_matrix *pair = self->pairs + test_below(self->count);
-        const um_float_matrix out = pair[0], a = pair[self->count], b = pair[2 * self->count];
+        const um_float_matrix *pair = self->batch.pairs + test_below(self->batch.count);
+        const um_float_matrix out = pair[0], a = pair[self->batch.count],
+                              b = pair[2 * self->batch.count];
         if (a.width != b.height || !out.height || !out.width)
             continue;
         const size_t i = test_below((size_t)out.height), j = test_below((size_t)out.width);
@@ -66,27 +69,35 @@ static fixture place(um_arena *arena, um_type type, um_float_matrix *matrices, s
 }
 
 static job empty_batch(um_arena *arena, um_type type, size_t count) {
-    job made = {.run = multiply, .spot_check = check, .type = type, .count = count};
-    made.pairs = um_calloc(arena, 3 * count, sizeof *made.pairs);
-    made.first_misfit = um_calloc(arena, 1, sizeof *made.first_misfit);
-    made.expected_misfit = -1;
-    REQUIRE(made.pairs && made.first_misfit);
+    job made = {.run = multiply,
+                .check = check,
+                .zeros_are_equal = true,
+                .type = type,
+                .batch.count = count};
+    made.batch.pairs = um_calloc(arena, 3 * count, sizeof *made.batch.pairs);
+    made.batch.first_misfit = um_calloc(arena, 1, sizeof *made.batch.first_misfit);
+    made.batch.expected_misfit = -1;
+    REQUIRE(made.batch.pairs && made.batch.first_misfit);
     return made;
 }
 
-static void set_sides(const job *batch, size_t pair, const int sides[SIDES]) {
-    batch->pairs[pair] = (um_float_matrix){sides[WIDTH], sides[HEIGHT], NULL};
-    batch->pairs[batch->count + pair] = (um_float_matrix){sides[DEPTH], sides[HEIGHT], NULL};
-    batch->pairs[2 * batch->count + pair] = (um_float_matrix){sides[WIDTH], sides[DEPTH], NULL};
+static void set_sides(const job *self, size_t pair, const int sides[SIDES]) {
+    self->batch.pairs[pair] = (um_float_matrix){sides[WIDTH], sides[HEIGHT], NULL};
+    self->batch.pairs[self->batch.count + pair] =
+        (um_float_matrix){sides[DEPTH], sides[HEIGHT], NULL};
+    self->batch.pairs[2 * self->batch.count + pair] =
+        (um_float_matrix){sides[WIDTH], sides[DEPTH], NULL};
 }
 
-static void place_all(um_arena *arena, job *batch, spacing how) {
-    batch->out = place(arena, batch->type, batch->pairs, batch->count, how);
-    batch->a = place(arena, batch->type, batch->pairs + batch->count, batch->count, how);
-    batch->b = place(arena, batch->type, batch->pairs + 2 * batch->count, batch->count, how);
+static void place_all(um_arena *arena, job *self, spacing how) {
+    const fixture out = place(arena, self->type, self->batch.pairs, self->batch.count, how);
+    add_output(self, out.pool, out.pool_bytes);
+    (void)place(arena, self->type, self->batch.pairs + self->batch.count, self->batch.count, how);
+    (void)place(arena, self->type, self->batch.pairs + 2 * self->batch.count, self->batch.count,
+                how);
 }
 
-job square_batch(um_arena *arena, um_type type, size_t count, int side) {
+static job square_batch(um_arena *arena, um_type type, size_t count, int side) {
     job made = empty_batch(arena, type, count);
     for (size_t pair = 0; pair < count; pair++)
         set_sides(&made, pair, (int[SIDES]){side, side, side});
@@ -103,7 +114,7 @@ static void make_odd(int sides[SIDES]) {
         sides[test_below(SIDES)] = kind == 1 ? 0 : (int)random_side(3000);
 }
 
-job random_batch(um_arena *arena, size_t elements) {
+static job random_batch(um_arena *arena, size_t elements) {
     const size_t longest = 1 + random_side(80), count = 1 + elements / (longest * longest + 8);
     const spacing how = (spacing)test_below(SPACINGS);
     const bool mixed = test_below(2), has_odd_pairs = !test_below(3);
@@ -123,8 +134,14 @@ job random_batch(um_arena *arena, size_t elements) {
     place_all(arena, &made, how);
     for (size_t pair = count; has_odd_pairs && pair-- > 0;)
         if (test_below(count) == 0) {
-            made.pairs[count + pair].width++;
-            made.expected_misfit = (int64_t)pair;
+            made.batch.pairs[count + pair].width++;
+            made.batch.expected_misfit = (int64_t)pair;
         }
     return made;
+}
+
+job batch_job(um_arena *arena, const job_shape *shape) {
+    return shape->type == UM_TYPE_OTHER
+               ? random_batch(arena, shape->elements)
+               : square_batch(arena, shape->type, shape->pairs, shape->side);
 }

@@ -1,12 +1,9 @@
-#include "fixture.h"
+/* Reductions, positions and scans: what the random jobs of test_calls.c do not reach. */
+#include "driver.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
-
-static um_type result_type(um_type type, um_reduction reduction) {
-    return type == UM_TYPE_INT32 && reduction == UM_REDUCE_SUM ? UM_TYPE_INT64 : type;
-}
 
 static void *reduce(um_arena *arena, const fixture *rows, um_reduction reduction) {
     size_t bytes = rows->view.count * size_of_type(result_type(rows->view.type, reduction));
@@ -18,7 +15,7 @@ static void *reduce(um_arena *arena, const fixture *rows, um_reduction reduction
     return results;
 }
 
-static void require_right(um_arena *arena, const fixture *rows, um_reduction reduction) {
+static void require_reduced(um_arena *arena, const fixture *rows, um_reduction reduction) {
     um_type type = rows->view.type;
     const void *results = reduce(arena, rows, reduction);
     long double top = type <= UM_TYPE_DOUBLE  ? INFINITY
@@ -51,7 +48,7 @@ static void require_all_right(size_t count, const size_t *lengths, size_t width)
         fixture rows = scatter_rows(arena, type, size_of_type(type), count, lengths, width);
         fill_rows(&rows, type == UM_TYPE_INT64 ? INT64_C(1) << 44 : INT32_MAX, 7);
         for (um_reduction reduction = UM_REDUCE_SUM; reduction <= UM_REDUCE_MAX; reduction++)
-            require_right(arena, &rows, reduction);
+            require_reduced(arena, &rows, reduction);
         require_guards_intact(&rows);
     }
 }
@@ -79,7 +76,7 @@ static void many_rows_of_mixed_sizes(void) {
         lengths[i] = i % 50000 < 64 ? test_below((size_t)4 << test_below(12)) : test_below(3);
     fixture rows = scatter_rows(arena, UM_TYPE_INT32, 4, ROWS, lengths, 0);
     fill_rows(&rows, INT32_MAX, 1);
-    require_right(arena, &rows, UM_REDUCE_SUM);
+    require_reduced(arena, &rows, UM_REDUCE_SUM);
 }
 
 static void a_nan_anywhere_reaches_the_result(void) {
@@ -178,6 +175,67 @@ static void a_kernel_sends_each_arguments_arena(void) {
     CU_ASSERT(sums[0] == 1000 && sums[1] == 1000 && sums[2] == 0);
 }
 
+/* With this many rows a warp owns several batches. */
+static void millions_of_tiny_rows(void) {
+    require_right_on_rows(reduce_job, even_lengths(4100001, 1));
+    for (size_t i = 0; i < random_cases(2); i++)
+        require_right_on_rows(reduce_job, random_lengths(3000000));
+}
+
+/* So long that its pieces are longer than the shortest. */
+static void one_huge_row(void) {
+    require_right_on_rows(reduce_job, even_lengths(1, 17000001));
+}
+
+static void threads_and_streams_share_an_arena(void) {
+    require_right_in_one_arena(reduce_job, 300000);
+}
+
+static void the_first_nan_or_zero_is_located(void) {
+    um_arena *arena = test_arena(NULL);
+    for (size_t width = 4; width < 200000; width *= 3) {
+        double **m = UM_MATRIX(arena, double, 3, width);
+        int64_t *at = um_calloc(arena, 6, sizeof *at);
+        REQUIRE(m && at);
+        m[0][0] = -INFINITY;
+        m[0][width / 2] = m[0][width - 1] = NAN;
+        m[1][1] = -0.0;
+        for (size_t j = 0; j < width; j++)
+            m[2][j] = INFINITY;
+        REQUIRE_OK(um_locate_rows(UM_ROWS(m, 3, width), UM_REDUCE_MIN, at, NULL));
+        REQUIRE_OK(um_locate_rows(UM_ROWS(m, 3, width), UM_REDUCE_MAX, at + 3, NULL));
+        REQUIRE_OK(um_to_host(arena, NULL));
+        const int64_t nan = (int64_t)width / 2, expected[] = {nan, 0, 0, nan, 0, 0};
+        REQUIRE(memcmp(at, expected, sizeof expected) == 0);
+    }
+}
+
+/* The arena is on the device, so the library cannot see the offsets and refuse them. */
+static void bad_offsets_reach_nothing_outside_the_values(void) {
+    enum { VALUES = 300000, ROWS = 64, MARGIN = 1000 };
+    um_arena *arena = test_arena(NULL);
+    for (size_t round = 0; round < 8; round++) {
+        REQUIRE_OK(um_arena_reset(arena));
+        int32_t *before = um_calloc(arena, VALUES, 4), *values = um_calloc(arena, VALUES, 4);
+        int32_t *after = um_calloc(arena, VALUES, 4), *offsets = um_calloc(arena, ROWS + 1, 4);
+        int64_t *sums = um_calloc(arena, ROWS + MARGIN, sizeof *sums);
+        REQUIRE(before && values && after && offsets && sums);
+        for (size_t i = 0; i < VALUES; i++)
+            values[i] = 1;
+        for (size_t i = 0; i <= ROWS; i++)
+            offsets[i] = (int32_t)test_below(3 * VALUES) - VALUES;
+        const um_rows rows = UM_OFFSET_ROWS(values, ROWS, offsets);
+        REQUIRE_OK(um_to_device(arena, NULL));
+        REQUIRE_OK(um_reduce_rows(rows, UM_REDUCE_SUM, sums, NULL));
+        REQUIRE_OK(um_scan_rows(rows, rows, NULL));
+        REQUIRE_OK(um_to_host(arena, NULL));
+        for (size_t i = 0; i < ROWS + MARGIN; i++)
+            REQUIRE(sums[i] >= 0 && sums[i] <= (i < ROWS ? VALUES : 0));
+        for (size_t i = 0; i < VALUES; i++)
+            REQUIRE(before[i] == 0 && after[i] == 0);
+    }
+}
+
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(uneven_rows_match_the_reference),
@@ -188,6 +246,11 @@ int main(int argc, char **argv) {
         TEST(integer_sums_wrap),
         TEST(bad_arguments_are_refused_by_name),
         TEST(a_kernel_sends_each_arguments_arena),
+        TEST(millions_of_tiny_rows),
+        TEST(one_huge_row),
+        TEST(threads_and_streams_share_an_arena),
+        TEST(the_first_nan_or_zero_is_located),
+        TEST(bad_offsets_reach_nothing_outside_the_values),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));
 }

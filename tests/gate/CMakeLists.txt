@@ -1,5 +1,0 @@
-if(TARGET cuda_double)
-  umnest_machine_test(gate)
-  target_sources(double_gate PRIVATE ${PROJECT_SOURCE_DIR}/kernels/gate.c)
-  target_include_directories(double_gate PRIVATE ${PROJECT_SOURCE_DIR}/kernels)
-endif()
