@@ -16,9 +16,10 @@ enum {
 /* The piece that is still growing. */
 typedef struct joiner {
     umi_layout *layout;
+    const umi_graph *graph;
     umi_target *head;       /* NULL before the first piece */
     const umi_target *last; /* the target that ends it */
-    uintptr_t end;
+    uintptr_t start, end;
     size_t stray_link; /* the first field that links to nothing, or UMI_ROOT */
 } joiner;
 
@@ -26,10 +27,6 @@ typedef struct joiner {
 typedef struct ties {
     const umi_sort_entry *first, *end;
 } ties;
-
-static bool has_own_bytes(const umi_target *target) {
-    return target->role == UMI_TARGET_ALONE;
-}
 
 static uint32_t owner_of(const umi_graph *graph, const umi_target *target) {
     return target->field == UMI_ROOT ? UMI_ROOT : graph->fields.items[target->field].owner;
@@ -42,23 +39,22 @@ static bool is_plain_array(const umi_graph *graph, const umi_target *target) {
 /* A link on a border may mean the end of one target or the start of the next. One shape that
  * names both a target and a link to its end is taken to have a `begin` and an `end`. */
 static bool marks_the_end(const joiner *state, const umi_target *link) {
-    return owner_of(&state->layout->graph, link) == owner_of(&state->layout->graph, state->last);
+    return owner_of(state->graph, link) == owner_of(state->graph, state->last);
 }
 
 /* Whether a target that starts where the piece ends must stay beside it in a one-way clone. */
 static bool stays_beside(const joiner *state, const umi_target *target) {
-    const umi_layout *layout = state->layout;
+    const umi_graph *graph = state->graph;
     const umi_target *last = state->last;
     if (target->role == UMI_TARGET_BORROWED)
         return false;
     if (target->role == UMI_TARGET_LINK)
         return marks_the_end(state, target) || !last->shape ||
-               last->bytes > umi_element_size(&layout->graph, last);
+               last->bytes > umi_element_size(graph, last);
     /* Rows of one buffer stay together, and so do a header and its array. */
-    return target->bytes == 0 ||
-           (is_plain_array(&layout->graph, target) &&
-            (is_plain_array(&layout->graph, last) ||
-             owner_of(&layout->graph, target) == last - layout->graph.targets.items));
+    return target->bytes == 0 || (is_plain_array(graph, target) &&
+                                  (is_plain_array(graph, last) ||
+                                   owner_of(graph, target) == last - graph->targets.items));
 }
 
 static bool continues_piece(const joiner *state, uintptr_t start, ties all) {
@@ -66,60 +62,56 @@ static bool continues_piece(const joiner *state, uintptr_t start, ties all) {
         return state->head && start < state->end;
     bool joins = !state->layout->one_way;
     for (const umi_sort_entry *tie = all.first; !joins && tie < all.end; tie++)
-        joins = stays_beside(state, &state->layout->graph.targets.items[tie->index]);
+        joins = stays_beside(state, &state->graph->targets.items[tie->index]);
     return joins;
 }
 
+/* The pieces take the place of the sorted targets. A piece is written only once it is complete, and
+ * so never over an entry that is still to be read. */
+static inline void close_piece(const joiner *state) {
+    umi_sort_entries *pieces = &state->layout->pieces;
+    if (state->head)
+        pieces->items[pieces->count++] =
+            (umi_sort_entry){.address = state->start,
+                             .index = (uint32_t)(state->head - state->graph->targets.items)};
+}
+
 static inline void open_piece(joiner *state, umi_sort_entry head, size_t bytes) {
-    umi_layout *layout = state->layout;
-    layout->pieces.items[layout->pieces.count++] = head;
-    state->last = state->head = &layout->graph.targets.items[head.index];
+    close_piece(state);
+    state->last = state->head = &state->graph->targets.items[head.index];
+    state->start = head.address;
     state->end = head.address + bytes;
 }
 
-static um_status open_group(joiner *state) {
-    umi_layout *layout = state->layout;
-    umi_target *head = state->head;
-    UMI_TRY(UMI_MAKE_ROOM(&layout->groups, items));
-    layout->groups.items[layout->groups.count] =
-        (umi_group){.piece = {.start = head->start, .bytes = head->bytes},
-                    .head = (uint32_t)(head - layout->graph.targets.items)};
-    head->role = UMI_TARGET_HEAD;
-    head->group = layout->groups.count++;
-    return UM_OK;
-}
-
+/* The head of a group is the member that the walk named first. */
 static um_status add_to_piece(joiner *state, umi_target *target) {
     umi_layout *layout = state->layout;
-    if (state->head->role == UMI_TARGET_ALONE)
-        UMI_TRY(open_group(state));
-    umi_group *group = &layout->groups.items[layout->groups.count - 1];
-    target->group = layout->groups.count - 1;
-    if (target->role == UMI_TARGET_LINK)
-        return UM_OK;
-    if (target->start + target->bytes > state->end) {
-        state->last = target;
-        state->end = target->start + target->bytes;
-        group->piece.bytes = state->end - group->piece.start;
+    if (state->head->role == UMI_TARGET_ALONE) {
+        UMI_TRY(UMI_APPEND(&layout->groups, (umi_group){.piece.start = state->start}));
+        state->head->group = layout->groups.count - 1;
     }
-    target->role = UMI_TARGET_MEMBER;
-    if (target < state->head) {
-        state->head->role = UMI_TARGET_MEMBER;
-        state->head = target;
-        target->role = UMI_TARGET_HEAD;
-        group->head = (uint32_t)(target - layout->graph.targets.items);
-        layout->pieces.items[layout->pieces.count - 1].index = group->head;
+    target->group = state->head->group;
+    if (target->role != UMI_TARGET_LINK) {
+        if (target->start + target->bytes > state->end) {
+            state->last = target;
+            state->end = target->start + target->bytes;
+        }
+        state->head->role = target->role = UMI_TARGET_MEMBER;
+        state->head = target < state->head ? target : state->head;
     }
+    state->head->role = UMI_TARGET_HEAD;
+    umi_group *group = &layout->groups.items[target->group];
+    group->piece.bytes = state->end - state->start;
+    group->head = (uint32_t)(state->head - state->graph->targets.items);
     return UM_OK;
 }
 
 static um_status add_link(joiner *state, umi_target *link) {
     const bool inside = state->head && link->start < state->end;
     const bool at_end = state->head && link->start == state->end;
-    const uintptr_t borrowed =
-        inside || (at_end && marks_the_end(state, link))
-            ? 0
-            : umi_copied_address(state->layout->graph.lender, link->start, !at_end);
+    const uintptr_t borrowed = inside || (at_end && marks_the_end(state, link))
+                                   ? 0
+                                   : umi_copied_address(state->graph->lender, link->start, !at_end);
     if (borrowed) {
         link->role = UMI_TARGET_BORROWED;
         link->borrowed = borrowed;
@@ -131,27 +123,23 @@ static um_status add_link(joiner *state, umi_target *link) {
     return UM_OK;
 }
 
-/* The list of pieces takes the place of the order as that is read. It never gets ahead, so the
- * one entry that a new piece can overwrite here is the first tie's, which is saved. */
+/* Links come last, since they may lead into a piece that another of the ties opens. */
 static um_status join_ties(joiner *state, ties all) {
-    umi_target *targets = state->layout->graph.targets.items, *opener = NULL;
-    const uint32_t first = all.first->index;
-    if (!continues_piece(state, all.first->address, all))
-        for (const umi_sort_entry *tie = all.first; !opener && tie < all.end; tie++)
-            if (has_own_bytes(&targets[tie->index])) {
-                opener = &targets[tie->index];
-                open_piece(state, *tie, opener->bytes);
-            }
+    umi_target *targets = state->graph->targets.items;
+    bool joins = continues_piece(state, all.first->address, all);
     for (const umi_sort_entry *tie = all.first; tie < all.end; tie++) {
-        umi_target *target = &targets[tie == all.first ? first : tie->index];
-        if (target != opener && has_own_bytes(target))
+        umi_target *target = &targets[tie->index];
+        if (target->role != UMI_TARGET_ALONE)
+            continue;
+        if (joins)
             UMI_TRY(add_to_piece(state, target));
+        else
+            open_piece(state, *tie, target->bytes);
+        joins = true;
     }
-    for (const umi_sort_entry *tie = all.first; tie < all.end; tie++) {
-        umi_target *target = &targets[tie == all.first ? first : tie->index];
-        if (target->role == UMI_TARGET_LINK)
-            UMI_TRY(add_link(state, target));
-    }
+    for (const umi_sort_entry *tie = all.first; tie < all.end; tie++)
+        if (targets[tie->index].role == UMI_TARGET_LINK)
+            UMI_TRY(add_link(state, &targets[tie->index]));
     return UM_OK;
 }
 
@@ -187,7 +175,7 @@ static um_status join_in_order(umi_layout *layout) {
     const size_t count = layout->graph.targets.count;
     const umi_sort_entry *order = layout->pieces.items;
     layout->pieces.count = 0;
-    joiner state = {.layout = layout, .stray_link = UMI_ROOT};
+    joiner state = {.layout = layout, .graph = &layout->graph, .stray_link = UMI_ROOT};
     for (size_t at = 0, end = 1; at < count; at = end++) {
         while (end < count && order[end].address == order[at].address)
             end++;
@@ -201,6 +189,7 @@ static um_status join_in_order(umi_layout *layout) {
             umi_prefetch((uintptr_t)&targets[order[at + UMI_BATCH].index]);
         UMI_TRY(join_ties(&state, (ties){order + at, order + end}));
     }
+    close_piece(&state);
     assert(umi_stands_for_piece(&targets[0]));
     if (state.stray_link != UMI_ROOT)
         return umi_fail_at(&layout->graph, state.stray_link, UM_ERROR_POINTER,
@@ -231,23 +220,24 @@ static uint32_t likely_holder(const umi_layout *layout, uintptr_t field, const u
 
 /* Gives each loose field an owner in the piece that holds it. */
 static um_status assign_loose_fields(umi_layout *layout) {
+    const umi_graph *graph = &layout->graph;
     uint32_t recent[RECENT_TABLES] = {0};
-    for (size_t index = 0, named_before = 0; index < layout->graph.fields.count; index++) {
-        umi_field *field = &layout->graph.fields.items[index];
-        if (!umi_site_of(&layout->graph, index)->loose)
+    for (size_t index = 0, named_before = 0; index < graph->fields.count; index++) {
+        umi_field *field = &graph->fields.items[index];
+        if (!umi_site_of(graph, index)->loose)
             continue;
-        while (named_before + 1 < layout->graph.targets.count &&
-               layout->graph.targets.items[named_before + 1].field < index)
+        while (named_before + 1 < graph->targets.count &&
+               graph->targets.items[named_before + 1].field < index)
             named_before++;
         uint32_t holder = likely_holder(layout, field->address, recent, named_before);
         if (!piece_holds(layout, holder, field->address))
-            return umi_fail_at(&layout->graph, index, UM_ERROR_POINTER,
-                               "is stored outside anything named; give the macro the member "
-                               "itself, not a copy, and name the array that holds it%s",
-                               layout->graph.lender
-                                   ? ". In a borrowed array, only what the earlier "
-                                     "clone named can be named"
-                                   : "");
+            return umi_fail_at(
+                graph, index, UM_ERROR_POINTER,
+                "is stored outside anything named; give the macro the member "
+                "itself, not a copy, and name the array that holds it%s",
+                graph->lender
+                    ? ". In a borrowed array, only what the earlier clone named can be named"
+                    : "");
         if (holder != recent[0]) {
             memmove(recent + 1, recent, sizeof recent - sizeof *recent);
             recent[0] = holder;

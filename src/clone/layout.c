@@ -191,9 +191,8 @@ static inline um_status descend(const umi_layout *layout, descent *path, uint32_
                          first_child(&layout->graph, target + 1)};
     if (children.next == children.end)
         return UM_OK;
-    if (path->current.next < path->current.end) {
+    if (path->current.next < path->current.end)
         UMI_TRY(UMI_APPEND(&path->postponed, path->current));
-    }
     path->current = children;
     return UM_OK;
 }

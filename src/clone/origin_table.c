@@ -4,8 +4,6 @@
 
 #include <assert.h>
 
-#define UNORDERED SIZE_MAX
-
 enum {
     ROW_COST = 32,  /* as many bytes as can be copied in the time that it takes to write one row */
     SHARE = 1 << 17 /* rows for one thread: about a millisecond's work */
@@ -72,16 +70,27 @@ static um_status allocate(umi_origin_table *table, const umi_layout *layout) {
     return UM_OK;
 }
 
+/* The tasks are the fill, then each share of the fields, and then each of the targets. */
+typedef struct writing {
+    const umi_origin_table *table;
+    const umi_layout *layout;
+    umi_indices numbers; /* of the piece that each target stands for, unless all are pieces */
+    size_t field_shares, target_shares;
+    atomic_size_t field_count;
+    atomic_bool is_unordered;
+} writing;
+
 static size_t end_of(const umi_layout *layout, const umi_target *target) {
     const umi_piece piece = umi_piece_of(layout, target);
     return piece.offset + piece.bytes;
 }
 
-/* Writes the rows of the targets from `begin` up to `end`, and the gap before each. If every target
- * is a piece, `numbers` is NULL. Otherwise it has room for each, and this must take them all. */
-static void write_pieces(const umi_origin_table *table, const umi_layout *layout, uint32_t *numbers,
-                         size_t begin, size_t end) {
-    const umi_origin_table to = *table; /* a copy, which the stores below cannot alias */
+/* Writes the rows of the targets from `begin` up to `end`, and the gap before each. Unless every
+ * target is a piece, this must take them all. */
+static void write_pieces(const writing *job, size_t begin, size_t end) {
+    const umi_layout *layout = job->layout;
+    uint32_t *numbers = job->numbers.items;
+    const umi_origin_table to = *job->table; /* a copy, which the stores below cannot alias */
     const umi_target *targets = layout->graph.targets.items;
     size_t number = begin, filled = begin ? end_of(layout, &targets[begin - 1]) : 0;
     for (size_t i = begin; i < end; i++) {
@@ -118,23 +127,24 @@ static inline void write_field(const umi_origin_table *to, size_t row, size_t en
         set_cell(to->field_firsts, row, end_row, (uint64_t)umi_first_index(&layout->graph, field));
 }
 
-/* Shapes that name their members in order give fields that are in order already. Returns the rows
- * written, or UNORDERED. A kept field gets no row, so if there is one this must take them all. */
-static size_t write_fields_as_named(const umi_origin_table *table, const umi_layout *shared_layout,
-                                    size_t begin, size_t end) {
-    const umi_origin_table to = *table;
-    const umi_layout layout = *shared_layout;
+/* Shapes that name their members in order give fields that are in order already. A kept field
+ * gets no row, so if there is one this must take them all. */
+static void write_fields_as_named(writing *job, size_t begin, size_t end) {
+    const umi_origin_table to = *job->table;
+    const umi_layout layout = *job->layout;
     size_t row = begin, least = begin ? umi_field_offset(&layout, begin - 1) + 1 : 0;
     for (size_t field = begin; field < end; field++) {
         if (layout.graph.sites.items[layout.graph.fields.items[field].site].kind == UM_FIELD_KEEP_)
             continue;
         size_t offset = umi_field_offset(&layout, field);
-        if (offset < least)
-            return UNORDERED;
-        write_field(&to, row++, end, shared_layout, field, offset);
+        if (offset < least) {
+            job->is_unordered = true;
+            return;
+        }
+        write_field(&to, row++, end, job->layout, field, offset);
         least = offset + 1;
     }
-    return row - begin;
+    job->field_count += row - begin;
 }
 
 /* A field that was named twice gets one row, and is dropped if either macro dropped it. */
@@ -159,41 +169,20 @@ static um_status write_fields_sorted(umi_origin_table *table, umi_layout *layout
     return status;
 }
 
-/* The tasks are the fill, then each share of the fields, and then each of the targets. */
-typedef struct writing {
-    const umi_origin_table *table;
-    const umi_layout *layout;
-    umi_indices numbers;
-    size_t field_shares, target_shares;
-    atomic_size_t field_count;
-    atomic_bool is_unordered;
-} writing;
-
-static void write_field_share(writing *job, size_t share) {
-    const size_t count = job->layout->graph.fields.count, shares = job->field_shares;
-    size_t rows = write_fields_as_named(job->table, job->layout, share * count / shares,
-                                        (share + 1) * count / shares);
-    if (rows == UNORDERED)
-        job->is_unordered = true;
-    else
-        job->field_count += rows;
-}
-
-static void write_target_share(const writing *job, size_t share) {
-    const size_t count = job->layout->graph.targets.count, shares = job->target_shares;
-    write_pieces(job->table, job->layout, job->numbers.items, share * count / shares,
-                 (share + 1) * count / shares);
-}
-
 static void do_tasks(void *argument, size_t begin, size_t end) {
     writing *job = argument;
-    for (size_t task = begin; task < end; task++)
-        if (task == 0)
+    for (size_t task = begin; task < end; task++) {
+        if (task == 0) {
             umi_fill(job->layout, job->table->base, (uintptr_t)job->table->base);
-        else if (task <= job->field_shares)
-            write_field_share(job, task - 1);
-        else
-            write_target_share(job, task - 1 - job->field_shares);
+        } else if (task <= job->field_shares) {
+            const size_t count = job->layout->graph.fields.count, shares = job->field_shares;
+            write_fields_as_named(job, (task - 1) * count / shares, task * count / shares);
+        } else {
+            const size_t count = job->layout->graph.targets.count, shares = job->target_shares;
+            const size_t share = task - 1 - job->field_shares;
+            write_pieces(job, share * count / shares, (share + 1) * count / shares);
+        }
+    }
 }
 
 um_status umi_fill_with_origins(umi_layout *layout, umi_origin_table *table) {

@@ -93,14 +93,13 @@ static um_status fail_stray(const exchange *self, size_t field, bool in_clone) {
 }
 
 static inline um_status mark_reached(exchange *self, size_t piece) {
-    if (self->states.items[piece] == PASSED_OVER) {
+    if (self->states.items[piece] == PASSED_OVER)
         UMI_TRY(UMI_APPEND(&self->late, (uint32_t)piece));
-    }
     self->states.items[piece] = REACHED;
     return UM_OK;
 }
 
-/* Compares what the two sides hold in one field, and notes the change if they disagree. */
+/* Compares what the two sides hold in one field, and records the change if they disagree. */
 static um_status translate(exchange *self, size_t field, void *in_clone, void *in_original) {
     const umi_origin_table *table = self->table;
     const bool pull = self->pull;
@@ -172,7 +171,7 @@ static um_status translate_late_pieces(exchange *self) {
     return UM_OK;
 }
 
-/* The pieces lie in the order of the walk, so while the links are as they were, each is reached
+/* The pieces lie in the order of the walk, so while the pointers are as they were, each is reached
  * before this sweep comes to it. */
 static um_status translate_whole(exchange *self) {
     const umi_origin_table *table = self->table;
@@ -218,8 +217,8 @@ static inline void copy_bytes(bool pull, char *original, char *cloned, size_t by
 /* Copies all but the fields. Threads share the range by bytes, so one huge piece and many small
  * ones divide alike. */
 static void copy_share(void *argument, size_t begin, size_t end) {
-    const exchange self =
-        *(const exchange *)argument; /* copies, which the stores below cannot alias */
+    /* Copies, which the stores below cannot alias. */
+    const exchange self = *(const exchange *)argument;
     const umi_origin_table table = *self.table;
     const bool pull = self.pull;
     begin += self.begin;
@@ -299,9 +298,8 @@ static um_status fail_for_piece(const umi_clone *clone, umi_piece piece, um_stat
     snprintf(problem, sizeof problem, "has an original at %p that is %s", (void *)piece.start,
              fault);
     for (size_t field = 0; status == UM_ERROR_POINTER && field < table->field_count; field++) {
-        uintptr_t value =
-            umi_load_pointer(clone->origins.base + umi_cell(&table->field_offsets, field));
-        if (value - (uintptr_t)clone->origins.base - piece.offset < piece.bytes)
+        uintptr_t value = umi_load_pointer(table->base + umi_cell(&table->field_offsets, field));
+        if (value - (uintptr_t)table->base - piece.offset < piece.bytes)
             return umi_fail_in_clone(clone, field, NULL, problem);
     }
     return UMI_FAIL(status, "the clone %s", problem);
@@ -446,7 +444,7 @@ static um_status exchange_through_copy(exchange *part) {
     return part->pull ? UM_OK : um_write(arena, cloned, part->host_bytes, bytes, part->stream);
 }
 
-static um_status move_part(exchange *part, void *original, size_t bytes) {
+static um_status exchange_part(exchange *part, void *original, size_t bytes) {
     const umi_clone *clone = part->clone;
     char *cloned = clone->origins.base + part->begin;
     if (part->first_field == part->end_field)
@@ -474,7 +472,7 @@ static um_status update_part(um_arena *arena, const void *root, void *original, 
     umi_visit visit = {0}; /* the original may lie in an arena too */
     um_status status = umi_visit_bytes(&visit, original, bytes, "the part");
     if (status == UM_OK)
-        status = move_part(&part, original, bytes);
+        status = exchange_part(&part, original, bytes);
     umi_visit_end(&visit);
     umi_trace_end();
     return status;

@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "image.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -281,6 +282,7 @@ um_status umi_image_read_data(const umi_image_source *source, const umi_image_he
 
 static um_status assemble(const umi_layout *layout, const pointer_map *pointers,
                           umi_image_header *header, void **image, size_t *bytes) {
+    assert(layout->for_image && header->data_bytes == layout->bytes);
     header->table_bytes = write_table(pointers, NULL);
     const size_t table_offset = sizeof *header + header->data_bytes;
     const size_t total = table_offset + header->table_bytes;
@@ -298,6 +300,7 @@ static um_status assemble(const umi_layout *layout, const pointer_map *pointers,
     memcpy(header->signature, signature, sizeof signature);
     header->version = UMI_IMAGE_VERSION;
     header->header_checksum = header_checksum(header);
+    assert(is_consistent(header));
     memcpy(buffer, header, sizeof *header);
     *image = buffer;
     *bytes = total;

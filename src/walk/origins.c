@@ -2,6 +2,8 @@
  * already holds. The lender may have a lender of its own, so some searches go down that chain. */
 #include "walker.h"
 
+#include <assert.h>
+
 /* How many of a rising column's numbers are below the key. This is a galloping search: steps that
  * double find a range around `near` that holds the answer, which is then halved. */
 static size_t count_below(const umi_column *column, size_t rows, uint64_t key, size_t near) {
@@ -33,6 +35,7 @@ size_t umi_field_from_offset(const umi_origin_table *table, size_t offset, size_
 }
 
 umi_piece umi_piece_before_address(const umi_origin_table *table, uintptr_t address) {
+    assert(table->piece_count > 0);
     size_t low = 0;
     for (size_t count = table->piece_count; count > 1; count -= count / 2) {
         size_t middle = umi_cell(&table->by_address, low + count / 2);

@@ -172,9 +172,8 @@ static um_status run_breadth_first(um_walk *walk) {
     umi_graph *graph = &walk->graph;
     size_t fetched = 0;
     for (size_t next = 0; next < graph->targets.count; next++) {
-        if (graph->lists_children) {
+        if (graph->lists_children)
             UMI_TRY(UMI_APPEND(&graph->first_children, (uint32_t)graph->targets.count));
-        }
         if (!graph->targets.items[next].shape)
             continue;
         const umi_target target = graph->targets.items[next]; /* the array moves as it grows */
@@ -264,8 +263,8 @@ static um_status walk_from(um_walk *walk, const umi_root *root, size_t bytes) {
                            !inspector || inspector->readable ? root->shape : NULL, root->context));
     if (!walk->shapes.count && !walk->graph.lists_children)
         return UM_OK;
-    walk->recent_visit =
-        umi_hash_find_or_add(&walk->visited, (umi_hash_key){0, 1}); /* no object's key */
+    /* No object has this key. */
+    walk->recent_visit = umi_hash_find_or_add(&walk->visited, (umi_hash_key){0, 1});
     if (!walk->recent_visit)
         return UM_ERROR_MEMORY;
     return walk->quick ? run_depth_first(walk) : run_breadth_first(walk);
@@ -288,6 +287,7 @@ static um_status run_walk(um_walk *walk, const umi_root *root, size_t bytes) {
 }
 
 um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi_graph *graph) {
+    assert(!graph->targets.items && !(inspector && graph->lender));
     size_t bytes = 0;
     if (root->size == 0)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "the root's size is 0; pass sizeof one object");

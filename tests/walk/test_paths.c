@@ -149,7 +149,7 @@ static void embedded_structs_are_told_apart(void) {
     REQUIRE_NEGATIVE(&t, twins_shape, "[0].values(byte 8)");
 }
 
-/* A pull has only the clone's ledger to go by. The arrays adjoin, and so share one piece. */
+/* A pull has only the clone's origin table to go by. The arrays adjoin, and so are one piece. */
 static void a_pull_finds_the_same_paths(void) {
     static span spans[106];
     um_arena *arena = test_arena(NULL);
