@@ -209,22 +209,11 @@ static inline uint64_t *bitmap_for(um_walk *walk, uint64_t tag) {
     return NULL;
 }
 
-#define SWAP(T, a, b)                                                                              \
-    do {                                                                                           \
-        T swapped = (a);                                                                           \
-        (a) = (b);                                                                                 \
-        (b) = swapped;                                                                             \
-    } while (0)
-
-/* Member by member: a wider load of what has just been stored in parts would stall the CPU. */
 static inline void reverse(umi_target *low, umi_target *end) {
     for (; low + 1 < end; low++) {
-        umi_target *high = --end;
-        SWAP(uintptr_t, low->start, high->start);
-        SWAP(size_t, low->bytes, high->bytes);
-        SWAP(const void *, low->context, high->context);
-        SWAP(uint32_t, low->object_size, high->object_size);
-        SWAP(uint16_t, low->shape, high->shape);
+        const umi_target high = *--end;
+        *end = *low;
+        *low = high;
     }
 }
 
