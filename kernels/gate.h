@@ -30,7 +30,7 @@ typedef struct umi_gate {
     bool has_shared; /* CUDA memory that earlier work on the stream may be writing */
     int device;
     umi_gpu_scope scope;
-    const char *device_argument; /* the argument that fixed the device */
+    const char *device_argument; /* the first whose memory fixed the device */
     size_t bytes;
     size_t arena_count;
     um_arena *arenas[UMI_MAX_ARGUMENTS];

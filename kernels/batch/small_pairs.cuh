@@ -311,8 +311,8 @@ __device__ __forceinline__ bool multiply(Table<T> &table, const Pair<T> &mine, c
 
 namespace matrices::mixed {
 
-/* Multiplies a share of pairs with any sides, in rounds as described above. Large pairs
- * are listed for the second kernel.
+/* Multiplies a share of pairs with any sides, in rounds as described above. Large pairs are
+ * listed for the second kernel.
  *
  * Running totals give every matrix a place in an imagined endless buffer, and number the patches. A
  * round is a window on both. */
