@@ -1,4 +1,4 @@
-"""tidy-commands.py DATABASE: leaves one command for each version of a file in a compilation database.
+"""tidy-commands.py DATABASE: keeps only the first compile command for each version of a file.
 
 clang-tidy runs every command that it finds for a file, and the tests compile some files dozens of
 times. Two commands give the same version if they agree on the macros that the file mentions.
@@ -17,5 +17,7 @@ def version(entry: dict[str, str]) -> tuple[str, frozenset[str]]:
 
 
 database = Path(sys.argv[1])
-versions = {version(entry): entry for entry in json.loads(database.read_text())}
+versions: dict[tuple[str, frozenset[str]], dict[str, str]] = {}
+for entry in json.loads(database.read_text()):
+    versions.setdefault(version(entry), entry)
 database.write_text(json.dumps(list(versions.values())))

@@ -7,7 +7,7 @@ function(umnest_sample name)
     add_test(NAME ${program}.host COMMAND ${program})
     set_tests_properties(${program}.host PROPERTIES ENVIRONMENT UMNEST_MEMORY=host)
     add_test(NAME ${program}.gpu
-      COMMAND sh ${PROJECT_SOURCE_DIR}/tests/samples/on_gpu.sh $<TARGET_FILE:${program}>)
+      COMMAND sh ${PROJECT_SOURCE_DIR}/tests/support/on_gpu.sh $<TARGET_FILE:${program}>)
     set_tests_properties(${program}.gpu PROPERTIES RESOURCE_LOCK gpu SKIP_RETURN_CODE 77)
   endif()
 endfunction()
