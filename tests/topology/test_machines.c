@@ -107,7 +107,7 @@ static void bad_files_fail_and_are_not_remembered(void) {
     refuses(MACHINES "absent.xml", "No such file");
     refuses(MACHINES "cut_short.xml", "cut short");
     refuses(MACHINES, "directory");
-    refuses(MACHINES "../info.cmake", "not hwloc's XML");
+    refuses(MACHINES "../CMakeLists.txt", "not hwloc's XML");
     refuses(MACHINES "too_new.xml", "too new");
     refuses("/dev/null", "empty");
     setenv("HWLOC_XMLFILE", MACHINES "one_node.xml", 1);
