@@ -1,21 +1,7 @@
 /* The gate that every library kernel passes: see gate.h. */
 #include "gate.h"
 
-#include "arena/strict.h"
-#include "base/trace.h"
-#include "base/views.h"
-#include "containers/fit.h"
-
-#include <assert.h>
-#include <stdio.h>
-
-static void add_arena(umi_gate *gate, um_arena *arena) {
-    for (size_t i = 0; i < gate->arena_count; i++)
-        if (gate->arenas[i] == arena)
-            return;
-    assert(gate->arena_count < UMI_MAX_ARGUMENTS);
-    gate->arenas[gate->arena_count++] = arena;
-}
+#include "rows/rows.h"
 
 static um_status agree_on_device(umi_gate *gate, const char *name, const umi_location *location) {
     /* Managed and pinned memory from elsewhere suits any GPU, and the CPU too. */
@@ -41,15 +27,17 @@ static um_status agree_on_device(umi_gate *gate, const char *name, const umi_loc
 
 static um_status check_direction(const char *name, const umi_location *location,
                                  umi_access access) {
-    if (location->input_only && access != UMI_READS && access != UMI_READS_THROUGH)
+    const um_direction direction =
+        location->arena ? umi_arena_direction(location->arena) : UM_DIRECTION_BOTH;
+    if (direction == UM_DIRECTION_INPUT && access != UMI_READS && access != UMI_READS_THROUGH)
         return UMI_FAIL(
             UM_ERROR_ARGUMENT,
             "%s is in an input-only arena, so its results would be lost; use another arena", name);
     bool reads_rows = access == UMI_READS_THROUGH || access == UMI_UPDATES_THROUGH;
-    bool reads_values = umi_holds_values(location->role)
+    bool reads_values = umi_roles[location->role].holds_values
                             ? access != UMI_WRITES
-                            : umi_is_table(location->role) && reads_rows;
-    if (location->awaits_zeroing && reads_values)
+                            : umi_roles[location->role].is_table && reads_rows;
+    if (direction == UM_DIRECTION_OUTPUT && umi_arena_is_on_host(location->arena) && reads_values)
         return UMI_FAIL(
             UM_ERROR_ARGUMENT,
             "%s must be read, but its output-only arena would zero it; use another arena", name);
@@ -78,10 +66,10 @@ static um_status check_pointer(umi_gate *gate, const char *name, const char *par
             UM_ERROR_POINTER,
             "%s%s needs %zu bytes but its allocation has %zu; check the count and the type", name,
             part, bytes, location.room);
+    UMI_TRY(umi_use_owner(&gate->use, pointer, UMI_NEED_NOTHING));
     UMI_TRY(check_direction(name, &location, access));
     UMI_TRY(agree_on_device(gate, name, &location));
-    if (location.arena)
-        add_arena(gate, location.arena);
+    gate->first_arena = gate->first_arena ? gate->first_arena : location.arena;
     gate->has_work |= bytes > 0;
     gate->bytes += least;
     *room = location.room;
@@ -124,7 +112,7 @@ static um_status check_rows(umi_gate *gate, const char *name, um_rows *rows, umi
     UMI_TRY(check_data(gate, name, rows, access, &sizes));
     UMI_TRY(check_pointer(gate, name, um_has_offsets_(rows) ? ".offsets" : ".lengths",
                           rows->lengths, sizes.extents, UMI_READS, &room));
-    UMI_TRY(umi_fit_extents(name, rows));
+    UMI_TRY(umi_check_extents(name, rows));
     if (!um_has_table_(rows))
         return UM_OK;
     UMI_TRY(name_failure(
@@ -132,8 +120,8 @@ static um_status check_rows(umi_gate *gate, const char *name, um_rows *rows, umi
     UMI_TRY(name_failure(name, umi_bytes(rows->count, row_bytes, &element_bytes)));
     gate->bytes += element_bytes;
     bool written = access == UMI_WRITES_THROUGH || access == UMI_UPDATES_THROUGH;
-    return umi_fit_rows(&(umi_demand){name, rows, rows->table, rows->element_size, written},
-                        gate->stream);
+    return umi_check_rows(&(umi_wanted_rows){name, rows, rows->table, rows->element_size, written},
+                          gate->stream);
 }
 
 void umi_gate_add_rows(umi_gate *gate, const char *name, um_rows *rows, umi_access access) {
@@ -151,7 +139,7 @@ static um_status check_flat_like(umi_gate *gate, const char *name, um_rows *rows
         return UMI_FAIL(UM_ERROR_ARGUMENT, "%s is NULL; allocate it in an arena", name);
     UMI_TRY(check_data(gate, name, rows, access, &sizes));
     like->width = rows->width;
-    return umi_fit_extents(name, rows);
+    return umi_check_extents(name, rows);
 }
 
 um_rows umi_gate_add_rows_like(umi_gate *gate, const char *name, const void *data, bool flat,
@@ -159,8 +147,8 @@ um_rows umi_gate_add_rows_like(umi_gate *gate, const char *name, const void *dat
     size_t size = umi_traits_of(type).size;
     if (!flat) {
         umi_gate_add(gate, name, data, like->count, sizeof(void *), access);
-        UMI_GATE_CHECK(gate,
-                       umi_fit_rows(&(umi_demand){name, like, data, size, true}, gate->stream));
+        UMI_GATE_CHECK(
+            gate, umi_check_rows(&(umi_wanted_rows){name, like, data, size, true}, gate->stream));
         return um_rows_view(data, NULL, like->count, 0, size, type);
     }
     um_rows rows =
@@ -210,19 +198,9 @@ static bool is_legacy(um_stream stream) {
     return (uintptr_t)stream <= named_legacy_stream;
 }
 
-static um_status send_arenas(umi_gate *gate) {
-    for (size_t i = 0; i < gate->arena_count; i++) {
-        bool moved = false;
-        UMI_TRY(umi_arena_send(gate->arenas[i], gate->stream, &moved));
-        gate->moved[i] = moved;
-    }
-    return UM_OK;
-}
-
 um_status umi_gate_begin(umi_gate *gate) {
     um_status status = gate->status;
-    gate->scope = (umi_gpu_scope){-1, -1};
-    umi_trace_begin(gate->kernel, umi_arena_name(gate->arenas[0]), gate->bytes);
+    umi_trace_begin(gate->kernel, umi_arena_name(gate->first_arena), gate->bytes);
     /* If no argument fixes the device, the current one does the work. */
     if (status == UM_OK && !gate->device_argument && gate->has_shared)
         status = umi_gpu_current(&gate->device);
@@ -235,7 +213,7 @@ um_status umi_gate_begin(umi_gate *gate) {
     else if (status == UM_OK && gate->has_work && is_legacy(gate->stream))
         status = umi_gpu_refuse_capture(gate->stream, "a kernel on the NULL stream");
     if (status == UM_OK)
-        status = send_arenas(gate);
+        status = umi_use_send(&gate->use, gate->stream);
     gate->admitted = status == UM_OK && gate->on_cpu;
     if (gate->admitted)
         umi_strict_admit();
@@ -246,14 +224,10 @@ um_status umi_gate_end(umi_gate *gate, um_status status) {
     if (gate->admitted)
         umi_strict_dismiss();
     if (status != UM_OK) {
-        /* No arena is moved during a capture, so undoing the moves spoils none. */
-        char cause[1024];
-        snprintf(cause, sizeof cause, "%s", um_error());
-        for (size_t i = 0; i < gate->arena_count; i++)
-            if (gate->moved[i])
-                (void)um_to_host(gate->arenas[i], gate->stream);
-        umi_set_error(status, "%s: %s", gate->kernel, cause);
+        umi_use_undo(&gate->use, gate->stream);
+        umi_set_error(status, "%s: %s", gate->kernel, um_error());
     }
+    umi_use_end(&gate->use, UM_OK);
     umi_gpu_close(&gate->scope);
     umi_trace_end();
     return status;

@@ -3,12 +3,9 @@
 #ifndef UMNEST_KERNELS_GATE_H
 #define UMNEST_KERNELS_GATE_H
 
-#include "arena/locate.h"
-#include "base/gpu.h"
+#include "rows/rows.h"
 
 #include <umnest/kernels.h>
-
-enum { UMI_MAX_ARGUMENTS = 8 };
 
 /* What a kernel does with an argument's own bytes and, for a table, with what it points at. */
 typedef enum umi_access {
@@ -19,7 +16,8 @@ typedef enum umi_access {
     UMI_UPDATES_THROUGH
 } umi_access;
 
-/* Start with the kernel's name and the stream, add the arguments, then begin. */
+/* Start with the kernel's name and the stream, add the arguments, then begin, whatever has failed.
+ */
 typedef struct umi_gate {
     const char *kernel;
     um_stream stream;
@@ -32,9 +30,9 @@ typedef struct umi_gate {
     umi_gpu_scope scope;
     const char *device_argument; /* the first whose memory fixed the device */
     size_t bytes;
-    size_t arena_count;
-    um_arena *arenas[UMI_MAX_ARGUMENTS];
-    bool moved[UMI_MAX_ARGUMENTS];
+    umi_use
+        use; /* of the arguments' arenas, from the first look at each until the work is queued */
+    um_arena *first_arena; /* which names the call in a profile */
 } umi_gate;
 
 void umi_gate_add(umi_gate *gate, const char *name, const void *pointer, size_t count, size_t size,

@@ -1,11 +1,29 @@
+# Each folder uses only those before it, which the build checks. docs/architecture.md has their jobs.
+set(folders base cuda topology memory alloc arena rows containers walk clone image interop)
+list(TRANSFORM folders APPEND /*.c OUTPUT_VARIABLE patterns)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${patterns})
+if(UMNEST_HAVE_CUDA)
+  list(REMOVE_ITEM sources cuda/none.c)
+else()
+  list(FILTER sources EXCLUDE REGEX "^cuda/|^memory/(mirrored|pinned)")
+  list(APPEND sources cuda/none.c)
+endif()
+if(NOT UMNEST_HAVE_CUDA OR NOT UMNEST_MANAGED)
+  list(REMOVE_ITEM sources cuda/managed.c memory/managed.c)
+endif()
+
 # The objects do not link the CUDA runtime, so that tests can put the double in its place.
-add_library(umnest_objects OBJECT)
-foreach(layer base topology memory arena containers walk clone image interop)
-  add_subdirectory(${layer})
-endforeach()
+add_library(umnest_objects OBJECT ${sources})
+target_include_directories(umnest_objects SYSTEM PRIVATE ${PROJECT_SOURCE_DIR}/third_party)
 if(UMNEST_HAVE_CUDA)
   target_include_directories(umnest_objects SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 endif()
+
+list(JOIN folders , order)
+add_custom_target(umnest_folder_order VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DFOLDERS=${order},malloc
+    -P ${PROJECT_SOURCE_DIR}/cmake/folder-order.cmake)
+add_dependencies(umnest_objects umnest_folder_order)
 
 set(needs PkgConfig::UMNEST_HWLOC PkgConfig::UMNEST_XXHASH Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(umnest_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)

@@ -38,8 +38,7 @@ UM_API um_status um_lists_add_row(um_arena *arena, um_lists *lists, const void *
 /** Appends a copy of an element to a row, in amortized constant time. No other row moves.
  *
  * It refuses an element that the compiler can see is of another size. */
-static inline um_status um_lists_push(um_arena *arena, um_lists *lists, size_t row,
-                                      const void *element);
+UM_API um_status um_lists_push(um_arena *arena, um_lists *lists, size_t row, const void *element);
 
 /** Sets a row's length. New elements are zero, and no other row moves. */
 UM_API um_status um_lists_resize(um_arena *arena, um_lists *lists, size_t row, size_t length);
@@ -51,53 +50,23 @@ UM_API um_status um_lists_reserve(um_arena *arena, um_lists *lists, size_t row, 
 UM_API um_status um_lists_compact(um_arena *arena, um_lists *lists);
 
 /** @cond */
-/* The rest is not public: see <umnest/detail/typed.h>. Programs built with release 0.1 call the
- * first. */
-UM_API um_status um_lists_push_(um_arena *arena, um_lists *lists, size_t row, const void *element);
+/* The rest is not public: see <umnest/detail/typed.h>. */
 UM_API um_status um_lists_push_typed_(um_arena *arena, um_lists *lists, size_t row,
                                       const void *element, um_pointee_ pointee, size_t extent);
 UM_API um_status um_lists_add_row_typed_(um_arena *arena, um_lists *lists, const void *elements,
                                          size_t length, um_pointee_ pointee, size_t extent);
 
-/* After its first word, an arena has this many slots that name some of its live lists. */
-#define UM_LISTS_SLOTS_ 256
-static inline size_t um_lists_slot_(const void *lists) {
-    return (uintptr_t)lists / sizeof(um_lists) % UM_LISTS_SLOTS_;
-}
-
-/* An arena's first byte says whether it is on the device. */
-static inline bool um_lists_at_hand_(const um_arena *arena, const um_lists *lists) {
-    return arena && lists && !__atomic_load_n((const char *)arena, __ATOMIC_RELAXED) &&
-           __atomic_load_n((const void *const *)(const void *)arena + 1 + um_lists_slot_(lists),
-                           __ATOMIC_RELAXED) == lists;
-}
-
-/* Where the compiler knows the element's size and the row has room, an append makes no call. */
 static inline um_status um_lists_push_inline_(um_arena *arena, um_lists *lists, size_t row,
                                               const void *element, um_pointee_ pointee,
                                               size_t extent) {
-    const size_t size = __builtin_object_size(element, 1);
-    if (size > 256 || size > extent || size % um_pointee_size_(pointee) || !element ||
-        !um_lists_at_hand_(arena, lists) || size != lists->element_size || row >= lists->count ||
-        lists->lengths[row] >= lists->capacities[row])
-        return um_lists_push_typed_(arena, lists, row, element, pointee,
-                                    UM_LESSER_EXTENT_(element, extent));
-    size_t length = lists->lengths[row];
-    char *slot = ((char **)lists->rows)[row] + length * size;
-    __builtin_prefetch(slot, 1); /* so that the misses of appends to random rows overlap */
-    __builtin_memcpy(slot, element, size % 512); /* the same, but gcc -Og can see its bound */
-    lists->lengths[row] = length + 1;
-    return UM_OK;
+    return um_lists_push_typed_(arena, lists, row, element, pointee,
+                                UM_LESSER_EXTENT_(element, extent));
 }
 
-static inline um_status um_lists_push(um_arena *arena, um_lists *lists, size_t row,
-                                      const void *element) {
-    return um_lists_push_inline_(arena, lists, row, element, UM_BYTES_, SIZE_MAX);
-}
-
-#define um_lists_push(...) UM_CALL_(4, UM_LISTS_PUSH_, um_lists_push, __VA_ARGS__)
+#define um_lists_push(...) UM_CALL_(4, UM_LISTS_PUSH_, UM_LISTS_PUSH_ANY_, __VA_ARGS__)
 #define UM_LISTS_PUSH_(arena, lists, row, element)                                                 \
     um_lists_push_inline_(arena, lists, row, element, UM_POINTEE_(element), UM_EXTENT_(element))
+#define UM_LISTS_PUSH_ANY_(...) um_lists_push_inline_(__VA_ARGS__, UM_BYTES_, SIZE_MAX)
 #define um_lists_add_row(...) UM_CALL_(4, UM_LISTS_ADD_ROW_, um_lists_add_row, __VA_ARGS__)
 #define UM_LISTS_ADD_ROW_(arena, lists, elements, length)                                          \
     um_lists_add_row_typed_(arena, lists, elements, length, UM_POINTEE_(elements),                 \

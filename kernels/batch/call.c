@@ -1,7 +1,6 @@
-#include "base/types.h"
 #include "batch/batch.h"
-#include "containers/fit.h"
 #include "gate.h"
+#include "rows/rows.h"
 
 static um_status check_pair(const umi_batch *batch, size_t pair) {
     const char *const names[] = {"out", "a", "b"};
@@ -13,7 +12,7 @@ static um_status check_pair(const umi_batch *batch, size_t pair) {
         size_t bytes = 0;
         UMI_TRY(umi_bytes((size_t)three[i].width * (size_t)three[i].height,
                           umi_traits_of(batch->type).size, &bytes));
-        um_status status = umi_fit_object(three[i].elements, bytes);
+        um_status status = umi_check_object(three[i].elements, bytes);
         if (status != UM_OK)
             return UMI_FAIL(status, "%s[%zu].elements %s", names[i], pair, um_error());
     }
@@ -22,17 +21,11 @@ static um_status check_pair(const umi_batch *batch, size_t pair) {
 
 /* The sizes lie in the arrays, so they can be tested only while those are on the host. */
 static um_status check_pairs(const umi_batch *batch) {
-    umi_hold out = {0}, a = {0}, b = {0};
-    bool readable = umi_hold_if_at_hand(batch->out, &out) && umi_hold_if_at_hand(batch->a, &a) &&
-                    umi_hold_if_at_hand(batch->b, &b);
-    um_status status = UM_OK;
-    for (size_t pair = 0; readable && status == UM_OK && pair < batch->count;
-         pair = umi_next_sample(pair, batch->count))
-        status = check_pair(batch, pair);
-    umi_arena_release(&b);
-    umi_arena_release(&a);
-    umi_arena_release(&out);
-    return status;
+    if (!umi_is_on_host(batch->out) || !umi_is_on_host(batch->a) || !umi_is_on_host(batch->b))
+        return UM_OK;
+    for (size_t pair = 0; pair < batch->count; pair = umi_next_sample(pair, batch->count))
+        UMI_TRY(check_pair(batch, pair));
+    return UM_OK;
 }
 
 static um_status multiply_batch(const char *kernel, const umi_batch *batch, um_stream stream) {

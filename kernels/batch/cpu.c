@@ -1,5 +1,4 @@
-#include "base/parallel.h"
-#include "base/types.h"
+#include "base/base.h"
 #include "batch/batch.h"
 
 #define DEFINE_PRODUCT(T)                                                                          \

@@ -1,6 +1,6 @@
 #include "engine/cpu.h"
 
-#include "base/sizes.h"
+#include "base/base.h"
 
 typedef struct visit_job {
     const um_rows *rows;

@@ -2,7 +2,7 @@
 #ifndef UMNEST_KERNELS_ENGINE_CPU_H
 #define UMNEST_KERNELS_ENGINE_CPU_H
 
-#include "base/parallel.h"
+#include "base/base.h"
 
 #include <string.h>
 #include <umnest/detail/layout.h>

@@ -1,6 +1,6 @@
 #include "engine/gpu.h"
 
-#include "base/gpu.h"
+#include "cuda/cuda.h"
 
 um_status umi_device_attribute(enum cudaDeviceAttr attribute, int *value) {
     int device = 0;

@@ -2,8 +2,9 @@
 #ifndef UMNEST_KERNELS_ENGINE_GPU_H
 #define UMNEST_KERNELS_ENGINE_GPU_H
 
-#include "base/cuda_calls.h"
+#include "cuda/cuda.h"
 
+#include <cuda_runtime_api.h>
 #include <umnest/detail/row_plan.h>
 
 #ifdef __cplusplus

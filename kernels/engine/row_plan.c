@@ -2,7 +2,7 @@
  * for some views, a bound on the elements. The choices change the speed, never a result. */
 #include "engine/gpu.h"
 
-#include "base/sizes.h"
+#include "base/base.h"
 
 enum {
     FULL_GROUP = UM_MOST_BATCHES_ * UM_WARP_,

@@ -2,9 +2,7 @@
  * stream can have it again at once, and another if it first waits for the event. */
 #include "engine/gpu.h"
 
-#include "arena/trim.h"
-#include "base/gpu.h"
-#include "base/sizes.h"
+#include "arena/arena.h"
 
 #include <assert.h>
 #include <pthread.h>

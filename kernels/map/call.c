@@ -1,8 +1,8 @@
 /* The public bulk calls on a map, whose widths come from its arena's bookkeeping. */
-#include "base/pointee.h"
-#include "containers/map_slots.h"
+#include "containers/containers.h"
 #include "gate.h"
 #include "map/map.h"
+#include "rows/rows.h"
 
 /* A map stores and compares bits, so reals of the right width serve, but it adds only integers. */
 static um_status require_words(const char *name, um_pointee_ pointee, size_t size, bool added) {

@@ -1,6 +1,5 @@
 #include "engine/cpu.h"
-#include "base/parallel.h"
-#include "containers/map_slots.h"
+#include "containers/containers.h"
 #include "map/map.h"
 
 static void find_some(void *argument, size_t begin, size_t end) {

@@ -2,7 +2,7 @@
  * stream, so threads take turns with it. */
 #include "matrix/matrix.h"
 
-#include "base/gpu.h"
+#include "cuda/cuda.h"
 
 #include <cublas_v2.h>
 #include <pthread.h>

@@ -1,4 +1,3 @@
-#include "base/types.h"
 #include "gate.h"
 #include "matrix/matrix.h"
 

@@ -1,6 +1,6 @@
-#include "base/pointee.h"
 #include "gate.h"
 #include "reduce/reduce.h"
+#include "rows/rows.h"
 
 um_status um_reduce_rows_typed_(um_rows rows, um_reduction reduction, void *results,
                                 um_stream stream, um_pointee_ result) {

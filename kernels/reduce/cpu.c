@@ -1,7 +1,6 @@
 /* Sums, minima, maxima and their positions on the CPU, in the order of row_order.h. */
 #include "engine/cpu.h"
-#include "base/sizes.h"
-#include "base/types.h"
+#include "base/base.h"
 #include "engine/row_order.h"
 #include "reduce/reduce.h"
 

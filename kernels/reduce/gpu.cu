@@ -3,7 +3,7 @@
  * A team reads its row in aligned vectors of 16 bytes. Each lane starts several loads before it
  * uses the first, since the speed comes from how many bytes are under way. row_order.h gives the
  * order of the arithmetic, which the CPU version repeats. */
-#include "base/types.h"
+#include "base/base.h"
 #include "engine/row_operation.cuh"
 #include "reduce/reduce.h"
 

@@ -1,5 +1,5 @@
-#include "base/pointee.h"
 #include "gate.h"
+#include "rows/rows.h"
 #include "runs/runs.h"
 
 um_status um_count_runs_typed_(um_rows rows, const void *values, const void *counts, size_t *runs,

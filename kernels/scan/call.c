@@ -1,5 +1,5 @@
-#include "containers/fit.h"
 #include "gate.h"
+#include "rows/rows.h"
 #include "scan/scan.h"
 
 um_status um_scan_rows(um_rows out, um_rows in, um_stream stream) {
@@ -13,7 +13,7 @@ um_status um_scan_rows(um_rows out, um_rows in, um_stream stream) {
                         __func__, out.count, in.count);
     umi_gate_add_rows(&gate, "in", &in, UMI_READS_THROUGH);
     umi_gate_add_rows(&gate, "out", &out, UMI_WRITES_THROUGH);
-    UMI_GATE_CHECK(&gate, umi_fit_output("out", &out, &in, stream));
+    UMI_GATE_CHECK(&gate, umi_check_output("out", &out, &in, stream));
     UMI_TRY(umi_gate_begin(&gate));
     return UMI_RUN(&gate, umi_scan_cpu(&out, &in), umi_scan_gpu(&out, &in, stream));
 }

@@ -1,7 +1,6 @@
 /* Inclusive sums on the CPU. Integers are summed as unsigned, so that they wrap. */
 #include "engine/cpu.h"
-#include "base/sizes.h"
-#include "base/types.h"
+#include "base/base.h"
 #include "engine/row_order.h"
 #include "scan/scan.h"
 

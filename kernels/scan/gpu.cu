@@ -6,7 +6,7 @@
  * For a longer row, the lanes of a team take aligned vectors of 16 bytes in turn. In each turn, a
  * lane sums its own vector, the team scans those sums by shuffles, and the turn's total is carried
  * into the next. row_order.h gives the order of the arithmetic, which the CPU version repeats. */
-#include "base/types.h"
+#include "base/base.h"
 #include "engine/row_operation.cuh"
 #include "scan/scan.h"
 

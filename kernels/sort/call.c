@@ -1,5 +1,5 @@
-#include "base/pointee.h"
 #include "gate.h"
+#include "rows/rows.h"
 #include "sort/sort.h"
 
 um_status um_sort_rows_typed_(um_rows keys, const void *ids, um_stream stream, um_pointee_ in_array,

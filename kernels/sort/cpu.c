@@ -1,5 +1,5 @@
 #include "engine/cpu.h"
-#include "base/sizes.h"
+#include "base/base.h"
 #include "sort/sort.h"
 
 #include <stdatomic.h>

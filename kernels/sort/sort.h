@@ -2,7 +2,7 @@
 #ifndef UMNEST_KERNELS_SORT_SORT_H
 #define UMNEST_KERNELS_SORT_SORT_H
 
-#include "base/types.h"
+#include "base/base.h"
 
 #ifdef __cplusplus
 extern "C" {

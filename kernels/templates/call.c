@@ -1,6 +1,5 @@
 /* The call behind the templates of <umnest/rows.cuh>, whose kernels are compiled into the user's
  * program. They have no CPU version. */
-#include "base/types.h"
 #include "gate.h"
 
 #include <umnest/detail/row_plan.h>

@@ -1,6 +1,6 @@
 /* Transposes tile by tile, so that both sides stay in the cache. */
 #include "engine/cpu.h"
-#include "containers/storage.h"
+#include "rows/rows.h"
 #include "transpose/transpose.h"
 
 enum { TILE = 32 };

@@ -1,262 +1,338 @@
-/* Allocations: small ones in the slots of runs, large ones in spans of their own. */
-#include "arena/loans.h"
-#include "arena/runs.h"
-#include "base/bulk.h"
-#include "base/poison.h"
+/* What an arena adds to its allocator: the lock, which allocation owns which, and the words for a
+ * pointer that is refused. */
+#include "state.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-static bool has_link(umi_role role) {
-    return umi_link_of(role) != UMI_NO_LINK;
+um_arena *umi_arena_holding(const void *pointer) {
+    return umi_owner_at(pointer);
 }
 
-/* 0 if such an allocation needs a span of its own. */
-static size_t slot_bytes_for(size_t bytes, size_t alignment) {
-    return umi_room_for(bytes) <= UMI_SMALL_LIMIT && alignment <= UMI_PAGE
-               ? umi_slot_bytes_for(umi_round_up(umi_room_for(bytes), alignment))
+uint64_t umi_arena_generation(const um_arena *arena, const void *pointer) {
+    return arena && umi_owner_at(pointer) == arena && umi_side_of(arena) == UMI_ON_HOST
+               ? atomic_load_explicit(&arena->holdings.generation, memory_order_relaxed)
                : 0;
 }
 
-static umi_allocation allocation_in_slot(umi_span *run, uint32_t slot) {
-    return (umi_allocation){umi_slot_start(run, slot), umi_slot_state(run, slot), run->role,
-                            has_link(run->role) ? &run->links[slot] : NULL, run};
-}
-
-static umi_allocation allocation_in_span(umi_span *span) {
-    return (umi_allocation){span->start, span->used, span->role,
-                            has_link(span->role) ? &span->link : NULL, span};
-}
-
-/* What is special about an allocation that takes the place of a smaller one. */
-typedef struct growth {
-    size_t replaced; /* the smaller one's size */
-    size_t headroom; /* bytes to keep after a large allocation, for it to grow into */
-} growth;
-
-static um_status create(um_arena *arena, umi_role role, size_t bytes, size_t alignment,
-                        growth grown, umi_allocation *allocation) {
-    assert(role != UMI_FREE && !arena->on_device);
-    size_t slot_bytes = slot_bytes_for(bytes, alignment);
-    umi_span *span = NULL;
-    if (slot_bytes) {
-        uint32_t slot = 0;
-        UMI_TRY(umi_slot_create(arena, role, bytes, slot_bytes, &span, &slot));
-        *allocation = allocation_in_slot(span, slot);
-    } else {
-        UMI_TRY(umi_pages_take(arena, role, umi_room_for(bytes) + grown.headroom, alignment,
-                               grown.replaced, &span));
-        span->used = bytes;
-        arena->has_headroom |= grown.headroom > 0;
-        umi_count(arena, NULL, 1, 0, bytes);
-        *allocation = allocation_in_span(span);
-    }
-    assert((uintptr_t)allocation->start % alignment == 0);
-    if (allocation->link)
-        *allocation->link = NULL;
-    umi_unpoison(allocation->start, bytes);
+um_status umi_arena_lock_anywhere(um_arena *arena) {
+    UMI_TRY(umi_require_arena(arena));
+    pthread_mutex_lock(&arena->holdings.lock);
     return UM_OK;
 }
 
-um_status umi_allocation_create(um_arena *arena, umi_role role, size_t bytes, size_t alignment,
-                                umi_allocation *allocation) {
-    UMI_TRY(umi_bytes(bytes, 1, &bytes));
-    return create(arena, role, bytes, alignment, (growth){0}, allocation);
+um_status umi_arena_lock(um_arena *arena) {
+    UMI_TRY(umi_arena_lock_anywhere(arena));
+    um_status status = umi_require_host(arena);
+    if (status != UM_OK)
+        umi_arena_unlock(arena);
+    return status;
 }
+
+void umi_arena_unlock(um_arena *arena) {
+    pthread_mutex_unlock(&arena->holdings.lock);
+}
+
+/* Finding */
 
 bool umi_allocation_find(um_arena *arena, const void *pointer, umi_allocation *allocation) {
-    const umi_slab *slab = umi_slab_find(&arena->index, pointer);
-    umi_span *span = slab ? umi_span_at(slab, pointer) : NULL;
-    if (!span || span->role == UMI_FREE)
-        return false;
-    if (!span->slot_bytes) {
-        *allocation = allocation_in_span(span);
-        return true;
-    }
-    uint32_t slot = umi_slot_of(span, pointer);
-    if (slot >= span->slots)
-        return false;
-    *allocation = allocation_in_slot(span, slot);
-    return !(allocation->bytes & UMI_FREE_SLOT);
+    return umi_alloc_find(arena->holdings.allocator, pointer, allocation);
 }
 
-bool umi_allocation_resize(um_arena *arena, const umi_allocation *allocation, size_t bytes) {
-    umi_span *span = allocation->span;
-    if (span->slot_bytes) {
-        if (umi_room_for(bytes) > span->slot_bytes)
-            return false;
-        umi_slot_resize(arena, span, umi_slot_of(span, allocation->start), bytes);
-    } else {
-        /* An allocation that grows keeps its headroom, and one that cannot give pages back keeps
-         * them. */
-        size_t pages = umi_round_up(umi_room_for(bytes), UMI_PAGE);
-        if (pages > span->bytes || bytes < allocation->bytes)
-            umi_span_resize(arena, span, pages);
-        if (pages > span->bytes)
-            return false;
-        umi_count(arena, NULL, 0, allocation->bytes, bytes);
-        span->used = bytes;
-    }
-    size_t common = umi_min(bytes, allocation->bytes) / UMI_SLOT_UNIT * UMI_SLOT_UNIT;
-    umi_poison(allocation->start + common, allocation->bytes - common);
-    umi_unpoison(allocation->start + common, bytes - common);
-    return true;
+bool umi_allocation_at(um_arena *arena, const void *start, umi_role role,
+                       umi_allocation *allocation) {
+    return umi_allocation_find(arena, start, allocation) && allocation->start == start &&
+           allocation->role == role;
 }
 
-void umi_record_attach(um_arena *arena, void **link, umi_record *record) {
-    *link = record;
-    arena->stats.bookkeeping_bytes += record->bytes;
+um_status umi_allocation_require(um_arena *arena, const void *pointer, umi_allocation *allocation) {
+    if (umi_allocation_find(arena, pointer, allocation))
+        return UM_OK;
+    const um_arena *owner = umi_arena_holding(pointer);
+    if (owner == arena)
+        return UMI_FAIL(UM_ERROR_POINTER,
+                        "%p is not allocated in arena \"%s\": it was freed already; "
+                        "use an allocation only until it is freed",
+                        pointer, arena->home->name);
+    if (owner)
+        return UMI_FAIL(UM_ERROR_POINTER, "%p belongs to another arena, \"%s\"; pass that arena",
+                        pointer, owner->home->name);
+    return UMI_FAIL(UM_ERROR_POINTER,
+                    "%p did not come from arena \"%s\" or any other; pass a pointer "
+                    "that the arena returned",
+                    pointer, arena->home->name);
 }
 
-static void free_record(um_arena *arena, const umi_allocation *allocation) {
-    umi_record *record =
-        umi_link_of(allocation->role) == UMI_LINKS_RECORD ? *allocation->link : NULL;
-    if (!record)
-        return;
-    arena->stats.bookkeeping_bytes -= record->bytes;
-    if (record->free_memory)
-        record->free_memory(record);
-    free(record);
+/* The bytes, which may be none, must lie within those requested. */
+um_status umi_allocation_require_range(um_arena *arena, const void *pointer, size_t bytes,
+                                       umi_allocation *allocation) {
+    UMI_TRY(umi_allocation_require(arena, pointer, allocation));
+    size_t offset = (size_t)((const char *)pointer - allocation->start);
+    if (offset > allocation->bytes || bytes > allocation->bytes - offset)
+        return UMI_FAIL(UM_ERROR_POINTER,
+                        "%zu bytes from offset %zu leave an allocation of %zu; name a range inside "
+                        "one allocation",
+                        bytes, offset, allocation->bytes);
+    return UM_OK;
 }
 
-static void free_alone(um_arena *arena, const umi_allocation *allocation) {
-    umi_poison(allocation->start, allocation->bytes);
-    if (allocation->span->slot_bytes) {
-        umi_slot_free(arena, allocation->span, umi_slot_of(allocation->span, allocation->start));
-    } else {
-        umi_count(arena, NULL, -1, allocation->bytes, 0);
-        umi_span_release(arena, allocation->span);
-    }
+/* It must be the start of an allocation that the user may free. */
+um_status umi_allocation_require_own(um_arena *arena, const void *pointer,
+                                     umi_allocation *allocation) {
+    UMI_TRY(umi_allocation_require(arena, pointer, allocation));
+    if (umi_roles[allocation->role].how_to_free)
+        return UMI_FAIL(UM_ERROR_POINTER, "%p is in %s", pointer,
+                        umi_roles[allocation->role].how_to_free);
+    if (allocation->start != pointer)
+        return UMI_FAIL(UM_ERROR_POINTER,
+                        "%p is %td bytes inside an allocation; pass the pointer to its start",
+                        pointer, (const char *)pointer - allocation->start);
+    return UM_OK;
 }
 
-void umi_allocation_free(um_arena *arena, const umi_allocation *allocation) {
-    umi_allocation part;
-    if (umi_link_of(allocation->role) == UMI_LINKS_RECORD) {
-        umi_record *record = *allocation->link;
-        if (record && record->free_allocations)
-            record->free_allocations(arena, record);
-        free_record(arena, allocation);
-    } else if (umi_link_of(allocation->role) == UMI_LINKS_PART &&
-               umi_allocation_find(arena, *allocation->link, &part)) {
-        free_alone(arena, &part);
-    }
-    free_alone(arena, allocation);
+bool umi_arena_has_exports(const um_arena *arena) {
+    return arena->holdings.exports > 0;
 }
 
-void umi_allocation_free_at(um_arena *arena, const void *pointer, umi_role role) {
+um_status umi_require_unexported(um_arena *arena, const void *pointer) {
     umi_allocation allocation;
-    if (umi_allocation_find(arena, pointer, &allocation) && allocation.start == pointer &&
-        allocation.role == role)
-        umi_allocation_free(arena, &allocation);
+    if (umi_arena_has_exports(arena) && umi_allocation_find(arena, pointer, &allocation) &&
+        umi_alloc_is_busy(&allocation))
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "%p in arena \"%s\" is exported through DLPack or Arrow, so it cannot be "
+                        "freed or resized; release the export first",
+                        (void *)allocation.start, arena->home->name);
+    return UM_OK;
+}
+
+/* Making and resizing */
+
+um_status umi_allocation_create(um_arena *arena, umi_role role, size_t bytes, size_t alignment,
+                                umi_allocation *allocation) {
+    assert(umi_arena_is_on_host(arena));
+    return umi_alloc_take(arena->holdings.allocator, role, bytes, alignment, allocation);
+}
+
+um_status umi_allocation_resize(um_arena *arena, umi_allocation *allocation, size_t bytes,
+                                size_t alignment, size_t kept) {
+    assert(umi_arena_is_on_host(arena));
+    umi_allocation owner;
+    UMI_TRY(umi_require_unexported(arena, allocation->start));
+    UMI_TRY(umi_alloc_resize(arena->holdings.allocator, allocation, bytes, alignment, kept));
+    if (umi_roles[allocation->role].tag == UMI_TAG_OWNER &&
+        umi_allocation_find(arena, *allocation->tag, &owner))
+        *umi_part_of(&owner) = allocation->start;
+    return UM_OK;
 }
 
 um_status umi_trial_start(um_arena *arena, umi_role role, size_t bytes, size_t alignment,
                           umi_trial *trial) {
-    const size_t slab_bytes = arena->stats.slab_bytes;
-    trial->next_slab_bytes = arena->next_slab_bytes;
-    UMI_TRY(umi_allocation_create(arena, role, bytes, alignment, &trial->allocation));
-    trial->added_slab = arena->stats.slab_bytes != slab_bytes;
-    return UM_OK;
+    trial->before = umi_allocator_checkpoint(arena->holdings.allocator);
+    return umi_allocation_create(arena, role, bytes, alignment, &trial->allocation);
 }
 
 void umi_trial_undo(um_arena *arena, const umi_trial *trial) {
     umi_allocation_free(arena, &trial->allocation);
-    if (!trial->added_slab)
-        return;
-    umi_runs_release_empty(arena);
-    umi_errors_mute();
-    (void)umi_slabs_trim(arena);
-    umi_errors_unmute();
-    arena->next_slab_bytes = trial->next_slab_bytes;
+    umi_allocator_rewind(arena->holdings.allocator, &trial->before);
 }
 
-static um_status move(um_arena *arena, umi_allocation *allocation, size_t bytes, size_t alignment,
-                      size_t kept, size_t headroom) {
-    umi_allocation moved;
-    size_t slab_bytes = arena->stats.slab_bytes;
-    UMI_TRY(create(arena, allocation->role, bytes, alignment, (growth){allocation->bytes, headroom},
-                   &moved));
-    umi_copy(moved.start, allocation->start, umi_min(kept, umi_min(bytes, allocation->bytes)));
-    if (moved.link)
-        *moved.link = *allocation->link;
-    free_alone(arena, allocation);
-    *allocation = moved;
-    /* An allocation that has outgrown its slab will not be back. */
-    umi_errors_mute();
-    if (arena->stats.slab_bytes != slab_bytes)
-        (void)umi_slabs_trim(arena);
-    umi_errors_unmute();
+static um_status create_pair(um_arena *arena, umi_request *owner, umi_request *part) {
+    umi_trial first;
+    umi_allocation second;
+    UMI_TRY(umi_trial_start(arena, owner->role, owner->bytes, owner->alignment, &first));
+    um_status status =
+        umi_allocation_create(arena, part->role, part->bytes, part->alignment, &second);
+    if (status != UM_OK) {
+        umi_trial_undo(arena, &first);
+        return status;
+    }
+    owner->start = first.allocation.start;
+    *first.allocation.tag = part->start = second.start;
+    if (second.tag)
+        *second.tag = owner->start;
     return UM_OK;
 }
 
-/* A move that the caller can do without. */
-static bool try_to_move(um_arena *arena, umi_allocation *allocation, size_t bytes, size_t alignment,
-                        size_t kept, size_t headroom) {
+um_status umi_pair_create(um_arena *arena, umi_request *owner, umi_request *part) {
+    UMI_TRY(umi_arena_lock(arena));
+    um_status status = create_pair(arena, owner, part);
+    umi_arena_unlock(arena);
+    return status;
+}
+
+void umi_record_attach(um_arena *arena, void **tag, umi_record *record) {
+    *tag = record;
+    arena->holdings.record_bytes += record->bytes;
+}
+
+/* Containers whose structs were swapped */
+
+static void *first_member(const umi_allocation *container) {
+    void *pointer = NULL;
+    memcpy(&pointer, container->start, sizeof pointer);
+    return pointer;
+}
+
+static void lead_back(um_arena *arena, const umi_allocation *container) {
+    umi_allocation part;
+    if (umi_allocation_find(arena, *umi_part_of(container), &part))
+        *part.tag = container->start;
+}
+
+/* False if the struct points at no contents of this arena, or at those that their owner still
+ * points at, as after a copy in one direction. */
+static bool follow_swap(um_arena *arena, const umi_allocation *container) {
+    assert(umi_roles[container->role].is_container && umi_arena_is_on_host(arena));
+    const void *wanted = first_member(container);
+    if (wanted == *umi_part_of(container))
+        return true;
+    umi_allocation part, owner;
+    if (!umi_allocation_find(arena, wanted, &part) || part.start != wanted ||
+        umi_roles[part.role].tag != UMI_TAG_OWNER ||
+        !umi_allocation_at(arena, *part.tag, container->role, &owner) ||
+        first_member(&owner) == wanted)
+        return false;
+    /* If three or more were rotated, the other is put right when its own turn comes. */
+    void *given_up = *container->tag;
+    *container->tag = *owner.tag;
+    *owner.tag = given_up;
+    lead_back(arena, container);
+    lead_back(arena, &owner);
+    assert(*umi_part_of(container) == wanted);
+    return true;
+}
+
+um_status umi_container_settle(um_arena *arena, const umi_allocation *container) {
+    if (follow_swap(arena, container))
+        return UM_OK;
+    const um_arena *holder = umi_arena_holding(first_member(container));
+    if (holder && holder != arena)
+        return UMI_FAIL(UM_ERROR_POINTER,
+                        "%p has its contents in another arena, \"%s\"; swap the structs back, and "
+                        "between arenas swap the pointers to them",
+                        (void *)container->start, holder->home->name);
+    return UMI_FAIL(UM_ERROR_POINTER,
+                    "%p points at contents that it does not own; the structs of two containers may "
+                    "be swapped, but not copied or overwritten",
+                    (void *)container->start);
+}
+
+static bool is_consulted_on_device(umi_role role) {
+    return role == UMI_MAP || role == UMI_HEAP;
+}
+
+static um_status settle_if_possible(void *arena, const umi_allocation *container) {
+    (void)follow_swap(arena, container);
+    return UM_OK;
+}
+
+void umi_containers_settle(um_arena *arena) {
+    (void)umi_alloc_each(arena->holdings.allocator, is_consulted_on_device, settle_if_possible,
+                         arena);
+}
+
+/* Freeing */
+
+static bool has_record(umi_role role) {
+    return umi_roles[role].tag == UMI_TAG_RECORD;
+}
+
+static umi_record *record_of(const umi_allocation *allocation) {
+    return has_record(allocation->role) ? *allocation->tag : NULL;
+}
+
+static bool find_part(um_arena *arena, const umi_allocation *owner, umi_allocation *part) {
+    return (record_of(owner) || umi_roles[owner->role].tag == UMI_TAG_PART) &&
+           umi_allocation_find(arena, *umi_part_of(owner), part);
+}
+
+static um_status free_record(void *arena, const umi_allocation *allocation) {
+    umi_record *record = record_of(allocation);
+    if (!record)
+        return UM_OK;
+    ((um_arena *)arena)->holdings.record_bytes -= record->bytes;
+    if (record->free_memory)
+        record->free_memory(record);
+    free(record);
+    return UM_OK;
+}
+
+void umi_allocation_free(um_arena *arena, const umi_allocation *allocation) {
+    const umi_record *record = record_of(allocation);
+    umi_allocation part;
+    if (record && record->free_allocations)
+        record->free_allocations(arena, allocation);
+    if (find_part(arena, allocation, &part))
+        umi_alloc_release(arena->holdings.allocator, &part);
+    (void)free_record(arena, allocation);
+    /* Calls that take no lock, such as a push or um_map_find, then see that it is gone. */
+    if (umi_roles[allocation->role].is_container)
+        memset(allocation->start, 0, allocation->bytes);
+    umi_alloc_release(arena->holdings.allocator, allocation);
+}
+
+void umi_allocation_free_at(um_arena *arena, const void *start, umi_role role) {
+    umi_allocation allocation;
+    if (umi_allocation_at(arena, start, role, &allocation))
+        umi_allocation_free(arena, &allocation);
+}
+
+um_status umi_free_pointer(um_arena *arena, void *pointer) {
+    umi_allocation allocation, part;
+    UMI_TRY(umi_allocation_require_own(arena, pointer, &allocation));
+    if (umi_roles[allocation.role].is_container)
+        UMI_TRY(umi_container_settle(arena, &allocation));
+    if (umi_arena_has_exports(arena)) {
+        const umi_record *record = record_of(&allocation);
+        UMI_TRY(umi_require_unexported(arena, pointer));
+        if (find_part(arena, &allocation, &part))
+            UMI_TRY(umi_require_unexported(arena, part.start));
+        if (record && record->require_unexported)
+            UMI_TRY(record->require_unexported(arena, &allocation));
+    }
+    umi_allocation_free(arena, &allocation);
+    return UM_OK;
+}
+
+void umi_late_frees_run(um_arena *arena) {
+    umi_holdings *holdings = &arena->holdings;
     umi_errors_mute();
-    um_status status = move(arena, allocation, bytes, alignment, kept, headroom);
+    while (holdings->late_frees.count)
+        (void)umi_free_pointer(arena, holdings->late_frees.items[--holdings->late_frees.count]);
     umi_errors_unmute();
-    return status == UM_OK;
-}
-
-/* Whether a shrunk allocation would need half of its room or less elsewhere. */
-static bool wastes_its_room(const umi_allocation *allocation, size_t bytes, size_t alignment) {
-    size_t slot_bytes = slot_bytes_for(bytes, alignment);
-    size_t room = allocation->span->slot_bytes ? allocation->span->slot_bytes : UMI_PAGE;
-    return bytes < allocation->bytes && slot_bytes && 2 * slot_bytes <= room;
-}
-
-/* Whether the remnant of an allocation would keep a slab from serving the next such allocation, as
- * when a program reads each file into one huge buffer and shrinks that to fit. */
-static bool would_pin_its_slab(const umi_allocation *allocation, size_t bytes) {
-    const size_t remnant_share = 8; /* copying more costs too much for what it saves */
-    return allocation->bytes > allocation->span->slab->backing.bytes / 2 &&
-           bytes <= allocation->bytes / remnant_share;
-}
-
-um_status umi_allocation_reallocate(um_arena *arena, umi_allocation *allocation, size_t bytes,
-                                    size_t alignment, size_t kept) {
-    UMI_TRY(umi_bytes(bytes, 1, &bytes));
-    UMI_TRY(umi_require_unlent(arena, allocation->start));
-    if ((wastes_its_room(allocation, bytes, alignment) || would_pin_its_slab(allocation, bytes)) &&
-        try_to_move(arena, allocation, bytes, alignment, kept, 0))
-        return UM_OK;
-    if (umi_allocation_resize(arena, allocation, bytes)) {
-        allocation->bytes = bytes;
-        return UM_OK;
-    }
-    /* A large allocation moves to room for half as much again, so growth in small steps takes
-     * linear time. Where memory is short it takes less, while that is still worth having. */
-    size_t wanted =
-        slot_bytes_for(bytes, alignment) ? 0 : allocation->bytes + allocation->bytes / 2;
-    for (size_t headroom = wanted - umi_min(wanted, bytes); headroom > bytes / 64; headroom /= 4)
-        if (try_to_move(arena, allocation, bytes, alignment, kept, headroom))
-            return UM_OK;
-    return move(arena, allocation, bytes, alignment, kept, 0);
-}
-
-static umi_span *clear_span(um_arena *arena, umi_span *span) {
-    umi_poison(span->start, span->bytes);
-    if (!span->slot_bytes) {
-        umi_allocation allocation = allocation_in_span(span);
-        free_record(arena, &allocation);
-        return umi_span_release(arena, span);
-    }
-    for (uint32_t slot = 0; umi_link_of(span->role) == UMI_LINKS_RECORD && slot < span->slots;
-         slot++) {
-        umi_allocation allocation = allocation_in_slot(span, slot);
-        if (!(allocation.bytes & UMI_FREE_SLOT))
-            free_record(arena, &allocation);
-    }
-    return umi_run_release(arena, span);
 }
 
 void umi_allocations_clear(um_arena *arena) {
-    umi_known_clear(arena);
-    umi_lanes_pause(arena);
-    umi_lanes_report(arena);
-    for (size_t i = 0; i < arena->index.count; i++)
-        for (umi_span *span = arena->index.slabs[i]->owners[0]; span; span = umi_span_after(span))
-            if (span->role != UMI_FREE)
-                span = clear_span(arena, span);
-    arena->stats.allocations = arena->stats.live_bytes = arena->late_frees.count = 0;
-    umi_lanes_resume(arena);
+    static _Atomic uint64_t generations;
+    umi_holdings *holdings = &arena->holdings;
+    assert(holdings->exports == 0);
+    (void)umi_alloc_each(holdings->allocator, has_record, free_record, arena);
+    umi_allocator_clear(holdings->allocator);
+    assert(holdings->record_bytes == 0);
+    holdings->late_frees.count = 0;
+    holdings->generation = ++generations;
+}
+
+/* Verifying */
+
+static bool has_kin(umi_role role) {
+    return umi_roles[role].tag == UMI_TAG_OWNER || umi_roles[role].tag == UMI_TAG_PART;
+}
+
+static um_status verify_tag(void *arena, const umi_allocation *allocation) {
+    umi_allocation other;
+    UMI_RULE(umi_allocation_find(arena, *allocation->tag, &other) &&
+             other.start == *allocation->tag);
+    if (umi_roles[allocation->role].tag == UMI_TAG_OWNER)
+        UMI_RULE(other.tag && *umi_part_of(&other) == allocation->start);
+    return UM_OK;
+}
+
+um_status umi_arena_verify(um_arena *arena) {
+    UMI_TRY(umi_arena_lock_anywhere(arena));
+    um_status status = umi_allocator_verify(arena->holdings.allocator);
+    if (status == UM_OK)
+        status = umi_alloc_each(arena->holdings.allocator, has_kin, verify_tag, arena);
+    umi_arena_unlock(arena);
+    return status;
 }

@@ -1,96 +1,219 @@
-/* What the layers above ask of an arena. */
-#ifndef UMNEST_SRC_ARENA_H
-#define UMNEST_SRC_ARENA_H
+/* Who may touch an arena's memory, and when. An arena has two locks for that.
+ *
+ * A *use* keeps arenas on their side while a library call reads, writes or launches on them. Any
+ * number of threads may use an arena at once, and a move waits for them.
+ *
+ * The *allocation lock* guards the bookkeeping. An arena also stays on the host while it is held.
+ * Begin a use before taking that lock, never under it. */
+#ifndef UMNEST_ARENA_ARENA_H
+#define UMNEST_ARENA_ARENA_H
 
-#include "arena/holds.h"
-#include "arena/roles.h"
-#include "base/sizes.h"
+#include "alloc/alloc.h"
 
-#include <umnest/hints.h>
-
-/* Host-side state of an allocation. Each is one malloc, and the arena frees it with the
- * allocation. */
-typedef struct umi_record {
-    void (*free_allocations)(um_arena *arena,
-                             struct umi_record *record); /* the others that it owns */
-    um_status (*require_unlent)(um_arena *arena, struct umi_record *record); /* of those others */
-    void (*free_memory)(struct umi_record *record); /* host memory that it owns */
-    size_t bytes; /* of host memory, if enough to count in the statistics */
-    void *part;   /* an allocation that it owns and that links back to it, or NULL */
-} umi_record;
-
-/* Gives an allocation its record. Needs the lock. */
-void umi_record_attach(um_arena *arena, void **link, umi_record *record);
-
-typedef struct umi_allocation {
-    char *start;
-    size_t bytes; /* as requested */
-    umi_role role;
-    void **link; /* NULL for a role without one */
-    struct umi_span *span;
-} umi_allocation;
-
-/* Takes the lock, unless the arena is NULL or on the device. */
-um_status umi_arena_lock(um_arena *arena);
-/* The same, for work that touches no slab. */
-um_status umi_arena_lock_anywhere(um_arena *arena);
-void umi_arena_unlock(um_arena *arena);
-
-/* The same test as umi_arena_lock, without the lock. */
-um_status umi_arena_on_host(const um_arena *arena);
+#include <umnest/arena.h>
 
 /* The arena with a slab that holds this address, or NULL. It takes no lock. */
-um_arena *umi_arena_holding(const void *pointer);
+UMI_SHARED um_arena *umi_arena_holding(const void *pointer);
 
+/* NULL has a name too. */
 UMI_SHARED const char *umi_arena_name(const um_arena *arena);
+UMI_SHARED um_direction umi_arena_direction(const um_arena *arena);
 
-/* um_to_device, telling whether the arena was on the host. Once its data is known to have arrived,
- * this makes no CUDA call. */
-UMI_SHARED um_status umi_arena_send(um_arena *arena, um_stream stream, bool *moved);
+/* The answer lasts while the caller has a use or the lock. */
+UMI_SHARED bool umi_arena_is_on_host(const um_arena *arena);
+
+/* A number that no other arena has had, and that changes at a reset. It is 0 unless the arena is on
+ * the host and `pointer` lies in one of its slabs, so that the host can read there. The arena may
+ * be NULL. It takes no lock. */
+uint64_t umi_arena_generation(const um_arena *arena, const void *pointer);
 
 /* While an arena is pinned, a reset is refused, and um_arena_destroy leaves the work to the last
  * unpinning. Pinning needs the lock; unpinning must not have it. */
 void umi_arena_pin(um_arena *arena);
 void umi_arena_unpin(um_arena *arena);
 
-/* These need the lock. */
+/* Uses */
+
+typedef enum umi_need {
+    UMI_NEED_HOST,     /* to read and write it: an arena that is on the device is refused */
+    UMI_NEED_READABLE, /* to read it: one on the device is shown, which costs a round trip */
+    UMI_NEED_A_SIDE,   /* for um_read or um_write, or to act on either side */
+    UMI_NEED_NOTHING   /* only that it stays as it is */
+} umi_need;
+
+/* One arena in a use. Its members are this folder's own. */
+typedef struct umi_hold {
+    um_arena *arena;
+    struct umi_side_lock *lock; /* NULL while it is let go */
+    struct umi_hold *earlier;   /* among all that the thread has */
+    struct umi_hold *next;      /* in its use */
+    bool sent;                  /* by this use */
+} umi_hold;
+
+/* One call's use of any number of arenas. It starts zeroed on the caller's stack, and the same
+ * thread ends it, after a failure too. Uses nest, and may end in any order. */
+typedef struct umi_use {
+    umi_hold *holds, *latest;
+    size_t count;
+    umi_hold first[4];
+    /* The latest answer of umi_use_room, since most rows lie near the row before. */
+    uintptr_t live_start, live_end;
+} umi_use;
+
+/* Fails if the arena is NULL, or cannot meet the need. */
+UMI_SHARED um_status umi_use_arena(umi_use *use, um_arena *arena, umi_need need);
+
+/* The same for the arena that `pointer` lies in. Other memory needs no use, and gets UM_OK. */
+UMI_SHARED um_status umi_use_owner(umi_use *use, const void *pointer, umi_need need);
+
+/* The same, and gives the bytes from `pointer` to its allocation's end, or SIZE_MAX outside arenas.
+ * It fails for memory that is freed too. The message completes "... is ". */
+um_status umi_use_room(umi_use *use, const void *pointer, umi_need need, size_t *room);
+
+/* Fails, naming the argument, unless the host may use these bytes until the use ends. Memory
+ * outside arenas cannot be measured without starting CUDA, and is taken on trust. */
+um_status umi_use_bytes(umi_use *use, const void *pointer, size_t bytes, const char *name);
+
+/* um_to_device for every arena of the use, which then stay on the device until it ends. For one
+ * whose data is known to have arrived, this makes no CUDA call. */
+UMI_SHARED um_status umi_use_send(umi_use *use, um_stream stream);
+
+/* Ends the use, and brings back the arenas that it sent. */
+UMI_SHARED void umi_use_undo(umi_use *use, um_stream stream);
+
+/* Returns `status`, unless an arena that was shown cannot be put back, which matters more. */
+UMI_SHARED um_status umi_use_end(umi_use *use, um_status status);
+
+/* What any address is, without reading through it */
+
+typedef enum umi_where {
+    UMI_IN_ARENA,
+    UMI_IN_SHARED, /* managed or pinned memory from elsewhere */
+    UMI_IN_DEVICE,
+    /* No kernel can use these. */
+    UMI_IN_FREED,
+    UMI_IN_PADDING,
+    UMI_IN_HOST,
+    UMI_IN_NOTHING
+} umi_where;
+
+typedef struct umi_location {
+    umi_where where;
+    um_arena *arena;
+    int device;       /* whose memory it is; -1 for a host arena and for ordinary memory */
+    bool device_only; /* other GPUs cannot reach it */
+    size_t room;      /* bytes from the address to its allocation's end; SIZE_MAX if unknown */
+    umi_role role;
+    void *tag;
+} umi_location;
+
+/* Takes the lock. */
+UMI_SHARED um_status umi_locate(const void *pointer, umi_location *location);
+
+/* Completes "... is " for memory that no kernel can use, with the cure; NULL for the rest. */
+UMI_SHARED const char *umi_location_fault(const umi_location *location);
+
+/* Allocations. The calls after these three need the lock. */
+
+/* Fails if the arena is NULL or on the device. */
+um_status umi_arena_lock(um_arena *arena);
+/* Fails only if it is NULL. For work that touches no slab. */
+um_status umi_arena_lock_anywhere(um_arena *arena);
+void umi_arena_unlock(um_arena *arena);
+
 um_status umi_allocation_create(um_arena *arena, umi_role role, size_t bytes, size_t alignment,
                                 umi_allocation *allocation);
-/* The live allocation whose room holds `pointer`; the pointer may lie past the bytes requested. */
+/* The live allocation whose room holds `pointer`, which may lie past the bytes requested. */
 bool umi_allocation_find(um_arena *arena, const void *pointer, umi_allocation *allocation);
-/* The same, with a message that says what the pointer is instead. */
+/* The same, if it starts there and has this role. */
+bool umi_allocation_at(um_arena *arena, const void *start, umi_role role,
+                       umi_allocation *allocation);
+/* umi_allocation_find, with a message that says what the pointer is instead. */
 um_status umi_allocation_require(um_arena *arena, const void *pointer, umi_allocation *allocation);
-/* The same, and the bytes, which may be none, must lie within those requested. */
-um_status umi_allocation_require_range(um_arena *arena, const void *pointer, size_t bytes,
-                                       umi_allocation *allocation);
-/* False if the allocation would have to move. */
-bool umi_allocation_resize(um_arena *arena, const umi_allocation *allocation, size_t bytes);
-/* Resizes an allocation where it is if it can, and otherwise moves its first `kept` bytes and its
- * link to a new one, which *allocation then describes. A failure changes nothing. */
-um_status umi_allocation_reallocate(um_arena *arena, umi_allocation *allocation, size_t bytes,
-                                    size_t alignment, size_t kept);
-/* Frees an allocation with all that it owns. Never fails, and makes no CUDA call. */
+/* umi_alloc_resize, unless the allocation is exported. Its owner, if it has one, follows it. */
+um_status umi_allocation_resize(um_arena *arena, umi_allocation *allocation, size_t bytes,
+                                size_t alignment, size_t kept);
+/* Frees an allocation with all that it owns, none of which may be exported. */
 void umi_allocation_free(um_arena *arena, const umi_allocation *allocation);
-/* Frees the allocation of this role that starts at `pointer`, if there is one. */
-void umi_allocation_free_at(um_arena *arena, const void *pointer, umi_role role);
+/* The same for what umi_allocation_at finds, if anything. */
+void umi_allocation_free_at(um_arena *arena, const void *start, umi_role role);
 
-/* A new allocation that may yet be given up. Both calls need the lock. */
+/* A new allocation that may yet be given up, with the slab that was added for it. */
 typedef struct umi_trial {
     umi_allocation allocation;
-    bool added_slab;
-    size_t next_slab_bytes; /* from before */
+    umi_checkpoint before;
 } umi_trial;
 um_status umi_trial_start(um_arena *arena, umi_role role, size_t bytes, size_t alignment,
                           umi_trial *trial);
-/* Frees the allocation, and the slab that was added for it. */
 void umi_trial_undo(um_arena *arena, const umi_trial *trial);
 
-/* Makes an allocation that owns a second one, both or neither. Takes the lock itself. */
+/* Makes an allocation that owns a second one, both or neither. It takes the lock itself. */
 typedef struct umi_request {
     umi_role role;
     size_t bytes, alignment;
     void *start; /* the result */
 } umi_request;
 um_status umi_pair_create(um_arena *arena, umi_request *owner, umi_request *part);
+
+/* The start of the host-side state of an allocation whose tag is a record. Each is one malloc,
+ * which the arena frees with the allocation. Any entry may be NULL. */
+typedef struct umi_record {
+    /* These two act on the allocations that it owns besides `part`. A reset calls neither. */
+    void (*free_allocations)(um_arena *arena, const umi_allocation *own);
+    um_status (*require_unexported)(um_arena *arena, const umi_allocation *own);
+    void (*free_memory)(struct umi_record *record); /* host memory that it owns */
+    size_t bytes; /* of host memory, if enough to count in the statistics */
+    void *part;   /* an allocation that it owns, and whose tag leads back */
+} umi_record;
+
+void umi_record_attach(um_arena *arena, void **tag, umi_record *record);
+
+/* Where the arena keeps the address of the part that an allocation owns. */
+static inline void **umi_part_of(const umi_allocation *owner) {
+    return umi_roles[owner->role].tag == UMI_TAG_RECORD ? &((umi_record *)*owner->tag)->part
+                                                        : owner->tag;
+}
+
+/* A container's struct is public, and programs swap two of them to trade contents. Its first member
+ * points at its part, so a swap shows, and this call swaps the tags to match. It fails if the
+ * struct points at contents that are not to be had. The arena must be on the host. */
+um_status umi_container_settle(um_arena *arena, const umi_allocation *container);
+
+/* Fails if the allocation at `pointer`, if there is one, is exported. */
+um_status umi_require_unexported(um_arena *arena, const void *pointer);
+bool umi_arena_has_exports(const um_arena *arena);
+
+/* Exports, through DLPack or Arrow, pin an allocation and keep its arena on its side. Neither call
+ * may have the lock. The first needs a use with a side, and on the device waits for the arena's
+ * arrival. The bytes must lie in one live allocation. The second may come from any thread, and
+ * may finish an um_arena_destroy. */
+um_status umi_export_begin(um_arena *arena, const void *pointer, size_t bytes);
+void umi_export_end(um_arena *arena, const void *pointer);
+
+/* Prefetches, inside a use. The first lists a range of one allocation, and takes the lock. The
+ * second starts them if `status` is UM_OK, and frees the list. */
+um_status umi_prefetch_add(um_arena *arena, umi_ranges *ranges, const void *pointer, size_t bytes);
+um_status umi_prefetch_finish(um_arena *arena, um_status status, umi_ranges *ranges, um_place place,
+                              um_stream stream);
+
+/* Strict mode */
+
+/* As UMNEST_STRICT was when an arena was last created, or at the first call if none has been. */
+UMI_SHARED bool umi_strict(void);
+
+/* Between these two, CPU kernels can reach every host arena that is on the device. Threads may
+ * overlap. Without strict mode they do nothing. */
+UMI_SHARED void umi_strict_admit(void);
+UMI_SHARED void umi_strict_dismiss(void);
+
+/* How um_arena_trim reaches the scratch that the kernels library keeps. It is called with the
+ * device current, after its work has ended. NULL withdraws it, and waits for a call of it to end,
+ * so the library can then be unloaded. */
+typedef um_status umi_scratch_release(int device);
+UMI_SHARED void umi_set_scratch_release(umi_scratch_release *release);
+
+/* For tests: walks all of an arena's bookkeeping, on either side, and names the first rule that it
+ * breaks. */
+UMI_SHARED um_status umi_arena_verify(um_arena *arena);
 
 #endif

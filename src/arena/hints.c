@@ -1,136 +1,113 @@
-/* The user's hints: which can be honoured, and advice. */
-#include "arena/runs.h"
-#include "base/trace.h"
-#include "topology/placement.h"
+/* The public hints: finds the ranges that they name, and hands those to the arena's memory. */
+#include "state.h"
 
-static const um_place on_host = {UM_PLACE_HOST, 0};
-
-void umi_hint_ignored(um_arena *arena, const char *why) {
-    arena->stats.ignored_hints++;
-    arena->stats.why_ignored = why;
-}
-
-static um_status obstacle(const um_arena *arena, um_place place, const char **why) {
-    *why = "only managed memory takes hints";
-    return arena->kind->hint_obstacle ? arena->kind->hint_obstacle(&arena->home, place, why)
-                                      : UM_OK;
-}
-
-static um_status check_place(const um_arena *arena, um_place place) {
-    int count = UMI_ACCESSOR_BITS - 1;
-    const char *why_none = NULL;
-    if ((unsigned)place.kind > UM_PLACE_NUMA)
-        return UMI_FAIL(UM_ERROR_ARGUMENT, "%d is not a um_place_kind", (int)place.kind);
-    if (place.kind == UM_PLACE_GPU && arena->home.device >= 0)
-        UMI_TRY(umi_gpu_count(&count, &why_none));
-    if (place.kind == UM_PLACE_GPU &&
-        (place.id < 0 || place.id >= count || place.id >= UMI_ACCESSOR_BITS - 1))
-        return UMI_FAIL(UM_ERROR_ARGUMENT, "there is no CUDA device %d; umnest-info lists them",
-                        place.id);
-    if (place.kind == UM_PLACE_NUMA && !umi_numa_node_usable(place.id))
-        return UMI_FAIL(
-            UM_ERROR_ARGUMENT,
-            "NUMA node %d is absent, not allowed or without memory; umnest-info lists the nodes",
-            place.id);
-    return UM_OK;
-}
-
-um_status umi_hint_admit(um_arena *arena, um_place *place, bool *honoured) {
-    UMI_TRY(check_place(arena, *place));
-    if (place->kind == UM_PLACE_DEFAULT)
-        *place = um_at(UM_PLACE_GPU, arena->home.device);
-    const char *why = NULL;
-    UMI_TRY(obstacle(arena, *place, &why));
-    if (why)
-        umi_hint_ignored(arena, why);
-    *honoured = !why;
-    return UM_OK;
-}
-
-um_status umi_hint_range(um_arena *arena, const void *pointer, size_t bytes,
-                         umi_allocation *allocation, umi_range *range) {
-    UMI_TRY(umi_allocation_require(arena, pointer, allocation));
-    if (umi_allocation_require_range(arena, pointer, bytes, allocation) != UM_OK)
+static um_status find_range(um_arena *arena, const void *pointer, size_t bytes, umi_range *range) {
+    umi_allocation allocation;
+    UMI_TRY(umi_allocation_require(arena, pointer, &allocation));
+    if (umi_allocation_require_range(arena, pointer, bytes, &allocation) != UM_OK)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "%s", um_error());
-    *range = (umi_range){&allocation->span->slab->backing, (char *)pointer, bytes};
+    *range = (umi_range){allocation.backing, (char *)pointer, bytes};
     return UM_OK;
 }
 
-static uint64_t accessor_bit(um_advice advice, um_place place) {
-    return advice != UM_ADVICE_ACCESSED_BY
-               ? 0
-               : UINT64_C(1) << (place.kind == UM_PLACE_GPU ? place.id + 1 : 0);
-}
-
-static um_status advise_arena(um_arena *arena, um_advice advice, bool set, um_place place) {
-    for (size_t i = 0; i < arena->index.count; i++) {
-        umi_backing *backing = &arena->index.slabs[i]->backing;
-        umi_range range = {backing, backing->base, backing->bytes};
-        UMI_TRY(arena->kind->advise(&range, advice, set, place));
-    }
-    uint64_t accessor = accessor_bit(advice, place);
-    arena->advice.accessors =
-        set ? arena->advice.accessors | accessor : arena->advice.accessors & ~accessor;
-    if (advice == UM_ADVICE_READ_MOSTLY)
-        arena->advice.read_mostly = arena->moves_advise = set;
-    if (advice == UM_ADVICE_PREFERRED_LOCATION)
-        arena->advice.preferred = set ? place : um_at(UM_PLACE_DEFAULT, 0);
-    return UM_OK;
-}
-
-static um_status advise(um_arena *arena, const void *pointer, size_t bytes, um_advice advice,
-                        bool set, um_place place) {
-    if (advice < UM_ADVICE_READ_MOSTLY || advice > UM_ADVICE_ACCESSED_BY)
-        return UMI_FAIL(UM_ERROR_ARGUMENT, "%d is not a um_advice", (int)advice);
-    if (advice == UM_ADVICE_ACCESSED_BY && place.kind == UM_PLACE_NUMA)
-        return UMI_FAIL(UM_ERROR_ARGUMENT,
-                        "accessed-by cannot name a NUMA node; use UM_PLACE_HOST");
+static um_status advise_locked(um_arena *arena, const void *pointer, size_t bytes, um_advice advice,
+                               bool set, um_place place) {
+    umi_range range;
+    umi_gpu_scope scope;
     if (!pointer && bytes)
         return UMI_FAIL(
             UM_ERROR_ARGUMENT,
             "the pointer is NULL but the size is not; pass NULL and 0 for the whole arena");
-    if (advice == UM_ADVICE_READ_MOSTLY || (advice == UM_ADVICE_PREFERRED_LOCATION && !set))
-        place = on_host;
-    umi_allocation allocation;
-    umi_range range;
-    bool honoured = false;
     if (pointer)
-        UMI_TRY(umi_hint_range(arena, pointer, bytes, &allocation, &range));
-    UMI_TRY(umi_hint_admit(arena, &place, &honoured));
-    if (!honoured || (pointer && bytes == 0))
-        return UM_OK;
-    if (!pointer)
-        return advise_arena(arena, advice, set, place);
-    umi_lane_lock(allocation.span->lane);
-    allocation.span->advised = arena->has_range_advice = true;
-    umi_lane_unlock(allocation.span->lane);
-    allocation.span->read_mostly_chosen |= advice == UM_ADVICE_READ_MOSTLY;
-    arena->range_accessors |= accessor_bit(advice, place);
-    return arena->kind->advise(&range, advice, set, place);
+        UMI_TRY(find_range(arena, pointer, bytes, &range));
+    UMI_TRY(umi_gpu_open(arena->home->device, &scope));
+    um_status status =
+        umi_memory_advise(arena->memory, pointer ? &range : NULL, advice, set, place);
+    umi_gpu_close(&scope);
+    return status;
 }
 
-static um_status advise_traced(um_arena *arena, const void *pointer, size_t bytes, um_advice advice,
-                               bool set, um_place place) {
-    UMI_TRY(umi_arena_lock_anywhere(arena));
-    umi_trace_begin(set ? "advise" : "unadvise", arena->name,
-                    pointer ? bytes : arena->stats.slab_bytes);
-    umi_gpu_scope scope;
-    um_status status = umi_gpu_open(arena->home.device, &scope);
+/* The use keeps away moves, which give advice without the lock. */
+static um_status advise(um_arena *arena, const void *pointer, size_t bytes, um_advice advice,
+                        bool set, um_place place) {
+    umi_use use = {0};
+    um_arena_stats stats = {0};
+    um_status status = umi_use_arena(&use, arena, UMI_NEED_NOTHING);
     if (status == UM_OK) {
-        status = advise(arena, pointer, bytes, advice, set, place);
-        umi_gpu_close(&scope);
+        pthread_mutex_lock(&arena->holdings.lock);
+        umi_allocator_report(arena->holdings.allocator, &stats);
+        umi_trace_begin(set ? "advise" : "unadvise", arena->home->name,
+                        pointer ? bytes : stats.slab_bytes);
+        status = advise_locked(arena, pointer, bytes, advice, set, place);
+        umi_trace_end();
+        umi_arena_unlock(arena);
     }
-    umi_trace_end();
-    umi_arena_unlock(arena);
-    return status;
+    return umi_use_end(&use, status);
 }
 
 um_status um_advise(um_arena *arena, const void *pointer, size_t bytes, um_advice advice,
                     um_place place) {
-    return advise_traced(arena, pointer, bytes, advice, true, place);
+    return advise(arena, pointer, bytes, advice, true, place);
 }
 
 um_status um_unadvise(um_arena *arena, const void *pointer, size_t bytes, um_advice advice,
                       um_place place) {
-    return advise_traced(arena, pointer, bytes, advice, false, place);
+    return advise(arena, pointer, bytes, advice, false, place);
+}
+
+um_status umi_prefetch_add(um_arena *arena, umi_ranges *ranges, const void *pointer, size_t bytes) {
+    umi_range range;
+    if (bytes == 0)
+        return UM_OK;
+    UMI_TRY(umi_arena_lock_anywhere(arena));
+    um_status status = find_range(arena, pointer, bytes, &range);
+    umi_arena_unlock(arena);
+    return status == UM_OK ? umi_ranges_add(ranges, range, UMI_PAGE) : status;
+}
+
+/* The driver may keep this thread a while, so the lock is not held. */
+um_status umi_prefetch_finish(um_arena *arena, um_status status, umi_ranges *ranges, um_place place,
+                              um_stream stream) {
+    umi_gpu_scope scope = {0};
+    umi_trace_begin("prefetch", umi_arena_name(arena), umi_ranges_bytes(ranges));
+    if (status == UM_OK && (status = umi_gpu_open(arena->home->device, &scope)) == UM_OK)
+        status = umi_memory_prefetch(arena->memory, ranges, place, stream);
+    umi_gpu_close(&scope);
+    umi_trace_end();
+    UMI_FREE_ITEMS(ranges, items);
+    return status;
+}
+
+static um_status find_clone(um_arena *arena, const void **start, size_t *bytes) {
+    umi_allocation allocation;
+    UMI_TRY(umi_arena_lock_anywhere(arena));
+    um_status status = umi_allocation_require(arena, *start, &allocation);
+    umi_arena_unlock(arena);
+    UMI_TRY(status);
+    if (allocation.role != UMI_CLONE)
+        return UMI_FAIL(UM_ERROR_POINTER, "%p is not a clone; pass what um_clone returned", *start);
+    *start = allocation.start;
+    *bytes = allocation.bytes;
+    return UM_OK;
+}
+
+static um_status prefetch(um_arena *arena, const void *pointer, size_t bytes, bool is_clone,
+                          um_place place, um_stream stream) {
+    umi_use use = {0};
+    umi_ranges ranges = {0};
+    um_status status = umi_use_arena(&use, arena, UMI_NEED_NOTHING);
+    if (status == UM_OK && is_clone)
+        status = find_clone(arena, &pointer, &bytes);
+    if (status == UM_OK)
+        status = umi_prefetch_add(arena, &ranges, pointer, bytes);
+    return umi_use_end(&use, umi_prefetch_finish(arena, status, &ranges, place, stream));
+}
+
+um_status um_prefetch(um_arena *arena, const void *pointer, size_t bytes, um_place place,
+                      um_stream stream) {
+    return prefetch(arena, pointer, bytes, false, place, stream);
+}
+
+um_status um_prefetch_clone(um_arena *arena, const void *clone, um_place place, um_stream stream) {
+    return prefetch(arena, clone, 0, true, place, stream);
 }

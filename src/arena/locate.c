@@ -1,6 +1,5 @@
-#include "arena/locate.h"
-
-#include "arena/state.h"
+/* Tells what any address is, without reading through it. */
+#include "state.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -9,21 +8,18 @@
 static void locate_in_arena(um_arena *arena, const void *pointer, umi_location *location) {
     *location = (umi_location){.where = UMI_IN_FREED,
                                .arena = arena,
-                               .device = arena->home.device,
-                               .device_only = arena->kind->has_two_copies,
-                               .input_only = arena->direction == UM_DIRECTION_INPUT,
-                               .awaits_zeroing =
-                                   arena->direction == UM_DIRECTION_OUTPUT && !arena->on_device};
+                               .device = arena->home->device,
+                               .device_only = arena->home->one_processor};
     umi_allocation allocation;
-    pthread_mutex_lock(&arena->lock);
+    pthread_mutex_lock(&arena->holdings.lock);
     if (umi_allocation_find(arena, pointer, &allocation)) {
         size_t offset = (size_t)((const char *)pointer - allocation.start);
         location->where = offset <= allocation.bytes ? UMI_IN_ARENA : UMI_IN_PADDING;
         location->room = allocation.bytes - umi_min(offset, allocation.bytes);
         location->role = allocation.role;
-        location->link = allocation.link ? *allocation.link : NULL;
+        location->tag = allocation.tag ? *allocation.tag : NULL;
     }
-    pthread_mutex_unlock(&arena->lock);
+    pthread_mutex_unlock(&arena->holdings.lock);
 }
 
 static bool is_mapped(const void *pointer) {
@@ -61,25 +57,4 @@ const char *umi_location_fault(const umi_location *location) {
              "or copy it in with um_import or um_clone"),
         [UMI_IN_NOTHING] = "a wild pointer: nothing is mapped there; set it, or make it NULL"};
     return faults[location->where];
-}
-
-/* Only arenas are consulted: asking CUDA would start it in a program that needs none. */
-um_status umi_require_readable(const void *pointer, size_t bytes, const char *name) {
-    if (bytes == 0)
-        return UM_OK;
-    if (!pointer)
-        return UMI_FAIL(UM_ERROR_ARGUMENT, "%s is NULL; pass the array", name);
-    um_arena *arena = umi_arena_holding(pointer);
-    if (!arena)
-        return UM_OK;
-    UMI_TRY(umi_arena_on_host(arena));
-    umi_location location;
-    locate_in_arena(arena, pointer, &location);
-    if (location.where != UMI_IN_ARENA)
-        return UMI_FAIL(UM_ERROR_POINTER, "%s is %s", name, umi_location_fault(&location));
-    if (bytes > location.room)
-        return UMI_FAIL(UM_ERROR_POINTER,
-                        "%s needs %zu bytes but its allocation has %zu; check the count", name,
-                        bytes, location.room);
-    return UM_OK;
 }

@@ -1,199 +1,418 @@
-/* Moves an arena between the host and its GPU. A move that fails is undone. */
-#include "arena/state.h"
-#include "base/array.h"
-#include "base/trace.h"
+/* Everything that has an arena to itself: moves, the showing of an arena that is on the device,
+ * resets and trims. A move that fails is undone. */
+#include "state.h"
 
 #include <stdlib.h>
 
-um_status umi_move_run(um_arena *arena, umi_move_step *step, um_stream stream) {
-    UMI_TRY(umi_arena_present(arena));
-    umi_gpu_scope scope;
-    UMI_TRY(umi_gpu_open(arena->home.device, &scope));
-    um_status status = umi_lock_moving(arena, true);
-    if (status == UM_OK) {
-        status = umi_view_end(arena);
-        if (status == UM_OK)
-            status = step(arena, stream);
-        pthread_mutex_unlock(&arena->moving);
-    }
-    umi_gpu_close(&scope);
-    return status;
+/* A gap this small is cheaper to move than to skip with another call. */
+#define BRIDGED_GAP ((size_t)1 << 20)
+
+static bool is_any(umi_role role) {
+    (void)role;
+    return true;
 }
 
-static um_status refuse_capture(const um_arena *arena, um_stream stream, const char *call) {
-    return arena->kind->has_gpu ? umi_gpu_refuse_capture(stream, call) : UM_OK;
+static bool is_values(umi_role role) {
+    return umi_roles[role].holds_values;
 }
 
-static um_status follow(um_arena *arena, um_stream stream) {
-    umi_journey_note_stream(&arena->journey, stream);
-    return umi_journey_follow(arena, stream);
+static bool is_structure(umi_role role) {
+    return !is_values(role);
 }
 
-static um_status to_device(um_arena *arena, um_stream stream) {
-    umi_journey *journey = &arena->journey;
-    umi_stage stage = journey->stage;
-    if (stage == UMI_SENT || stage == UMI_ARRIVED)
-        return follow(arena, stream);
-    UMI_TRY(refuse_capture(arena, stream, "a move to the device"));
-    if (stage == UMI_HOME || stage == UMI_LEAVING) {
-        UMI_TRY(umi_journey_clear_the_way(arena));
-        umi_journey_enter(arena, UMI_LEAVING);
-        journey->stream = stream;
-        journey->thread = pthread_self();
-        journey->several_streams = false;
-        return umi_transit_send(arena, stream);
-    }
-    /* The event is about to be marked on this stream, so that must come after the last mark. */
-    UMI_TRY(follow(arena, stream));
-    umi_journey_enter(arena, UMI_UNSETTLED);
-    return umi_transit_resume(arena, true, stream);
+static bool is_table(umi_role role) {
+    return umi_roles[role].is_table;
 }
 
-um_status umi_arena_send(um_arena *arena, um_stream stream, bool *moved) {
-    *moved = false;
-    UMI_TRY(umi_arena_present(arena));
-    umi_hold visit;
-    if (umi_door_try(arena, UMI_DEVICE_DOOR, &visit)) {
-        bool stays = arena->journey.stage != UMI_RETURNING;
-        um_status status = stays ? follow(arena, stream) : UM_OK;
-        umi_arena_release(&visit);
-        if (stays)
-            return status;
-    }
-    bool was_home = !arena->on_device;
-    UMI_TRY(umi_move_run(arena, to_device, stream));
-    *moved = was_home;
+/* No allocation comes or goes while the arena is away, so this needs no lock. */
+static um_status list(const um_arena *arena, umi_role_test *wanted, umi_ranges *ranges) {
+    assert(!umi_arena_is_on_host(arena));
+    return umi_alloc_list_ranges(arena->holdings.allocator, wanted, BRIDGED_GAP, ranges);
+}
+
+static um_status list_returned(const um_arena *arena, umi_ranges *ranges) {
+    return umi_memory_copies(arena->memory) && arena->home->direction != UM_DIRECTION_INPUT
+               ? list(arena, is_any, ranges)
+               : UM_OK;
+}
+
+static um_status refuse_exports(um_arena *arena) {
+    pthread_mutex_lock(&arena->holdings.lock);
+    const size_t count = arena->holdings.exports;
+    umi_arena_unlock(arena);
+    if (count)
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "arena \"%s\" has arrays exported through DLPack or Arrow (%zu), which a "
+                        "move or a reset would break; release them first",
+                        arena->home->name, count);
     return UM_OK;
 }
 
-um_status um_to_device(um_arena *arena, um_stream stream) {
-    bool moved = false;
-    return umi_arena_send(arena, stream, &moved);
+/* The changes of side, each with its effects in order */
+
+static void leave_host(um_arena *arena) {
+    pthread_mutex_lock(&arena->holdings.lock);
+    umi_caches_pause(arena->holdings.allocator);
+    umi_containers_settle(arena);
+    umi_side_set(arena, UMI_LEAVING);
+    umi_arena_unlock(arena);
 }
 
-static bool is_only_stream(const umi_journey *journey, um_stream stream) {
-    return !journey->several_streams && umi_journey_is_first_stream(journey, stream);
+static um_status reach_device(um_arena *arena, um_stream stream) {
+    UMI_TRY(umi_streams_mark_arrival(arena, stream));
+    umi_side_set(arena, UMI_ON_DEVICE);
+    umi_strict_guard(arena, true);
+    return UM_OK;
 }
+
+/* An arena whose move failed may have left already. */
+static void leave_device(um_arena *arena) {
+    if (umi_side_of(arena) != UMI_ON_DEVICE)
+        return;
+    umi_strict_guard(arena, false);
+    umi_side_set(arena, UMI_RETURNING);
+}
+
+static void reach_host(um_arena *arena) {
+    umi_memory_advise_return(arena->memory);
+    pthread_mutex_lock(&arena->holdings.lock);
+    umi_side_set(arena, UMI_ON_HOST);
+    umi_late_frees_run(arena);
+    umi_caches_resume(arena->holdings.allocator);
+    umi_arena_unlock(arena);
+}
+
+/* To the device */
+
+typedef struct departure {
+    umi_ranges sent, zeroed, tables;
+} departure;
+
+static um_status plan_departure(const um_arena *arena, departure *plan) {
+    const bool is_output = arena->home->direction == UM_DIRECTION_OUTPUT;
+    UMI_TRY(list(arena, is_output ? is_structure : is_any, &plan->sent));
+    if (is_output)
+        UMI_TRY(list(arena, is_values, &plan->zeroed));
+    /* Their advice must reach no free page, so no gap is bridged. */
+    return umi_memory_advises_tables(arena->memory)
+               ? umi_alloc_list_ranges(arena->holdings.allocator, is_table, 0, &plan->tables)
+               : UM_OK;
+}
+
+static um_status depart(um_arena *arena, um_stream stream) {
+    departure plan = {0};
+    UMI_TRY(refuse_exports(arena));
+    if (umi_arena_is_on_host(arena))
+        leave_host(arena);
+    umi_streams_begin(arena, stream);
+    um_status status = plan_departure(arena, &plan);
+    umi_trace_begin("to_device", arena->home->name, umi_ranges_bytes(&plan.sent));
+    if (status == UM_OK) {
+        umi_memory_advise_departure(arena->memory, &plan.tables);
+        status = umi_memory_send(arena->memory, &plan.sent, &plan.zeroed, stream);
+    }
+    if (status == UM_OK)
+        status = reach_device(arena, stream);
+    if (status == UM_OK && umi_memory_copies(arena->memory))
+        arena->bytes_to_device += umi_ranges_bytes(&plan.sent);
+    if (status != UM_OK && umi_memory_turn_back(arena->memory, stream))
+        reach_host(arena);
+    umi_trace_end();
+    UMI_FREE_ITEMS(&plan.sent, items);
+    UMI_FREE_ITEMS(&plan.zeroed, items);
+    UMI_FREE_ITEMS(&plan.tables, items);
+    return status;
+}
+
+/* From RETURNING back to the device. `fetched` says that copies to the host were started. */
+static um_status resume(um_arena *arena, bool fetched, um_stream stream) {
+    umi_ranges ranges = {0};
+    um_status status = fetched ? list_returned(arena, &ranges) : UM_OK;
+    if (status == UM_OK)
+        status = umi_memory_resume(arena->memory, &ranges, stream);
+    UMI_FREE_ITEMS(&ranges, items);
+    return status == UM_OK ? reach_device(arena, stream) : status;
+}
+
+static um_status join_stream(um_arena *arena, um_stream stream) {
+    umi_streams_add(arena, stream);
+    return umi_streams_follow(arena, stream);
+}
+
+static um_status to_device(um_arena *arena, um_stream stream) {
+    if (umi_is_ready_for_kernels(arena))
+        return join_stream(arena, stream);
+    UMI_TRY(umi_memory_refuse_capture(arena->memory, stream, "a move to the device"));
+    if (umi_arena_is_on_host(arena) || umi_side_of(arena) == UMI_LEAVING)
+        return depart(arena, stream);
+    /* The arrival is about to be marked on this stream, so that must come after the last mark. */
+    UMI_TRY(join_stream(arena, stream));
+    leave_device(arena);
+    return resume(arena, true, stream);
+}
+
+/* To the host */
 
 /* After a failed return the device keeps the data, and work on it may go on. */
 static um_status stay_on_device(um_arena *arena, um_status failure, um_stream stream) {
-    arena->journey.several_streams = true;
+    arena->streams.several = true;
     umi_errors_mute();
-    if (arena->journey.stage == UMI_UNSETTLED)
-        (void)umi_transit_resume(arena, false, stream);
+    if (umi_side_of(arena) == UMI_RETURNING)
+        (void)resume(arena, false, stream);
     umi_errors_unmute();
     return failure;
 }
 
-static um_status end_fetch(um_arena *arena, um_status status, umi_ranges *ranges,
-                           um_stream stream) {
-    pthread_mutex_lock(&arena->lock);
-    arena->stats.bytes_to_host += status == UM_OK ? umi_ranges_bytes(ranges) : 0;
-    pthread_mutex_unlock(&arena->lock);
-    UMI_FREE_ITEMS(ranges, items);
-    return status == UM_OK ? UM_OK : stay_on_device(arena, status, stream);
-}
-
 static um_status start_to_host(um_arena *arena, um_stream stream) {
-    UMI_TRY(refuse_capture(arena, stream, "um_start_to_host"));
-    umi_stage stage = arena->journey.stage;
-    if (stage != UMI_SENT && stage != UMI_ARRIVED)
+    UMI_TRY(umi_memory_refuse_capture(arena->memory, stream, "um_start_to_host"));
+    if (!umi_is_ready_for_kernels(arena))
         return UM_OK;
-    UMI_TRY(umi_journey_follow(arena, stream));
-    UMI_TRY(umi_journey_clear_the_way(arena));
+    UMI_TRY(umi_streams_follow(arena, stream));
+    UMI_TRY(refuse_exports(arena));
     /* Only a wait can tell that other streams are done, so then um_to_host does all of it. */
-    if (!is_only_stream(&arena->journey, stream)) {
-        umi_journey_reopen(arena);
+    if (!umi_streams_is_only(arena, stream))
         return UM_OK;
-    }
-    umi_journey_enter(arena, UMI_UNSETTLED);
     umi_ranges ranges = {0};
-    um_status status = umi_transit_plan_return(arena, &ranges);
-    umi_trace_begin("start_to_host", arena->name, umi_ranges_bytes(&ranges));
+    um_status status = list_returned(arena, &ranges);
+    umi_trace_begin("start_to_host", arena->home->name, umi_ranges_bytes(&ranges));
     if (status == UM_OK)
-        status = umi_transit_fetch(arena, &ranges, stream);
+        status = umi_memory_fetch(arena->memory, &ranges, stream);
     umi_trace_end();
-    UMI_TRY(end_fetch(arena, status, &ranges, stream));
-    umi_journey_enter(arena, UMI_RETURNING);
-    return UM_OK;
-}
-
-um_status um_start_to_host(um_arena *arena, um_stream stream) {
-    return umi_move_run(arena, start_to_host, stream);
-}
-
-/* Keeps other calls out, and returns the stage that the arena was in. */
-static umi_stage begin_return(um_arena *arena) {
-    return umi_journey_enter(arena,
-                             arena->journey.stage == UMI_LEAVING ? UMI_LEAVING : UMI_UNSETTLED);
-}
-
-static um_status bring_back(um_arena *arena, const umi_ranges *ranges, um_stream stream) {
-    /* Remapping is no fence, so the kernels must have ended first. */
-    if (arena->kind->has_gpu)
-        UMI_TRY(is_only_stream(&arena->journey, stream) ? umi_gpu_wait_stream(stream)
-                                                        : umi_transit_drain(arena));
-    UMI_TRY(umi_transit_fetch(arena, ranges, stream));
-    return umi_transit_land(arena, stream);
-}
-
-static um_status to_host(um_arena *arena, um_stream stream) {
-    UMI_TRY(refuse_capture(arena, stream, "um_to_host"));
-    if (arena->journey.stage == UMI_HOME)
-        return arena->kind->has_gpu ? umi_gpu_wait_stream(stream) : UM_OK;
-    UMI_TRY(umi_journey_clear_the_way(arena));
-    umi_stage left = begin_return(arena);
-    umi_ranges ranges = {0};
-    bool has_the_data = left == UMI_LEAVING || left == UMI_RETURNING;
-    um_status status = has_the_data ? UM_OK : umi_transit_plan_return(arena, &ranges);
-    umi_trace_begin("to_host", arena->name, umi_ranges_bytes(&ranges));
     if (status == UM_OK)
-        status = bring_back(arena, &ranges, stream);
-    umi_trace_end();
-    UMI_TRY(end_fetch(arena, status, &ranges, stream));
-    umi_advice_return(arena);
-    umi_journey_enter(arena, UMI_HOME);
-    return UM_OK;
-}
-
-um_status um_to_host(um_arena *arena, um_stream stream) {
-    return umi_move_run(arena, to_host, stream);
-}
-
-/* The pins are tested under the lock, under which they are taken. */
-static um_status clear(um_arena *arena) {
-    pthread_mutex_lock(&arena->lock);
-    um_status status = UM_OK;
-    if (arena->pins > 1)
-        status = UMI_FAIL(UM_ERROR_ARGUMENT,
-                          "arena \"%s\" cannot be reset while a clone in another arena borrows "
-                          "from it; free that first",
-                          arena->name);
-    else
-        umi_allocations_clear(arena);
-    pthread_mutex_unlock(&arena->lock);
+        arena->bytes_to_host += umi_ranges_bytes(&ranges);
+    arena->streams.return_started = status == UM_OK;
+    UMI_FREE_ITEMS(&ranges, items);
     return status;
 }
 
-static um_status reset(um_arena *arena, um_stream stream) {
-    UMI_TRY(umi_journey_clear_the_way(arena));
-    um_status status = umi_transit_drain(arena);
-    if (status != UM_OK || arena->journey.stage == UMI_HOME) {
-        status = status == UM_OK ? clear(arena) : status;
-        umi_journey_reopen(arena);
-        return status;
+/* Remapping is no fence, so the kernels must have ended before the slabs land. */
+static um_status bring_back(um_arena *arena, const umi_ranges *ranges, bool waits_for_all,
+                            um_stream stream) {
+    UMI_TRY(waits_for_all ? umi_memory_wait_for_all(arena->memory)
+                          : umi_memory_wait(arena->memory, stream));
+    UMI_TRY(umi_memory_fetch(arena->memory, ranges, stream));
+    return umi_memory_land(arena->memory, stream);
+}
+
+static um_status only_wait(um_arena *arena, um_stream stream) {
+    UMI_TRY(umi_memory_refuse_capture(arena->memory, stream, "um_to_host"));
+    return umi_memory_wait(arena->memory, stream);
+}
+
+static um_status to_host(um_arena *arena, um_stream stream) {
+    if (umi_arena_is_on_host(arena))
+        return only_wait(arena, stream);
+    UMI_TRY(umi_memory_refuse_capture(arena->memory, stream, "um_to_host"));
+    UMI_TRY(refuse_exports(arena));
+    const bool has_the_data =
+        umi_side_of(arena) == UMI_LEAVING ||
+        (umi_side_of(arena) == UMI_ON_DEVICE && arena->streams.return_started);
+    leave_device(arena);
+    umi_ranges ranges = {0};
+    um_status status = has_the_data ? UM_OK : list_returned(arena, &ranges);
+    umi_trace_begin("to_host", arena->home->name, umi_ranges_bytes(&ranges));
+    if (status == UM_OK)
+        status = bring_back(arena, &ranges, !umi_streams_is_only(arena, stream), stream);
+    umi_trace_end();
+    if (status == UM_OK)
+        arena->bytes_to_host += umi_ranges_bytes(&ranges);
+    UMI_FREE_ITEMS(&ranges, items);
+    if (status != UM_OK)
+        return stay_on_device(arena, status, stream);
+    reach_host(arena);
+    return UM_OK;
+}
+
+/* Showing lets the host read a whole arena that is on the device, for a walk that follows its
+ * pointers. The data makes a round trip, but the arena counts as on the device throughout. */
+
+/* It waits, so that work on any stream may follow as if nothing had happened. */
+static um_status put_back(um_arena *arena, um_stream stream) {
+    um_status status = resume(arena, true, stream);
+    if (status == UM_OK)
+        status = umi_streams_await(arena);
+    if (status != UM_OK) /* copies may be pending on that stream */
+        arena->streams.several = true;
+    return status;
+}
+
+static um_status show(um_arena *arena, um_stream stream) {
+    if (umi_arena_is_on_host(arena) || umi_side_of(arena) == UMI_LEAVING)
+        return umi_require_host(arena);
+    UMI_TRY(umi_memory_refuse_capture(arena->memory, stream,
+                                      "a check of an arena that is on the device"));
+    leave_device(arena);
+    umi_ranges ranges = {0};
+    um_status status = list_returned(arena, &ranges);
+    umi_trace_begin("show", arena->home->name, umi_ranges_bytes(&ranges));
+    if (status == UM_OK)
+        status = bring_back(arena, &ranges, true, stream);
+    umi_trace_end();
+    UMI_FREE_ITEMS(&ranges, items);
+    if (status == UM_OK) {
+        umi_side_set(arena, UMI_SHOWN);
+    } else {
+        umi_errors_mute();
+        (void)put_back(arena, stream);
+        umi_errors_unmute();
     }
-    begin_return(arena);
-    status = umi_transit_land(arena, stream);
+    return status;
+}
+
+static um_status require_a_side(um_arena *arena, um_stream stream) {
+    (void)stream;
+    if (umi_arena_is_on_host(arena) || umi_side_of(arena) == UMI_ON_DEVICE)
+        return UM_OK;
+    return UMI_FAIL(UM_ERROR_ON_DEVICE,
+                    "a move of arena \"%s\" failed part of the way; repeat the move first",
+                    arena->home->name);
+}
+
+/* Resets and trims */
+
+/* The pins are tested under the lock, under which they are taken. */
+static um_status clear(um_arena *arena) {
+    pthread_mutex_lock(&arena->holdings.lock);
+    const bool is_pinned = arena->pins > 1;
+    if (!is_pinned)
+        umi_allocations_clear(arena);
+    umi_arena_unlock(arena);
+    if (is_pinned)
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "arena \"%s\" cannot be reset while a clone in another arena borrows from "
+                        "it; free that first",
+                        arena->home->name);
+    return UM_OK;
+}
+
+static um_status reset(um_arena *arena, um_stream stream) {
+    UMI_TRY(refuse_exports(arena));
+    UMI_TRY(umi_memory_wait_for_all(arena->memory));
+    if (umi_arena_is_on_host(arena))
+        return clear(arena);
+    leave_device(arena);
+    um_status status = umi_memory_land(arena->memory, stream);
     if (status == UM_OK)
         status = clear(arena);
     if (status != UM_OK)
         return stay_on_device(arena, status, stream);
-    umi_advice_return(arena);
-    umi_journey_enter(arena, UMI_HOME);
+    reach_host(arena);
     return UM_OK;
 }
 
+static umi_scratch_release *_Atomic release_scratch;
+
+void umi_set_scratch_release(umi_scratch_release *release) {
+    release_scratch = release;
+    if (!release) {
+        umi_global_lock(UMI_SCRATCH_LOCK);
+        umi_global_unlock(UMI_SCRATCH_LOCK);
+    }
+}
+
+static um_status trim_scratch(int device) {
+    umi_global_lock(UMI_SCRATCH_LOCK);
+    umi_scratch_release *release = release_scratch;
+    um_status status = release && device >= 0 ? release(device) : UM_OK;
+    umi_global_unlock(UMI_SCRATCH_LOCK);
+    return status;
+}
+
+static um_status trim(um_arena *arena, um_stream stream) {
+    (void)stream;
+    umi_trace_begin("trim", arena->home->name, 0);
+    um_status status = umi_memory_wait_for_all(arena->memory);
+    if (status == UM_OK)
+        status = trim_scratch(arena->home->device);
+    if (status == UM_OK) {
+        umi_strict_guard(arena, false);
+        pthread_mutex_lock(&arena->holdings.lock);
+        umi_allocator_trim(arena->holdings.allocator);
+        umi_arena_unlock(arena);
+        umi_strict_guard(arena, umi_side_of(arena) == UMI_ON_DEVICE);
+    }
+    umi_trace_end();
+    return status;
+}
+
+/* Running those steps */
+
+typedef um_status step(um_arena *arena, um_stream stream);
+
+static um_status run_on_device(um_arena *arena, step *run, um_stream stream) {
+    umi_gpu_scope scope;
+    UMI_TRY(umi_gpu_open(arena->home->device, &scope));
+    um_status status = run(arena, stream);
+    umi_gpu_close(&scope);
+    return status;
+}
+
+static um_status run_alone(um_arena *arena, step *run, um_stream stream, umi_hold *then) {
+    UMI_TRY(umi_require_arena(arena));
+    UMI_TRY(umi_side_take(arena));
+    um_status status = run_on_device(arena, run, stream);
+    umi_side_give(arena, then);
+    return status;
+}
+
+um_status umi_move_let_go(umi_hold *hold) {
+    if (!hold->lock || !umi_side_unshare(hold))
+        return UM_OK;
+    umi_side_set(hold->arena, UMI_RETURNING);
+    um_status status = run_on_device(hold->arena, put_back, NULL);
+    umi_side_give(hold->arena, NULL);
+    return status;
+}
+
+/* No other move can come between the step and the hold's return. */
+static um_status run_within(umi_hold *hold, step *run, um_stream stream) {
+    UMI_TRY(umi_move_let_go(hold));
+    return run_alone(hold->arena, run, stream, hold);
+}
+
+um_status umi_move_send(umi_hold *hold, um_stream stream) {
+    if (umi_is_ready_for_kernels(hold->arena))
+        return join_stream(hold->arena, stream);
+    const bool was_on_host = umi_arena_is_on_host(hold->arena);
+    UMI_TRY(run_within(hold, to_device, stream));
+    hold->sent = was_on_host;
+    return UM_OK;
+}
+
+um_status umi_move_show(umi_hold *hold) {
+    const umi_side side = umi_side_of(hold->arena);
+    return side == UMI_ON_HOST || side == UMI_SHOWN ? UM_OK : run_within(hold, show, NULL);
+}
+
+um_status umi_move_find_side(umi_hold *hold) {
+    return umi_side_of(hold->arena) == UMI_SHOWN ? run_within(hold, require_a_side, NULL)
+                                                 : require_a_side(hold->arena, NULL);
+}
+
+um_status um_to_device(um_arena *arena, um_stream stream) {
+    UMI_TRY(umi_require_arena(arena));
+    umi_hold hold = {.arena = arena};
+    umi_side_share(&hold);
+    um_status status = umi_move_send(&hold, stream);
+    (void)umi_move_let_go(&hold); /* the arena is not shown, so this cannot fail */
+    return status;
+}
+
+um_status um_start_to_host(um_arena *arena, um_stream stream) {
+    return run_alone(arena, start_to_host, stream, NULL);
+}
+
+um_status um_to_host(um_arena *arena, um_stream stream) {
+    UMI_TRY(umi_require_arena(arena));
+    if (umi_arena_is_on_host(arena)) /* it only waits then, and holds up no other thread */
+        return run_on_device(arena, only_wait, stream);
+    return run_alone(arena, to_host, stream, NULL);
+}
+
 um_status um_arena_reset(um_arena *arena) {
-    return umi_move_run(arena, reset, NULL);
+    return run_alone(arena, reset, NULL, NULL);
+}
+
+um_status um_arena_trim(um_arena *arena) {
+    return run_alone(arena, trim, NULL, NULL);
 }

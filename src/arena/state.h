@@ -1,257 +1,134 @@
-/* An arena's bookkeeping, all of it outside the slabs.
+/* The parts of an arena. Each is written by the file that its comment names, and the files build on
+ * each other in the order of the declarations below.
  *
- * A slab is cut into spans of whole pages. A span is free, one large allocation, or a run of equal
- * slots for small allocations.
- *
- * Locks are taken in this order: a hold, `moving`, `lock`, then a lane's or a global one. */
-#ifndef UMNEST_SRC_ARENA_STATE_H
-#define UMNEST_SRC_ARENA_STATE_H
+ * Locks are taken in this order: a side lock, the allocation lock, then a thread cache's or a
+ * global one. */
+#ifndef UMNEST_ARENA_STATE_H
+#define UMNEST_ARENA_STATE_H
 
 #include "arena/arena.h"
-#include "arena/journey.h"
-#include "arena/known.h"
-#include "memory/memory.h"
 
+#include <assert.h>
 #include <pthread.h>
-#include <stdatomic.h>
 
-#define UMI_PAGE ((size_t)4096)
-#define UMI_SMALL_LIMIT ((size_t)16384)
-enum {
-    UMI_SMALL_CLASSES = 64,
-    UMI_SPAN_CLASSES = 288,
-    UMI_LANES = 32 /* more threads than this share lanes */
-};
+/* Where an arena's data is. A move works in LEAVING or RETURNING, and the arena stays there only if
+ * the move failed and could not be undone either. */
+typedef enum umi_side {
+    UMI_ON_HOST,
+    UMI_LEAVING, /* the host's copy is the true one, but the slabs may be out of its reach */
+    UMI_ON_DEVICE,
+    UMI_RETURNING, /* the device's copy is the true one, but the slabs may be out of its reach */
+    UMI_SHOWN      /* the same, and the host may read all of it */
+} umi_side;
 
-/* The runs of one slot size that have room. Empty ones wait until their pages are wanted. */
-typedef struct umi_bin {
-    struct umi_span *open, *empty;
-} umi_bin;
+/* side.c: a readers-writer lock, which uses share and a move has to itself. */
+typedef struct umi_side_lock {
+    _Atomic umi_side side;
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    size_t users, waiting_users;
+    atomic_size_t waiting_moves;
+    uint64_t moves_ended;
+    bool moving;
+} umi_side_lock;
 
-typedef struct umi_span {
-    struct umi_span *next, *previous; /* in its list of free spans, or in its bin */
-    struct umi_slab *slab;
-    char *start;
-    size_t bytes;
-    size_t used;  /* a large allocation's size; for a run, the bytes that slots have reached */
-    void *link;   /* of a large allocation */
-    void **links; /* per slot; for a run, its one side allocation */
-    _Atomic uint16_t *states; /* per slot: the size requested, or a mark and the next free slot */
-    umi_bin *bin;
-    struct umi_lane *lane; /* whose lock guards this run; NULL if the arena's does */
-    uint32_t reciprocal;   /* 2^32 / slot_bytes, rounded up */
-    uint16_t slot_bytes;   /* 0 unless it is a run */
-    uint16_t slots, live_slots, first_free;
-    uint16_t lent_allocations;
-    uint8_t role;
-    bool advised;            /* its pages may carry other advice than the arena's */
-    bool read_mostly_chosen; /* by the user or by an earlier move, so a move leaves that alone */
-} umi_span;
-
-typedef struct umi_slab {
-    umi_backing backing;        /* first, so that a range leads back to its slab */
-    bool reserved;              /* kept even when empty */
-    _Atomic uint8_t *lane_tags; /* per page: 1 + the number of its run's lane, or 0 */
-    bool *sent_regions;         /* per region: it has been on the GPU; see budget.c */
-    umi_span *owners[];         /* per page; a free span marks only its first and last */
-} umi_slab;
-
-/* Sorted by address. */
-typedef struct umi_slab_index {
-    umi_slab **slabs;
-    size_t count, capacity;
-} umi_slab_index;
-
-/* Small plain allocations for some of the threads: see lanes.c. */
-typedef struct umi_lane {
-    atomic_bool busy;       /* its lock */
-    atomic_bool has_counts; /* that the arena's statistics lack */
-    bool open;              /* calls may use it without the arena's lock */
-    _Atomic(const void *) last_thread;
-    umi_slab *recent_slab;
-    ptrdiff_t allocations, live_bytes, peak_bytes;
-    umi_bin bins[UMI_SMALL_CLASSES];
-} umi_lane;
-
-enum { UMI_ACCESSOR_BITS = 64 };
-
-typedef struct umi_advice_set {
-    bool read_mostly;
-    um_place preferred; /* UM_PLACE_DEFAULT for none */
-    uint64_t accessors; /* bit 0 is the host, bit n + 1 is GPU n */
-} umi_advice_set;
-
-typedef struct umi_pointers {
-    void **items;
-    size_t count, capacity;
-} umi_pointers;
-
-struct um_arena {
-    atomic_bool on_device; /* first, for um_lists_push; while set, the spans do not change */
-    umi_known known;       /* second, for the same reader */
-    pthread_mutex_t lock;
-    pthread_mutex_t moving; /* no CUDA copy is started under `lock` */
-    atomic_size_t pins;     /* one is the user's, until um_arena_destroy */
-    umi_journey journey;
-
-    /* These never change. */
-    const umi_kind *kind;
-    umi_home home;
-    um_direction direction;
-    bool oversubscribe, takes_hints, strict;
-    size_t limit;
-    char name[64];
-
-    /* `lock` guards these. */
-    um_arena_stats stats;
-    umi_slab_index index;
-    size_t next_slab_bytes;
-    bool has_headroom;     /* some large allocation may have pages to grow into */
-    bool has_prefetched;   /* a hint's prefetch may still be running */
-    umi_advice_set advice; /* of the whole arena */
-    bool moves_advise;     /* a move makes read-mostly what kernels only read */
-    bool has_range_advice;
-    uint64_t range_accessors; /* every accessor that some range has had */
-    umi_pointers late_frees;  /* of allocations given to a redirected free while on the device */
-    unsigned lane_count;      /* of those in use, which are the first */
-    unsigned lane_pauses;
-    void *loans; /* see loans.c */
-    size_t loan_count;
-    umi_span *free_spans[UMI_SPAN_CLASSES];
-    umi_bin bins[UMI_ROLES][UMI_SMALL_CLASSES]; /* but for plain allocations, which lanes have */
-
-    um_arena *next_protected; /* see strict.c */
-    umi_lane lanes[UMI_LANES];
-};
-
-/* Classes of 0 to 15 units, then eight to each doubling. */
-static inline unsigned umi_class_of(size_t units) {
-    unsigned shift = units < 16 ? 0 : 60 - (unsigned)__builtin_clzll(units);
-    return 8 * shift + (unsigned)(units >> shift);
-}
-
-static inline void umi_list_push(umi_span **list, umi_span *span) {
-    span->previous = NULL;
-    span->next = *list;
-    if (*list)
-        (*list)->previous = span;
-    *list = span;
-}
-
-static inline void umi_list_remove(umi_span **list, umi_span *span) {
-    *(span->previous ? &span->previous->next : list) = span->next;
-    if (span->next)
-        span->next->previous = span->previous;
-}
-
-static inline bool umi_slab_contains(const umi_slab *slab, const void *pointer) {
-    return (uintptr_t)pointer - (uintptr_t)slab->backing.base < slab->backing.bytes;
-}
-
-static inline size_t umi_page_of(const umi_slab *slab, const void *pointer) {
-    return ((uintptr_t)pointer - (uintptr_t)slab->backing.base) / UMI_PAGE;
-}
-
-/* arena.c */
-um_status umi_arena_present(const um_arena *arena);
-um_status umi_fail_on_device(const um_arena *arena);
-
-/* allocate.c */
-um_status umi_free_under_lock(um_arena *arena, void *pointer);
-
-/* redirect.c: needs the lock */
-void umi_late_frees_run(um_arena *arena);
-
-/* loans.c. The first needs the lock, and the second takes it. */
-um_status umi_loans_permit_free(um_arena *arena, const umi_allocation *allocation);
-um_status umi_loans_permit_move(um_arena *arena);
-
-/* directory.c */
-um_status umi_directory_add(const umi_backing *backing, um_arena *arena);
-void umi_directory_remove(const umi_backing *backing);
-/* Whether it points into a slab that was given back, and nothing has taken the slab's place. */
-bool umi_directory_is_stale(const void *pointer);
-
-/* slabs.c */
-umi_slab *umi_slab_find(const umi_slab_index *index, const void *pointer);
-/* Gives back the empty slabs, and adds one of at least `bytes`. `replaced` is the size of an
- * allocation that is about to move there. */
-um_status umi_slab_add(um_arena *arena, size_t bytes, size_t replaced, bool reserved);
-/* Gives back those that are empty and not reserved. */
-um_status umi_slabs_trim(um_arena *arena);
-/* The slab must be one free span. */
-void umi_slab_remove(um_arena *arena, umi_slab *slab);
-
-/* ranges.c */
-typedef struct umi_ranges {
-    umi_range *items;
-    size_t count, capacity;
-} umi_ranges;
-/* Joins the last range if that is in the same slab and ends within `gap` bytes before. */
-um_status umi_ranges_add(umi_ranges *ranges, umi_range range, size_t gap);
-size_t umi_ranges_bytes(const umi_ranges *ranges);
-
-/* transit.c: the steps of moves. They need `moving`, and the arena's device current. */
-/* Waits for all work that may use the arena. This one needs no lock. */
-um_status umi_transit_drain(const um_arena *arena);
-/* From UMI_LEAVING to the device; a failure is undone. */
-um_status umi_transit_send(um_arena *arena, um_stream stream);
-/* Lists what a return must copy, and starts those copies. */
-um_status umi_transit_plan_return(const um_arena *arena, umi_ranges *ranges);
-um_status umi_transit_fetch(um_arena *arena, const umi_ranges *ranges, um_stream stream);
-/* Gives the slabs to the host, after any copies that were started. */
-um_status umi_transit_land(um_arena *arena, um_stream stream);
-/* From UMI_UNSETTLED back to the device. `fetched` says that copies to the host were started. */
-um_status umi_transit_resume(um_arena *arena, bool fetched, um_stream stream);
-
-/* move.c: runs a step under `moving`, with the arena's device current and no view of it open */
-typedef um_status umi_move_step(um_arena *arena, um_stream stream);
-um_status umi_move_run(um_arena *arena, umi_move_step *step, um_stream stream);
-
-/* view.c: ends UMI_SHOWN, on the terms of transit.c */
-um_status umi_view_end(um_arena *arena);
-
-/* budget.c: the count of all arenas' slabs on each GPU */
-um_status umi_budget_claim(um_arena *arena, size_t least, size_t *bytes);
-void umi_budget_return(um_arena *arena, size_t bytes);
-void umi_budget_note_sent(um_arena *arena, const umi_ranges *ranges);
-void umi_budget_forget_sent(um_arena *arena, const umi_slab *slab);
-
-/* spans.c */
-umi_span *umi_span_at(const umi_slab *slab, const void *pointer); /* NULL inside a free span */
-umi_span *umi_span_after(const umi_span *span);
-void umi_span_file(um_arena *arena, umi_span *span); /* as free */
-void umi_span_unfile(um_arena *arena, umi_span *span);
-/* *span is NULL if no free span fits. */
-um_status umi_span_take(um_arena *arena, umi_role role, size_t bytes, size_t alignment,
-                        umi_span **span);
-bool umi_span_resize(um_arena *arena, umi_span *span, size_t bytes);
-umi_span *umi_span_release(um_arena *arena, umi_span *span); /* the free span that now holds it */
-
-/* pages.c */
-/* Like umi_span_take, but it finds the pages, from a new slab if need be, or fails. */
-um_status umi_pages_take(um_arena *arena, umi_role role, size_t bytes, size_t alignment,
-                         size_t replaced, umi_span **span);
-/* Frees the pages of empty runs, and those that allocations keep to grow into. */
-void umi_pages_reclaim(um_arena *arena);
+/* streams.c: what work on the device must wait for, and what a return must. */
+typedef struct umi_streams {
+    umi_event arrival;
+    atomic_bool arrived;        /* that event is known to have happened */
+    atomic_bool return_started; /* the copies to the host are queued, and nothing wrote since */
+    atomic_bool several;        /* work on other streams than the first may use the arena */
+    um_stream first;            /* since the data was last on the host */
+    pthread_t first_thread;
+} umi_streams;
 
 /* allocations.c */
+typedef struct umi_holdings {
+    pthread_mutex_t lock;
+    umi_allocator *allocator;
+    _Atomic uint64_t generation;
+    size_t record_bytes, exports;
+    struct {
+        void **items;
+        size_t count, capacity;
+    } late_frees; /* that a redirected free was given while the arena was on the device */
+} umi_holdings;
+
+struct um_arena {
+    umi_memory *memory;
+    const umi_home *home;
+    bool strict;
+    umi_holdings holdings;
+    umi_side_lock side_lock;
+    umi_streams streams;
+    um_arena *next_protected;                        /* strict.c */
+    _Atomic uint64_t bytes_to_device, bytes_to_host; /* move.c */
+    atomic_size_t pins; /* lifetime.c: one is the user's, until um_arena_destroy */
+};
+
+static inline umi_side umi_side_of(const um_arena *arena) {
+    return atomic_load_explicit(&arena->side_lock.side, memory_order_acquire);
+}
+
+static inline bool umi_is_ready_for_kernels(const um_arena *arena) {
+    return umi_side_of(arena) == UMI_ON_DEVICE && !arena->streams.return_started;
+}
+
+static inline um_status umi_require_arena(const um_arena *arena) {
+    return arena ? UM_OK
+                 : UMI_FAIL(UM_ERROR_ARGUMENT,
+                            "the arena is NULL; check that um_arena_create succeeded");
+}
+
+/* side.c */
+void umi_side_lock_init(umi_side_lock *lock);
+void umi_side_lock_destroy(umi_side_lock *lock);
+um_status umi_require_host(const um_arena *arena);
+/* Shares the lock of hold->arena, once no move has it. */
+void umi_side_share(umi_hold *hold);
+/* Ends that. True if the arena is shown and this was its last user, who then has the lock alone. */
+bool umi_side_unshare(umi_hold *hold);
+/* Takes the lock alone, or fails where that could wait for this very thread. */
+um_status umi_side_take(um_arena *arena);
+/* Unless `hold` is NULL, it shares the lock from that very moment. */
+void umi_side_give(um_arena *arena, umi_hold *hold);
+/* Needs the lock alone, and to or from the host the allocation lock too. */
+void umi_side_set(um_arena *arena, umi_side next);
+
+/* streams.c. All need the side lock, and the first two need it alone. */
+void umi_streams_begin(um_arena *arena, um_stream stream);
+um_status umi_streams_mark_arrival(um_arena *arena, um_stream stream);
+void umi_streams_add(um_arena *arena, um_stream stream);
+bool umi_streams_is_only(const um_arena *arena, um_stream stream);
+/* Puts the stream's later work after the data's arrival. Once that is past, it calls no CUDA. */
+um_status umi_streams_follow(um_arena *arena, um_stream stream);
+/* Waits for the arrival. The arena's device is current. */
+um_status umi_streams_await(um_arena *arena);
+
+/* allocations.c. All need the allocation lock. */
+um_status umi_allocation_require_range(um_arena *arena, const void *pointer, size_t bytes,
+                                       umi_allocation *allocation);
+um_status umi_allocation_require_own(um_arena *arena, const void *pointer,
+                                     umi_allocation *allocation);
+um_status umi_free_pointer(um_arena *arena, void *pointer);
+void umi_late_frees_run(um_arena *arena);
+/* Settles the containers whose tags are consulted while their structs are on the device. */
+void umi_containers_settle(um_arena *arena);
+/* Frees every allocation, and begins a generation. */
 void umi_allocations_clear(um_arena *arena);
 
-/* advice.c. The library's own advice never fails: CUDA's refusal counts as an ignored hint. */
-um_status umi_advice_start(um_arena *arena);
-void umi_advice_apply(um_arena *arena, umi_slab *slab);
-/* Gives pages about to be reused the advice of the whole arena. */
-void umi_advice_renew(um_arena *arena, const umi_range *range);
-/* Before the copies of a move, and after a return. Both take the lock. */
-void umi_advice_depart(um_arena *arena);
-void umi_advice_return(um_arena *arena);
+/* strict.c */
+um_status umi_strict_read(bool *strict); /* reads the variable afresh */
+/* Starts or stops watching a strict arena for host accesses. Its slabs stay the same meanwhile. */
+void umi_strict_guard(um_arena *arena, bool guarded);
+/* umi_memory_exchange, through the guard if there is one. */
+um_status umi_strict_exchange(um_arena *arena, const umi_exchange *exchange);
 
-/* hints.c */
-void umi_hint_ignored(um_arena *arena, const char *why);
-/* Fills in the default place, and counts the hint if it cannot be honoured. Needs the lock. */
-um_status umi_hint_admit(um_arena *arena, um_place *place, bool *honoured);
-um_status umi_hint_range(um_arena *arena, const void *pointer, size_t bytes,
-                         umi_allocation *allocation, umi_range *range);
+/* move.c. Each is given a hold that shares the lock, and may leave it let go after a failure. */
+um_status umi_move_send(umi_hold *hold, um_stream stream);
+um_status umi_move_show(umi_hold *hold);
+um_status umi_move_find_side(umi_hold *hold);
+/* Lets go of a hold, unless that is done. The last user of a shown arena puts it back. */
+um_status umi_move_let_go(umi_hold *hold);
 
 #endif

@@ -2,16 +2,12 @@
  *
  * A mirror is out of the host's reach then anyway, and the host kind's pages are protected to
  * match. The fault's handler tells such an access from any other, which it passes on. */
-#include "arena/strict.h"
-
-#include "arena/state.h"
-#include "base/locks.h"
+#include "state.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 enum { UNREAD, OFF, ON };
@@ -59,12 +55,12 @@ static _Noreturn void report(um_arena *arena, const char *address) {
     umi_allocation allocation;
     if (umi_allocation_find(arena, address, &allocation))
         snprintf(place, sizeof place, "byte %td of %s (%zu bytes at %p)",
-                 address - allocation.start, umi_role_traits_of(allocation.role)->name,
-                 allocation.bytes, (void *)allocation.start);
+                 address - allocation.start, umi_roles[allocation.role].name, allocation.bytes,
+                 (void *)allocation.start);
     snprintf(message, sizeof message,
              "umnest: the host touched arena \"%s\" while it is on the device: %p is %s. Call "
              "um_to_host first, or use um_read and um_write.\n",
-             arena->name, (const void *)address, place);
+             arena->home->name, (const void *)address, place);
     (void)!write(STDERR_FILENO, message, strlen(message));
     abort();
 }
@@ -92,7 +88,7 @@ static void pass_on(int number, siginfo_t *fault, void *context) {
 
 static void on_fault(int number, siginfo_t *fault, void *context) {
     um_arena *arena = fault->si_code > 0 ? umi_arena_holding(fault->si_addr) : NULL;
-    if (arena && arena->strict && arena->on_device)
+    if (arena && arena->strict && !umi_arena_is_on_host(arena))
         report(arena, fault->si_addr);
     pass_on(number, fault, context);
 }
@@ -113,35 +109,22 @@ __attribute__((destructor)) static void stop_watching(void) {
             sigaction(signals[i].number, &signals[i].previous, NULL);
 }
 
-static void set_access(const char *start, size_t bytes, bool allowed) {
-    size_t before = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);
-    (void)mprotect((char *)start - before, before + bytes,
-                   allowed ? PROT_READ | PROT_WRITE : PROT_NONE);
-}
-
-static void set_arena_access(const um_arena *arena, bool allowed) {
-    for (size_t i = 0; i < arena->index.count; i++) {
-        const umi_backing *backing = &arena->index.slabs[i]->backing;
-        set_access(backing->base, backing->bytes, allowed);
-    }
-}
-
 void umi_strict_guard(um_arena *arena, bool guarded) {
+    if (!arena->strict)
+        return;
     umi_global_lock(UMI_STRICT_LOCK);
     if (guarded)
         watch();
-    if (!arena->kind->has_gpu) {
-        um_arena **link = &protected_arenas;
-        while (*link && *link != arena)
-            link = &(*link)->next_protected;
-        if (*link)
-            *link = arena->next_protected;
-        if (guarded) {
-            arena->next_protected = protected_arenas;
-            protected_arenas = arena;
-        }
-        set_arena_access(arena, !guarded || admitted);
+    um_arena **link = &protected_arenas;
+    while (*link && *link != arena)
+        link = &(*link)->next_protected;
+    if (*link)
+        *link = arena->next_protected;
+    if (guarded) {
+        arena->next_protected = protected_arenas;
+        protected_arenas = arena;
     }
+    umi_memory_protect(arena->memory, guarded && !admitted);
     umi_global_unlock(UMI_STRICT_LOCK);
 }
 
@@ -153,7 +136,7 @@ static void count_admitted(bool enters) {
     admitted = enters ? admitted + 1 : admitted - was_open;
     for (um_arena *arena = protected_arenas; arena && was_open != (admitted > 0);
          arena = arena->next_protected)
-        set_arena_access(arena, admitted);
+        umi_memory_protect(arena->memory, !admitted);
     umi_global_unlock(UMI_STRICT_LOCK);
 }
 
@@ -165,10 +148,13 @@ void umi_strict_dismiss(void) {
     count_admitted(false);
 }
 
-void umi_strict_copy(void *to, const void *from, const umi_range *range) {
+um_status umi_strict_exchange(um_arena *arena, const umi_exchange *exchange) {
+    if (!arena->strict || !exchange->on_device || arena->home->device >= 0)
+        return umi_memory_exchange(arena->memory, exchange);
     umi_global_lock(UMI_STRICT_LOCK);
-    set_access(range->start, range->bytes, true);
-    memcpy(to, from, range->bytes);
-    set_access(range->start, range->bytes, admitted);
+    umi_range_protect(exchange->range, false);
+    um_status status = umi_memory_exchange(arena->memory, exchange);
+    umi_range_protect(exchange->range, !admitted);
     umi_global_unlock(UMI_STRICT_LOCK);
+    return status;
 }

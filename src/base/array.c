@@ -1,7 +1,4 @@
-#include "base/array.h"
-
-#include "base/bulk.h"
-#include "base/sizes.h"
+#include "base/base.h"
 
 #include <stdlib.h>
 #include <string.h>

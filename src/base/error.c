@@ -1,4 +1,5 @@
-#include "base/error.h"
+/* Each thread's last failure, and the test of an options struct. */
+#include "base/base.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -38,4 +39,16 @@ um_status um_error_status(void) {
 
 const char *um_version(void) {
     return UMNEST_VERSION;
+}
+
+/* A binding in another language may declare only the fields that it sets, so less will do. */
+um_status umi_read_options(const void *given, const char *type, void *options, size_t size) {
+    if (!given)
+        return UM_OK;
+    const size_t claimed = *(const size_t *)given ? *(const size_t *)given : size;
+    if (claimed <= sizeof claimed || claimed > size || claimed % sizeof claimed)
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "options.size is %zu; set it to sizeof(%s)", claimed,
+                        type);
+    memcpy(options, given, claimed);
+    return UM_OK;
 }

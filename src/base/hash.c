@@ -1,6 +1,4 @@
-#include "base/hash.h"
-
-#include "base/array.h"
+#include "base/base.h"
 
 #include <string.h>
 

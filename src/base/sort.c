@@ -1,10 +1,7 @@
 /* What a loop allocated comes in a few rising sequences, which get a k-way merge. Anything else
  * gets a radix sort: it is split into buckets by its highest bits, and each bucket likewise by the
  * bits that differ within it. Threads share the first pass by records, and the rest by buckets. */
-#include "base/sort.h"
-
-#include "base/parallel.h"
-#include "base/sizes.h"
+#include "base/base.h"
 
 #include <string.h>
 

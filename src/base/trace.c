@@ -1,4 +1,4 @@
-#include "base/trace.h"
+#include "base/base.h"
 
 #if UMNEST_CUDA
 #include <nvtx3/nvToolsExt.h>

@@ -1,9 +1,4 @@
 /* Makes and frees clones. */
-#include "arena/loans.h"
-#include "arena/locate.h"
-#include "arena/strict.h"
-#include "base/options.h"
-#include "base/trace.h"
 #include "record.h"
 
 #include <assert.h>
@@ -12,7 +7,7 @@
 static um_status find(um_arena *arena, const void *root, umi_allocation *allocation,
                       umi_clone **clone) {
     UMI_TRY(umi_allocation_require(arena, root, allocation));
-    *clone = allocation->role == UMI_CLONE ? *allocation->link : NULL;
+    *clone = allocation->role == UMI_CLONE ? *allocation->tag : NULL;
     if (!*clone || (*clone)->origins.base + (*clone)->root.offset != root)
         return UMI_FAIL(UM_ERROR_POINTER,
                         "%p is not the root of a clone; pass what um_clone returned", root);
@@ -73,9 +68,9 @@ static void stop_borrowing(umi_clone *borrower) {
 
 /* The arena calls this when the clone alone is freed, and not when all its allocations go at
  * once. */
-static void free_allocations(um_arena *arena, umi_record *record) {
+static void free_allocations(um_arena *arena, const umi_allocation *own) {
     (void)arena;
-    stop_borrowing((umi_clone *)record);
+    stop_borrowing(*own->tag);
 }
 
 static void free_memory(umi_record *record) {
@@ -102,7 +97,7 @@ static um_status conclude(umi_clone *clone, const umi_trial *trial, um_status st
                                          .bytes = sizeof *clone + clone->origins.buffer_bytes};
     (void)umi_arena_lock_anywhere(clone->arena);
     if (status == UM_OK)
-        umi_record_attach(clone->arena, trial->allocation.link, &clone->origins.record);
+        umi_record_attach(clone->arena, trial->allocation.tag, &clone->origins.record);
     else
         umi_trial_undo(clone->arena, trial);
     umi_arena_unlock(clone->arena);
@@ -128,8 +123,8 @@ um_status umi_clone_from_bytes(um_arena *arena, size_t bytes, size_t alignment, 
 
 /* ---- Cloning ---- */
 
-static um_status plan(const umi_root *root, umi_layout *layout) {
-    UMI_TRY(umi_walk(root, &layout->graph));
+static um_status plan(umi_use *use, const umi_root *root, umi_layout *layout) {
+    UMI_TRY(umi_walk(use, root, &layout->graph));
     UMI_TRY(umi_audit(&layout->graph));
     UMI_TRY(umi_join(layout));
     return umi_lay_out(layout);
@@ -139,15 +134,13 @@ um_status um_clone_bytes(const void *root, size_t count, size_t size, um_shape *
                          const void *context, size_t *bytes) {
     if (!bytes)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "bytes is NULL; pass where the answer should go");
-    umi_hold hold;
-    UMI_TRY(umi_arena_hold_owner(count ? root : NULL, &hold));
+    umi_use use = {0};
     umi_layout layout = {0};
-    um_status status = plan(&(umi_root){root, count, size, shape, context}, &layout);
+    um_status status = plan(&use, &(umi_root){root, count, size, shape, context}, &layout);
     if (status == UM_OK)
         *bytes = layout.bytes;
     umi_layout_free(&layout);
-    umi_arena_release(&hold);
-    return status;
+    return umi_use_end(&use, status);
 }
 
 static um_status blame_largest_target(const umi_layout *layout, um_status status) {
@@ -177,7 +170,8 @@ static um_status build(umi_clone *clone, umi_layout *layout) {
     return conclude(clone, &trial, status);
 }
 
-static um_status make(umi_clone *clone, const umi_root *root, const um_clone_options *options) {
+static um_status make(umi_use *use, umi_clone *clone, const umi_root *root,
+                      const um_clone_options *options) {
     um_status status = options->borrow ? start_borrowing(clone, options->borrow) : UM_OK;
     if (status != UM_OK)
         return UMI_FAIL(status, "options.borrow cannot be used: %s", um_error());
@@ -187,7 +181,7 @@ static um_status make(umi_clone *clone, const umi_root *root, const um_clone_opt
                                    .lender = clone->origins.lender},
                          .one_way = one_way};
     umi_trace_begin("walk", umi_arena_name(clone->arena), root->count * root->size);
-    status = plan(root, &layout);
+    status = plan(use, root, &layout);
     umi_trace_end();
     umi_trace_begin("clone", umi_arena_name(clone->arena), layout.bytes);
     if (status == UM_OK)
@@ -201,31 +195,25 @@ static um_status make(umi_clone *clone, const umi_root *root, const um_clone_opt
     return status;
 }
 
-static um_status read_options(const um_clone_options *given, um_clone_options *options) {
-    const size_t first_size = offsetof(um_clone_options, borrow) + sizeof(void *);
-    return umi_read_options(given, "um_clone_options", first_size, options, sizeof *options);
-}
-
 void *um_clone_with(um_arena *arena, const void *root, size_t count, size_t size, um_shape *shape,
                     const void *context, const um_clone_options *options) {
     um_clone_options complete = {0};
-    umi_hold hold, root_hold;
-    if (read_options(options, &complete) != UM_OK || umi_arena_hold(arena, &hold) != UM_OK)
+    if (umi_read_options(options, "um_clone_options", &complete, sizeof complete) != UM_OK)
         return NULL;
+    umi_use use = {0};
     umi_clone *clone = NULL;
-    um_status status = umi_arena_hold_owner(count ? root : NULL, &root_hold);
+    um_status status = umi_use_arena(&use, arena, UMI_NEED_HOST);
     if (status == UM_OK && !(clone = calloc(1, sizeof *clone)))
         status = UMI_FAIL_HOST_MEMORY();
     if (status == UM_OK) {
         clone->arena = arena;
-        status = make(clone, &(umi_root){root, count, size, shape, context}, &complete);
+        status = make(&use, clone, &(umi_root){root, count, size, shape, context}, &complete);
     }
     void *result = status == UM_OK ? clone->origins.base + clone->root.offset : NULL;
     if (status != UM_OK)
         free(clone);
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the arena owns the record */
-    umi_arena_release(&root_hold);
-    umi_arena_release(&hold);
+    umi_use_end(&use, UM_OK);
     return result;
 }
 
@@ -238,7 +226,7 @@ static um_status free_clone(um_arena *arena, const void *root) {
     umi_allocation allocation;
     umi_clone *clone = NULL;
     UMI_TRY(find(arena, root, &allocation, &clone));
-    UMI_TRY(umi_require_unlent(arena, allocation.start));
+    UMI_TRY(umi_require_unexported(arena, allocation.start));
     size_t borrowers = clone->borrowers;
     if (borrowers)
         return UMI_FAIL(UM_ERROR_ARGUMENT,

@@ -65,13 +65,12 @@ static um_status read_clone(path_search *self, um_stream stream) {
     size_t count = self->clone->origins.field_count;
     UMI_TRY(UMI_RESERVE(&self->fields, count));
     memset(self->fields.items, 0, count * sizeof(stored_field));
-    umi_hold hold;
-    bool on_host = umi_arena_hold(self->clone->arena, &hold) == UM_OK;
+    umi_use use = {0};
+    bool on_host = umi_use_arena(&use, self->clone->arena, UMI_NEED_HOST) == UM_OK;
     char *window = on_host ? NULL : umi_buffer_create(WINDOW);
     um_status status = on_host || window ? read_targets(self, window, stream) : UM_ERROR_MEMORY;
     umi_buffer_free(window, WINDOW);
-    umi_arena_release(&hold);
-    return status;
+    return umi_use_end(&use, status);
 }
 
 static um_status add_target(umi_graph *graph, size_t start, size_t field) {

@@ -1,6 +1,4 @@
 /* Writes a new clone: first its pieces and the zeros between them, and then its pointers. */
-#include "base/bulk.h"
-#include "base/parallel.h"
 #include "clone/clone.h"
 
 enum {

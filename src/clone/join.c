@@ -2,7 +2,6 @@
  *
  * Targets that only touch are joined too, since a program may index from one into the next. A
  * one-way clone joins fewer of those, or nodes from one pool could not be laid out depth first. */
-#include "base/parallel.h"
 #include "clone/clone.h"
 
 #include <assert.h>

@@ -3,7 +3,6 @@
  * An ordinary clone has them in the order of the walk, so a pull or a push that follows the fields
  * meets the pieces one after another. A one-way clone has them depth first, so a kernel that
  * descends a tree often finds the child in its parent's cache line. */
-#include "base/parallel.h"
 #include "clone/clone.h"
 
 #include <assert.h>

@@ -1,5 +1,4 @@
 /* Writes a clone's origin table, which is all that pulls, pushes and borrowers know of it. */
-#include "base/parallel.h"
 #include "record.h"
 
 #include <assert.h>

@@ -6,12 +6,9 @@
  * host replaced something, and may have freed what the origin table still lists. For the same
  * reason a piece is read only after a good pointer has led to it. Pieces that none leads to come
  * last. */
-#include "base/bulk.h"
-#include "base/parallel.h"
-#include "base/trace.h"
-#include "containers/visit.h"
 #include "memory/memory.h"
 #include "record.h"
+#include "rows/rows.h"
 
 #include <assert.h>
 #include <stdio.h>
@@ -305,10 +302,10 @@ static um_status fail_for_piece(const umi_clone *clone, umi_piece piece, um_stat
     return UMI_FAIL(status, "the clone %s", problem);
 }
 
-static um_status visit_piece(umi_visit *visit, const umi_clone *clone, umi_piece piece) {
+static um_status use_piece(umi_use *use, const umi_clone *clone, umi_piece piece) {
     size_t room = 0;
     um_status status =
-        piece.bytes ? umi_visit_room(visit, (const void *)piece.start, &room) : UM_OK;
+        piece.bytes ? umi_use_room(use, (const void *)piece.start, UMI_NEED_HOST, &room) : UM_OK;
     if (status != UM_OK)
         return fail_for_piece(clone, piece, status, um_error());
     if (room < piece.bytes)
@@ -318,15 +315,15 @@ static um_status visit_piece(umi_visit *visit, const umi_clone *clone, umi_piece
 }
 
 /* The pieces from one rank by address to another, with both. */
-static um_status visit_pieces(umi_visit *visit, const umi_clone *clone, size_t first, size_t last) {
+static um_status use_pieces(umi_use *use, const umi_clone *clone, size_t first, size_t last) {
     const umi_piece lowest = piece_by_address(&clone->origins, first);
     if (!may_be_in_arena(lowest.start, piece_by_address(&clone->origins, last).start))
         return UM_OK;
     if (first == last)
-        return visit_piece(visit, clone, lowest);
+        return use_piece(use, clone, lowest);
     const size_t middle = first + (last - first) / 2;
-    UMI_TRY(visit_pieces(visit, clone, first, middle));
-    return visit_pieces(visit, clone, middle + 1, last);
+    UMI_TRY(use_pieces(use, clone, first, middle));
+    return use_pieces(use, clone, middle + 1, last);
 }
 
 /* ---- The public calls ---- */
@@ -351,16 +348,16 @@ void *um_clone_find(um_arena *arena, const void *clone, const void *original) {
 }
 
 static um_status update_whole(um_arena *arena, const void *root, bool pull) {
-    umi_hold hold;
-    umi_visit originals = {0};
+    umi_use use = {0};
     umi_clone *clone = NULL;
-    UMI_TRY(umi_arena_hold(arena, &hold));
-    um_status status = look_up(arena, root, &clone);
+    um_status status = umi_use_arena(&use, arena, UMI_NEED_HOST);
     if (status == UM_OK)
-        status = umi_visit_bytes(&originals, (const void *)clone->root.start, clone->root.bytes,
-                                 "the original root");
+        status = look_up(arena, root, &clone);
     if (status == UM_OK)
-        status = visit_pieces(&originals, clone, 0, clone->origins.piece_count - 1);
+        status = umi_use_bytes(&use, (const void *)clone->root.start, clone->root.bytes,
+                               "the original root");
+    if (status == UM_OK)
+        status = use_pieces(&use, clone, 0, clone->origins.piece_count - 1);
     if (status == UM_OK) {
         const umi_origin_table *table = &clone->origins;
         umi_trace_begin(pull ? "pull" : "push", umi_arena_name(arena), table->bytes);
@@ -372,9 +369,7 @@ static um_status update_whole(um_arena *arena, const void *root, bool pull) {
                                                 .end_field = table->field_count});
         umi_trace_end();
     }
-    umi_visit_end(&originals);
-    umi_arena_release(&hold);
-    return status;
+    return umi_use_end(&use, status);
 }
 
 um_status um_clone_pull(um_arena *arena, void *clone) {
@@ -469,11 +464,11 @@ static um_status update_part(um_arena *arena, const void *root, void *original, 
     exchange part = {.clone = clone, .table = &clone->origins, .pull = pull, .stream = stream};
     UMI_TRY(locate_part(&part, original, bytes));
     umi_trace_begin(pull ? "pull_part" : "push_part", umi_arena_name(arena), bytes);
-    umi_visit visit = {0}; /* the original may lie in an arena too */
-    um_status status = umi_visit_bytes(&visit, original, bytes, "the part");
+    umi_use use = {0}; /* the original may lie in an arena too */
+    um_status status = umi_use_bytes(&use, original, bytes, "the part");
     if (status == UM_OK)
         status = exchange_part(&part, original, bytes);
-    umi_visit_end(&visit);
+    umi_use_end(&use, UM_OK);
     umi_trace_end();
     return status;
 }

@@ -1,28 +1,27 @@
 /* The host's side of a heap: one allocation, which kernels cut up. */
-#include "containers/storage.h"
+#include "storage.h"
 
 #include <umnest/heap.h>
 
 enum { HEAP_ALIGNMENT = 256 };
 
 um_heap *um_heap_create(um_arena *arena, size_t capacity) {
-    umi_request head = {.role = UMI_HEAP, .bytes = sizeof(um_heap), .alignment = 1};
+    umi_request head = {.role = UMI_HEAP, .bytes = UMI_CONTAINER_BYTES(um_heap), .alignment = 1};
     umi_request nodes = {.role = UMI_NODES, .bytes = capacity, .alignment = HEAP_ALIGNMENT};
-    umi_hold hold;
-    if (umi_arena_hold(arena, &hold) != UM_OK)
-        return NULL;
-    um_heap *heap = umi_pair_create(arena, &head, &nodes) == UM_OK ? head.start : NULL;
+    umi_use use = {0};
+    um_heap *heap = umi_use_arena(&use, arena, UMI_NEED_HOST) == UM_OK &&
+                            umi_pair_create(arena, &head, &nodes) == UM_OK
+                        ? head.start
+                        : NULL;
     if (heap)
         *heap = (um_heap){.base = nodes.start, .capacity = capacity};
-    umi_arena_release(&hold);
+    umi_use_end(&use, UM_OK);
     return heap;
 }
 
 static um_status reset(um_arena *arena, um_heap *heap, umi_allocation *nodes, size_t capacity) {
-    if (capacity > nodes->bytes) {
-        UMI_TRY(umi_allocation_reallocate(arena, nodes, capacity, HEAP_ALIGNMENT, 0));
-        umi_contents_moved(arena, nodes);
-    }
+    if (capacity > nodes->bytes)
+        UMI_TRY(umi_allocation_resize(arena, nodes, capacity, HEAP_ALIGNMENT, 0));
     *heap = (um_heap){.base = nodes->start, .capacity = umi_max(capacity, heap->capacity)};
     return UM_OK;
 }

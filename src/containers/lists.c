@@ -1,10 +1,7 @@
 /* Rows start, or are compacted, in one shared allocation, and move to allocations of their own as
  * they grow. A row without capacity is NULL. */
-#include "arena/loans.h"
-#include "arena/state.h"
-#include "base/bulk.h"
-#include "containers/storage.h"
-#include "containers/visit.h"
+#include "rows/rows.h"
+#include "storage.h"
 
 #include <assert.h>
 #include <umnest/lists.h>
@@ -40,25 +37,24 @@ static void free_row(um_arena *arena, const lists_record *record, const char *ro
         umi_allocation_free_at(arena, row, UMI_STORAGE);
 }
 
-static void free_allocations(um_arena *arena, umi_record *base) {
-    const lists_record *record = (const lists_record *)base;
-    um_lists *lists = umi_container_of(arena, base);
-    if (!lists)
-        return;
-    assert(lists->rows == base->part);
+static void free_rows(um_arena *arena, const umi_allocation *own) {
+    const lists_record *record = *own->tag;
+    const um_lists *lists = (const um_lists *)own->start;
+    assert(lists->rows == record->record.part);
     for (size_t i = 0; i < lists->count; i++)
         free_row(arena, record, rows_of(lists)[i]);
     umi_allocation_free_at(arena, record->shared, UMI_STORAGE);
-    umi_allocation_free_at(arena, base->part, UMI_CONTENTS);
-    /* Release 0.1's um_lists_push reads the struct unasked. Finding no rows, it makes the call. */
-    *lists = (um_lists){0};
 }
 
-static um_status require_unlent_rows(um_arena *arena, umi_record *base) {
-    const um_lists *lists = umi_container_of(arena, base);
-    for (size_t i = 0; arena->loan_count && lists && i < lists->count; i++)
-        UMI_TRY(umi_require_unlent(arena, rows_of(lists)[i]));
-    return umi_require_unlent(arena, ((const lists_record *)base)->shared);
+static um_status require_unexported_rows(um_arena *arena, const um_lists *lists,
+                                         const lists_record *record) {
+    for (size_t i = 0; umi_arena_has_exports(arena) && i < lists->count; i++)
+        UMI_TRY(umi_require_unexported(arena, rows_of(lists)[i]));
+    return umi_require_unexported(arena, record->shared);
+}
+
+static um_status require_unexported(um_arena *arena, const umi_allocation *own) {
+    return require_unexported_rows(arena, (const um_lists *)own->start, *own->tag);
 }
 
 /* `allocation` is that of the tables, or has no start yet. */
@@ -70,7 +66,7 @@ static um_status grow_tables(um_arena *arena, um_lists *lists, lists_record *rec
     for (size_t i = TABLES - 1; i > 0; i--)
         memmove(tables + i * growth.capacity, tables + i * lists->count_capacity,
                 lists->count * sizeof *tables);
-    *allocation->link = lists;
+    *allocation->tag = lists;
     lists->rows = record->record.part = tables;
     lists->lengths = tables + growth.capacity;
     lists->capacities = tables + 2 * growth.capacity;
@@ -101,17 +97,17 @@ static um_status fill(um_arena *arena, um_lists *lists, lists_record *record, si
 }
 
 um_lists *um_lists_create(um_arena *arena, size_t element_size, size_t count, size_t capacity) {
-    umi_allocation allocation;
+    umi_trial trial;
     if (umi_check_element_size(element_size) != UM_OK ||
-        umi_container_start(arena, UMI_LISTS, sizeof(um_lists), sizeof(lists_record),
-                            &allocation) != UM_OK)
+        umi_container_start(arena, UMI_LISTS, UMI_CONTAINER_BYTES(um_lists), sizeof(lists_record),
+                            &trial) != UM_OK)
         return NULL;
-    lists_record *record = *allocation.link;
-    um_lists *lists = (um_lists *)allocation.start;
-    *record = (lists_record){
-        .record = {.free_allocations = free_allocations, .require_unlent = require_unlent_rows}};
+    lists_record *record = *trial.allocation.tag;
+    um_lists *lists = (um_lists *)trial.allocation.start;
+    record->record.free_allocations = free_rows;
+    record->record.require_unexported = require_unexported;
     *lists = (um_lists){.element_size = element_size};
-    return umi_container_finish(arena, &allocation, fill(arena, lists, record, count, capacity));
+    return umi_container_finish(arena, &trial, fill(arena, lists, record, count, capacity));
 }
 
 static um_status lock(um_arena *arena, const um_lists *lists, umi_allocation *tables,
@@ -143,26 +139,25 @@ static um_status add_row(um_arena *arena, um_lists *lists, const void *elements,
     return status;
 }
 
-static um_status visit_new_row(umi_visit *visit, um_arena *arena, const um_lists *lists,
-                               const void *elements, size_t length, um_pointee_ pointee,
-                               size_t extent) {
+static um_status use_new_row(umi_use *use, um_arena *arena, const um_lists *lists,
+                             const void *elements, size_t length, um_pointee_ pointee,
+                             size_t extent) {
     size_t bytes = 0;
-    UMI_TRY(umi_visit_arena(visit, arena));
-    UMI_TRY(umi_container_usable(arena, lists, UMI_LISTS));
+    UMI_TRY(umi_use_arena(use, arena, UMI_NEED_HOST));
+    UMI_TRY(umi_container_check(arena, lists, sizeof *lists, UMI_LISTS));
     UMI_TRY(umi_bytes(elements ? length : 0, lists->element_size, &bytes));
     if (bytes)
         UMI_TRY(umi_require_elements("elements", pointee, extent, lists->element_size, bytes));
-    return umi_visit_bytes(visit, elements, bytes, "elements");
+    return umi_use_bytes(use, elements, bytes, "elements");
 }
 
 um_status um_lists_add_row_typed_(um_arena *arena, um_lists *lists, const void *elements,
                                   size_t length, um_pointee_ pointee, size_t extent) {
-    umi_visit visit = {0};
-    um_status status = visit_new_row(&visit, arena, lists, elements, length, pointee, extent);
+    umi_use use = {0};
+    um_status status = use_new_row(&use, arena, lists, elements, length, pointee, extent);
     if (status == UM_OK)
         status = add_row(arena, lists, elements, length);
-    umi_visit_end(&visit);
-    return status;
+    return umi_use_end(&use, status);
 }
 
 um_status(um_lists_add_row)(um_arena *arena, um_lists *lists, const void *elements, size_t length) {
@@ -177,14 +172,13 @@ static um_status grow_row(um_arena *arena, um_lists *lists, size_t row, size_t n
     UMI_TRY(lock(arena, lists, NULL, &record));
     umi_allocation allocation;
     bool resizable = lists->capacities[row] * lists->element_size >= LEAST_BYTES_TO_GROW_IN_PLACE &&
-                     old != record->shared && umi_allocation_find(arena, old, &allocation) &&
-                     allocation.start == old && allocation.role == UMI_STORAGE;
+                     old != record->shared &&
+                     umi_allocation_at(arena, old, UMI_STORAGE, &allocation);
     if (!resizable)
         allocation = (umi_allocation){.role = UMI_STORAGE};
     umi_growth growth = {lists->element_size, lists->lengths[row], needed, capacity};
-    /* A row may leave the shared allocation while that is lent, since the allocation stays. */
-    um_status status =
-        arena->loan_count && old != record->shared ? umi_require_unlent(arena, old) : UM_OK;
+    /* A row may leave the shared allocation while that is exported, since the allocation stays. */
+    um_status status = old != record->shared ? umi_require_unexported(arena, old) : UM_OK;
     if (status == UM_OK)
         status = umi_storage_grow(arena, &allocation, &growth);
     if (status == UM_OK) {
@@ -199,18 +193,15 @@ static um_status grow_row(um_arena *arena, um_lists *lists, size_t row, size_t n
     return status;
 }
 
-/* A row that has half of the arena's limit doubles or stays, and so leaves the rest to the others.
- * Programs have been able to rely on that since release 0.1. */
 static um_status make_room(um_arena *arena, um_lists *lists, size_t row, size_t needed) {
-    size_t capacity = lists->capacities[row], size = lists->element_size;
-    if (needed <= capacity)
-        return UM_OK;
-    size_t grown = umi_grown_capacity(capacity, needed, size);
-    return grow_row(arena, lists, row, capacity * size > arena->limit / 2 ? grown : needed, grown);
+    const size_t capacity = lists->capacities[row];
+    return needed <= capacity ? UM_OK
+                              : grow_row(arena, lists, row, needed,
+                                         umi_grown_capacity(capacity, needed, lists->element_size));
 }
 
 static inline um_status check_row(um_arena *arena, const um_lists *lists, size_t row) {
-    UMI_TRY(umi_container_usable(arena, lists, UMI_LISTS));
+    UMI_TRY(umi_container_check(arena, lists, sizeof *lists, UMI_LISTS));
     if (row >= lists->count)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "there is no row %zu among %zu; add it with um_lists_add_row", row,
@@ -241,7 +232,7 @@ __attribute__((noinline)) static um_status push_with_care(um_arena *arena, um_li
 
 um_status um_lists_push_typed_(um_arena *arena, um_lists *lists, size_t row, const void *element,
                                um_pointee_ pointee, size_t extent) {
-    if (!umi_known_usable(arena, lists, UMI_LISTS) || row >= lists->count ||
+    if (!umi_has_mark(arena, lists, sizeof *lists, UMI_LISTS) || row >= lists->count ||
         lists->lengths[row] >= lists->capacities[row] ||
         !umi_element_suits(element, pointee, extent, lists->element_size))
         return push_with_care(arena, lists, row, element, pointee, extent);
@@ -249,12 +240,17 @@ um_status um_lists_push_typed_(um_arena *arena, um_lists *lists, size_t row, con
     return UM_OK;
 }
 
-um_status um_lists_push_(um_arena *arena, um_lists *lists, size_t row, const void *element) {
+um_status(um_lists_push)(um_arena *arena, um_lists *lists, size_t row, const void *element) {
     return um_lists_push_typed_(arena, lists, row, element, UM_BYTES_, SIZE_MAX);
 }
 
-static um_status resize(um_arena *arena, um_lists *lists, size_t row, size_t length) {
-    UMI_TRY(check_row(arena, lists, row));
+static um_status use_row(umi_use *use, um_arena *arena, const um_lists *lists, size_t row) {
+    UMI_TRY(umi_use_arena(use, arena, UMI_NEED_HOST));
+    return check_row(arena, lists, row);
+}
+
+static um_status resize(umi_use *use, um_arena *arena, um_lists *lists, size_t row, size_t length) {
+    UMI_TRY(use_row(use, arena, lists, row));
     size_t before = lists->lengths[row], size = lists->element_size;
     UMI_TRY(make_room(arena, lists, row, length));
     if (length > before)
@@ -264,29 +260,24 @@ static um_status resize(um_arena *arena, um_lists *lists, size_t row, size_t len
 }
 
 um_status um_lists_resize(um_arena *arena, um_lists *lists, size_t row, size_t length) {
-    umi_hold hold;
-    UMI_TRY(umi_arena_hold(arena, &hold));
-    um_status status = resize(arena, lists, row, length);
-    umi_arena_release(&hold);
-    return status;
+    umi_use use = {0};
+    return umi_use_end(&use, resize(&use, arena, lists, row, length));
 }
 
 um_status um_lists_reserve(um_arena *arena, um_lists *lists, size_t row, size_t capacity) {
-    umi_hold hold;
-    UMI_TRY(umi_arena_hold(arena, &hold));
-    um_status status = check_row(arena, lists, row);
+    umi_use use = {0};
+    um_status status = use_row(&use, arena, lists, row);
     if (status == UM_OK && capacity > lists->capacities[row])
         status = grow_row(arena, lists, row, capacity, capacity);
     if (status == UM_OK) {
         lists->refused -= lists->row_refused[row];
         lists->row_refused[row] = 0;
     }
-    umi_arena_release(&hold);
-    return status;
+    return umi_use_end(&use, status);
 }
 
 static um_status compact(um_arena *arena, um_lists *lists, lists_record *record) {
-    UMI_TRY(require_unlent_rows(arena, &record->record));
+    UMI_TRY(require_unexported_rows(arena, lists, record));
     size_t elements = 0;
     for (size_t i = 0; i < lists->count; i++)
         elements += lists->lengths[i];

@@ -1,9 +1,6 @@
 /* Linear probing. The host grows a map that is half full, memory permitting. Kernels cannot, so
  * they give up after `probe_limit` slots, which only a nearly full one makes them reach. */
-#include "arena/loans.h"
-#include "base/bulk.h"
-#include "containers/map_slots.h"
-#include "containers/storage.h"
+#include "storage.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -60,12 +57,12 @@ static bool next_entry(const um_map *map, size_t *cursor, uint64_t *key, uint64_
 /* Moves the entries, if there are any, into a new table. Needs the lock. */
 static um_status rehash(um_arena *arena, um_map *map, map_record *record, size_t slot_count) {
     umi_allocation fresh;
-    UMI_TRY(umi_require_unlent(arena, map->slots));
+    UMI_TRY(umi_require_unexported(arena, map->slots));
     UMI_TRY(umi_allocation_create(arena, UMI_CONTENTS, storage_bytes(map, slot_count),
                                   SLOT_ALIGNMENT, &fresh));
     umi_zero(fresh.start, fresh.bytes);
     um_map old = *map;
-    *fresh.link = map;
+    *fresh.tag = map;
     map->slots = record->record.part = fresh.start;
     map->slot_count = record->layout.slot_count = slot_count;
     map->length = record->next_try = 0;
@@ -76,13 +73,6 @@ static um_status rehash(um_arena *arena, um_map *map, map_record *record, size_t
     return UM_OK;
 }
 
-static void free_slots(um_arena *arena, umi_record *record) {
-    um_map *map = umi_container_of(arena, record);
-    if (map)
-        *map = (um_map){0}; /* um_map_find has no arena to ask, so it must find no slots */
-    umi_allocation_free_at(arena, record->part, UMI_CONTENTS);
-}
-
 um_map *um_map_create(um_arena *arena, size_t key_size, size_t value_size, size_t capacity) {
     if ((key_size != 4 && key_size != 8) || (value_size != 4 && value_size != 8))
         return UMI_FAIL_NULL(
@@ -90,19 +80,18 @@ um_map *um_map_create(um_arena *arena, size_t key_size, size_t value_size, size_
             "keys of %zu bytes and values of %zu were asked for; each must be 4 or 8", key_size,
             value_size);
     size_t slot_count = 0;
-    umi_allocation allocation;
+    umi_trial trial;
     if (slots_for(capacity, &slot_count) != UM_OK ||
-        umi_container_start(arena, UMI_MAP, sizeof(um_map), sizeof(map_record), &allocation) !=
-            UM_OK)
+        umi_container_start(arena, UMI_MAP, UMI_CONTAINER_BYTES(um_map), sizeof(map_record),
+                            &trial) != UM_OK)
         return NULL;
-    um_map *map = (um_map *)allocation.start;
-    map_record *record = *allocation.link;
+    um_map *map = (um_map *)trial.allocation.start;
+    map_record *record = *trial.allocation.tag;
     *map = (um_map){.probe_limit = PROBE_LIMIT,
                     .key_size = (uint32_t)key_size,
                     .value_size = (uint32_t)value_size};
-    *record = (map_record){.record.free_allocations = free_slots,
-                           .layout = {.key_size = key_size, .value_size = value_size}};
-    return umi_container_finish(arena, &allocation, rehash(arena, map, record, slot_count));
+    record->layout = (umi_map_layout){.key_size = key_size, .value_size = value_size};
+    return umi_container_finish(arena, &trial, rehash(arena, map, record, slot_count));
 }
 
 static um_status fail_not_a_map(void) {
@@ -111,12 +100,11 @@ static um_status fail_not_a_map(void) {
 
 static um_status read_layout(um_arena *arena, const um_map *map, umi_map_layout *layout) {
     umi_allocation allocation;
-    if (!umi_allocation_find(arena, map, &allocation) || allocation.role != UMI_MAP ||
-        allocation.start != (const char *)map)
+    if (!umi_allocation_at(arena, map, UMI_MAP, &allocation))
         return fail_not_a_map();
-    if (!umi_arena_is_away(arena)) /* otherwise the move has settled it */
+    if (umi_arena_is_on_host(arena)) /* otherwise the move has settled it */
         UMI_TRY(umi_container_settle(arena, &allocation));
-    *layout = ((const map_record *)*allocation.link)->layout;
+    *layout = ((const map_record *)*allocation.tag)->layout;
     return UM_OK;
 }
 
@@ -150,15 +138,15 @@ um_status um_map_reserve(um_arena *arena, um_map *map, size_t capacity) {
 }
 
 um_status um_map_clear(um_arena *arena, um_map *map) {
-    umi_hold hold;
-    UMI_TRY(umi_arena_hold(arena, &hold));
-    um_status status = umi_container_look_up(arena, map, UMI_MAP);
-    if (status == UM_OK) {
+    umi_use use = {0};
+    um_status status = umi_use_arena(&use, arena, UMI_NEED_HOST);
+    if (status == UM_OK &&
+        (status = umi_container_lock(arena, map, UMI_MAP, NULL, NULL)) == UM_OK) {
+        umi_arena_unlock(arena);
         umi_zero(map->slots, storage_bytes(map, map->slot_count));
         map->length = map->refused = 0;
     }
-    umi_arena_release(&hold);
-    return status;
+    return umi_use_end(&use, status);
 }
 
 /* The count of slots is a power of two, so a map that cannot double goes on in those it has. */
@@ -186,7 +174,7 @@ static um_status make_room(um_arena *arena, um_map *map) {
 }
 
 static um_status update(um_arena *arena, um_map *map, uint64_t key, uint64_t value, bool add) {
-    UMI_TRY(umi_container_usable(arena, map, UMI_MAP));
+    UMI_TRY(umi_container_check(arena, map, sizeof *map, UMI_MAP));
     bool wide_key = map->key_size == 4 && key > UINT32_MAX;
     if (wide_key || (!add && map->value_size == 4 && value > UINT32_MAX))
         return UMI_FAIL(

@@ -1,14 +1,8 @@
 /* Finding a container in its arena, and growing what it holds. */
-#include "containers/storage.h"
+#include "storage.h"
 
 #include <assert.h>
 #include <stdlib.h>
-
-um_status umi_check_element_size(size_t element_size) {
-    if (element_size == 0)
-        return UMI_FAIL(UM_ERROR_ARGUMENT, "the element size is 0; pass sizeof the element");
-    return umi_bytes(1, element_size, &element_size);
-}
 
 static um_status find(um_arena *arena, const void *container, umi_role role,
                       umi_allocation *allocation) {
@@ -20,9 +14,10 @@ static um_status find(um_arena *arena, const void *container, umi_role role,
         return UMI_FAIL(UM_ERROR_POINTER,
                         "%p is not a container of this sort, but lies in %s; pass what its create "
                         "call returned, until it is freed",
-                        container, umi_role_traits_of(allocation->role)->name);
+                        container, umi_roles[allocation->role].name);
     UMI_TRY(umi_container_settle(arena, allocation));
-    umi_known_add(arena, container, role);
+    const uint64_t mark = umi_mark_for(umi_arena_generation(arena, container), container, role);
+    memcpy(allocation->start + allocation->bytes - sizeof mark, &mark, sizeof mark);
     return UM_OK;
 }
 
@@ -32,28 +27,30 @@ um_status umi_container_lock(um_arena *arena, const void *container, umi_role ro
     UMI_TRY(umi_arena_lock(arena));
     um_status status = find(arena, container, role, &allocation);
     if (status == UM_OK && contents)
-        status = umi_allocation_require(arena, *umi_contents_of(&allocation), contents);
+        status = umi_allocation_require(arena, *umi_part_of(&allocation), contents);
     if (status != UM_OK)
         umi_arena_unlock(arena);
     else if (record)
-        *record = *allocation.link;
+        *record = *allocation.tag;
     return status;
 }
 
-um_status umi_container_look_up(um_arena *arena, const void *container, umi_role role) {
+um_status umi_container_check(um_arena *arena, const void *container, size_t size, umi_role role) {
+    if (umi_has_mark(arena, container, size, role))
+        return UM_OK;
     UMI_TRY(umi_container_lock(arena, container, role, NULL, NULL));
     umi_arena_unlock(arena);
     return UM_OK;
 }
 
 um_status umi_container_start(um_arena *arena, umi_role role, size_t bytes, size_t record_bytes,
-                              umi_allocation *allocation) {
+                              umi_trial *trial) {
     UMI_TRY(umi_arena_lock(arena));
-    umi_record *record = malloc(record_bytes);
+    umi_record *record = calloc(1, record_bytes);
     um_status status =
-        record ? umi_allocation_create(arena, role, bytes, 1, allocation) : UMI_FAIL_HOST_MEMORY();
+        record ? umi_trial_start(arena, role, bytes, 1, trial) : UMI_FAIL_HOST_MEMORY();
     if (status == UM_OK) {
-        *allocation->link = record;
+        umi_record_attach(arena, trial->allocation.tag, record);
     } else {
         free(record);
         umi_arena_unlock(arena);
@@ -61,22 +58,11 @@ um_status umi_container_start(um_arena *arena, umi_role role, size_t bytes, size
     return status;
 }
 
-void *umi_container_finish(um_arena *arena, const umi_allocation *allocation, um_status status) {
+void *umi_container_finish(um_arena *arena, const umi_trial *trial, um_status status) {
     if (status != UM_OK)
-        umi_allocation_free(arena, allocation);
+        umi_trial_undo(arena, trial);
     umi_arena_unlock(arena);
-    return status == UM_OK ? allocation->start : NULL;
-}
-
-void *umi_container_of(um_arena *arena, const umi_record *record) {
-    umi_allocation contents;
-    return umi_allocation_find(arena, record->part, &contents) ? *contents.link : NULL;
-}
-
-void umi_contents_moved(um_arena *arena, const umi_allocation *contents) {
-    umi_allocation owner;
-    if (umi_allocation_find(arena, *contents->link, &owner))
-        *umi_contents_of(&owner) = contents->start;
+    return status == UM_OK ? trial->allocation.start : NULL;
 }
 
 static um_status try_capacity(um_arena *arena, umi_allocation *allocation,
@@ -84,8 +70,8 @@ static um_status try_capacity(um_arena *arena, umi_allocation *allocation,
     size_t size = growth->element_size, bytes = 0;
     UMI_TRY(umi_bytes(growth->capacity, size, &bytes));
     if (allocation->start)
-        return umi_allocation_reallocate(arena, allocation, bytes, umi_alignment_for(size),
-                                         growth->kept * size);
+        return umi_allocation_resize(arena, allocation, bytes, umi_alignment_for(size),
+                                     growth->kept * size);
     return umi_allocation_create(arena, allocation->role, bytes, umi_alignment_for(size),
                                  allocation);
 }

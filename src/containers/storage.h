@@ -1,42 +1,45 @@
 /* What the growable containers share. Each has a struct in the arena that owns its contents.
  *
  * A call first makes sure that the struct is live and in this arena, and only then reads it. Work
- * on many elements is done under the arena's lock or a hold, so no move overtakes it. A push, or
- * an update of one key, takes neither, which would cost more than the call. */
-#ifndef UMNEST_SRC_STORAGE_H
-#define UMNEST_SRC_STORAGE_H
+ * on many elements is done under the arena's lock or a use, so no move overtakes it. A push, or an
+ * update of one key, takes neither, which would cost more than the call. It goes by the container's
+ * mark: a word after the struct, in the same allocation, which depends on the address, the role and
+ * the arena's generation. A free clears the mark, and a reset outdates it. */
+#ifndef UMNEST_CONTAINERS_STORAGE_H
+#define UMNEST_CONTAINERS_STORAGE_H
 
-#include "arena/known.h"
-#include "arena/owners.h"
-#include "base/pointee.h"
+#include "containers/containers.h"
 
-#include <string.h>
+#define UMI_CONTAINER_BYTES(type) (sizeof(type) + sizeof(uint64_t))
 
-um_status umi_check_element_size(size_t element_size);
+static inline uint64_t umi_mark_for(uint64_t generation, const void *container, umi_role role) {
+    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15); /* spreads them over all the bits */
+    return (generation * UMI_ROLES + role) * golden_ratio ^ (uintptr_t)container;
+}
+
+/* True only if the arena is on the host, and this is a live container of that role in it, whose
+ * struct has `size` bytes. Either pointer may be NULL. The word may be freed memory. */
+__attribute__((no_sanitize_address)) static inline bool
+umi_has_mark(const um_arena *arena, const void *container, size_t size, umi_role role) {
+    const uint64_t *mark = (const uint64_t *)((uintptr_t)container + size);
+    const uint64_t generation = umi_arena_generation(arena, mark);
+    return generation && (uintptr_t)mark % sizeof *mark == 0 &&
+           *mark == umi_mark_for(generation, container, role);
+}
 
 /* Locks the arena, and on success leaves it locked. Where they are not NULL, *contents gets the
  * allocation that the container's struct points at, and *record the container's record. */
 um_status umi_container_lock(um_arena *arena, const void *container, umi_role role,
                              umi_allocation *contents, umi_record **record);
 
-um_status umi_container_look_up(um_arena *arena, const void *container, umi_role role);
-
 /* Fails unless this is a live container of that role in this arena, which is on the host. */
-static inline um_status umi_container_usable(um_arena *arena, const void *container,
-                                             umi_role role) {
-    return umi_known_usable(arena, container, role) ? UM_OK
-                                                    : umi_container_look_up(arena, container, role);
-}
+um_status umi_container_check(um_arena *arena, const void *container, size_t size, umi_role role);
 
 /* Makes the struct and the record of a container that has one, and leaves the arena locked.
  * The second call unlocks it, and returns the struct or, after a failure, frees it. */
 um_status umi_container_start(um_arena *arena, umi_role role, size_t bytes, size_t record_bytes,
-                              umi_allocation *allocation);
-void *umi_container_finish(um_arena *arena, const umi_allocation *allocation, um_status status);
-
-/* For a record's free_allocations: the struct that owns the record's contents, or NULL if none were
- * made. Needs the lock. */
-void *umi_container_of(um_arena *arena, const umi_record *record);
+                              umi_trial *trial);
+void *umi_container_finish(um_arena *arena, const umi_trial *trial, um_status status);
 
 /* Room for `needed` elements, and for up to `capacity` if that can be had. */
 typedef struct umi_growth {
@@ -57,9 +60,6 @@ static inline size_t umi_grown_capacity(size_t capacity, size_t needed, size_t e
  * lock. */
 um_status umi_storage_grow(um_arena *arena, umi_allocation *allocation, umi_growth *growth);
 
-/* Tells the owner's link where a vector's or a heap's contents are. Needs the lock. */
-void umi_contents_moved(um_arena *arena, const umi_allocation *contents);
-
 /* What umi_check_element tests, without a message. */
 static inline bool umi_element_suits(const void *element, um_pointee_ pointee, size_t extent,
                                      size_t element_size) {
@@ -78,17 +78,6 @@ static inline const void *umi_follow_move(const void *element, const void *old, 
                                           const void *moved) {
     size_t offset = (uintptr_t)element - (uintptr_t)old;
     return offset < bytes ? (const char *)moved + offset : element;
-}
-
-/* The common sizes become single moves. */
-static inline void umi_put_element(void *array, size_t index, const void *element, size_t size) {
-    char *slot = (char *)array + index * size;
-    if (size == 4)
-        memcpy(slot, element, 4);
-    else if (size == 8)
-        memcpy(slot, element, 8);
-    else
-        memcpy(slot, element, size);
 }
 
 #endif

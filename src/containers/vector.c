@@ -1,23 +1,25 @@
 /* A vector's elements are one allocation, which grows in place where it can. */
-#include "base/bulk.h"
-#include "containers/storage.h"
+#include "storage.h"
 
 #include <assert.h>
 #include <umnest/vector.h>
 
 um_vector *um_vector_create(um_arena *arena, size_t element_size, size_t capacity) {
-    umi_request head = {.role = UMI_VECTOR, .bytes = sizeof(um_vector), .alignment = 1};
+    umi_request head = {
+        .role = UMI_VECTOR, .bytes = UMI_CONTAINER_BYTES(um_vector), .alignment = 1};
     umi_request data = {.role = UMI_CONTENTS, .alignment = umi_alignment_for(element_size)};
-    umi_hold hold;
     if (umi_check_element_size(element_size) != UM_OK ||
-        umi_bytes(capacity, element_size, &data.bytes) != UM_OK ||
-        umi_arena_hold(arena, &hold) != UM_OK)
+        umi_bytes(capacity, element_size, &data.bytes) != UM_OK)
         return NULL;
-    um_vector *vector = umi_pair_create(arena, &head, &data) == UM_OK ? head.start : NULL;
+    umi_use use = {0};
+    um_vector *vector = umi_use_arena(&use, arena, UMI_NEED_HOST) == UM_OK &&
+                                umi_pair_create(arena, &head, &data) == UM_OK
+                            ? head.start
+                            : NULL;
     if (vector)
         *vector =
             (um_vector){.data = data.start, .capacity = capacity, .element_size = element_size};
-    umi_arena_release(&hold);
+    umi_use_end(&use, UM_OK);
     return vector;
 }
 
@@ -27,7 +29,6 @@ static um_status grow(um_arena *arena, um_vector *vector, size_t needed, size_t 
     umi_growth growth = {vector->element_size, vector->length, needed, capacity};
     um_status status = umi_storage_grow(arena, &data, &growth);
     if (status == UM_OK) {
-        umi_contents_moved(arena, &data);
         vector->data = data.start;
         vector->capacity = growth.capacity;
     }
@@ -42,20 +43,23 @@ static um_status make_room(um_arena *arena, um_vector *vector, size_t needed) {
                       umi_grown_capacity(vector->capacity, needed, vector->element_size));
 }
 
+static um_status use_vector(umi_use *use, um_arena *arena, const um_vector *vector) {
+    UMI_TRY(umi_use_arena(use, arena, UMI_NEED_HOST));
+    return umi_container_check(arena, vector, sizeof *vector, UMI_VECTOR);
+}
+
 um_status um_vector_reserve(um_arena *arena, um_vector *vector, size_t capacity) {
-    umi_hold hold;
-    UMI_TRY(umi_arena_hold(arena, &hold));
-    um_status status = umi_container_usable(arena, vector, UMI_VECTOR);
+    umi_use use = {0};
+    um_status status = use_vector(&use, arena, vector);
     if (status == UM_OK && capacity > vector->capacity)
         status = grow(arena, vector, capacity, capacity);
     if (status == UM_OK)
         vector->refused = 0;
-    umi_arena_release(&hold);
-    return status;
+    return umi_use_end(&use, status);
 }
 
-static um_status resize(um_arena *arena, um_vector *vector, size_t length) {
-    UMI_TRY(umi_container_usable(arena, vector, UMI_VECTOR));
+static um_status resize(umi_use *use, um_arena *arena, um_vector *vector, size_t length) {
+    UMI_TRY(use_vector(use, arena, vector));
     size_t before = vector->length, size = vector->element_size;
     UMI_TRY(make_room(arena, vector, length));
     if (length > before)
@@ -65,11 +69,8 @@ static um_status resize(um_arena *arena, um_vector *vector, size_t length) {
 }
 
 um_status um_vector_resize(um_arena *arena, um_vector *vector, size_t length) {
-    umi_hold hold;
-    UMI_TRY(umi_arena_hold(arena, &hold));
-    um_status status = resize(arena, vector, length);
-    umi_arena_release(&hold);
-    return status;
+    umi_use use = {0};
+    return umi_use_end(&use, resize(&use, arena, vector, length));
 }
 
 static inline void append(um_vector *vector, const void *element) {
@@ -83,7 +84,7 @@ static inline void append(um_vector *vector, const void *element) {
 __attribute__((noinline)) static um_status push_with_care(um_arena *arena, um_vector *vector,
                                                           const void *element, um_pointee_ pointee,
                                                           size_t extent) {
-    UMI_TRY(umi_container_usable(arena, vector, UMI_VECTOR));
+    UMI_TRY(umi_container_check(arena, vector, sizeof *vector, UMI_VECTOR));
     UMI_TRY(umi_check_element(element, pointee, extent, vector->element_size));
     const void *old = vector->data;
     UMI_TRY(make_room(arena, vector, vector->length + 1));
@@ -94,7 +95,8 @@ __attribute__((noinline)) static um_status push_with_care(um_arena *arena, um_ve
 
 static inline um_status push(um_arena *arena, um_vector *vector, const void *element,
                              um_pointee_ pointee, size_t extent) {
-    if (!umi_known_usable(arena, vector, UMI_VECTOR) || vector->length >= vector->capacity ||
+    if (!umi_has_mark(arena, vector, sizeof *vector, UMI_VECTOR) ||
+        vector->length >= vector->capacity ||
         !umi_element_suits(element, pointee, extent, vector->element_size))
         return push_with_care(arena, vector, element, pointee, extent);
     append(vector, element);

@@ -1,6 +1,4 @@
 /* The bytes of an image: checksums, the header, and the table of pointers. */
-#include "base/bulk.h"
-#include "base/parallel.h"
 #include "image.h"
 
 #include <assert.h>

@@ -1,7 +1,5 @@
 /* um_load and um_unpack. The data is read straight into a new one-way clone, and is then tested
  * where it lies: its checksum, its offsets, and last its shape. A failure gives the memory back. */
-#include "arena/locate.h"
-#include "base/trace.h"
 #include "image.h"
 
 #include <errno.h>
@@ -84,11 +82,13 @@ static um_status open_source(const char *path, umi_image_source *source) {
 /* From the file at `path`, or else from the source's buffer. */
 static void *load(um_arena *arena, const char *path, umi_image_source *source, umi_root *root,
                   size_t *count) {
-    umi_hold hold;
+    umi_use use = {0};
     if (root->size == 0)
         return UMI_FAIL_NULL(UM_ERROR_ARGUMENT, "the root's size is 0; pass sizeof one object");
-    if (umi_arena_hold(arena, &hold) != UM_OK)
+    if (umi_use_arena(&use, arena, UMI_NEED_HOST) != UM_OK) {
+        umi_use_end(&use, UM_OK);
         return NULL;
+    }
     um_status status = path ? open_source(path, source) : UM_OK;
     umi_trace_begin("load", umi_arena_name(arena), source->bytes);
     if (status == UM_OK)
@@ -96,7 +96,7 @@ static void *load(um_arena *arena, const char *path, umi_image_source *source, u
     umi_trace_end();
     if (source->file >= 0)
         (void)close(source->file);
-    umi_arena_release(&hold);
+    umi_use_end(&use, UM_OK);
     const char *joint = status == UM_ERROR_FILE ? "" : "cannot be loaded: ";
     if (status != UM_OK)
         return path ? UMI_FAIL_NULL(status, "\"%.300s\" %s%s", path, joint, um_error())
@@ -116,13 +116,11 @@ void *um_load(um_arena *arena, const char *path, size_t *count, size_t size, um_
 
 void *um_unpack(um_arena *arena, const void *image, size_t bytes, size_t *count, size_t size,
                 um_shape *shape, const void *context) {
-    umi_hold hold;
+    umi_use use = {0};
     void *root = NULL;
-    if (umi_arena_hold_owner(bytes ? image : NULL, &hold) != UM_OK)
-        return NULL;
-    if (umi_require_readable(image, bytes, "the image") == UM_OK)
+    if (umi_use_bytes(&use, image, bytes, "the image") == UM_OK)
         root = load(arena, NULL, &(umi_image_source){image, -1, bytes},
                     &(umi_root){.size = size, .shape = shape, .context = context}, count);
-    umi_arena_release(&hold);
+    umi_use_end(&use, UM_OK);
     return root;
 }

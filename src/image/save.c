@@ -1,22 +1,20 @@
 /* um_pack and um_save: a one-way clone, written for the address 0 so that its pointers are offsets,
  * between a header and the table of those pointers. */
-#include "arena/arena.h"
-#include "arena/strict.h"
-#include "base/trace.h"
-#include "containers/visit.h"
 #include "image.h"
+#include "rows/rows.h"
 
 #include <stdlib.h>
 #include <umnest/image.h>
 
 /* The host's side of an arena on the device is stale, and would be saved in place of the results.
  */
-static um_status visit_targets(const umi_graph *graph, umi_visit *visit) {
+static um_status use_targets(const umi_graph *graph, umi_use *use) {
     for (size_t i = 1; i < graph->targets.count; i++) {
         const umi_target *target = &graph->targets.items[i];
         size_t room = 0;
         um_status status =
-            target->bytes ? umi_visit_room(visit, (const void *)target->start, &room) : UM_OK;
+            target->bytes ? umi_use_room(use, (const void *)target->start, UMI_NEED_HOST, &room)
+                          : UM_OK;
         if (status != UM_OK)
             return umi_fail_at(graph, target->field, status, "is %s", um_error());
         if (target->bytes > room)
@@ -65,12 +63,12 @@ static um_status describe(const umi_layout *layout, const umi_root *root,
     return UM_OK;
 }
 
-static um_status pack(const umi_root *root, umi_visit *visit, umi_layout *layout, void **image,
+static um_status pack(const umi_root *root, umi_use *use, umi_layout *layout, void **image,
                       size_t *bytes) {
     umi_image_header header;
-    UMI_TRY(umi_walk(root, &layout->graph));
+    UMI_TRY(umi_walk(use, root, &layout->graph));
     UMI_TRY(umi_audit(&layout->graph));
-    UMI_TRY(visit_targets(&layout->graph, visit));
+    UMI_TRY(use_targets(&layout->graph, use));
     UMI_TRY(umi_join(layout));
     UMI_TRY(umi_lay_out(layout));
     UMI_TRY(describe(layout, root, &header));
@@ -82,18 +80,16 @@ um_status um_pack(void **image, size_t *bytes, const void *root, size_t count, s
     if (!image || !bytes)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "`%s` is NULL; pass where the result should go",
                         image ? "bytes" : "image");
-    umi_visit visit = {0};
-    UMI_TRY(umi_arena_hold_owner(count ? root : NULL, &visit.first));
+    umi_use use = {0};
     umi_layout layout = {.graph = {.lists_objects = umi_strict(), .lists_children = true},
                          .one_way = true,
                          .for_image = true};
-    umi_trace_begin("pack", umi_arena_name(visit.first.arena), count * size);
+    umi_trace_begin("pack", umi_arena_name(umi_arena_holding(root)), count * size);
     um_status status =
-        pack(&(umi_root){root, count, size, shape, context}, &visit, &layout, image, bytes);
+        pack(&(umi_root){root, count, size, shape, context}, &use, &layout, image, bytes);
     umi_layout_free(&layout);
     umi_trace_end();
-    umi_visit_end(&visit);
-    return status;
+    return umi_use_end(&use, status);
 }
 
 um_status um_save(const char *path, const void *root, size_t count, size_t size, um_shape *shape,

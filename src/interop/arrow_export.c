@@ -2,9 +2,8 @@
  *
  * A consumer may move a list's child out and release the two apart. So each array owns what its own
  * buffers need: the list has the offsets, and the child has borrowed the values. */
-#include "base/views.h"
-#include "containers/visit.h"
-#include "interop/survey.h"
+#include "rows/rows.h"
+#include "survey.h"
 
 #include <arrow/abi.h>
 #include <stdio.h>
@@ -22,7 +21,7 @@ typedef struct schema_parts {
 typedef struct array_parts {
     const void *buffers[MOST_BUFFERS];
     struct ArrowArray child, *children[1];
-    umi_borrowed borrowed;
+    umi_pinned_values pinned;
     void *host_memory;
     um_arena *device_memory;
 } array_parts;
@@ -39,7 +38,7 @@ static void release_array(struct ArrowArray *array) {
     array_parts *parts = array->private_data;
     if (parts->child.release)
         parts->child.release(&parts->child);
-    umi_give_back(&parts->borrowed);
+    umi_unpin_values(&parts->pinned);
     um_arena_destroy(parts->device_memory);
     free(parts->host_memory);
     free(parts);
@@ -122,7 +121,7 @@ static um_status describe_text(const umi_survey *s, um_stream stream, struct Arr
     UMI_TRY(start_array(array, s->rows.count, TEXT + 1, &parts));
     UMI_TRY(add_offsets(s, stream, parts));
     parts->buffers[TEXT] = s->values;
-    return umi_borrow(s, &parts->borrowed);
+    return umi_pin_values(s, &parts->pinned);
 }
 
 static um_status list_schema(const umi_survey *s, bool fixed, struct ArrowSchema *schema) {
@@ -158,7 +157,7 @@ static um_status describe_list(const umi_survey *s, um_stream stream, struct Arr
     array->n_children = 1;
     array->children = list->children;
     child->buffers[VALUES] = s->values;
-    return umi_borrow(s, &child->borrowed);
+    return umi_pin_values(s, &child->pinned);
 }
 
 /* An export is built here, so that a failure leaves the caller's structs as they were. */
@@ -201,14 +200,14 @@ um_status um_arrow_export(um_rows rows, const char *type, struct ArrowSchema *sc
     return finish(status, &d, schema, array);
 }
 
-static um_status measure_strings(umi_visit *visit, size_t count, const char *const *strings,
+static um_status measure_strings(umi_use *use, size_t count, const char *const *strings,
                                  size_t *total) {
     size_t table_bytes = 0;
     UMI_TRY(umi_bytes(count, sizeof *strings, &table_bytes));
-    UMI_TRY(umi_visit_bytes(visit, strings, table_bytes, "strings"));
+    UMI_TRY(umi_use_bytes(use, strings, table_bytes, "strings"));
     for (size_t i = 0; i < count; i++) {
         size_t room = SIZE_MAX;
-        um_status status = strings[i] ? umi_visit_room(visit, strings[i], &room) : UM_OK;
+        um_status status = strings[i] ? umi_use_room(use, strings[i], UMI_NEED_HOST, &room) : UM_OK;
         if (status != UM_OK)
             return UMI_FAIL(status, "strings[%zu] is %s", i, um_error());
         size_t length = strings[i] ? strnlen(strings[i], umi_min(room, UMI_MAX_BYTES)) : 0;
@@ -251,12 +250,12 @@ static um_status copy_strings(size_t count, const char *const *strings, size_t t
 
 um_status um_arrow_export_strings(size_t count, const char *const *strings,
                                   struct ArrowSchema *schema, struct ArrowDeviceArray *array) {
-    umi_visit visit = {0};
+    umi_use use = {0};
     draft d = {.device = -1};
     size_t total = 0;
-    um_status status = measure_strings(&visit, count, strings, &total);
+    um_status status = measure_strings(&use, count, strings, &total);
     if (status == UM_OK)
         status = copy_strings(count, strings, total, &d);
-    umi_visit_end(&visit);
+    umi_use_end(&use, UM_OK);
     return finish(status, &d, schema, array);
 }

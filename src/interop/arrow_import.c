@@ -1,9 +1,6 @@
 /* Gives the rows that arrow_read.c found to the caller: in place, or as a copy in an arena. */
-#include "base/bulk.h"
-#include "base/views.h"
-#include "containers/arrays.h"
-#include "containers/visit.h"
-#include "interop/arrow_read.h"
+#include "arrow_read.h"
+#include "rows/rows.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -25,13 +22,13 @@ um_status um_arrow_view(const struct ArrowSchema *schema, const struct ArrowDevi
 typedef struct transfer {
     umi_arrow_column column; /* with the offsets as fetched */
     umi_fetched offsets, values;
-    umi_visit visit;
+    umi_use use;
 } transfer;
 
 static um_status begin_transfer(um_arena *arena, transfer *t) {
     um_rows *rows = &t->column.rows;
     size_t size = rows->element_size;
-    UMI_TRY(umi_visit_to_import(&t->visit, arena));
+    UMI_TRY(umi_use_for_import(&t->use, arena));
     umi_view_sizes sizes;
     um_rows extents = *rows;
     extents.table = NULL; /* values that are copied need not be aligned */
@@ -47,7 +44,7 @@ static um_status begin_transfer(um_arena *arena, transfer *t) {
 static void end_transfer(transfer *t) {
     umi_fetched_end(&t->values);
     umi_fetched_end(&t->offsets);
-    umi_visit_end(&t->visit);
+    umi_use_end(&t->use, UM_OK);
 }
 
 void *um_arrow_import(um_arena *arena, const struct ArrowSchema *schema,

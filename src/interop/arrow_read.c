@@ -1,9 +1,9 @@
 /* Every array that has rows is values, and one of three ways to cut them: not at all, at a fixed
  * width, or at offsets. A list keeps its values in a child. A slice shifts an array's own items by
  * its `offset`, and a child has an `offset` of its own. */
-#include "interop/arrow_read.h"
+#include "arrow_read.h"
 
-#include "base/views.h"
+#include "rows/rows.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,8 +2,8 @@
 #ifndef UMNEST_SRC_ARROW_READ_H
 #define UMNEST_SRC_ARROW_READ_H
 
-#include "interop/elements.h"
-#include "interop/fetch.h"
+#include "elements.h"
+#include "fetch.h"
 
 #include <arrow/abi.h>
 

@@ -1,6 +1,6 @@
 /* Describes even rows as a DLPack tensor, which borrows them until its deleter runs. */
-#include "base/views.h"
-#include "interop/survey.h"
+#include "rows/rows.h"
+#include "survey.h"
 
 #include <dlpack/dlpack.h>
 #include <stdlib.h>
@@ -9,12 +9,12 @@
 typedef struct exported {
     DLManagedTensorVersioned tensor;
     int64_t shape[2], strides[2];
-    umi_borrowed borrowed;
+    umi_pinned_values pinned;
 } exported;
 
 static void delete_exported(DLManagedTensorVersioned *tensor) {
     exported *e = tensor->manager_ctx;
-    umi_give_back(&e->borrowed);
+    umi_unpin_values(&e->pinned);
     free(e);
 }
 
@@ -41,7 +41,7 @@ static um_status describe(const umi_survey *s, exported *e) {
                                                            (uint8_t)(8 * s->element->size), 1},
                                                  .shape = e->shape,
                                                  .strides = e->strides}};
-    return umi_borrow(s, &e->borrowed);
+    return umi_pin_values(s, &e->pinned);
 }
 
 DLManagedTensorVersioned *um_dlpack_export(um_rows rows, const char *type, um_stream stream) {

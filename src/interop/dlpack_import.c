@@ -1,11 +1,7 @@
 /* Reads another library's DLPack tensor as rows: in place if its strides allow, or by a copy. */
-#include "base/bulk.h"
-#include "base/views.h"
-#include "containers/arrays.h"
-#include "containers/storage.h"
-#include "containers/visit.h"
-#include "interop/elements.h"
-#include "interop/fetch.h"
+#include "elements.h"
+#include "fetch.h"
+#include "rows/rows.h"
 
 #include <dlpack/dlpack.h>
 #include <umnest/interop.h>
@@ -154,16 +150,16 @@ void *um_dlpack_import(um_arena *arena, const DLManagedTensorVersioned *tensor, 
         return NULL;
     um_rows copy =
         um_rows_view(NULL, NULL, l.count, l.row.extent, l.element->size, l.element->type);
-    umi_visit visit = {0};
+    umi_use use = {0};
     umi_fetched values = {0};
     void **table = NULL;
-    if (umi_visit_to_import(&visit, arena) == UM_OK &&
+    if (umi_use_for_import(&use, arena) == UM_OK &&
         umi_fetch((const void *)(l.first - l.before), l.before + l.after, l.origin, "the tensor",
                   &values) == UM_OK &&
         umi_array_create(arena, &copy, false, &table) == UM_OK && l.after)
         gather(table, &l, values.bytes + l.before);
     umi_fetched_end(&values);
-    umi_visit_end(&visit);
+    umi_use_end(&use, UM_OK);
     copy.table = table;
     if (table && rows)
         *rows = copy;

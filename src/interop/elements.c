@@ -1,5 +1,5 @@
 /* One table of element types. A new type is one more row. */
-#include "interop/elements.h"
+#include "elements.h"
 
 #include <dlpack/dlpack.h>
 #include <string.h>

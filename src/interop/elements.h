@@ -2,7 +2,7 @@
 #ifndef UMNEST_SRC_ELEMENTS_H
 #define UMNEST_SRC_ELEMENTS_H
 
-#include "base/error.h"
+#include "base/base.h"
 
 #include <umnest/rows.h>
 

@@ -1,7 +1,5 @@
 /* Reads from an arena on either side, from a GPU, or from ordinary memory: see fetch.h. */
-#include "interop/fetch.h"
-
-#include "arena/locate.h"
+#include "fetch.h"
 
 #include <arrow/abi.h>
 #include <dlpack/dlpack.h>
@@ -80,7 +78,7 @@ static um_status fetch_located(const void *pointer, size_t bytes, um_stream stre
     if (location.arena)
         return um_read(location.arena, fetched->copy, pointer, bytes, stream);
     UMI_TRY(umi_gpu_refuse_capture(stream, EXCHANGE));
-    return umi_gpu_copy_in_order(fetched->copy, pointer, bytes, stream);
+    return umi_gpu_copy(fetched->copy, pointer, bytes, stream);
 }
 
 um_status umi_fetch(const void *pointer, size_t bytes, umi_origin origin, const char *name,
@@ -92,9 +90,9 @@ um_status umi_fetch(const void *pointer, size_t bytes, umi_origin origin, const 
         return UMI_FAIL(UM_ERROR_ARGUMENT, "%s is NULL; check what made the rows", name);
     um_arena *arena = umi_arena_holding(pointer);
     if (arena) {
-        bool on_device = false;
-        UMI_TRY(umi_arena_stay(arena, &fetched->hold, &on_device));
-        return fetch_located(pointer, bytes, origin.stream, !on_device, name, fetched);
+        UMI_TRY(umi_use_arena(&fetched->use, arena, UMI_NEED_A_SIDE));
+        return fetch_located(pointer, bytes, origin.stream, umi_arena_is_on_host(arena), name,
+                             fetched);
     }
     if (origin.device < 0)
         return UM_OK;
@@ -107,5 +105,5 @@ um_status umi_fetch(const void *pointer, size_t bytes, umi_origin origin, const 
 
 void umi_fetched_end(umi_fetched *fetched) {
     free(fetched->copy);
-    umi_arena_release(&fetched->hold);
+    umi_use_end(&fetched->use, UM_OK);
 }

@@ -2,8 +2,7 @@
 #ifndef UMNEST_SRC_FETCH_H
 #define UMNEST_SRC_FETCH_H
 
-#include "arena/holds.h"
-#include "base/gpu.h"
+#include "rows/rows.h"
 
 /* Where memory outside arenas may be, and what must finish before it is read. */
 typedef struct umi_origin {
@@ -22,7 +21,7 @@ um_status umi_origin_wait(umi_origin origin, const umi_event *event);
 typedef struct umi_fetched {
     const char *bytes;
     void *copy;
-    umi_hold hold; /* of the arena that they lie in */
+    umi_use use; /* of the arena that they lie in */
 } umi_fetched;
 
 /* `name` is for messages. */

@@ -1,10 +1,7 @@
 /* Follows a view's table and lengths to the range that its rows cover: see survey.h. */
-#include "interop/survey.h"
+#include "survey.h"
 
-#include "arena/loans.h"
-#include "arena/locate.h"
-#include "arena/strict.h"
-#include "base/views.h"
+#include "rows/rows.h"
 
 #define PACK_THEM "copy them with um_import, or pack lists with um_lists_compact, and export that"
 
@@ -94,14 +91,13 @@ static um_status require_one_allocation(umi_survey *s, const char *start, bool o
                         "the rows take %zu bytes, but their allocation has %zu; check the sizes. "
                         "If each row was allocated alone, " PACK_THEM,
                         bytes, location.room);
-    s->read_only = on_device && location.input_only;
+    s->read_only = on_device && umi_arena_direction(s->arena) == UM_DIRECTION_INPUT;
     return UM_OK;
 }
 
 /* Rows that hold nothing take their side from the view's own pointer. */
 static um_status find_side(umi_survey *s, const um_rows *rows, um_stream stream) {
     const char *start = s->elements && um_has_table_(rows) ? s->values : rows->table;
-    bool on_device = false;
     s->device = -1;
     s->arena = umi_arena_holding(start);
     if (!s->arena && s->elements)
@@ -111,7 +107,8 @@ static um_status find_side(umi_survey *s, const um_rows *rows, um_stream stream)
                         (const void *)start);
     if (!s->arena)
         return UM_OK;
-    UMI_TRY(umi_arena_stay(s->arena, &s->hold, &on_device));
+    UMI_TRY(umi_use_arena(&s->use, s->arena, UMI_NEED_A_SIDE));
+    const bool on_device = !umi_arena_is_on_host(s->arena);
     if (s->elements)
         UMI_TRY(require_one_allocation(s, start, on_device));
     if (!on_device)
@@ -137,21 +134,21 @@ um_status umi_survey_rows(const um_rows *rows, const char *type, bool allows_gap
 }
 
 void umi_survey_end(umi_survey *survey) {
-    umi_arena_release(&survey->hold);
+    umi_use_end(&survey->use, UM_OK);
     umi_fetched_end(&survey->extents);
     umi_fetched_end(&survey->table);
 }
 
-um_status umi_borrow(const umi_survey *survey, umi_borrowed *borrowed) {
+um_status umi_pin_values(const umi_survey *survey, umi_pinned_values *pinned) {
     if (survey->elements == 0)
         return UM_OK;
-    UMI_TRY(umi_allocation_lend(survey->arena, survey->values,
-                                survey->elements * survey->element->size, &borrowed->allocation));
-    borrowed->arena = survey->arena;
+    UMI_TRY(
+        umi_export_begin(survey->arena, survey->values, survey->elements * survey->element->size));
+    *pinned = (umi_pinned_values){survey->arena, survey->values};
     return UM_OK;
 }
 
-void umi_give_back(const umi_borrowed *borrowed) {
-    if (borrowed->arena)
-        umi_allocation_take_back(borrowed->arena, borrowed->allocation);
+void umi_unpin_values(const umi_pinned_values *pinned) {
+    if (pinned->arena)
+        umi_export_end(pinned->arena, pinned->values);
 }

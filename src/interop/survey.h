@@ -1,10 +1,10 @@
 /* The first half of every export: finds out whether a view's rows make one range of one allocation,
- * and where that is. The second half describes the range, and borrows it from the arena. */
+ * and where that is. The second half describes the range, and pins it. */
 #ifndef UMNEST_SRC_SURVEY_H
 #define UMNEST_SRC_SURVEY_H
 
-#include "interop/elements.h"
-#include "interop/fetch.h"
+#include "elements.h"
+#include "fetch.h"
 
 /* Starts zeroed, on the caller's stack. umi_survey_end must follow, after a failure too. Until then
  * the arena stays on its side. */
@@ -18,7 +18,7 @@ typedef struct umi_survey {
     int device;      /* the GPU that has the values, or -1 if the host has */
     bool read_only;
     umi_fetched table, extents;
-    umi_hold hold;
+    umi_use use;
 } umi_survey;
 
 /* Even rows may have equal gaps between them if `allows_gaps`. */
@@ -26,13 +26,13 @@ um_status umi_survey_rows(const um_rows *rows, const char *type, bool allows_gap
                           umi_survey *survey);
 void umi_survey_end(umi_survey *survey);
 
-/* What an export has borrowed. Returning one that is still zeroed does nothing. */
-typedef struct umi_borrowed {
+/* What an export has pinned. Unpinning one that is still zeroed does nothing. */
+typedef struct umi_pinned_values {
     um_arena *arena;
-    void *allocation;
-} umi_borrowed;
+    const void *values;
+} umi_pinned_values;
 
-um_status umi_borrow(const umi_survey *survey, umi_borrowed *borrowed);
-void umi_give_back(const umi_borrowed *borrowed);
+um_status umi_pin_values(const umi_survey *survey, umi_pinned_values *pinned);
+void umi_unpin_values(const umi_pinned_values *pinned);
 
 #endif

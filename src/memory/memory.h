@@ -1,33 +1,45 @@
-/* The table behind which each memory kind hides. Callers make the arena's device current. */
-#ifndef UMNEST_SRC_MEMORY_H
-#define UMNEST_SRC_MEMORY_H
+/* Where an arena's bytes are: the memory kinds, the GPU's budget, and advice.
+ *
+ * A umi_memory is one arena's supply of one kind. It gives out backings, the ranges of addresses
+ * behind slabs, and takes them from side to side. It does not know which of their bytes are in use.
+ *
+ * Its owner makes one call at a time, except where a declaration allows more. Calls that take a
+ * stream need the device current. */
+#ifndef UMNEST_MEMORY_MEMORY_H
+#define UMNEST_MEMORY_MEMORY_H
 
-#include "base/gpu.h"
+#include "cuda/cuda.h"
 
-#include <umnest/hints.h>
+#include <stdatomic.h>
 
-#define UMI_SLAB_UNIT ((size_t)2 << 20)
-/* The largest CPU page in use, and the GPU's read-ahead region. Every slab is aligned to it. */
+#define UMI_PAGE ((size_t)4096)
+/* The largest CPU page in use, and the GPU's read-ahead region. Every backing is aligned to it. */
 #define UMI_REGION ((size_t)64 << 10)
+/* A backing's size is a multiple of this. */
+#define UMI_SLAB_UNIT ((size_t)2 << 20)
 
-typedef enum umi_side { UMI_HOST, UMI_DEVICE } umi_side;
+typedef struct umi_memory umi_memory;
 
-/* Where an arena lives. */
+/* What never changes about a umi_memory. */
 typedef struct umi_home {
-    int device;          /* -1 for the host kind */
-    int numa_node;       /* -1 if unknown */
-    bool binds;          /* host pages should be put on that node */
-    bool cannot_bind;    /* they should, but the node is that of a recorded machine */
-    bool starts_on_host; /* the host is likely to fill a new slab */
-    bool integrated;     /* the GPU has no memory but the host's */
-    bool concurrent;     /* the host may touch managed memory while kernels run */
+    um_memory kind;
+    um_direction direction;
+    int device;         /* -1 for the host kind */
+    int numa_node;      /* -1 if unknown */
+    bool one_processor; /* its addresses serve the host or this GPU in turn, and no other */
+    char name[64];      /* the arena's */
 } umi_home;
 
 typedef struct umi_backing {
     char *base;
     size_t bytes;
-    void *state;    /* the kind's own */
-    bool misplaced; /* the system would not bind it to the home's node */
+    /* The rest is this folder's own. */
+    umi_memory *memory;
+    struct umi_backing *next;
+    void *state;                   /* the kind's */
+    _Atomic uint16_t *page_advice; /* see advice.c; NULL if the kind takes none */
+    bool *sent_regions;            /* see budget.c */
+    umi_event prefetched;          /* follows every prefetch that a hint has started here */
 } umi_backing;
 
 typedef struct umi_range {
@@ -36,42 +48,98 @@ typedef struct umi_range {
     size_t bytes;
 } umi_range;
 
-/* All that the layers above know of a kind. An entry that a kind has no use for is NULL. */
-typedef struct umi_kind {
-    um_memory id;
-    bool has_gpu;          /* kernels can reach it */
-    bool takes_gpu_memory; /* so it counts against the GPU's budget */
-    bool pages_on_demand;  /* a page needs memory only where and when it is used */
-    bool has_two_copies;   /* its addresses show the host's copy or one GPU's, never both */
+typedef struct umi_ranges {
+    umi_range *items;
+    size_t count, capacity;
+} umi_ranges;
 
-    /* Why this GPU cannot serve, or NULL. */
-    const char *(*obstacle)(const umi_gpu_abilities *gpu);
-    /* Fills in a backing whose `bytes` is set. */
-    um_status (*acquire)(const umi_home *home, umi_backing *backing);
-    void (*release)(umi_backing *backing);
+/* Joins the last range if that is in the same backing and ends within `gap` bytes before. */
+um_status umi_ranges_add(umi_ranges *ranges, umi_range range, size_t gap);
+size_t umi_ranges_bytes(const umi_ranges *ranges);
 
-    /* A move starts the copies, hands every slab over, then zeroes what an output arena skips.
-     * A hand-over to the host comes after the copies have ended. */
-    um_status (*copy)(const umi_home *home, const umi_range *ranges, size_t count, umi_side to,
-                      um_stream stream);
-    um_status (*hand_over)(const umi_home *home, umi_backing *backing, umi_side to,
-                           um_stream stream);
-    um_status (*zero)(const umi_home *home, const umi_range *range, um_stream stream);
-    /* With two copies: where the host's is, while the addresses show the device's. */
-    char *(*host_copy)(const umi_range *range);
+/* Chooses the GPU, the node and the kind. */
+um_status umi_memory_create(const um_arena_options *options, umi_memory **memory);
+/* Makes the GPU current, if the library chose it. */
+um_status umi_memory_choose_device(const umi_memory *memory);
+/* Says that no range will be used again, so none needs recycling. */
+void umi_memory_retire(umi_memory *memory);
+/* It must have no backings. NULL is ignored. */
+void umi_memory_destroy(umi_memory *memory);
+const umi_home *umi_memory_home(const umi_memory *memory);
+/* Fills in the hints, and adds its bookkeeping. Any thread may ask at any time. */
+void umi_memory_report(const umi_memory *memory, um_arena_stats *stats);
 
-    /* Sets *why to a static text if hints for this place cannot be honoured. */
-    um_status (*hint_obstacle)(const umi_home *home, um_place place, const char **why);
-    um_status (*advise)(const umi_range *range, um_advice advice, bool set, um_place place);
-    um_status (*prefetch)(const umi_range *ranges, size_t count, um_place place, um_stream stream);
-} umi_kind;
+/* Fills in a zeroed backing of *bytes, which is lowered towards `least` when the GPU is short. */
+um_status umi_backing_acquire(umi_memory *memory, size_t least, size_t *bytes,
+                              umi_backing *backing);
+/* Waits for the prefetches that hints have started on it, but for no other work. */
+void umi_backing_release(umi_backing *backing);
 
-extern const umi_kind umi_managed, umi_mirrored, umi_pinned, umi_host;
+/* The steps of moves. After a failure, a return mends a departure, and the reverse. */
 
-/* Resolves UM_MEMORY_DEFAULT through UMNEST_MEMORY, which may leave it as it is. */
-um_status umi_memory_requested(um_memory option, um_memory *memory);
+/* These three do nothing without a GPU, and any thread may call them. */
+um_status umi_memory_refuse_capture(const umi_memory *memory, um_stream stream, const char *what);
+um_status umi_memory_wait(const umi_memory *memory, um_stream stream);
+um_status umi_memory_wait_for_all(const umi_memory *memory);
 
-/* The kind named, or for the default the first that `device`, -1 for none, supports. */
-um_status umi_kind_for(um_memory memory, int device, const umi_kind **kind, umi_gpu_abilities *gpu);
+/* Whether moves copy anything. Kernels reach pinned and host memory where it is. */
+bool umi_memory_copies(const umi_memory *memory);
+/* Starts copying `sent`, gives every backing to the device, and zeroes `zeroed` there. */
+um_status umi_memory_send(umi_memory *memory, const umi_ranges *sent, const umi_ranges *zeroed,
+                          um_stream stream);
+/* Starts copying to the host. The device keeps the backings. */
+um_status umi_memory_fetch(umi_memory *memory, const umi_ranges *ranges, um_stream stream);
+/* Gives the device its data again, after a fetch of these ranges or a landing. */
+um_status umi_memory_resume(umi_memory *memory, const umi_ranges *fetched, um_stream stream);
+/* Gives every backing to the host, after the stream's work, and waits for that. */
+um_status umi_memory_land(umi_memory *memory, um_stream stream);
+/* A landing that goes on past failures. False if the host still cannot reach its data. */
+bool umi_memory_turn_back(umi_memory *memory, um_stream stream);
+
+/* Makes the host's accesses fault, or work again, in a kind that can. The others ignore it. */
+void umi_memory_protect(const umi_memory *memory, bool forbids);
+void umi_range_protect(umi_range range, bool forbids);
+
+/* A copy between a range and host memory, in the stream's order. Threads may overlap. */
+typedef struct umi_exchange {
+    const char *call; /* for messages */
+    umi_range range;
+    char *host;
+    bool writes;       /* to the range */
+    bool on_device;    /* the range is; in an input arena a write needs it to have arrived */
+    bool host_is_lent; /* `host` is in an arena of one processor, so CUDA must not be given it */
+    bool host_is_own;  /* `host` is in an arena, so it needs no test */
+    um_stream stream;
+} umi_exchange;
+
+/* `host` is the caller's again on return. */
+um_status umi_memory_exchange(const umi_memory *memory, const umi_exchange *exchange);
+
+/* Hints. One that cannot be honoured succeeds, and is counted. */
+
+/* A NULL range stands for all backings, present and future. */
+um_status umi_memory_advise(umi_memory *memory, const umi_range *range, um_advice advice, bool set,
+                            um_place place);
+/* Threads may overlap in this one, and with any call but a move or a release of these backings. */
+um_status umi_memory_prefetch(umi_memory *memory, const umi_ranges *ranges, um_place place,
+                              um_stream stream);
+
+/* The library's own advice, before a departure and after a return. */
+bool umi_memory_advises_tables(const umi_memory *memory);
+void umi_memory_advise_departure(umi_memory *memory, const umi_ranges *tables);
+void umi_memory_advise_return(umi_memory *memory);
+
+/* Takes from a range that has been freed whatever its last user left on it. */
+void umi_memory_recycle(umi_range range);
+
+/* If not, recycling would do nothing. Any thread may ask at any time. */
+static inline bool umi_needs_recycling(umi_range range) {
+    const _Atomic uint16_t *pages = range.backing->page_advice;
+    const size_t offset = (size_t)(range.start - range.backing->base);
+    for (size_t page = offset / UMI_PAGE; pages && page * UMI_PAGE < offset + range.bytes; page++)
+        if (atomic_load_explicit(&pages[page], memory_order_relaxed))
+            return true;
+    return false;
+}
 
 #endif

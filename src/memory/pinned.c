@@ -1,8 +1,7 @@
 /* The pinned kind: page-locked host memory that kernels reach over the link. */
-#include "base/cuda_calls.h"
-#include "base/sizes.h"
-#include "memory/memory.h"
-#include "topology/placement.h"
+#include "kind.h"
+
+#include "topology/topology.h"
 
 static const char *obstacle(const umi_gpu_abilities *gpu) {
     return gpu->maps_host ? NULL : "the GPU cannot map host memory at the host's addresses";
@@ -15,15 +14,14 @@ typedef struct pinning {
 
 static void pin(void *argument) {
     pinning *job = argument;
-    job->status = UMI_CUDA(cudaHostAlloc, &job->backing->state, job->backing->bytes + UMI_REGION,
-                           cudaHostAllocMapped | cudaHostAllocPortable);
+    job->status = umi_gpu_allocate_pinned(&job->backing->state, job->backing->bytes + UMI_REGION);
 }
 
 /* Pinning touches every page, so the binding has to be in force during the call. */
-static um_status acquire(const umi_home *home, umi_backing *backing) {
+static um_status acquire(umi_backing *backing, bool *misplaced) {
     pinning job = {backing, UM_OK};
-    if (home->binds)
-        backing->misplaced = !umi_run_on_node(home->numa_node, pin, &job);
+    if (backing->memory->binds)
+        *misplaced = !umi_run_on_node(backing->memory->home.numa_node, pin, &job);
     else
         pin(&job);
     backing->base = (char *)umi_round_up((uintptr_t)backing->state, UMI_REGION);
@@ -31,16 +29,15 @@ static um_status acquire(const umi_home *home, umi_backing *backing) {
 }
 
 static void release(umi_backing *backing) {
-    UMI_CUDA_RELEASE(cudaFreeHost(backing->state));
+    umi_gpu_free_pinned(backing->state);
 }
 
-static um_status zero(const umi_home *home, const umi_range *range, um_stream stream) {
-    (void)home;
-    return UMI_CUDA(cudaMemsetAsync, range->start, 0, range->bytes, stream);
+static um_status zero(const umi_range *range, um_stream stream) {
+    return umi_gpu_start_zeroing(range->start, range->bytes, stream);
 }
 
 const umi_kind umi_pinned = {.id = UM_MEMORY_PINNED,
-                             .has_gpu = true,
+                             .why_no_hints = UMI_ONLY_MANAGED,
                              .obstacle = obstacle,
                              .acquire = acquire,
                              .release = release,

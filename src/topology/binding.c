@@ -1,6 +1,5 @@
 /* Keeps pages on a node, and threads near a GPU. */
-#include "topology/choice.h"
-#include "topology/locality.h"
+#include "machine.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -57,9 +56,9 @@ bool umi_run_on_node(int node, void (*work)(void *argument), void *argument) {
     return bound;
 }
 
-static um_status narrow_thread(hwloc_topology_t machine, hwloc_cpuset_t cpus, hwloc_obj_t home,
+static um_status narrow_thread(hwloc_topology_t machine, hwloc_cpuset_t cpus, hwloc_obj_t locality,
                                int device) {
-    if (hwloc_bitmap_and(cpus, cpus, home->cpuset) != 0)
+    if (hwloc_bitmap_and(cpus, cpus, locality->cpuset) != 0)
         return UMI_FAIL_HOST_MEMORY();
     if (hwloc_bitmap_iszero(cpus))
         return UMI_FAIL(UM_ERROR_UNAVAILABLE,
@@ -81,16 +80,16 @@ um_status um_bind_thread(int device) {
         return UMI_FAIL(UM_ERROR_UNAVAILABLE,
                         "the topology is another machine's, so no thread can be bound; unset "
                         "HWLOC_XMLFILE, or set HWLOC_THISSYSTEM=1 if it describes this one");
-    hwloc_obj_t home = NULL;
-    UMI_TRY(umi_home_of_device(machine, device, &home));
-    if (!home)
+    hwloc_obj_t locality = NULL;
+    UMI_TRY(umi_locality_of_gpu(machine, device, &locality));
+    if (!locality)
         return UMI_FAIL(UM_ERROR_UNAVAILABLE,
                         "the system does not say which CPUs are near GPU %d; leave the thread "
                         "unbound",
                         device);
     hwloc_cpuset_t cpus = NULL;
     UMI_TRY(umi_thread_cpus(machine, &cpus));
-    um_status status = narrow_thread(machine, cpus, home, device);
+    um_status status = narrow_thread(machine, cpus, locality, device);
     hwloc_bitmap_free(cpus);
     return status;
 }

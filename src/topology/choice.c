@@ -1,8 +1,8 @@
-#include "topology/choice.h"
+/* Chooses an arena's GPU and NUMA node. */
+#include "machine.h"
 
-#include "base/gpu.h"
-#include "topology/devices.h"
-#include "topology/locality.h"
+#include "cuda/cuda.h"
+#include "topology/topology.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -88,7 +88,7 @@ static um_status count_permitted(choice *chosen, int index, int *permitted) {
     *permitted = 0;
     for (int device = 0; device < chosen->gpu_count; device++) {
         bool prohibited = false;
-        UMI_TRY(umi_device_prohibited(device, &prohibited));
+        UMI_TRY(umi_gpu_is_prohibited(device, &prohibited));
         if (!prohibited && (*permitted)++ == index)
             chosen->device = device;
     }
@@ -111,12 +111,12 @@ static um_status by_free_memory(hwloc_topology_t machine, hwloc_const_cpuset_t c
                                 choice *chosen) {
     size_t most = 0;
     for (int device = 0; device < chosen->gpu_count; device++) {
-        hwloc_obj_t home = NULL;
-        UMI_TRY(umi_home_of_device(machine, device, &home));
-        if (near != (!home || hwloc_bitmap_intersects(home->cpuset, cpus)))
+        hwloc_obj_t locality = NULL;
+        UMI_TRY(umi_locality_of_gpu(machine, device, &locality));
+        if (near != (!locality || hwloc_bitmap_intersects(locality->cpuset, cpus)))
             continue;
-        umi_device_memory memory;
-        UMI_TRY(umi_device_get_memory(device, &memory));
+        umi_gpu_capacity memory;
+        UMI_TRY(umi_gpu_probe_capacity(device, &memory));
         if (!memory.refused && (chosen->device < 0 || memory.free_bytes > most)) {
             chosen->device = device;
             most = memory.free_bytes;
@@ -154,9 +154,9 @@ static um_status place_on_gpu(hwloc_topology_t machine, choice *chosen, umi_plac
         UMI_TRY(by_rank(chosen));
     if (chosen->device < 0)
         UMI_TRY(by_nearness(machine, chosen));
-    hwloc_obj_t home = NULL;
-    UMI_TRY(umi_home_of_device(machine, chosen->device, &home));
-    hwloc_obj_t node = umi_next_near_node(machine, home, NULL);
+    hwloc_obj_t locality = NULL;
+    UMI_TRY(umi_locality_of_gpu(machine, chosen->device, &locality));
+    hwloc_obj_t node = umi_next_near_node(machine, locality, NULL);
     placement->device = chosen->device;
     placement->numa_node = node ? (int)node->os_index : -1;
     placement->make_current = !chosen->is_callers;
@@ -170,7 +170,7 @@ static int count_usable_nodes(hwloc_topology_t machine) {
     return count;
 }
 
-um_status umi_choose(int requested, umi_placement *placement, const char **why) {
+um_status umi_place(int requested, umi_placement *placement) {
     *placement = (umi_placement){.device = -1, .numa_node = -1};
     choice chosen = {.device = -1};
     UMI_TRY(umi_gpu_count(&chosen.gpu_count, &chosen.why));
@@ -183,11 +183,6 @@ um_status umi_choose(int requested, umi_placement *placement, const char **why) 
         if (chosen.gpu_count > 0)
             UMI_TRY(place_on_gpu(machine, &chosen, placement));
     }
-    *why = chosen.why;
+    placement->why = chosen.why;
     return UM_OK;
-}
-
-um_status umi_place(int requested, umi_placement *placement) {
-    const char *why = NULL;
-    return umi_choose(requested, placement, &why);
 }

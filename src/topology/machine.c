@@ -1,6 +1,5 @@
-#include "topology/machine.h"
-
-#include "base/locks.h"
+/* The process's one hwloc topology, and which of its CPUs and NUMA nodes lie near a GPU. */
+#include "machine.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -93,4 +92,66 @@ um_status umi_machine(hwloc_topology_t *machine) {
     *machine = loaded;
     umi_global_unlock(UMI_MACHINE_LOCK);
     return status;
+}
+
+/* Best first. A node without CPUs of its own borrows a wider set, so it looks near to everything.
+ */
+typedef enum node_rank { LOCAL_DRAM, WIDER_DRAM, OTHER_MEMORY, UNUSABLE } node_rank;
+
+bool umi_node_holds_pages(hwloc_topology_t machine, hwloc_obj_t node) {
+    if (node->subtype && strcmp(node->subtype, "GPUMemory") == 0)
+        return false;
+    bool sizes_known = hwloc_get_root_obj(machine)->total_memory > 0;
+    return node->attr->numanode.local_memory > 0 || !sizes_known;
+}
+
+static node_rank rank_of(hwloc_topology_t machine, hwloc_obj_t locality, hwloc_obj_t node) {
+    if (!hwloc_bitmap_isset(locality->nodeset, node->os_index) ||
+        !umi_node_holds_pages(machine, node))
+        return UNUSABLE;
+    if (node->subtype && strcmp(node->subtype, "DRAM") != 0)
+        return OTHER_MEMORY;
+    return hwloc_bitmap_isincluded(node->cpuset, locality->cpuset) ? LOCAL_DRAM : WIDER_DRAM;
+}
+
+hwloc_obj_t umi_next_near_node(hwloc_topology_t machine, hwloc_obj_t locality, hwloc_obj_t node) {
+    if (!locality)
+        return NULL;
+    node_rank best = OTHER_MEMORY;
+    for (hwloc_obj_t other = NULL; (other = umi_next_node(machine, other));) {
+        node_rank rank = rank_of(machine, locality, other);
+        best = rank < best ? rank : best;
+    }
+    do
+        node = umi_next_node(machine, node);
+    while (node && rank_of(machine, locality, node) != best);
+    return node;
+}
+
+hwloc_obj_t umi_locality_of(hwloc_topology_t machine, hwloc_obj_t pci_device) {
+    hwloc_obj_t locality = pci_device ? hwloc_get_non_io_ancestor_obj(machine, pci_device) : NULL;
+    if (!locality || locality->parent)
+        return locality;
+    /* hwloc hangs what it cannot place from the whole machine, which only says something if the
+     * machine, disallowed parts included, has a single candidate node. */
+    bool one_node =
+        hwloc_bitmap_isequal(locality->nodeset, locality->complete_nodeset) &&
+        !umi_next_near_node(machine, locality, umi_next_near_node(machine, locality, NULL));
+    return one_node ? locality : NULL;
+}
+
+um_status umi_locality_of_gpu(hwloc_topology_t machine, int device, hwloc_obj_t *locality) {
+    char pci[UMI_PCI_BYTES];
+    UMI_TRY(umi_gpu_pci(device, pci));
+    *locality = umi_locality_of(machine, hwloc_get_pcidev_by_busidstring(machine, pci));
+    return UM_OK;
+}
+
+um_status umi_thread_cpus(hwloc_topology_t machine, hwloc_cpuset_t *cpus) {
+    *cpus = hwloc_bitmap_alloc();
+    if (*cpus && (hwloc_get_cpubind(machine, *cpus, HWLOC_CPUBIND_THREAD) == 0 ||
+                  hwloc_bitmap_copy(*cpus, hwloc_topology_get_allowed_cpuset(machine)) == 0))
+        return UM_OK;
+    hwloc_bitmap_free(*cpus);
+    return UMI_FAIL_HOST_MEMORY();
 }

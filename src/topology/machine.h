@@ -1,8 +1,8 @@
-/* The process's one hwloc topology. */
-#ifndef UMNEST_SRC_MACHINE_H
-#define UMNEST_SRC_MACHINE_H
+/* What the files of this folder share: hwloc's view of the machine. */
+#ifndef UMNEST_TOPOLOGY_MACHINE_H
+#define UMNEST_TOPOLOGY_MACHINE_H
 
-#include "base/error.h"
+#include "topology/topology.h"
 
 #include <hwloc.h>
 
@@ -11,5 +11,26 @@ const char *umi_machine_file(void);
 
 /* Loads it on the first call that succeeds. It is shared, so only read it. */
 um_status umi_machine(hwloc_topology_t *machine);
+
+/* The nodes in turn, starting from NULL. */
+static inline hwloc_obj_t umi_next_node(hwloc_topology_t machine, hwloc_obj_t node) {
+    return hwloc_get_next_obj_by_type(machine, HWLOC_OBJ_NUMANODE, node);
+}
+
+/* False for a node without memory and for a GPU's own memory. */
+bool umi_node_holds_pages(hwloc_topology_t machine, hwloc_obj_t node);
+
+/* The part of the machine that a PCI device hangs from; NULL if that is unknown, or for NULL. */
+hwloc_obj_t umi_locality_of(hwloc_topology_t machine, hwloc_obj_t pci_device);
+um_status umi_locality_of_gpu(hwloc_topology_t machine, int device, hwloc_obj_t *locality);
+
+/* The best nodes for host pages near `locality` in turn, starting from NULL. */
+hwloc_obj_t umi_next_near_node(hwloc_topology_t machine, hwloc_obj_t locality, hwloc_obj_t node);
+
+/* The CPUs that the calling thread may run on. Free them with hwloc_bitmap_free. */
+um_status umi_thread_cpus(hwloc_topology_t machine, hwloc_cpuset_t *cpus);
+
+/* Fails unless CUDA has this device. `source` tells the message where the number came from. */
+um_status umi_check_device(int device, const char *source);
 
 #endif

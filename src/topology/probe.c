@@ -1,8 +1,5 @@
 /* The public snapshot of the machine. */
-#include "base/gpu.h"
-#include "topology/choice.h"
-#include "topology/devices.h"
-#include "topology/locality.h"
+#include "machine.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -66,17 +63,17 @@ static um_status list_nodes(snapshot *probe) {
 }
 
 static um_status locate(snapshot *probe, hwloc_obj_t pci_device, um_gpu *gpu) {
-    hwloc_obj_t home = umi_home_of(probe->machine, pci_device);
-    gpu->located = home != NULL;
-    if (!home)
+    hwloc_obj_t locality = umi_locality_of(probe->machine, pci_device);
+    gpu->located = locality != NULL;
+    if (!locality)
         return UM_OK;
     int *nodes = take(probe, probe->shown.node_count * sizeof *nodes);
     if (!nodes)
         return UMI_FAIL_HOST_MEMORY();
-    for (hwloc_obj_t node = NULL; (node = umi_next_near_node(probe->machine, home, node));)
+    for (hwloc_obj_t node = NULL; (node = umi_next_near_node(probe->machine, locality, node));)
         nodes[gpu->numa_node_count++] = (int)node->os_index;
     gpu->numa_nodes = nodes;
-    return list_cpus(probe, home, &gpu->cpus, &gpu->cpu_count);
+    return list_cpus(probe, locality, &gpu->cpus, &gpu->cpu_count);
 }
 
 static gpu_entry *append_gpu(snapshot *probe, int device, bool takes_ranks) {
@@ -100,8 +97,8 @@ static um_status ask_cuda(um_gpu *gpu, bool prohibited) {
         gpu->why_unusable = "its compute mode is prohibited; nvidia-smi -c changes that";
         return UM_OK;
     }
-    umi_device_memory memory;
-    UMI_TRY(umi_device_get_memory(gpu->device, &memory));
+    umi_gpu_capacity memory;
+    UMI_TRY(umi_gpu_probe_capacity(gpu->device, &memory));
     gpu->free_bytes = memory.free_bytes;
     gpu->total_bytes = memory.total_bytes;
     gpu->why_unusable = memory.refused ? "it is full, or another process holds it" : NULL;
@@ -110,17 +107,17 @@ static um_status ask_cuda(um_gpu *gpu, bool prohibited) {
 
 static um_status add_cuda_gpu(snapshot *probe, int device) {
     char pci[UMI_PCI_BYTES];
-    UMI_TRY(umi_device_pci(device, pci));
+    UMI_TRY(umi_gpu_pci(device, pci));
     hwloc_obj_t pci_device = hwloc_get_pcidev_by_busidstring(probe->machine, pci);
     if (!pci_device && probe->shown.foreign)
         return UM_OK; /* no part of the machine described */
     bool prohibited = false;
-    UMI_TRY(umi_device_prohibited(device, &prohibited));
+    UMI_TRY(umi_gpu_is_prohibited(device, &prohibited));
     gpu_entry *entry = append_gpu(probe, device, !prohibited);
     if (!entry)
         return UMI_FAIL_HOST_MEMORY();
     snprintf(entry->pci, sizeof entry->pci, "%s", pci);
-    UMI_TRY(umi_device_name(device, entry->name));
+    UMI_TRY(umi_gpu_name(device, entry->name));
     UMI_TRY(ask_cuda(&entry->shown, prohibited));
     return locate(probe, pci_device, &entry->shown);
 }
@@ -174,7 +171,8 @@ static um_status fill(snapshot *probe) {
     UMI_TRY(umi_machine(&probe->machine));
     probe->shown.foreign = !hwloc_topology_is_thissystem(probe->machine);
     umi_placement placement;
-    UMI_TRY(umi_choose(-1, &placement, &probe->shown.why));
+    UMI_TRY(umi_place(-1, &placement));
+    probe->shown.why = placement.why;
     probe->shown.device = placement.device;
     probe->shown.numa_node = placement.numa_node;
     UMI_TRY(list_nodes(probe));

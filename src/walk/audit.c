@@ -1,6 +1,5 @@
 /* Looks for the pointer that a shape forgot: a word that was not named, in an object that a shape
  * ran on, which holds an address that the host can use and a kernel cannot. */
-#include "arena/locate.h"
 #include "walk/walk.h"
 
 #include <errno.h>
@@ -120,13 +119,11 @@ um_status umi_audit(umi_graph *graph) {
 
 um_status um_audit(const void *root, size_t count, size_t size, um_shape *shape,
                    const void *context) {
-    umi_hold hold;
-    UMI_TRY(umi_arena_hold_owner(count ? root : NULL, &hold));
+    umi_use use = {0};
     umi_graph graph = {.lists_objects = true};
-    um_status status = umi_walk(&(umi_root){root, count, size, shape, context}, &graph);
+    um_status status = umi_walk(&use, &(umi_root){root, count, size, shape, context}, &graph);
     if (status == UM_OK)
         status = umi_audit(&graph);
     umi_graph_free(&graph);
-    umi_arena_release(&hold);
-    return status;
+    return umi_use_end(&use, status);
 }

@@ -2,23 +2,14 @@
  *
  * Shapes follow plain pointers, so each arena that the walk enters is shown to the host until the
  * walk ends. One that is on the device is then put back as it was. */
-#include "arena/locate.h"
-#include "arena/strict.h"
-#include "base/gpu.h"
-#include "base/trace.h"
 #include "walker.h"
 
 #include <stdlib.h>
 #include <umnest/heap.h>
 
-typedef struct shown_arena {
-    umi_hold hold;
-    struct shown_arena *next;
-} shown_arena;
-
 typedef struct checker {
     umi_inspector inspector;
-    shown_arena *shown; /* the latest used first */
+    umi_use use;
     size_t near_piece;
     bool root_on_gpu;
     const char *fault_if_used; /* the latest pointer is good only as the end of something */
@@ -26,35 +17,9 @@ typedef struct checker {
     size_t safe_bytes;         /* ...this far */
 } checker;
 
-static um_status show(checker *self, um_arena *arena) {
-    shown_arena **slot = &self->shown;
-    while (*slot && (*slot)->hold.arena != arena)
-        slot = &(*slot)->next;
-    shown_arena *entry = *slot ? *slot : calloc(1, sizeof *entry);
-    if (!entry)
-        return UMI_FAIL_HOST_MEMORY();
-    if (*slot)
-        *slot = entry->next;
-    entry->next = self->shown;
-    self->shown = entry;
-    return entry->hold.arena ? UM_OK : umi_arena_show(arena, &entry->hold);
-}
-
-/* An arena that cannot be put back matters more than the walk's verdict. */
-static um_status hide_all(checker *self, um_status verdict) {
-    while (self->shown) {
-        shown_arena *entry = self->shown;
-        um_status status = umi_arena_hide(&entry->hold);
-        verdict = status == UM_OK ? verdict : status;
-        self->shown = entry->next;
-        free(entry);
-    }
-    return verdict;
-}
-
 /* A clone holds many pieces, and a heap many nodes, in one allocation. */
 static void narrow(checker *self, umi_location *location, uintptr_t address) {
-    const umi_origin_table *table = location->role == UMI_CLONE ? location->link : NULL;
+    const umi_origin_table *table = location->role == UMI_CLONE ? location->tag : NULL;
     size_t room = SIZE_MAX;
     if (table && table->piece_count) {
         size_t offset = address - (uintptr_t)table->base;
@@ -63,7 +28,7 @@ static void narrow(checker *self, umi_location *location, uintptr_t address) {
         room = piece.offset + piece.bytes - offset;
         location->where = offset - piece.offset <= piece.bytes ? UMI_IN_ARENA : UMI_IN_PADDING;
     } else if (location->role == UMI_NODES) {
-        const um_heap *heap = location->link;
+        const um_heap *heap = location->tag;
         size_t offset = address - (uintptr_t)heap->base;
         room = heap->needed - offset;
         location->where = offset <= heap->needed ? UMI_IN_ARENA : UMI_IN_FREED;
@@ -72,8 +37,7 @@ static void narrow(checker *self, umi_location *location, uintptr_t address) {
 }
 
 static um_status locate(checker *self, uintptr_t address, umi_location *location) {
-    um_arena *arena = umi_arena_holding((const void *)address);
-    um_status status = arena ? show(self, arena) : UM_OK;
+    um_status status = umi_use_owner(&self->use, (const void *)address, UMI_NEED_READABLE);
     if (status == UM_OK)
         status = umi_locate((const void *)address, location);
     if (status != UM_OK)
@@ -175,7 +139,7 @@ um_status um_check(const void *root, size_t count, size_t size, um_shape *shape,
     if (status == UM_OK)
         status = umi_audit(&graph);
     umi_graph_free(&graph);
-    status = hide_all(&self, status);
+    status = umi_use_end(&self.use, status);
     umi_trace_end();
     return status;
 }

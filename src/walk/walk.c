@@ -1,7 +1,6 @@
 /* Runs the shapes. The graph's targets are the work list, so a walk never recurses, and a visited
  * set lets a shape run once for each object. An object is its address, its size and its shape: a
  * struct and its first member are two. */
-#include "arena/locate.h"
 #include "walker.h"
 
 #include <assert.h>
@@ -303,10 +302,10 @@ um_status umi_walk_confined(const umi_root *root, umi_confines *confines, bool q
     return status;
 }
 
-um_status umi_walk(const umi_root *root, umi_graph *graph) {
+um_status umi_walk(umi_use *use, const umi_root *root, umi_graph *graph) {
     size_t bytes = 0;
     UMI_TRY(umi_bytes(root->count, root->size, &bytes));
-    UMI_TRY(umi_require_readable(root->start, bytes, "the root"));
+    UMI_TRY(umi_use_bytes(use, root->start, bytes, "the root"));
     return umi_walk_inspected(root, NULL, graph);
 }
 

@@ -6,8 +6,6 @@
 #define UMNEST_SRC_WALK_H
 
 #include "arena/arena.h"
-#include "base/sizes.h"
-#include "base/sort.h"
 
 #include <string.h>
 #include <umnest/clone.h>
@@ -185,7 +183,7 @@ typedef struct umi_root {
 
 /* Fills a graph breadth first. The caller frees it, even after a failure, and holds the root's
  * arena if it has one. Pointers are trusted, but for a root that its arena knows to be bad. */
-um_status umi_walk(const umi_root *root, umi_graph *graph);
+um_status umi_walk(umi_use *use, const umi_root *root, umi_graph *graph);
 void umi_graph_free(umi_graph *graph);
 
 /* The range that a confined walk may not leave. It holds the root. */

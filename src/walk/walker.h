@@ -2,7 +2,6 @@
 #ifndef UMNEST_SRC_WALKER_H
 #define UMNEST_SRC_WALKER_H
 
-#include "base/hash.h"
 #include "walk/walk.h"
 
 enum { UMI_RECENT_SITES = 64, UMI_BITMAPS = 8 };

@@ -115,17 +115,15 @@ static void wrong_options_are_refused(void) {
         REQUIRE_NULL(um_arena_create(&cases[i].options), UM_ERROR_ARGUMENT, cases[i].words);
 }
 
-static void options_may_grow(void) {
-    struct {
-        um_arena_options known;
-        size_t newer;
-    } options = {{.size = sizeof options, .memory = test_kind()}, 0};
-    um_arena *arena = um_arena_create(&options.known);
+static void options_may_be_short_but_not_long(void) {
+    um_arena_options options = {
+        .size = offsetof(um_arena_options, device), .memory = test_kind(), .limit = 1};
+    um_arena *arena = um_arena_create(&options);
     REQUIRE(um_arena_memory(arena) == test_kind());
     REQUIRE((um_arena_device(arena) < 0) == (test_kind() == UM_MEMORY_HOST));
     um_arena_destroy(arena);
-    options.newer = 1;
-    REQUIRE_NULL(um_arena_create(&options.known), UM_ERROR_UNAVAILABLE, "update the library");
+    options.size = sizeof options + 8;
+    REQUIRE_NULL(um_arena_create(&options), UM_ERROR_ARGUMENT, "sizeof(um_arena_options)");
 }
 
 typedef struct model {
@@ -184,15 +182,11 @@ static void random_calls_match_a_model(void) {
 }
 
 int main(int argc, char **argv) {
-    const CU_TestInfo tests[] = {TEST(blocks_are_aligned_and_apart),
-                                 TEST(every_alignment_is_met),
-                                 TEST(calloc_zeroes_reused_memory),
-                                 TEST(realloc_keeps_contents),
-                                 TEST(impossible_sizes_are_refused),
-                                 TEST(a_null_arena_is_refused),
-                                 TEST(wrong_frees_leave_the_data_whole),
-                                 TEST(wrong_options_are_refused),
-                                 TEST(options_may_grow),
-                                 TEST(random_calls_match_a_model)};
+    const CU_TestInfo tests[] = {
+        TEST(blocks_are_aligned_and_apart),      TEST(every_alignment_is_met),
+        TEST(calloc_zeroes_reused_memory),       TEST(realloc_keeps_contents),
+        TEST(impossible_sizes_are_refused),      TEST(a_null_arena_is_refused),
+        TEST(wrong_frees_leave_the_data_whole),  TEST(wrong_options_are_refused),
+        TEST(options_may_be_short_but_not_long), TEST(random_calls_match_a_model)};
     return checked_exit(test_every_kind(argc, argv, tests, COUNT_OF(tests)));
 }

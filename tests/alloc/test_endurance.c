@@ -1,5 +1,5 @@
 /* Ten million mixed calls keep an arena within 1.5 times its peak live bytes, plus one slab. */
-#include "../../src/base/poison.h"
+#include "../../src/base/base.h"
 #include "arenas.h"
 
 #include <stdio.h>

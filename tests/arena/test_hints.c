@@ -54,6 +54,16 @@ static void advice_is_cleared_before_reuse(void) {
     }
 }
 
+static void advice_outlasts_a_neighbour_in_its_page(void) {
+    play(CUDA_DOUBLE_MULTI_GPU);
+    um_arena *arena = test_arena(NULL);
+    char *before = filled_block(arena, 100, 0), *advised = filled_block(arena, 100, 0);
+    char *after = filled_block(arena, 100, 0);
+    advise_all(arena, advised, 100, 1);
+    REQUIRE(um_free(arena, before) == UM_OK && um_free(arena, after) == UM_OK);
+    REQUIRE(filled_block(arena, 100, 0) == after && has_all_advice(advised, 1));
+}
+
 static void a_freed_table_leaves_no_advice(void) {
     play(CUDA_DOUBLE_DISCRETE);
     um_arena *arena = test_arena(NULL);
@@ -140,6 +150,21 @@ static void a_slab_outlasts_its_prefetch(void) {
     REQUIRE(cuda_double_violations() == 0);
 }
 
+static void a_slab_waits_for_its_prefetches_on_every_stream_and_for_no_other_work(void) {
+    play(CUDA_DOUBLE_DISCRETE);
+    um_arena *arena = test_arena(NULL), *other = test_arena(NULL);
+    char *block = filled_block(arena, MIB, 0), *elsewhere = filled_block(other, MIB, 0);
+    um_stream streams[] = {stream_create(arena), stream_create(arena), stream_create(arena)};
+    REQUIRE_OK(um_prefetch(arena, block, MIB / 2, ITS_GPU, streams[0]));
+    REQUIRE_OK(um_prefetch(arena, block + MIB / 2, MIB / 2, ITS_GPU, streams[1]));
+    REQUIRE_OK(um_prefetch(other, elsewhere, MIB, ITS_GPU, streams[2]));
+    REQUIRE(um_free(arena, block) == UM_OK && um_malloc(arena, 3 * MIB));
+    REQUIRE(stats_of(arena).slabs == 1 && cuda_double_violations() == 0);
+    REQUIRE(cuda_double_stream_pending(streams[2]));
+    for (size_t i = 0; i < COUNT_OF(streams); i++)
+        stream_destroy(streams[i]);
+}
+
 static void require_ignored(um_arena *arena, um_place place, const char *words) {
     char *block = filled_block(arena, 100, 0);
     REQUIRE_OK(um_advise(arena, block, 100, UM_ADVICE_PREFERRED_LOCATION, place));
@@ -180,16 +205,19 @@ static void wrong_hints_are_refused(void) {
 }
 
 int main(void) {
-    const CU_TestInfo tests[] = {TEST(advice_covers_its_range_and_can_be_removed),
-                                 TEST(arena_advice_reaches_later_slabs_and_outlasts_reset),
-                                 TEST(advice_is_cleared_before_reuse),
-                                 TEST(a_freed_table_leaves_no_advice),
-                                 TEST(a_reused_table_slot_is_read_mostly_again),
-                                 TEST(ranges_rows_and_clones_are_prefetched),
-                                 TEST(rows_without_a_table_are_prefetched),
-                                 TEST(many_scattered_rows_go_in_batches),
-                                 TEST(a_slab_outlasts_its_prefetch),
-                                 TEST(ignored_hints_are_counted),
-                                 TEST(wrong_hints_are_refused)};
+    const CU_TestInfo tests[] = {
+        TEST(advice_covers_its_range_and_can_be_removed),
+        TEST(arena_advice_reaches_later_slabs_and_outlasts_reset),
+        TEST(advice_is_cleared_before_reuse),
+        TEST(advice_outlasts_a_neighbour_in_its_page),
+        TEST(a_freed_table_leaves_no_advice),
+        TEST(a_reused_table_slot_is_read_mostly_again),
+        TEST(ranges_rows_and_clones_are_prefetched),
+        TEST(rows_without_a_table_are_prefetched),
+        TEST(many_scattered_rows_go_in_batches),
+        TEST(a_slab_outlasts_its_prefetch),
+        TEST(a_slab_waits_for_its_prefetches_on_every_stream_and_for_no_other_work),
+        TEST(ignored_hints_are_counted),
+        TEST(wrong_hints_are_refused)};
     return run_on(MACHINES "one_node.xml", tests, COUNT_OF(tests));
 }

@@ -2,7 +2,6 @@
 #include "machines.h"
 
 #include "arena/arena.h"
-#include "arena/trim.h"
 
 #include <malloc.h>
 
@@ -81,12 +80,11 @@ static void an_arena_that_has_arrived_is_sent_without_cuda(void) {
     play(CUDA_DOUBLE_DISCRETE);
     um_arena *arena = test_arena(NULL);
     um_stream other = stream_create(arena);
-    bool moved = false;
-    REQUIRE(um_malloc(arena, 1) && umi_arena_send(arena, NULL, &moved) == UM_OK && moved);
+    REQUIRE(um_malloc(arena, 1) && um_to_device(arena, NULL) == UM_OK);
     wait_for_gpu();
-    REQUIRE(umi_arena_send(arena, NULL, &moved) == UM_OK && !moved);
+    REQUIRE_OK(um_to_device(arena, NULL));
     size_t calls = cuda_double_calls(NULL);
-    REQUIRE(umi_arena_send(arena, other, &moved) == UM_OK && cuda_double_calls(NULL) == calls);
+    REQUIRE(um_to_device(arena, other) == UM_OK && cuda_double_calls(NULL) == calls);
     stream_destroy(other);
 }
 
@@ -132,18 +130,19 @@ static void a_capture_survives_every_call(void) {
     }
 }
 
-static void a_view_shows_the_devices_data_and_leaves_it_there(void) {
+static void a_shown_arena_has_the_devices_data_and_stays_there(void) {
     for (cuda_double_machine machine = 0; machine <= CUDA_DOUBLE_NO_MANAGED; machine++) {
         play(machine);
         um_arena *arena = um_arena_create(&(um_arena_options){.direction = UM_DIRECTION_OUTPUT});
         um_stream stream = stream_create(arena);
         model *m = send_model(arena, stream);
-        umi_hold outer, inner;
+        umi_use outer = {0}, inner = {0};
         REQUIRE(run_steps(arena, m, 1, stream) == 1 && !cuda_double_launch(step, m, stream));
-        REQUIRE(umi_arena_show(arena, &outer) == UM_OK && umi_arena_show(arena, &inner) == UM_OK);
+        REQUIRE(umi_use_arena(&outer, arena, UMI_NEED_READABLE) == UM_OK &&
+                umi_use_arena(&inner, arena, UMI_NEED_READABLE) == UM_OK);
         REQUIRE_FAILS(um_to_host(arena, stream), UM_ERROR_ARGUMENT, "in use");
-        REQUIRE(umi_arena_hide(&outer) == UM_OK && m->result == 2 && stats_of(arena).on_device);
-        REQUIRE(umi_arena_hide(&inner) == UM_OK && run_steps(arena, m, 1, stream) == 3);
+        REQUIRE(umi_use_end(&outer, UM_OK) == UM_OK && m->result == 2 && stats_of(arena).on_device);
+        REQUIRE(umi_use_end(&inner, UM_OK) == UM_OK && run_steps(arena, m, 1, stream) == 3);
         um_arena_destroy(arena);
         stream_destroy(stream);
     }
@@ -169,7 +168,7 @@ int main(void) {
                                  TEST(many_steps_hold_no_more_memory_than_few),
                                  TEST(an_arena_that_has_arrived_is_sent_without_cuda),
                                  TEST(a_capture_survives_every_call),
-                                 TEST(a_view_shows_the_devices_data_and_leaves_it_there),
+                                 TEST(a_shown_arena_has_the_devices_data_and_stays_there),
                                  TEST(trimming_reaches_the_kernels_scratch)};
     return run_on(MACHINES "one_node.xml", tests, COUNT_OF(tests));
 }

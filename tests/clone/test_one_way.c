@@ -192,20 +192,14 @@ static void what_needs_the_originals_is_refused(void) {
     REQUIRE(stats_of(arena).allocations == 0);
 }
 
-static void options_may_be_absent_or_newer(void) {
+static void options_may_be_absent_but_not_of_a_wrong_size(void) {
     um_arena *arena = test_arena(NULL);
-    struct {
-        um_clone_options known;
-        uint64_t newer;
-    } options = {.known.size = sizeof options};
+    um_clone_options options = UM_INIT(um_clone_options);
     REQUIRE_OK(um_clone_push(arena, um_clone_with(arena, "x", 1, 1, NULL, NULL, NULL)));
-    REQUIRE(um_clone_with(arena, "x", 1, 1, NULL, NULL, &options.known));
-    options.newer = 1;
-    REQUIRE_NULL(um_clone_with(arena, "x", 1, 1, NULL, NULL, &options.known), UM_ERROR_UNAVAILABLE,
-                 "newer");
-    options.known.size = 8;
-    REQUIRE_NULL(um_clone_with(arena, "x", 1, 1, NULL, NULL, &options.known), UM_ERROR_ARGUMENT,
-                 "sizeof(um_clone_options)");
+    REQUIRE(um_clone_with(arena, "x", 1, 1, NULL, NULL, &options));
+    for (options.size = 8; options.size < 200; options.size += 100)
+        REQUIRE_NULL(um_clone_with(arena, "x", 1, 1, NULL, NULL, &options), UM_ERROR_ARGUMENT,
+                     "sizeof(um_clone_options)");
 }
 
 int main(int argc, char **argv) {
@@ -218,7 +212,7 @@ int main(int argc, char **argv) {
         TEST(alignment_survives),
         TEST(gaps_hold_no_stale_bytes),
         TEST(what_needs_the_originals_is_refused),
-        TEST(options_may_be_absent_or_newer),
+        TEST(options_may_be_absent_but_not_of_a_wrong_size),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));
 }

@@ -1,5 +1,4 @@
 /* How much of an arena's limit a container can fill, and how often it moves on the way. */
-#include "../../src/arena/verify.h"
 #include "structures.h"
 
 enum { LIMIT = 16 << 20, NEARLY_HALF = LIMIT / 32 * 15 };

@@ -1,5 +1,4 @@
 /* The host's side of a heap. Nodes are placed as a kernel places them. */
-#include "../../src/arena/verify.h"
 #include "structures.h"
 
 enum { NODE_BYTES = 32 };

@@ -1,4 +1,3 @@
-#include "../../src/arena/verify.h"
 #include "structures.h"
 
 enum { ROWS = 60, LONGEST = 200, LARGEST = 24 };
@@ -109,8 +108,11 @@ static void errors_change_nothing(void) {
     REQUIRE_NULL(um_lists_create(arena, 4, 1 << 30, 1 << 30), UM_ERROR_ARGUMENT, "overflows");
     REQUIRE_NULL(um_lists_create(arena, 4, 4, 1 << 20), UM_ERROR_MEMORY, "limit");
     REQUIRE(stats_of(arena).allocations == 0);
-    um_lists *lists = um_lists_create(arena, 4, 2, 0);
+    um_lists *lists = um_lists_create(arena, 4, 2, 0), *impostor = um_malloc(arena, 64);
     REQUIRE_OK(um_lists_resize(arena, lists, 1, 300000));
+    while (um_lists_push(arena, lists, 1, &(int){0}) == UM_OK)
+        continue;
+    const size_t length = lists->lengths[1];
     um_lists before = *lists;
     REQUIRE_FAILS(um_lists_push(arena, lists, 2, &before), UM_ERROR_ARGUMENT, "no row 2 among 2");
     REQUIRE_FAILS(um_lists_push(arena, lists, 0, NULL), UM_ERROR_ARGUMENT, "element is NULL");
@@ -119,13 +121,13 @@ static void errors_change_nothing(void) {
     REQUIRE_FAILS(um_lists_push(arena, lists, 1, &before), UM_ERROR_MEMORY, "limit");
     REQUIRE_FAILS(um_lists_add_row(arena, lists, NULL, 1 << 20), UM_ERROR_MEMORY, "limit");
     REQUIRE_FAILS(um_lists_compact(arena, lists), UM_ERROR_MEMORY, "limit");
-    REQUIRE_FAILS(um_lists_compact(arena, um_malloc(arena, 64)), UM_ERROR_POINTER, "container");
+    REQUIRE_FAILS(um_lists_compact(arena, impostor), UM_ERROR_POINTER, "container");
     REQUIRE_FAILS(um_free(arena, lists->rows), UM_ERROR_POINTER, "free the container");
     REQUIRE_OK(um_to_device(arena, NULL));
     REQUIRE(um_lists_push(arena, lists, 0, &before) == UM_ERROR_ON_DEVICE);
     REQUIRE(um_lists_add_row(arena, lists, NULL, 0) == UM_ERROR_ON_DEVICE);
     REQUIRE_OK(um_to_host(arena, NULL));
-    REQUIRE(memcmp(lists, &before, sizeof before) == 0 && lists->lengths[1] == 300000);
+    REQUIRE(memcmp(lists, &before, sizeof before) == 0 && lists->lengths[1] == length);
 }
 
 int main(int argc, char **argv) {

@@ -1,4 +1,3 @@
-#include "../../src/arena/verify.h"
 #include "structures.h"
 
 enum { KEYS = 700 };

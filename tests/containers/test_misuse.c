@@ -1,5 +1,4 @@
 /* Containers that are freed, foreign, swapped, or given the wrong type. */
-#include "../../src/arena/verify.h"
 #include "structures.h"
 
 #include <pthread.h>
@@ -70,7 +69,6 @@ static void freed_containers_are_refused(void) {
     require_mark(kept, 1);
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__clang__) /* a sanitizer reports these reads */
     REQUIRE(!um_map_find(freed.map, 1, NULL) && !um_map_next(freed.map, &(size_t){0}, NULL, NULL));
-    REQUIRE(freed.lists->count == 0); /* which stops release 0.1's inline push */
 #endif
     REQUIRE_OK(um_arena_reset(arena));
     require_no_use(arena, kept, "freed");

@@ -1,4 +1,3 @@
-#include "../../src/arena/verify.h"
 #include "structures.h"
 
 enum { MOST = 3000 };

@@ -1,7 +1,7 @@
 /* Moves that fail part of the way, between two slabs among other places, and a crashed GPU. */
 #include "faults.h"
 
-#include "arena/holds.h"
+#include "arena/arena.h"
 
 #define PART (64 * KIB)
 
@@ -104,9 +104,8 @@ static um_status read_and_write_with_another_arena(um_arena *arena, um_stream st
 
 static um_status look(um_arena *arena, um_stream stream) {
     (void)stream;
-    umi_hold view;
-    UMI_TRY(umi_arena_show(arena, &view));
-    return umi_arena_hide(&view);
+    umi_use use = {0};
+    return umi_use_end(&use, umi_use_arena(&use, arena, UMI_NEED_READABLE));
 }
 
 /* A failure may leave the slabs half handed over, which repeating the move mends. */

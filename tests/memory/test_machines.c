@@ -1,7 +1,7 @@
 /* Machines that a process learns of once. Each is played in a child, before any arena exists. */
 #include "machines.h"
 
-#include "base/locks.h"
+#include "base/base.h"
 
 #include <errno.h>
 #include <linux/filter.h>

@@ -1,7 +1,7 @@
 /* Several GPUs and NUMA nodes. On this machine GPU 0 is near node 0, and GPU 2 near node 2. */
 #include "machines.h"
 
-#include "base/gpu.h"
+#include "cuda/cuda.h"
 
 #include <unistd.h>
 

@@ -30,7 +30,7 @@ find "$include/umnest" -name '*.h' -printf '#include <umnest/%P>\n' | sort |
     grep -vw typedef | grep -E '\bum_\w+ *\(' >"$work/functions"
 
 # An inline function has no symbol. It may be private, or work out a value with no arena and no failure.
-! grep -w static "$work/functions" | grep -vE '\bum_\w+_ *\(' | grep -v 'um_lists_push *(' |
+! grep -w static "$work/functions" | grep -vE '\bum_\w+_ *\(' |
     grep -wE 'um_status|um_arena' || fail "that public function must be a real symbol, not inline"
 
 grep -vw static "$work/functions" | grep -oE '\bum_\w+ *\(' | tr -d ' (' | sort -u >"$work/declared"

@@ -2,7 +2,6 @@
 #ifndef UMNEST_TESTS_ARENAS_H
 #define UMNEST_TESTS_ARENAS_H
 
-#include "../../src/arena/verify.h"
 #include "harness.h"
 
 #include <stdlib.h>

@@ -55,4 +55,7 @@ bool test_failed_with(um_status status, const char *words);
 }
 #endif
 
+/* The library's own: walks an arena's bookkeeping, and names the first rule that it breaks. */
+UM_API um_status umi_arena_verify(um_arena *arena);
+
 #endif

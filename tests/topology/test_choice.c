@@ -1,7 +1,7 @@
 /* The choice of a GPU, and the probe, against the CUDA double. */
 #include "support.h"
 
-#include "topology/placement.h"
+#include "topology/topology.h"
 
 #include <cuda_double.h>
 #include <sched.h>
@@ -82,7 +82,7 @@ static void probing_and_choosing_leave_no_trace(void) {
     CU_ASSERT(places(-1, FREEST, 2, true));
     CU_ASSERT(places(-1, FREEST, 2, true));
     expect_context_only_on(-1);
-    CU_ASSERT_EQUAL(umi_make_current(3), UM_OK);
+    CU_ASSERT_EQUAL(umi_gpu_choose(3), UM_OK);
     um_topology_free(probe());
     CU_ASSERT(places(-1, 3, 0, false));
     expect_context_only_on(3);

@@ -1,7 +1,7 @@
 /* On a real GPU: the driver itself confirms that a probe leaves no context behind. */
 #include "support.h"
 
-#include "topology/placement.h"
+#include "topology/topology.h"
 
 #include <cuda.h>
 #include <cuda_runtime_api.h>
@@ -42,7 +42,7 @@ static void only_making_current_leaves_a_context(void) {
     umi_placement placement;
     CU_ASSERT(umi_place(-1, &placement) == UM_OK && placement.make_current);
     expect_contexts(0);
-    CU_ASSERT_EQUAL(umi_make_current(placement.device), UM_OK);
+    CU_ASSERT_EQUAL(umi_gpu_choose(placement.device), UM_OK);
     um_topology_free(probe());
     expect_contexts(1);
     CU_ASSERT(umi_place(-1, &placement) == UM_OK && !placement.make_current);

@@ -1,7 +1,7 @@
 /* Fails each allocation and CUDA call in turn. The linker's --wrap routes allocations here. */
 #include "support.h"
 
-#include "topology/placement.h"
+#include "topology/topology.h"
 
 #include <cuda_double.h>
 #include <hwloc.h>

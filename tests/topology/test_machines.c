@@ -1,7 +1,7 @@
 /* The probe on recorded and hand-written machines, none of whose GPUs CUDA sees. */
 #include "support.h"
 
-#include "topology/placement.h"
+#include "topology/topology.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* Page placement, checked with the kernel. */
 #include "support.h"
 
-#include "topology/placement.h"
+#include "topology/topology.h"
 
 #include <linux/mempolicy.h>
 #include <sys/mman.h>

@@ -1,0 +1,127 @@
+/* Decides how large a new slab is, and gives empty ones back. */
+#include "state.h"
+
+#include <stdlib.h>
+
+/* Slabs double up to this, and then grow with an eighth of the whole. */
+#define DOUBLING_LIMIT ((size_t)512 << 20)
+
+/* A growing allocation with at least one part in this many of the whole gets a slab of its own,
+ * which goes when the allocation moves again. In a shared slab it would leave a hole too small to
+ * reuse. */
+enum { OWN_SLAB_SHARE = 32 };
+
+/* One block holds a slab's two tables. */
+static size_t table_bytes(size_t slab_bytes) {
+    return slab_bytes / UMI_PAGE * (sizeof(umi_span *) + sizeof(uint8_t));
+}
+
+static size_t bookkeeping_of(size_t slab_bytes) {
+    return sizeof(umi_slab) + table_bytes(slab_bytes) + sizeof(umi_span);
+}
+
+static um_status publish(umi_allocator *allocator, umi_slab *slab) {
+    if (!(slab->spans = calloc(1, table_bytes(slab->backing.bytes))))
+        return UMI_FAIL_HOST_MEMORY();
+    slab->cache_numbers = (_Atomic uint8_t *)(slab->spans + slab->backing.bytes / UMI_PAGE);
+    return umi_address_map_add(slab, allocator->owner);
+}
+
+/* *bytes may be lowered towards `least`. */
+static um_status create(umi_allocator *allocator, size_t least, size_t *bytes, bool reserved) {
+    umi_slab *slab = calloc(1, sizeof *slab);
+    umi_span *whole = calloc(1, sizeof *whole);
+    um_status status = slab && whole
+                           ? umi_backing_acquire(allocator->memory, least, bytes, &slab->backing)
+                           : UMI_FAIL_HOST_MEMORY();
+    if (status == UM_OK && (status = publish(allocator, slab)) != UM_OK) {
+        umi_backing_release(&slab->backing);
+        free(slab->spans);
+    }
+    if (status != UM_OK) {
+        free(slab);
+        free(whole);
+        return status;
+    }
+    slab->reserved = reserved;
+    umi_slab **end = &allocator->slabs;
+    while (*end)
+        end = &(*end)->next;
+    *end = slab;
+    *whole = (umi_span){.slab = slab, .start = slab->backing.base, .bytes = *bytes};
+    umi_span_file(allocator, whole);
+    umi_poison(whole->start, *bytes);
+    allocator->slab_count++;
+    allocator->slab_bytes += *bytes;
+    allocator->bookkeeping_bytes += bookkeeping_of(*bytes);
+    return UM_OK;
+}
+
+static size_t whole_units(size_t bytes) {
+    return bytes & ~(UMI_SLAB_UNIT - 1);
+}
+
+static um_status grow(umi_allocator *allocator, size_t least, size_t replaced, bool reserved) {
+    size_t held = allocator->slab_bytes, room = allocator->limit - held;
+    if (least > room)
+        return UMI_FAIL(UM_ERROR_MEMORY,
+                        "arena \"%s\" holds %zu bytes and needs %zu more, past its limit of %zu; "
+                        "free something or raise the limit",
+                        umi_memory_home(allocator->memory)->name, held, least, allocator->limit);
+    /* A slab is larger than it must be only in proportion to what will stay in the others. */
+    size_t usual = umi_min(allocator->next_slab_bytes, held - replaced + UMI_SLAB_UNIT);
+    bool grows = least > replaced;
+    bool exact =
+        reserved || (grows && replaced >= umi_max(UMI_SLAB_UNIT / 2, held / OWN_SLAB_SHARE));
+    for (size_t bytes = exact ? 0 : whole_units(umi_min(usual, room)); bytes > least;
+         bytes = whole_units(bytes / 2)) {
+        umi_errors_mute();
+        um_status status = create(allocator, least, &bytes, reserved);
+        umi_errors_unmute();
+        if (status == UM_OK)
+            return UM_OK;
+        if (status != UM_ERROR_MEMORY)
+            break; /* the last try reports it */
+    }
+    size_t bytes = least;
+    return create(allocator, least, &bytes, reserved);
+}
+
+um_status umi_slab_add(umi_allocator *allocator, size_t bytes, size_t replaced, bool reserved) {
+    /* Empty slabs that cannot serve a request would otherwise pile up under a growing
+     * allocation. */
+    umi_slabs_remove_empty(allocator, false);
+    UMI_TRY(grow(allocator, umi_round_up(bytes, UMI_SLAB_UNIT), replaced, reserved));
+    allocator->next_slab_bytes =
+        umi_min(2 * allocator->next_slab_bytes, umi_max(DOUBLING_LIMIT, allocator->slab_bytes / 8));
+    return UM_OK;
+}
+
+static void destroy(umi_allocator *allocator, umi_slab *slab) {
+    umi_span *whole = slab->spans[0];
+    umi_caches_pause(allocator);
+    umi_address_map_remove(slab);
+    umi_caches_resume(allocator);
+    umi_span_unfile(allocator, whole);
+    umi_unpoison(whole->start, whole->bytes);
+    umi_backing_release(&slab->backing);
+    allocator->slab_count--;
+    allocator->slab_bytes -= whole->bytes;
+    allocator->bookkeeping_bytes -= bookkeeping_of(whole->bytes);
+    free(whole);
+    free(slab->spans);
+    free(slab);
+}
+
+void umi_slabs_remove_empty(umi_allocator *allocator, bool reserved_too) {
+    for (umi_slab **link = &allocator->slabs, *slab; (slab = *link);) {
+        const umi_span *first = slab->spans[0];
+        if (first->role == UMI_FREE && first->bytes == slab->backing.bytes &&
+            (reserved_too || !slab->reserved)) {
+            *link = slab->next;
+            destroy(allocator, slab);
+        } else {
+            link = &slab->next;
+        }
+    }
+}

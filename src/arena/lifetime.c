@@ -1,0 +1,166 @@
+/* Making and destroying an arena, the pins that put its end off, and what it tells of itself. */
+#include "state.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static um_status read_options(const um_arena_options *given, um_arena_options *options) {
+    UMI_TRY(umi_read_options(given, "um_arena_options", options, sizeof *options));
+    if ((unsigned)options->direction > UM_DIRECTION_OUTPUT)
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "options.direction is %d, not a um_direction",
+                        (int)options->direction);
+    if (options->device.kind == UM_PLACE_GPU
+            ? options->device.id < 0
+            : options->device.kind != UM_PLACE_DEFAULT || options->device.id != 0)
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "options.device names no GPU; use um_at(UM_PLACE_GPU, n)");
+    if (options->limit > PTRDIFF_MAX && options->limit != SIZE_MAX)
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "options.limit is negative; use 0 for no limit");
+    if (options->limit && options->limit < UMI_SLAB_UNIT)
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "options.limit is %zu, less than one slab; use 2 MiB or more",
+                        options->limit);
+    return umi_bytes(options->reserve, 1, &options->reserve);
+}
+
+static um_status set_up(um_arena *arena, const um_arena_options *given) {
+    um_arena_options options = {0};
+    UMI_TRY(read_options(given, &options));
+    UMI_TRY(umi_strict_read(&arena->strict));
+    UMI_TRY(umi_memory_create(&options, &arena->memory));
+    arena->home = umi_memory_home(arena->memory);
+    UMI_TRY(umi_allocator_create(arena->memory, arena, options.limit ? options.limit : SIZE_MAX,
+                                 options.reserve, &arena->holdings.allocator));
+    umi_allocations_clear(arena);
+    return umi_memory_choose_device(arena->memory);
+}
+
+um_arena *um_arena_create(const um_arena_options *options) {
+    um_arena *arena = calloc(1, sizeof *arena);
+    if (!arena) {
+        (void)UMI_FAIL_HOST_MEMORY();
+        return NULL;
+    }
+    pthread_mutex_init(&arena->holdings.lock, NULL);
+    umi_side_lock_init(&arena->side_lock);
+    arena->pins = 1;
+    if (set_up(arena, options) == UM_OK)
+        return arena;
+    um_arena_destroy(arena);
+    return NULL;
+}
+
+/* Nothing can be reported from here, so a passing failure gets a second try. */
+static void finish_gpu_work(int device, umi_gpu_scope *scope) {
+    bool opened = false;
+    for (int tries = 0; tries < 2; tries++) {
+        opened = opened || umi_gpu_open(device, scope) == UM_OK;
+        if (opened && umi_gpu_wait_device() == UM_OK)
+            break;
+    }
+}
+
+static void destroy(um_arena *arena) {
+    umi_gpu_scope scope = {0};
+    um_arena_stats stats = {0};
+    if (arena->holdings.allocator) {
+        umi_allocator_report(arena->holdings.allocator, &stats);
+        if (arena->home->device >= 0 && (stats.slabs || arena->streams.arrival))
+            finish_gpu_work(arena->home->device, &scope);
+        umi_strict_guard(arena, false);
+        umi_memory_retire(arena->memory);
+        umi_allocations_clear(arena);
+    }
+    umi_allocator_destroy(arena->holdings.allocator);
+    umi_gpu_destroy_event(arena->streams.arrival);
+    umi_memory_destroy(arena->memory);
+    umi_gpu_close(&scope);
+    pthread_mutex_destroy(&arena->holdings.lock);
+    umi_side_lock_destroy(&arena->side_lock);
+    UMI_FREE_ITEMS(&arena->holdings.late_frees, items);
+    free(arena);
+}
+
+void umi_arena_pin(um_arena *arena) {
+    arena->pins++;
+}
+
+void umi_arena_unpin(um_arena *arena) {
+    assert(arena->pins > 0);
+    if (--arena->pins == 0)
+        destroy(arena);
+}
+
+void um_arena_destroy(um_arena *arena) {
+    if (arena)
+        umi_arena_unpin(arena);
+}
+
+/* The importer's kernels run on streams of its own, and may write. */
+static um_status ready_for_any_stream(um_arena *arena) {
+    umi_gpu_scope scope;
+    UMI_TRY(umi_gpu_open(arena->home->device, &scope));
+    um_status status = umi_streams_await(arena);
+    umi_gpu_close(&scope);
+    arena->streams.several = true;
+    arena->streams.return_started = false;
+    return status;
+}
+
+um_status umi_export_begin(um_arena *arena, const void *pointer, size_t bytes) {
+    umi_allocation allocation;
+    if (!umi_arena_is_on_host(arena))
+        UMI_TRY(ready_for_any_stream(arena));
+    UMI_TRY(umi_arena_lock_anywhere(arena));
+    um_status status = umi_allocation_require_range(arena, pointer, bytes, &allocation);
+    if (status == UM_OK && (status = umi_alloc_pin(&allocation)) == UM_OK) {
+        arena->holdings.exports++;
+        umi_arena_pin(arena);
+    }
+    umi_arena_unlock(arena);
+    return status;
+}
+
+void umi_export_end(um_arena *arena, const void *pointer) {
+    umi_allocation allocation;
+    pthread_mutex_lock(&arena->holdings.lock);
+    assert(arena->holdings.exports > 0);
+    if (umi_allocation_find(arena, pointer, &allocation))
+        umi_alloc_unpin(&allocation);
+    arena->holdings.exports--;
+    umi_arena_unlock(arena);
+    umi_arena_unpin(arena);
+}
+
+const char *umi_arena_name(const um_arena *arena) {
+    return arena ? arena->home->name : "no arena";
+}
+
+um_direction umi_arena_direction(const um_arena *arena) {
+    return arena->home->direction;
+}
+
+um_memory um_arena_memory(const um_arena *arena) {
+    return arena ? arena->home->kind : UM_MEMORY_DEFAULT;
+}
+
+int um_arena_device(const um_arena *arena) {
+    return arena ? arena->home->device : -1;
+}
+
+um_status um_arena_get_stats(um_arena *arena, um_arena_stats *stats) {
+    if (!stats || stats->size != sizeof *stats)
+        return UMI_FAIL(
+            UM_ERROR_ARGUMENT,
+            "stats is NULL or has a wrong size; set stats.size to sizeof(um_arena_stats)");
+    UMI_TRY(umi_arena_lock_anywhere(arena));
+    *stats = (um_arena_stats){.size = sizeof *stats,
+                              .bookkeeping_bytes = sizeof *arena + arena->holdings.record_bytes,
+                              .bytes_to_device = arena->bytes_to_device,
+                              .bytes_to_host = arena->bytes_to_host,
+                              .on_device = !umi_arena_is_on_host(arena)};
+    umi_allocator_report(arena->holdings.allocator, stats);
+    umi_memory_report(arena->memory, stats);
+    umi_arena_unlock(arena);
+    return UM_OK;
+}

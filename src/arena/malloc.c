@@ -1,0 +1,125 @@
+/* um_malloc and its family, and the core's half of umnest::malloc, whose calls are given a pointer
+ * and no arena. Each tries a thread cache first, and leaves the rest to the path under the lock. */
+#include "state.h"
+
+#include <errno.h>
+#include <umnest/malloc.h>
+
+static void *allocate_under_lock(um_arena *arena, size_t bytes, size_t alignment) {
+    if (umi_arena_lock(arena) != UM_OK)
+        return NULL;
+    umi_allocation allocation;
+    um_status status = umi_allocation_create(arena, UMI_PLAIN, bytes, alignment, &allocation);
+    umi_arena_unlock(arena);
+    return status == UM_OK ? allocation.start : NULL;
+}
+
+static void *allocate_in_cache(um_arena *arena, size_t bytes, size_t alignment, bool zeroed) {
+    return arena ? umi_cache_allocate(arena->holdings.allocator, bytes, alignment, zeroed) : NULL;
+}
+
+static void *allocate(um_arena *arena, size_t bytes, size_t alignment) {
+    void *memory = allocate_in_cache(arena, bytes, alignment, false);
+    return memory ? memory : allocate_under_lock(arena, bytes, alignment);
+}
+
+void *um_malloc(um_arena *arena, size_t bytes) {
+    return allocate(arena, bytes, 1);
+}
+
+static void *allocate_and_zero(um_arena *arena, size_t bytes, size_t alignment) {
+    umi_use use = {0};
+    void *memory = NULL;
+    if (umi_use_arena(&use, arena, UMI_NEED_HOST) == UM_OK &&
+        (memory = allocate_under_lock(arena, bytes, alignment)))
+        umi_zero(memory, bytes);
+    umi_use_end(&use, UM_OK);
+    return memory;
+}
+
+void *um_calloc(um_arena *arena, size_t count, size_t size) {
+    size_t bytes = 0;
+    if (umi_bytes(count, size, &bytes) != UM_OK)
+        return NULL;
+    size_t alignment = bytes ? umi_alignment_for(size) : 1;
+    void *memory = allocate_in_cache(arena, bytes, alignment, true);
+    return memory ? memory : allocate_and_zero(arena, bytes, alignment);
+}
+
+void *um_aligned_alloc(um_arena *arena, size_t alignment, size_t bytes) {
+    if (alignment == 0 || alignment != umi_lowest_bit(alignment) || alignment > (size_t)1 << 30)
+        return UMI_FAIL_NULL(UM_ERROR_ARGUMENT,
+                             "an alignment of %zu is not a power of two up to 2^30", alignment);
+    return allocate(arena, bytes, alignment);
+}
+
+um_status um_free(um_arena *arena, void *pointer) {
+    if (arena && pointer && umi_cache_free(arena->holdings.allocator, pointer))
+        return UM_OK;
+    UMI_TRY(umi_arena_lock(arena));
+    um_status status = pointer ? umi_free_pointer(arena, pointer) : UM_OK;
+    umi_arena_unlock(arena);
+    return status;
+}
+
+static um_status reallocate(um_arena *arena, void **pointer, size_t bytes) {
+    umi_allocation old;
+    UMI_TRY(umi_allocation_require_own(arena, *pointer, &old));
+    if (old.role != UMI_PLAIN)
+        return UMI_FAIL(UM_ERROR_POINTER,
+                        "%p is a row table or a container, which um_realloc cannot "
+                        "resize; use um_lists for rows that grow",
+                        *pointer);
+    UMI_TRY(umi_allocation_resize(arena, &old, bytes, 1, old.bytes));
+    *pointer = old.start;
+    return UM_OK;
+}
+
+void *um_realloc(um_arena *arena, void *pointer, size_t bytes) {
+    if (!pointer)
+        return um_malloc(arena, bytes);
+    if (umi_arena_lock(arena) != UM_OK)
+        return NULL;
+    um_status status = reallocate(arena, &pointer, bytes);
+    umi_arena_unlock(arena);
+    return status == UM_OK ? pointer : NULL;
+}
+
+bool um_owner_(const void *pointer, um_arena **arena, size_t *bytes) {
+    *arena = umi_owner_at(pointer);
+    if (bytes)
+        *bytes = 0;
+    if (!*arena)
+        return umi_address_is_stale(pointer);
+    if (bytes) {
+        umi_allocation allocation;
+        pthread_mutex_lock(&(*arena)->holdings.lock);
+        if (umi_allocation_find(*arena, pointer, &allocation) && allocation.start == pointer)
+            *bytes = allocation.bytes;
+        umi_arena_unlock(*arena);
+    }
+    return true;
+}
+
+/* free cannot fail, so on the device it waits for the arena's return. Without host memory to note
+ * that, the allocation lasts as long as its arena. */
+__attribute__((noinline)) static void free_now_or_later(um_arena *arena, void *pointer) {
+    const int saved = errno;
+    umi_holdings *holdings = &arena->holdings;
+    pthread_mutex_lock(&holdings->lock);
+    if (umi_arena_is_on_host(arena))
+        (void)umi_free_pointer(arena, pointer);
+    else if (UMI_MAKE_ROOM(&holdings->late_frees, items) == UM_OK)
+        holdings->late_frees.items[holdings->late_frees.count++] = pointer;
+    umi_arena_unlock(arena);
+    errno = saved;
+}
+
+bool um_free_owned_(void *pointer) {
+    um_arena *arena = umi_owner_at(pointer);
+    if (!arena)
+        return umi_address_is_stale(pointer);
+    if (!umi_cache_free(arena->holdings.allocator, pointer))
+        free_now_or_later(arena, pointer);
+    return true;
+}

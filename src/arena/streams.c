@@ -1,0 +1,60 @@
+/* Orders work on any stream after an arena's arrival on the device, and remembers whether a return
+ * can make do with waiting for one stream. */
+#include "state.h"
+
+void umi_streams_begin(um_arena *arena, um_stream stream) {
+    arena->streams.first = stream;
+    arena->streams.first_thread = pthread_self();
+    arena->streams.several = arena->streams.return_started = false;
+}
+
+um_status umi_streams_mark_arrival(um_arena *arena, um_stream stream) {
+    umi_streams *streams = &arena->streams;
+    streams->return_started = false;
+    streams->arrived = arena->home->device < 0;
+    return streams->arrived ? UM_OK : umi_gpu_record(&streams->arrival, stream);
+}
+
+/* Every thread has its own stream behind the per-thread handle. */
+bool umi_streams_is_only(const um_arena *arena, um_stream stream) {
+    const uintptr_t per_thread = 2;
+    const umi_streams *streams = &arena->streams;
+    return !streams->several && stream == streams->first &&
+           ((uintptr_t)stream != per_thread ||
+            pthread_equal(streams->first_thread, pthread_self()));
+}
+
+void umi_streams_add(um_arena *arena, um_stream stream) {
+    if (!arena->streams.several && !umi_streams_is_only(arena, stream))
+        arena->streams.several = true;
+}
+
+um_status umi_streams_await(um_arena *arena) {
+    if (!arena->streams.arrived)
+        UMI_TRY(umi_gpu_wait_event(arena->streams.arrival));
+    arena->streams.arrived = true;
+    return UM_OK;
+}
+
+static um_status follow(um_arena *arena, um_stream stream) {
+    bool arrived = false, capturing = false;
+    UMI_TRY(umi_gpu_has_happened(arena->streams.arrival, &arrived));
+    if (arrived) {
+        arena->streams.arrived = true;
+        return UM_OK;
+    }
+    /* A graph cannot follow an event from outside its capture, so the host waits in its place.
+     * A stream's handle may be reused, so even the first stream follows the event. */
+    UMI_TRY(umi_gpu_capturing(stream, &capturing));
+    return capturing ? umi_streams_await(arena) : umi_gpu_follow(stream, arena->streams.arrival);
+}
+
+um_status umi_streams_follow(um_arena *arena, um_stream stream) {
+    if (arena->streams.arrived)
+        return UM_OK;
+    umi_gpu_scope scope;
+    UMI_TRY(umi_gpu_open(arena->home->device, &scope));
+    um_status status = follow(arena, stream);
+    umi_gpu_close(&scope);
+    return status;
+}

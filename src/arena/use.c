@@ -1,0 +1,132 @@
+/* The one guard of the library's calls: see umi_use in arena.h. */
+#include "state.h"
+
+#include <stdlib.h>
+
+/* The holds are listed by rising address of their arenas, which is the order for sending them. */
+static um_status find_or_add(umi_use *use, um_arena *arena) {
+    if (use->latest && use->latest->arena == arena)
+        return UM_OK;
+    umi_hold **link = &use->holds;
+    while (*link && (uintptr_t)(*link)->arena < (uintptr_t)arena)
+        link = &(*link)->next;
+    if (!*link || (*link)->arena != arena) {
+        umi_hold *hold =
+            use->count < UMI_COUNT_OF(use->first) ? &use->first[use->count] : malloc(sizeof *hold);
+        if (!hold)
+            return UMI_FAIL_HOST_MEMORY();
+        *hold = (umi_hold){.arena = arena, .next = *link};
+        *link = hold;
+        use->count++;
+    }
+    use->latest = *link;
+    return UM_OK;
+}
+
+um_status umi_use_arena(umi_use *use, um_arena *arena, umi_need need) {
+    UMI_TRY(umi_require_arena(arena));
+    if (need == UMI_NEED_HOST) /* there is no point in waiting for a return that is under way */
+        UMI_TRY(umi_require_host(arena));
+    UMI_TRY(find_or_add(use, arena));
+    if (!use->latest->lock)
+        umi_side_share(use->latest);
+    switch (need) {
+    case UMI_NEED_HOST:
+        return umi_require_host(arena);
+    case UMI_NEED_READABLE:
+        return umi_move_show(use->latest);
+    case UMI_NEED_A_SIDE:
+        return umi_move_find_side(use->latest);
+    default:
+        return UM_OK;
+    }
+}
+
+um_status umi_use_owner(umi_use *use, const void *pointer, umi_need need) {
+    um_arena *arena = umi_owner_at(pointer);
+    return arena ? umi_use_arena(use, arena, need) : UM_OK;
+}
+
+static um_status measure(umi_use *use, const void *pointer, size_t *room) {
+    const uintptr_t address = (uintptr_t)pointer;
+    if (address < use->live_start || address >= use->live_end) {
+        umi_location location;
+        UMI_TRY(umi_locate(pointer, &location));
+        if (location.where != UMI_IN_ARENA)
+            return UMI_FAIL(UM_ERROR_POINTER, "%s", umi_location_fault(&location));
+        use->live_start = address;
+        use->live_end = address + location.room;
+    }
+    *room = use->live_end - address;
+    return UM_OK;
+}
+
+um_status umi_use_room(umi_use *use, const void *pointer, umi_need need, size_t *room) {
+    um_arena *arena = umi_owner_at(pointer);
+    *room = SIZE_MAX;
+    if (!arena)
+        return UM_OK;
+    um_status status = umi_use_arena(use, arena, need);
+    return status == UM_OK ? measure(use, pointer, room)
+                           : UMI_FAIL(status, "out of reach: %s", um_error());
+}
+
+um_status umi_use_bytes(umi_use *use, const void *pointer, size_t bytes, const char *name) {
+    size_t room = 0;
+    if (bytes && !pointer)
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "%s is NULL; pass the array", name);
+    if (bytes == 0 || !umi_owner_at(pointer))
+        return UM_OK;
+    UMI_TRY(umi_use_owner(use, pointer, UMI_NEED_HOST));
+    um_status status = measure(use, pointer, &room);
+    if (status != UM_OK)
+        return UMI_FAIL(status, "%s is %s", name, um_error());
+    if (bytes > room)
+        return UMI_FAIL(UM_ERROR_POINTER,
+                        "%s needs %zu bytes but its allocation has %zu; check the count", name,
+                        bytes, room);
+    return UM_OK;
+}
+
+static um_status let_go_from(umi_hold *hold, um_status status) {
+    for (; hold; hold = hold->next) {
+        um_status let_go = umi_move_let_go(hold);
+        status = let_go == UM_OK ? status : let_go;
+    }
+    return status;
+}
+
+/* A move may wait for an arena's users only while it holds no arena of a higher address. */
+um_status umi_use_send(umi_use *use, um_stream stream) {
+    for (umi_hold *hold = use->holds; hold; hold = hold->next) {
+        if (!hold->lock)
+            umi_side_share(hold);
+        if (!umi_is_ready_for_kernels(hold->arena))
+            UMI_TRY(let_go_from(hold->next, UM_OK));
+        UMI_TRY(umi_move_send(hold, stream));
+    }
+    return UM_OK;
+}
+
+um_status umi_use_end(umi_use *use, um_status status) {
+    status = let_go_from(use->holds, status);
+    for (umi_hold *hold = use->holds, *next; hold; hold = next) {
+        next = hold->next;
+        if ((uintptr_t)hold - (uintptr_t)use->first >= sizeof use->first)
+            free(hold); /* NOLINT(clang-analyzer-unix.Malloc): it is none of the first */
+    }
+    use->holds = use->latest = NULL;
+    use->count = use->live_start = use->live_end = 0;
+    return status;
+}
+
+/* No arena is moved during a capture, so undoing the moves spoils none. */
+void umi_use_undo(umi_use *use, um_stream stream) {
+    umi_errors_mute();
+    (void)let_go_from(use->holds, UM_OK);
+    for (const umi_hold *hold = use->holds; hold; hold = hold->next)
+        if (hold->sent)
+            (void)um_to_host(hold->arena, stream);
+    (void)umi_use_end(use, UM_OK);
+    umi_errors_unmute();
+}

@@ -1,0 +1,70 @@
+/* The stand-in for a build without a CUDA toolkit, where no device number is valid. */
+#include "cuda/cuda.h"
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
+
+#define NO_TOOLKIT "this build of umnest has no CUDA toolkit"
+
+um_status umi_gpu_count(int *count, const char **why_none) {
+    *count = 0;
+    *why_none = NO_TOOLKIT;
+    return UM_OK;
+}
+
+um_status umi_gpu_chosen(int *device) {
+    *device = -1;
+    return UM_OK;
+}
+
+bool umi_gpu_in_use(void) {
+    return false;
+}
+
+um_status umi_gpu_open(int device, umi_gpu_scope *scope) {
+    return device < 0 ? UM_OK : umi_gpu_choose(device);
+}
+
+um_status umi_gpu_capturing(um_stream stream, bool *capturing) {
+    *capturing = false;
+    return UM_OK;
+}
+
+um_status umi_gpu_refuse_capture(um_stream stream, const char *what) {
+    return UM_OK;
+}
+
+um_status umi_gpu_inspect(const void *pointer, umi_foreign *foreign) {
+    *foreign = (umi_foreign){.kind = UMI_FOREIGN_HOST, .device = -1, .room = SIZE_MAX};
+    return UM_OK;
+}
+
+void umi_gpu_close(const umi_gpu_scope *scope) {}
+void umi_gpu_destroy_stream(um_stream stream) {}
+void umi_gpu_destroy_event(umi_event event) {}
+
+#define REFUSED(function, ...)                                                                     \
+    um_status function(__VA_ARGS__) {                                                              \
+        return UMI_FAIL(UM_ERROR_UNAVAILABLE, NO_TOOLKIT "; install one and rebuild");             \
+    }
+
+REFUSED(umi_gpu_get_abilities, int device, umi_gpu_abilities *abilities)
+REFUSED(umi_gpu_is_concurrent, int device, bool *concurrent)
+REFUSED(umi_gpu_is_prohibited, int device, bool *prohibited)
+REFUSED(umi_gpu_pci, int device, char pci[UMI_PCI_BYTES])
+REFUSED(umi_gpu_name, int device, char name[UMI_NAME_BYTES])
+REFUSED(umi_gpu_current_capacity, umi_gpu_capacity *capacity)
+REFUSED(umi_gpu_probe_capacity, int device, umi_gpu_capacity *capacity)
+REFUSED(umi_gpu_current, int *device)
+REFUSED(umi_gpu_choose, int device)
+REFUSED(umi_gpu_make_stream, um_stream *stream)
+REFUSED(umi_gpu_wait_stream, um_stream stream)
+REFUSED(umi_gpu_wait_device, void)
+REFUSED(umi_gpu_record, umi_event *event, um_stream stream)
+REFUSED(umi_gpu_follow, um_stream stream, umi_event event)
+REFUSED(umi_gpu_has_happened, umi_event event, bool *happened)
+REFUSED(umi_gpu_wait_event, umi_event event)
+REFUSED(umi_gpu_start_copy, void *to, const void *from, size_t bytes, um_stream stream)
+REFUSED(umi_gpu_copy, void *to, const void *from, size_t bytes, um_stream stream)
+
+/* NOLINTEND(misc-unused-parameters) */

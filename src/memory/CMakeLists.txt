@@ -1,7 +1,0 @@
-target_sources(umnest_objects PRIVATE host.c kinds.c)
-if(UMNEST_HAVE_CUDA)
-  target_sources(umnest_objects PRIVATE mirrored.c pinned.c)
-  if(UMNEST_MANAGED)
-    target_sources(umnest_objects PRIVATE managed.c)
-  endif()
-endif()

@@ -1,0 +1,280 @@
+/* Hints for managed memory: the user's, and the advice that the library gives by itself.
+ *
+ * What kernels only read is made read-mostly, so that the GPU gets a copy and the host keeps its
+ * own. The host's writes to such pages fault one at a time, so the advice is given by the move to
+ * the device, when the host is done. An input arena loses it again on its return. Row tables are
+ * written once, and keep it. The library's own advice never fails: CUDA's refusal counts as an
+ * ignored hint.
+ *
+ * Advice belongs to addresses, so it must be taken off before they are reused. A page that may have
+ * other advice than the whole arena has a mark. The mark says where in the page the advised bytes
+ * start, so that freeing a neighbour in the same page leaves the advice alone. */
+#include "kind.h"
+
+#include "topology/topology.h"
+
+enum {
+    ACCESSOR_BITS = 64,
+    MARK_OFFSET = UMI_PAGE - 1,
+    MARK_ADVISED = UMI_PAGE,
+    MARK_READ_MOSTLY_CHOSEN = 2 * UMI_PAGE /* by the user or an earlier move: moves leave it */
+};
+
+static const um_place on_host = {UM_PLACE_HOST, 0};
+
+static umi_range whole_of(umi_backing *backing) {
+    return (umi_range){backing, backing->base, backing->bytes};
+}
+
+static _Atomic uint16_t *mark_at(const umi_backing *backing, const char *address) {
+    return &backing->page_advice[(size_t)(address - backing->base) / UMI_PAGE];
+}
+
+static unsigned read_mark(const umi_backing *backing, const char *address) {
+    return atomic_load_explicit(mark_at(backing, address), memory_order_relaxed);
+}
+
+static char *page_of(const char *address) {
+    return (char *)((uintptr_t)address & ~(UMI_PAGE - 1));
+}
+
+/* Flags of 0 clear the marks, and others are added to them. */
+static void mark(umi_range range, unsigned flags) {
+    for (char *at = range.start; at < range.start + range.bytes; at = page_of(at) + UMI_PAGE) {
+        unsigned earlier = read_mark(range.backing, at) & ~(unsigned)MARK_OFFSET;
+        unsigned value = flags ? earlier | flags | (unsigned)(at - page_of(at)) : 0;
+        atomic_store_explicit(mark_at(range.backing, at), (uint16_t)value, memory_order_relaxed);
+    }
+}
+
+/* Acts on each stretch of the range's pages whose marks have the flag, or lack it. */
+static void for_stretches(umi_range range, unsigned flag, bool has, void (*act)(umi_range)) {
+    const char *end = range.start + range.bytes;
+    for (char *first = page_of(range.start), *next = first; first < end; first = next += UMI_PAGE) {
+        while (next < end && (bool)(read_mark(range.backing, next) & flag) == has)
+            next += UMI_PAGE;
+        if (next > first)
+            act((umi_range){range.backing, first, (size_t)(next - first)});
+    }
+}
+
+/* The library's own advice */
+
+static void note_refusal(umi_memory *memory, um_status status) {
+    if (status != UM_OK)
+        umi_hint_ignored(memory, "CUDA refused the library's own advice");
+}
+
+static void advise_quietly(umi_range range, um_advice advice, bool set, um_place place) {
+    umi_memory *memory = range.backing->memory;
+    umi_errors_mute();
+    note_refusal(memory, memory->kind->advise(range.start, range.bytes, advice, set, place));
+    umi_errors_unmute();
+}
+
+static void apply(umi_range range, const umi_advice_set *advice, bool set) {
+    if (advice->read_mostly)
+        advise_quietly(range, UM_ADVICE_READ_MOSTLY, set, on_host);
+    if (advice->preferred.kind != UM_PLACE_DEFAULT)
+        advise_quietly(range, UM_ADVICE_PREFERRED_LOCATION, set, advice->preferred);
+    for (int bit = 0; bit < ACCESSOR_BITS; bit++)
+        if (advice->accessors >> bit & 1)
+            advise_quietly(range, UM_ADVICE_ACCESSED_BY, set,
+                           bit ? um_at(UM_PLACE_GPU, bit - 1) : on_host);
+}
+
+void umi_advice_inherit(umi_backing *backing) {
+    apply(whole_of(backing), &backing->memory->advice, true);
+}
+
+/* Gives pages the advice of the whole arena. */
+static void renew(umi_range pages) {
+    const umi_memory *memory = pages.backing->memory;
+    umi_advice_set left = {.read_mostly = !memory->advice.read_mostly,
+                           .accessors = memory->range_accessors};
+    if (memory->has_range_advice)
+        left.preferred = on_host;
+    apply(pages, &left, false);
+    apply(pages, &memory->advice, true);
+    mark(pages, 0);
+}
+
+static bool was_advised_for(umi_range range, const char *address) {
+    const char *advised = page_of(address) + (read_mark(range.backing, address) & MARK_OFFSET);
+    return advised >= range.start && advised < range.start + range.bytes;
+}
+
+void umi_memory_retire(umi_memory *memory) {
+    memory->retired = true;
+}
+
+void umi_memory_recycle(umi_range range) {
+    if (range.backing->memory->retired || !umi_needs_recycling(range))
+        return;
+    char *last = range.start + range.bytes - 1;
+    char *first = page_of(range.start) + (was_advised_for(range, range.start) ? 0 : UMI_PAGE);
+    char *end = page_of(last) + (was_advised_for(range, last) ? UMI_PAGE : 0);
+    if (first >= end)
+        return;
+    umi_gpu_scope scope;
+    umi_errors_mute();
+    um_status status = umi_gpu_open(range.backing->memory->home.device, &scope);
+    umi_errors_unmute();
+    note_refusal(range.backing->memory, status);
+    if (status == UM_OK)
+        for_stretches((umi_range){range.backing, first, (size_t)(end - first)}, MARK_ADVISED, true,
+                      renew);
+    umi_gpu_close(&scope);
+}
+
+static bool advises_by_itself(const umi_memory *memory, bool as_input) {
+    return memory->moves_advise && !memory->advice.read_mostly &&
+           (memory->home.direction == UM_DIRECTION_INPUT) == as_input;
+}
+
+bool umi_memory_advises_tables(const umi_memory *memory) {
+    return advises_by_itself(memory, false);
+}
+
+static void duplicate(umi_range pages) {
+    advise_quietly(pages, UM_ADVICE_READ_MOSTLY, true, on_host);
+}
+
+static void duplicate_for_good(umi_range pages) {
+    duplicate(pages);
+    mark(pages, MARK_ADVISED | MARK_READ_MOSTLY_CHOSEN);
+}
+
+void umi_memory_advise_departure(umi_memory *memory, const umi_ranges *tables) {
+    for (size_t i = 0; i < tables->count; i++)
+        for_stretches(tables->items[i], MARK_READ_MOSTLY_CHOSEN, false, duplicate_for_good);
+    for (umi_backing *each = memory->backings; each && advises_by_itself(memory, true);
+         each = each->next)
+        for_stretches(whole_of(each), MARK_READ_MOSTLY_CHOSEN, false, duplicate);
+}
+
+/* Of a page's copies, the one at its preferred location survives; without one, any may. */
+static void keep_the_hosts_copy(umi_range pages) {
+    const um_place preferred = pages.backing->memory->advice.preferred;
+    const bool has_preference = preferred.kind != UM_PLACE_DEFAULT;
+    advise_quietly(pages, UM_ADVICE_PREFERRED_LOCATION, true, on_host);
+    advise_quietly(pages, UM_ADVICE_READ_MOSTLY, false, on_host);
+    advise_quietly(pages, UM_ADVICE_PREFERRED_LOCATION, has_preference,
+                   has_preference ? preferred : on_host);
+}
+
+void umi_memory_advise_return(umi_memory *memory) {
+    for (umi_backing *each = memory->backings; each && advises_by_itself(memory, true);
+         each = each->next)
+        for_stretches(whole_of(each), MARK_ADVISED, false, keep_the_hosts_copy);
+}
+
+/* The user's hints */
+
+static um_status check_place(const umi_memory *memory, um_place place) {
+    int count = ACCESSOR_BITS - 1;
+    const char *why_none = NULL;
+    if ((unsigned)place.kind > UM_PLACE_NUMA)
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "%d is not a um_place_kind", (int)place.kind);
+    if (place.kind == UM_PLACE_GPU && memory->home.device >= 0)
+        UMI_TRY(umi_gpu_count(&count, &why_none));
+    if (place.kind == UM_PLACE_GPU &&
+        (place.id < 0 || place.id >= count || place.id >= ACCESSOR_BITS - 1))
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "there is no CUDA device %d; umnest-info lists them",
+                        place.id);
+    if (place.kind == UM_PLACE_NUMA && !umi_numa_node_usable(place.id))
+        return UMI_FAIL(
+            UM_ERROR_ARGUMENT,
+            "NUMA node %d is absent, not allowed or without memory; umnest-info lists the nodes",
+            place.id);
+    return UM_OK;
+}
+
+/* Fills in the default place, and counts the hint if it cannot be honoured. */
+static um_status admit(umi_memory *memory, um_place *place, bool *honoured) {
+    UMI_TRY(check_place(memory, *place));
+    if (place->kind == UM_PLACE_DEFAULT)
+        *place = um_at(UM_PLACE_GPU, memory->home.device);
+    const char *why = memory->kind->why_no_hints;
+    if (!why)
+        UMI_TRY(memory->kind->place_obstacle(memory, *place, &why));
+    if (why)
+        umi_hint_ignored(memory, why);
+    *honoured = !why;
+    return UM_OK;
+}
+
+static uint64_t accessor_bit(um_advice advice, um_place place) {
+    return advice != UM_ADVICE_ACCESSED_BY
+               ? 0
+               : UINT64_C(1) << (place.kind == UM_PLACE_GPU ? place.id + 1 : 0);
+}
+
+static um_status advise_all(umi_memory *memory, um_advice advice, bool set, um_place place) {
+    for (const umi_backing *each = memory->backings; each; each = each->next)
+        UMI_TRY(memory->kind->advise(each->base, each->bytes, advice, set, place));
+    uint64_t accessor = accessor_bit(advice, place), others = memory->advice.accessors & ~accessor;
+    memory->advice.accessors = set ? others | accessor : others;
+    if (advice == UM_ADVICE_READ_MOSTLY)
+        memory->advice.read_mostly = memory->moves_advise = set;
+    if (advice == UM_ADVICE_PREFERRED_LOCATION)
+        memory->advice.preferred = set ? place : um_at(UM_PLACE_DEFAULT, 0);
+    return UM_OK;
+}
+
+um_status umi_memory_advise(umi_memory *memory, const umi_range *range, um_advice advice, bool set,
+                            um_place place) {
+    if (advice < UM_ADVICE_READ_MOSTLY || advice > UM_ADVICE_ACCESSED_BY)
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "%d is not a um_advice", (int)advice);
+    if (advice == UM_ADVICE_ACCESSED_BY && place.kind == UM_PLACE_NUMA)
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "accessed-by cannot name a NUMA node; use UM_PLACE_HOST");
+    if (advice == UM_ADVICE_READ_MOSTLY || (advice == UM_ADVICE_PREFERRED_LOCATION && !set))
+        place = on_host;
+    bool honoured = false;
+    UMI_TRY(admit(memory, &place, &honoured));
+    if (!honoured || (range && range->bytes == 0))
+        return UM_OK;
+    if (!range)
+        return advise_all(memory, advice, set, place);
+    mark(*range, MARK_ADVISED | (advice == UM_ADVICE_READ_MOSTLY ? MARK_READ_MOSTLY_CHOSEN : 0));
+    memory->has_range_advice = true;
+    memory->range_accessors |= accessor_bit(advice, place);
+    return memory->kind->advise(range->start, range->bytes, advice, set, place);
+}
+
+/* An event remembers only its last recording, and prefetches may be on many streams. So one private
+ * stream waits for each of those, and the backing's event is recorded there. */
+static um_status follow_prefetch(umi_memory *memory, umi_backing *backing, um_stream stream) {
+    UMI_TRY(umi_gpu_make_stream(&memory->prefetch_follower));
+    UMI_TRY(umi_gpu_record(&backing->prefetched, stream));
+    UMI_TRY(umi_gpu_follow(memory->prefetch_follower, backing->prefetched));
+    return umi_gpu_record(&backing->prefetched, memory->prefetch_follower);
+}
+
+static void follow_prefetches(umi_memory *memory, const umi_ranges *ranges, um_stream stream) {
+    um_status status = UM_OK;
+    umi_errors_mute();
+    pthread_mutex_lock(&memory->prefetch_lock);
+    for (size_t i = 0; i < ranges->count && status == UM_OK; i++)
+        if (i == 0 || ranges->items[i].backing != ranges->items[i - 1].backing)
+            status = follow_prefetch(memory, ranges->items[i].backing, stream);
+    pthread_mutex_unlock(&memory->prefetch_lock);
+    if (status != UM_OK) /* nothing says when they end, so they end here */
+        (void)umi_gpu_wait_device();
+    umi_errors_unmute();
+}
+
+um_status umi_memory_prefetch(umi_memory *memory, const umi_ranges *ranges, um_place place,
+                              um_stream stream) {
+    bool honoured = false;
+    UMI_TRY(admit(memory, &place, &honoured));
+    if (!honoured)
+        return UM_OK;
+    UMI_TRY(umi_gpu_refuse_capture(stream, "a prefetch"));
+    if (place.kind == UM_PLACE_GPU && place.id == memory->home.device)
+        umi_budget_note_sent(memory, ranges);
+    um_status status = memory->kind->prefetch(ranges->items, ranges->count, place, stream);
+    follow_prefetches(memory, ranges, stream);
+    return status;
+}

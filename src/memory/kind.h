@@ -1,0 +1,90 @@
+/* What the files of this folder share: the table of a kind, and the state of a umi_memory. */
+#ifndef UMNEST_MEMORY_KIND_H
+#define UMNEST_MEMORY_KIND_H
+
+#include "memory/memory.h"
+
+#include <pthread.h>
+
+typedef enum umi_towards { UMI_TO_HOST, UMI_TO_DEVICE } umi_towards;
+
+/* When CUDA counts a backing against its GPU's free memory. */
+typedef enum umi_charge { UMI_CHARGED_NEVER, UMI_CHARGED_AT_ONCE, UMI_CHARGED_ON_USE } umi_charge;
+
+/* An entry that a kind has no use for is NULL. The device is current in each. */
+typedef struct umi_kind {
+    um_memory id;
+    umi_charge charge;
+    const char *why_no_hints; /* NULL if it has `advise` and `prefetch` */
+
+    /* Why this GPU cannot serve, or NULL. A kind that needs no GPU has no such entry. */
+    const char *(*obstacle)(const umi_gpu_abilities *gpu);
+    /* Sets `base` and `state` in a backing whose `memory` and `bytes` are set. *misplaced tells
+     * that the system would not bind it to the node. */
+    um_status (*acquire)(umi_backing *backing, bool *misplaced);
+    void (*release)(umi_backing *backing);
+
+    /* A move starts the copies, hands every backing over, then zeroes what an output arena skips.
+     * A hand-over to the host comes after the copies have ended. */
+    um_status (*copy)(const umi_range *ranges, size_t count, umi_towards to, um_stream stream);
+    um_status (*hand_over)(umi_backing *backing, umi_towards to, um_stream stream);
+    um_status (*zero)(const umi_range *range, um_stream stream);
+    void (*protect)(umi_range range, bool forbids);
+    /* For a kind that keeps a copy on each side: the host's, while the addresses show the other. */
+    char *(*host_copy)(const umi_range *range);
+
+    um_status (*advise)(const void *start, size_t bytes, um_advice advice, bool set,
+                        um_place place);
+    um_status (*prefetch)(const umi_range *ranges, size_t count, um_place place, um_stream stream);
+    /* Sets *why to a static text if hints for this place cannot be honoured. */
+    um_status (*place_obstacle)(const umi_memory *memory, um_place place, const char **why);
+} umi_kind;
+
+#define UMI_ONLY_MANAGED "only managed memory takes hints"
+
+extern const umi_kind umi_managed, umi_managed_in_turns, umi_mirrored, umi_pinned, umi_host;
+
+typedef struct umi_advice_set {
+    bool read_mostly;
+    um_place preferred; /* UM_PLACE_DEFAULT for none */
+    uint64_t accessors; /* bit 0 is the host, bit n + 1 is GPU n */
+} umi_advice_set;
+
+struct umi_memory {
+    /* These never change. */
+    umi_home home;
+    const umi_kind *kind;
+    bool binds;       /* host pages should be put on the node */
+    bool cannot_bind; /* they should, but the node is that of a recorded machine */
+    bool integrated;  /* the GPU has no memory but the host's */
+    bool oversubscribes, chose_device;
+
+    umi_backing *backings;
+    atomic_size_t bookkeeping_bytes;
+    _Atomic uint64_t ignored_hints;
+    const char *_Atomic why_ignored;
+
+    /* advice.c */
+    umi_advice_set advice; /* of all backings */
+    bool moves_advise;     /* a move makes read-mostly what kernels only read */
+    bool retired;
+    bool has_range_advice;    /* from the user */
+    uint64_t range_accessors; /* every accessor that some range has had */
+    pthread_mutex_t prefetch_lock;
+    um_stream prefetch_follower; /* waits for the prefetches on every other stream */
+};
+
+static inline void umi_hint_ignored(umi_memory *memory, const char *why) {
+    memory->ignored_hints++;
+    memory->why_ignored = why;
+}
+
+/* budget.c. The first lowers *bytes towards `least` when memory is short. */
+um_status umi_budget_claim(const umi_memory *memory, size_t least, size_t *bytes);
+void umi_budget_return(const umi_backing *backing);
+void umi_budget_note_sent(const umi_memory *memory, const umi_ranges *ranges);
+
+/* advice.c: gives a new backing the advice of all the others */
+void umi_advice_inherit(umi_backing *backing);
+
+#endif

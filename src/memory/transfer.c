@@ -1,0 +1,159 @@
+/* Takes bytes from side to side, with whichever steps a kind has. */
+#include "kind.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+um_status umi_ranges_add(umi_ranges *ranges, umi_range range, size_t gap) {
+    if (range.bytes == 0)
+        return UM_OK;
+    umi_range *last = ranges->count ? &ranges->items[ranges->count - 1] : NULL;
+    if (ranges->count && last->backing == range.backing && range.start >= last->start &&
+        (size_t)(range.start - last->start) <= last->bytes + gap) {
+        last->bytes = umi_max(last->bytes, (size_t)(range.start - last->start) + range.bytes);
+        return UM_OK;
+    }
+    UMI_TRY(UMI_MAKE_ROOM(ranges, items));
+    ranges->items[ranges->count++] = range;
+    return UM_OK;
+}
+
+size_t umi_ranges_bytes(const umi_ranges *ranges) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < ranges->count; i++)
+        bytes += ranges->items[i].bytes;
+    return bytes;
+}
+
+um_status umi_memory_refuse_capture(const umi_memory *memory, um_stream stream, const char *what) {
+    return memory->home.device < 0 ? UM_OK : umi_gpu_refuse_capture(stream, what);
+}
+
+um_status umi_memory_wait(const umi_memory *memory, um_stream stream) {
+    return memory->home.device < 0 ? UM_OK : umi_gpu_wait_stream(stream);
+}
+
+um_status umi_memory_wait_for_all(const umi_memory *memory) {
+    UMI_TRY(umi_memory_refuse_capture(memory, NULL, "a call that waits for the whole GPU"));
+    return memory->home.device < 0 ? UM_OK : umi_gpu_wait_device();
+}
+
+bool umi_memory_copies(const umi_memory *memory) {
+    return memory->kind->copy != NULL;
+}
+
+static um_status start_copies(const umi_memory *memory, const umi_ranges *ranges, umi_towards to,
+                              um_stream stream) {
+    return memory->kind->copy && ranges->count
+               ? memory->kind->copy(ranges->items, ranges->count, to, stream)
+               : UM_OK;
+}
+
+static um_status hand_over(const umi_memory *memory, umi_towards to, um_stream stream) {
+    for (umi_backing *each = memory->backings; each && memory->kind->hand_over; each = each->next)
+        UMI_TRY(memory->kind->hand_over(each, to, stream));
+    return UM_OK;
+}
+
+um_status umi_memory_send(umi_memory *memory, const umi_ranges *sent, const umi_ranges *zeroed,
+                          um_stream stream) {
+    UMI_TRY(start_copies(memory, sent, UMI_TO_DEVICE, stream));
+    UMI_TRY(hand_over(memory, UMI_TO_DEVICE, stream));
+    for (size_t i = 0; i < zeroed->count; i++)
+        UMI_TRY(memory->kind->zero(&zeroed->items[i], stream));
+    umi_budget_note_sent(memory, sent);
+    umi_budget_note_sent(memory, zeroed);
+    return UM_OK;
+}
+
+um_status umi_memory_fetch(umi_memory *memory, const umi_ranges *ranges, um_stream stream) {
+    return start_copies(memory, ranges, UMI_TO_HOST, stream);
+}
+
+um_status umi_memory_resume(umi_memory *memory, const umi_ranges *fetched, um_stream stream) {
+    /* Where each side has a copy the device's is as it was, but pages that migrate have left. */
+    if (!memory->kind->host_copy)
+        UMI_TRY(start_copies(memory, fetched, UMI_TO_DEVICE, stream));
+    return hand_over(memory, UMI_TO_DEVICE, stream);
+}
+
+um_status umi_memory_land(umi_memory *memory, um_stream stream) {
+    UMI_TRY(umi_memory_wait(memory, stream));
+    UMI_TRY(hand_over(memory, UMI_TO_HOST, stream));
+    return umi_memory_wait(memory, stream);
+}
+
+/* The host's data stays usable even after a crash, which fails every call here but leaves nothing
+ * running. Only addresses that still show the device's copy are out of its reach. */
+bool umi_memory_turn_back(umi_memory *memory, um_stream stream) {
+    (void)umi_memory_wait(memory, stream);
+    um_status status = hand_over(memory, UMI_TO_HOST, stream);
+    (void)umi_memory_wait(memory, stream);
+    return status == UM_OK || !memory->kind->host_copy;
+}
+
+void umi_range_protect(umi_range range, bool forbids) {
+    if (range.backing->memory->kind->protect)
+        range.backing->memory->kind->protect(range, forbids);
+}
+
+void umi_memory_protect(const umi_memory *memory, bool forbids) {
+    for (umi_backing *each = memory->backings; each; each = each->next)
+        umi_range_protect((umi_range){each, each->base, each->bytes}, forbids);
+}
+
+static um_status inspect_host_end(const umi_exchange *x, umi_foreign *end) {
+    UMI_TRY(umi_gpu_inspect(x->host, end));
+    if (end->kind == UMI_FOREIGN_DEVICE)
+        return UMI_FAIL(UM_ERROR_POINTER, "%s: %p is device memory; pass host memory", x->call,
+                        (void *)x->host);
+    return UM_OK;
+}
+
+/* Where the host's own addresses show the data, once the stream is done with it. */
+static um_status exchange_by_cpu(const umi_memory *memory, const umi_exchange *x) {
+    const size_t bytes = x->range.bytes;
+    char *to = x->writes ? x->range.start : x->host, *from = x->writes ? x->host : x->range.start;
+    umi_foreign end;
+    if (memory->home.device >= 0 && !x->host_is_own)
+        UMI_TRY(inspect_host_end(x, &end));
+    UMI_TRY(umi_memory_wait(memory, x->stream));
+    if ((uintptr_t)to - (uintptr_t)from < bytes || (uintptr_t)from - (uintptr_t)to < bytes)
+        memmove(to, from, bytes);
+    else
+        umi_copy(to, from, bytes);
+    return UM_OK;
+}
+
+static um_status exchange_by_gpu(const umi_memory *memory, const umi_exchange *x) {
+    const umi_range *range = &x->range;
+    if (!x->writes)
+        return umi_gpu_copy(x->host, range->start, range->bytes, x->stream);
+    /* CUDA has read ordinary memory when the call returns, but reads its own sorts later. */
+    umi_foreign source;
+    UMI_TRY(inspect_host_end(x, &source));
+    UMI_TRY((source.kind == UMI_FOREIGN_HOST ? umi_gpu_start_copy : umi_gpu_copy)(
+        range->start, x->host, range->bytes, x->stream));
+    /* Nothing returns from an input arena, so its host copy is written too. */
+    if (memory->kind->host_copy && memory->home.direction == UM_DIRECTION_INPUT)
+        umi_copy(memory->kind->host_copy(range), x->host, range->bytes);
+    return UM_OK;
+}
+
+um_status umi_memory_exchange(const umi_memory *memory, const umi_exchange *exchange) {
+    if (!exchange->on_device || memory->kind->charge == UMI_CHARGED_NEVER)
+        return exchange_by_cpu(memory, exchange);
+    if (!exchange->host_is_lent)
+        return exchange_by_gpu(memory, exchange);
+    const size_t bytes = exchange->range.bytes;
+    umi_exchange buffered = *exchange;
+    if (!(buffered.host = malloc(bytes)))
+        return UMI_FAIL_HOST_MEMORY();
+    if (exchange->writes)
+        umi_copy(buffered.host, exchange->host, bytes);
+    um_status status = exchange_by_gpu(memory, &buffered);
+    if (status == UM_OK && !exchange->writes)
+        umi_copy(exchange->host, buffered.host, bytes);
+    free(buffered.host);
+    return status;
+}

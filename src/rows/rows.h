@@ -1,0 +1,201 @@
+/* Rows as the host sees them: views, arrays, and whether rows are as long as a call needs. */
+#ifndef UMNEST_ROWS_ROWS_H
+#define UMNEST_ROWS_ROWS_H
+
+#include "arena/arena.h"
+
+#include <umnest/arrays.h>
+#include <umnest/detail/layout.h>
+
+/* Types: what the macros of <umnest/detail/typed.h> saw behind a caller's `void *` */
+
+/* An element may be several numbers, as a point is three floats, but never part of one. The size
+ * of a number is a power of two. */
+static inline bool umi_pointee_divides(um_pointee_ pointee, size_t element_size) {
+    return (element_size & (um_pointee_size_(pointee) - 1)) == 0;
+}
+
+static inline const char *umi_pointee_name(um_pointee_ pointee) {
+    return pointee & UM_REAL_ ? "reals" : "integers";
+}
+
+/* For elements of which only the size is known. `extent` bounds the bytes at the pointer. */
+static inline um_status umi_require_elements(const char *name, um_pointee_ pointee, size_t extent,
+                                             size_t element_size, size_t bytes) {
+    if (!umi_pointee_divides(pointee, element_size))
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "%s points at %zu-byte %s, but an element has %zu bytes; use the "
+                        "elements' own type",
+                        name, um_pointee_size_(pointee), umi_pointee_name(pointee), element_size);
+    if (extent < bytes)
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "%s points at an object of %zu bytes, but %zu are needed; check its type",
+                        name, extent, bytes);
+    return UM_OK;
+}
+
+/* For numbers of one type. Whether an integer is signed does not matter. */
+static inline um_status umi_require_type(const char *name, um_pointee_ pointee, um_type type) {
+    umi_type_traits wanted = umi_traits_of(type);
+    if (pointee == UM_BYTES_ || pointee == wanted.size + (wanted.fraction_bits ? UM_REAL_ : 0))
+        return UM_OK;
+    return UMI_FAIL(UM_ERROR_ARGUMENT, "%s holds %zu-byte %s, but must hold %s; change its type",
+                    name, um_pointee_size_(pointee), umi_pointee_name(pointee), wanted.name);
+}
+
+um_status umi_check_element_size(size_t element_size);
+
+/* Views, whatever their layout. <umnest/detail/layout.h> says what each keeps where. */
+
+/* The bytes that a view's two pointers must lead to. */
+typedef struct umi_view_sizes {
+    size_t data;    /* of the table or the flat values; 0 with offsets, which decide that */
+    size_t extents; /* of the lengths or the offsets */
+} umi_view_sizes;
+
+static inline bool umi_is_even(const um_rows *rows) {
+    return rows->layout == UM_LAYOUT_FLAT_ || (rows->layout == UM_LAYOUT_TABLE_ && !rows->lengths);
+}
+
+static inline const char *umi_extents_name(const um_rows *rows) {
+    return um_has_offsets_(rows) ? "offsets" : "lengths";
+}
+
+static inline um_status umi_flat_bytes(const um_rows *rows, size_t *bytes) {
+    size_t step = rows->stride ? rows->stride : rows->width, before_last = 0;
+    if (step < rows->width)
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "the stride of %zu is less than the width; use 0 if the rows adjoin", step);
+    if (rows->count == 0 || rows->width == 0)
+        return UM_OK;
+    UMI_TRY(umi_bytes(rows->count - 1, step, &before_last));
+    return umi_bytes(before_last + rows->width, rows->element_size, bytes);
+}
+
+/* Tests all that can be without reading through the view. */
+static inline um_status umi_view_measure(const um_rows *rows, umi_view_sizes *sizes) {
+    um_layout_ layout = rows->layout;
+    size_t number_size = umi_traits_of(rows->type).size, table_bytes = 0;
+    *sizes = (umi_view_sizes){0, 0};
+    if (layout > UM_LAYOUT_OFFSETS64_ || (!um_has_table_(rows) && rows->element_size == 0))
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "the view is malformed; make it with a macro of rows.h");
+    if (umi_is_even(rows) && rows->width > PTRDIFF_MAX)
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "the rows have NULL lengths or a negative width; check the view");
+    if (um_has_offsets_(rows) && rows->stride)
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "rows with offsets have no stride; leave it 0");
+    if (!um_has_table_(rows) && number_size && (uintptr_t)rows->table % number_size)
+        return UMI_FAIL(UM_ERROR_POINTER,
+                        "the values at %p are not aligned to %zu bytes; check the cast",
+                        rows->table, number_size);
+    UMI_TRY(umi_bytes(rows->count, sizeof(void *), &table_bytes));
+    bool narrow = layout == UM_LAYOUT_INT_LENGTHS_ || layout == UM_LAYOUT_OFFSETS32_;
+    if (!umi_is_even(rows) && rows->count)
+        sizes->extents = (rows->count + um_has_offsets_(rows)) * (narrow ? 4 : 8);
+    sizes->data = um_has_table_(rows) ? table_bytes : 0;
+    return layout == UM_LAYOUT_FLAT_ ? umi_flat_bytes(rows, &sizes->data) : UM_OK;
+}
+
+/* The rest read a view's lengths or offsets, but never its table. */
+
+static inline size_t umi_offset_at(const um_rows *rows, size_t index) {
+    return rows->layout == UM_LAYOUT_OFFSETS32_
+               ? ((const uint32_t *)(const void *)rows->lengths)[index]
+               : rows->lengths[index];
+}
+
+/* A negative length, or offsets that fall, give more than PTRDIFF_MAX. 32-bit offsets may be signed
+ * or not, so a step of 2^31 or more is taken for a fall. */
+static inline size_t umi_length_at(const um_rows *rows, size_t row) {
+    if (rows->layout == UM_LAYOUT_INT_LENGTHS_)
+        return (size_t)((const int *)(const void *)rows->lengths)[row];
+    if (!um_has_offsets_(rows))
+        return umi_is_even(rows) ? rows->width : rows->lengths[row];
+    size_t length = umi_offset_at(rows, row + 1) - umi_offset_at(rows, row);
+    return rows->layout == UM_LAYOUT_OFFSETS32_ && length > INT32_MAX ? SIZE_MAX : length;
+}
+
+static inline um_status umi_check_length(const um_rows *rows, size_t row) {
+    size_t length = umi_length_at(rows, row);
+    if (um_has_offsets_(rows) && umi_offset_at(rows, row) > PTRDIFF_MAX)
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "offsets[%zu] is negative; check its arithmetic", row);
+    if (length <= PTRDIFF_MAX)
+        return UM_OK;
+    if (um_has_offsets_(rows))
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "offsets[%zu] is less than offsets[%zu]; they must not fall", row + 1, row);
+    return UMI_FAIL(UM_ERROR_ARGUMENT, "row %zu has a negative length (%td); check its arithmetic",
+                    row, (ptrdiff_t)length);
+}
+
+/* Arrays */
+
+/* The common sizes become single moves. */
+static inline void umi_put_element(void *array, size_t index, const void *element, size_t size) {
+    char *slot = (char *)array + index * size;
+    if (size == 4)
+        memcpy(slot, element, 4);
+    else if (size == 8)
+        memcpy(slot, element, 8);
+    else
+        memcpy(slot, element, size);
+}
+
+/* A matrix or ragged array with the view's sizes; the view's table is not used. A ragged array's
+ * table is followed by its lengths. *table is set only on success. The caller uses the arena. */
+um_status umi_array_create(um_arena *arena, const um_rows *shape, bool zeroed, void ***table);
+
+/* Uses an arena that values are about to be copied into. Strict mode refuses an output-only one. */
+um_status umi_use_for_import(umi_use *use, um_arena *arena);
+
+/* The length of a string that the host may read until the use ends. The message of a failure
+ * completes "... is ". */
+um_status umi_use_string(umi_use *use, const char *string, size_t *length);
+
+/* Row bounds. The caller uses the arenas of the tables, lengths and offsets that it names. */
+
+/* A table whose rows must have the count and the lengths of a view, which is often its own. The
+ * table itself and the lengths have been found large enough. */
+typedef struct umi_wanted_rows {
+    const char *name;
+    const um_rows *shape;
+    const void *table;
+    size_t element_size;
+    bool written;
+} umi_wanted_rows;
+
+/* For the host's calls: tests every row, and uses its arena. *total gets the rows' bytes. */
+um_status umi_use_rows(umi_use *use, const umi_wanted_rows *wanted, size_t *total);
+
+/* For the gate of kernels. It reads nothing outside arenas. Unless an array's own sizes leave
+ * doubt, it looks at a bounded number of rows, and does not wait for the stream. */
+UMI_SHARED um_status umi_check_rows(const umi_wanted_rows *wanted, um_stream stream);
+
+/* The same for a view's lengths or offsets. With offsets, `width` is the room of the values. */
+UMI_SHARED um_status umi_check_extents(const char *name, const um_rows *rows);
+
+/* The same for an output with a view of its own, whose rows must be as long as the input's. */
+UMI_SHARED um_status umi_check_output(const char *name, const um_rows *out, const um_rows *in,
+                                      um_stream stream);
+
+/* For the gate too: fails if the pointer lies in an arena, and is freed or has less than `bytes`.
+ * The message lacks its subject. */
+UMI_SHARED um_status umi_check_object(const void *pointer, size_t bytes);
+
+/* Whether it lies in an arena that is on the host. Then the gate may read it. */
+static inline bool umi_is_on_host(const void *pointer) {
+    const um_arena *arena = umi_arena_holding(pointer);
+    return arena && umi_arena_is_on_host(arena);
+}
+
+/* The gate looks at this many items, spread from the first to the last. Each costs about 50 ns,
+ * and only a call that is about to move an arena pays it. */
+enum { UMI_SAMPLES = 32 };
+
+/* The index to look at after this one; `count` after the last. */
+static inline size_t umi_next_sample(size_t index, size_t count) {
+    return index + 1 == count ? count
+                              : umi_min(index + (count + UMI_SAMPLES - 1) / UMI_SAMPLES, count - 1);
+}
+
+#endif

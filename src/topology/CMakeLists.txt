@@ -1,6 +1,0 @@
-target_sources(umnest_objects PRIVATE binding.c choice.c locality.c machine.c probe.c)
-if(UMNEST_HAVE_CUDA)
-  target_sources(umnest_objects PRIVATE devices.c)
-else()
-  target_sources(umnest_objects PRIVATE devices_none.c)
-endif()
