@@ -109,6 +109,10 @@ static um_status check_data(umi_gate *gate, const char *name, um_rows *rows, umi
 static um_status check_rows(umi_gate *gate, const char *name, um_rows *rows, umi_access access) {
     umi_view_sizes sizes;
     size_t room = 0, row_bytes = 0, element_bytes = 0;
+    const bool written = access == UMI_WRITES_THROUGH || access == UMI_UPDATES_THROUGH;
+    if (written && rows->read_only)
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "%s is read-only; copy it with um_dlpack_import or um_arrow_import", name);
     UMI_TRY(check_data(gate, name, rows, access, &sizes));
     UMI_TRY(check_pointer(gate, name, um_has_offsets_(rows) ? ".offsets" : ".lengths",
                           rows->lengths, sizes.extents, UMI_READS, &room));
@@ -119,7 +123,6 @@ static um_status check_rows(umi_gate *gate, const char *name, um_rows *rows, umi
         name, umi_bytes(umi_is_even(rows) ? rows->width : 0, rows->element_size, &row_bytes)));
     UMI_TRY(name_failure(name, umi_bytes(rows->count, row_bytes, &element_bytes)));
     gate->bytes += element_bytes;
-    bool written = access == UMI_WRITES_THROUGH || access == UMI_UPDATES_THROUGH;
     return umi_check_rows(&(umi_wanted_rows){name, rows, rows->table, rows->element_size, written},
                           gate->stream);
 }

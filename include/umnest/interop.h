@@ -29,7 +29,7 @@ struct ArrowSchema;
 struct ArrowDeviceArray;
 
 /** Even, evenly spaced rows as a tensor of count x width, which its deleter releases. It is marked
- * read-only if it is on the device in an input arena. */
+ * read-only if the view is, or if it is on the device in an input arena. */
 UM_API struct DLManagedTensorVersioned *um_dlpack_export(um_rows rows, const char *type,
                                                          um_stream stream);
 
@@ -39,7 +39,7 @@ UM_API struct DLManagedTensor *um_dlpack_legacy(struct DLManagedTensorVersioned 
 
 /** A view of the tensor where it is, valid while the tensor lives. The last dimension makes a row,
  * and the others are counted through in C's order. Each row must be contiguous, and the rows evenly
- * spaced. It reads no element and waits for nothing. */
+ * spaced. It reads no element and waits for nothing. It is read-only if the tensor is. */
 UM_API um_status um_dlpack_view(const struct DLManagedTensorVersioned *tensor, const char *type,
                                 um_rows *rows);
 
@@ -62,9 +62,9 @@ UM_API um_status um_arrow_export_strings(size_t count, const char *const *string
                                          struct ArrowSchema *schema,
                                          struct ArrowDeviceArray *array);
 
-/** A view of the array where it is, valid until that is released. It may be a list, large list or
- * fixed-size list of numbers, strings or binary, or plain numbers, which make one row. It may be a
- * slice, but may hold no null. For an array on a GPU, these three calls wait for its event, and
+/** A read-only view of the array where it is, valid until its release. It may be a list, large list
+ * or fixed-size list of numbers, strings or binary, or plain numbers, which make one row. It may be
+ * a slice, but may hold no null. For an array on a GPU, these three calls wait for its event, and
  * read it after the work on `stream`. */
 UM_API um_status um_arrow_view(const struct ArrowSchema *schema,
                                const struct ArrowDeviceArray *array, const char *type,

@@ -30,7 +30,7 @@ typedef enum um_layout_ {
 /** A view of rows. Make one with a macro of this header.
  *
  * The fields are described for a `T **` with `size_t` lengths or none. In the other views, only
- * `count`, `stride`, `element_size` and `type` are for you to read. */
+ * `count`, `stride`, `element_size`, `type` and `read_only` are for you to read. */
 typedef struct um_rows {
     const void *table;     /**< The `T **`. */
     const size_t *lengths; /**< One for each row, or NULL if the rows are even. */
@@ -40,6 +40,7 @@ typedef struct um_rows {
     size_t element_size; /**< The bytes in one element. */
     um_type type;        /**< The elements' type. */
     um_layout_ layout;   /**< Zero for a `T **` with `size_t` lengths or none. The macros set it. */
+    bool read_only; /**< Set in a view of another library's constant data. No call writes to it. */
 } um_rows;
 
 /** Views `count` rows of `width` elements, reached through a `T **`. */
@@ -71,7 +72,8 @@ static inline um_rows um_rows_view(const void *table, const size_t *lengths, siz
     /* Ragged rows keep an impossible width only if their lengths are missing, which is an error. */
     um_rows rows = {
         table, lengths,      count, width == SIZE_MAX && (lengths || !count) ? 0 : width,
-        0,     element_size, type,  UM_LAYOUT_TABLE_};
+        0,     element_size, type,  UM_LAYOUT_TABLE_,
+        false};
     return rows;
 }
 
@@ -83,7 +85,8 @@ static inline um_rows um_rows_view(const void *table, const size_t *lengths, siz
 
 static inline um_rows um_laid_out_(um_layout_ laid_out, const void *data, const void *extents,
                                    size_t count, size_t width, size_t element_size, um_type type) {
-    um_rows rows = {data, (const size_t *)extents, count, width, 0, element_size, type, laid_out};
+    um_rows rows = {data, (const size_t *)extents, count, width, 0, element_size, type, laid_out,
+                    false};
     return rows;
 }
 

@@ -15,6 +15,7 @@ um_status um_arrow_view(const struct ArrowSchema *schema, const struct ArrowDevi
     UMI_TRY(umi_arrow_read(schema, array, type, false, stream, &column));
     UMI_TRY(umi_view_measure(&column.rows, &sizes));
     *rows = column.rows;
+    rows->read_only = true; /* Arrow's rule for every array */
     return UM_OK;
 }
 

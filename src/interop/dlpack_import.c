@@ -117,6 +117,7 @@ um_status um_dlpack_view(const DLManagedTensorVersioned *tensor, const char *typ
                         "the tensor's rows are not contiguous and evenly spaced, as after a "
                         "transpose; copy it with um_dlpack_import");
     UMI_TRY(umi_view_measure(&view, &sizes));
+    view.read_only = tensor->flags & DLPACK_FLAG_BITMASK_READ_ONLY;
     *rows = view;
     return UM_OK;
 }
@@ -153,7 +154,8 @@ void *um_dlpack_import(um_arena *arena, const DLManagedTensorVersioned *tensor, 
     umi_use use = {0};
     umi_fetched values = {0};
     void **table = NULL;
-    if (umi_use_for_import(&use, arena) == UM_OK &&
+    /* A GPU may be writing memory that the host reads in place, with no copy to wait for. */
+    if (umi_use_for_import(&use, arena) == UM_OK && umi_origin_wait(l.origin, NULL) == UM_OK &&
         umi_fetch((const void *)(l.first - l.before), l.before + l.after, l.origin, "the tensor",
                   &values) == UM_OK &&
         umi_array_create(arena, &copy, false, &table) == UM_OK && l.after)

@@ -8,8 +8,12 @@
 static um_status fetch_table_and_extents(const um_rows *rows, um_stream stream, umi_survey *s) {
     umi_view_sizes sizes;
     UMI_TRY(umi_view_measure(rows, &sizes));
-    /* The lengths of an arena's rows may be in memory from cudaMalloc. */
-    umi_origin origin = {um_arena_device(umi_arena_holding(rows->table)), stream};
+    /* The lengths of an arena's rows may be in memory from cudaMalloc, or in system memory that a
+     * kernel is still writing. */
+    um_arena *arena = umi_arena_holding(rows->table);
+    umi_origin origin = {um_arena_device(arena), stream};
+    if (arena && sizes.extents && !umi_arena_is_on_host(arena))
+        UMI_TRY(umi_origin_wait(origin, NULL));
     if (origin.device < 0 && umi_gpu_in_use())
         UMI_TRY(umi_gpu_current(&origin.device));
     UMI_TRY(umi_fetch(rows->table, um_has_table_(rows) ? sizes.data : 0, origin, "the row table",
@@ -91,7 +95,7 @@ static um_status require_one_allocation(umi_survey *s, const char *start, bool o
                         "the rows take %zu bytes, but their allocation has %zu; check the sizes. "
                         "If each row was allocated alone, " PACK_THEM,
                         bytes, location.room);
-    s->read_only = on_device && umi_arena_direction(s->arena) == UM_DIRECTION_INPUT;
+    s->read_only |= on_device && umi_arena_direction(s->arena) == UM_DIRECTION_INPUT;
     return UM_OK;
 }
 
@@ -125,6 +129,7 @@ static um_status find_side(umi_survey *s, const um_rows *rows, um_stream stream)
 um_status umi_survey_rows(const um_rows *rows, const char *type, bool allows_gaps, um_stream stream,
                           umi_survey *survey) {
     UMI_TRY(umi_element_of_rows(rows, type, &survey->element));
+    survey->read_only = rows->read_only;
     UMI_TRY(fetch_table_and_extents(rows, stream, survey));
     if (umi_is_even(rows))
         UMI_TRY(measure_even(survey, allows_gaps));

@@ -28,6 +28,7 @@ class Rows(c.Structure):
         ("element_size", c.c_size_t),
         ("type", c.c_int),
         ("layout", c.c_int),
+        ("read_only", c.c_bool),
     )
 
 

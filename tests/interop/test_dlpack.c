@@ -55,6 +55,24 @@ static void the_label_follows_the_side(void) {
     stream_destroy(consumer);
 }
 
+static void a_view_stays_as_read_only_as_its_source(void) {
+    um_arena *arena = test_arena(NULL);
+    int *values = counted(um_calloc(arena, 4, sizeof(int)), 4);
+    tensor source = int_tensor(values, 2, (int64_t[]){2, 2}, NULL);
+    um_rows rows;
+    column c;
+    REQUIRE(um_dlpack_view(&source, NULL, &rows) == UM_OK && !rows.read_only);
+    source.flags = DLPACK_FLAG_BITMASK_READ_ONLY;
+    REQUIRE(um_dlpack_import(arena, &source, NULL, &rows, NULL) && !rows.read_only);
+    REQUIRE(um_dlpack_view(&source, NULL, &rows) == UM_OK && rows.read_only);
+    tensor *t = um_dlpack_export(rows, NULL, NULL);
+    REQUIRE(t && t->flags == DLPACK_FLAG_BITMASK_READ_ONLY);
+    t->deleter(t);
+    make_numbers(&c, values, 4);
+    REQUIRE(view_column(&c, &rows) == UM_OK && rows.read_only);
+    REQUIRE(import_column(arena, &c, &rows) && !rows.read_only);
+}
+
 static void an_input_arena_lends_for_reading_only(void) {
     um_arena *arena = ARENA(.direction = UM_DIRECTION_INPUT);
     um_rows rows = UM_ROWS(counted_matrix(arena, 2, 2), 2, 2);
@@ -185,6 +203,7 @@ int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {TEST(even_views_are_lent_from_either_side),
                                  TEST(the_label_follows_the_side),
                                  TEST(an_input_arena_lends_for_reading_only),
+                                 TEST(a_view_stays_as_read_only_as_its_source),
                                  TEST(rows_that_make_no_tensor_are_refused),
                                  TEST(a_type_must_suit_the_view),
                                  TEST(any_strides_are_imported),

@@ -57,6 +57,40 @@ static void a_tensor_is_read_after_its_stream(void) {
     finish(&p);
 }
 
+/* Stands for a kernel on a GPU that can write system memory. It is left pending. */
+static void count_up(void *values) {
+    counted(values, 4);
+}
+
+static void count_up_later(int values[4], cudaStream_t stream) {
+#ifdef TEST_ON_DOUBLE
+    REQUIRE(cuda_double_launch(count_up, values, stream) == cudaSuccess);
+#else
+    REQUIRE(cudaLaunchHostFunc(stream, count_up, values) == cudaSuccess);
+#endif
+}
+
+static void system_memory_is_read_after_its_stream(void) {
+    um_arena *arena = test_arena(NULL);
+    um_stream stream = stream_create(arena);
+    int values[4] = {0}, offsets[4] = {0};
+    um_rows rows;
+    column c;
+    tensor t = int_tensor(values, 2, (int64_t[]){2, 2}, NULL);
+    t.dl_tensor.device = (DLDevice){kDLCUDA, um_arena_device(arena)};
+    count_up_later(values, stream);
+    REQUIRE(um_dlpack_import(arena, &t, "int32", &rows, stream) && rows_are(rows, "0 1|2 3"));
+
+    rows = UM_OFFSET_ROWS((int *)um_calloc(arena, 3, sizeof(int)), 3, offsets);
+    REQUIRE_OK(um_to_device(arena, stream));
+    count_up_later(offsets, stream);
+    REQUIRE_OK(um_arrow_export(rows, NULL, &c.schema, &c.array, stream));
+    REQUIRE(c.array.array.children[0]->length == 3);
+    release_column(&c);
+    REQUIRE_OK(um_to_host(arena, stream));
+    stream_destroy(stream);
+}
+
 static void an_array_is_read_after_its_event(void) {
     um_arena *arena = test_arena(NULL);
     producer p = produce();
@@ -95,8 +129,8 @@ static void only_an_arenas_values_are_lent(void) {
 }
 
 int main(int argc, char **argv) {
-    const CU_TestInfo tests[] = {TEST(a_tensor_is_read_after_its_stream),
-                                 TEST(an_array_is_read_after_its_event),
-                                 TEST(only_an_arenas_values_are_lent)};
+    const CU_TestInfo tests[] = {
+        TEST(a_tensor_is_read_after_its_stream), TEST(system_memory_is_read_after_its_stream),
+        TEST(an_array_is_read_after_its_event), TEST(only_an_arenas_values_are_lent)};
     return checked_exit(test_gpu_kinds(argc, argv, tests, COUNT_OF(tests)));
 }

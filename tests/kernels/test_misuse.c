@@ -122,6 +122,21 @@ static void replaced_and_shortened_rows_are_accepted_on_the_device(void) {
     CU_ASSERT(sums[1] == 7 && out[1][1] == 7 && in[1][1] == 7);
 }
 
+static void a_read_only_view_is_read_but_not_written(void) {
+    um_arena *arena = test_arena(NULL);
+    float *values = um_calloc(arena, 4, sizeof *values), *more = um_calloc(arena, 4, sizeof *more);
+    um_rows constant = UM_FLAT_ROWS(values, 2, 2), other = UM_FLAT_ROWS(more, 2, 2);
+    constant.read_only = true;
+    values[0] = 5;
+    REQUIRE_FAILS(um_sort_rows(constant, NULL, NULL), UM_ERROR_ARGUMENT, "keys is read-only");
+    REQUIRE_FAILS(um_scan_rows(constant, other, NULL), UM_ERROR_ARGUMENT, "out is read-only");
+    REQUIRE_FAILS(um_matrix_transpose(constant, other, NULL), UM_ERROR_ARGUMENT, "read-only");
+    REQUIRE_FAILS(um_matrix_add(constant, other, other, NULL), UM_ERROR_ARGUMENT, "read-only");
+    REQUIRE_FAILS(um_matrix_multiply(constant, other, other, NULL), UM_ERROR_ARGUMENT, "read-only");
+    REQUIRE(um_scan_rows(other, constant, NULL) == UM_OK && um_to_host(arena, NULL) == UM_OK);
+    REQUIRE(values[0] == 5 && values[1] == 0 && more[1] == 5);
+}
+
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(small_arrays_are_refused_on_either_side),
@@ -130,6 +145,7 @@ int main(int argc, char **argv) {
         TEST(a_batchs_elements_are_measured_on_the_host),
         TEST(results_of_another_type_are_refused),
         TEST(a_swapped_map_has_its_own_widths),
+        TEST(a_read_only_view_is_read_but_not_written),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));
 }
