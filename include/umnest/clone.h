@@ -108,7 +108,7 @@ UM_API um_status um_audit(const void *root, size_t count, size_t size, um_shape 
  *
  * `shape` may be NULL. */
 #define UM_SIZED(walk, field, bytes, shape, context)                                               \
-    um_walk_result_(UM_NAME_(walk, field, #field, UM_FIELD_SIZED_, UM_ALIGNMENT_(field)) &&        \
+    um_walk_result_(UM_NAME_(walk, field, #field, UM_FIELD_SIZED_, UM_TRAITS_(field)) &&           \
                     um_walk_target_(walk, (int64_t)(bytes), shape, context))
 
 /** Names a pointer at a string. */
@@ -116,7 +116,7 @@ UM_API um_status um_audit(const void *root, size_t count, size_t size, um_shape 
 
 /** Names a pointer into, or just past, something that is named elsewhere. It has no value. */
 #define UM_LINK(walk, field)                                                                       \
-    ((void)UM_NAME_(walk, field, #field, UM_FIELD_LINK_, UM_ALIGNMENT_(field)))
+    ((void)UM_NAME_(walk, field, #field, UM_FIELD_LINK_, UM_TRAITS_(field)))
 
 /** Names a pointer of which each side has its own. It has no value.
  *
@@ -140,9 +140,19 @@ typedef enum um_field_kind_ {
     UM_FIELD_KEEP_ = 5
 } um_field_kind_;
 
+/* Element types, by the numbers that images store. `char` and `void` stand for any type. */
+enum { UM_ELEMENT_UNKNOWN_ = 0, UM_ELEMENT_OTHER_ = 1 };
+/* clang-format off */
+#define UM_ELEMENTS_(X, E)                                                                         \
+    X(E, char, 0) X(E, float, 2) X(E, double, 3) X(E, bool, 4) X(E, signed char, 5)                \
+    X(E, unsigned char, 6) X(E, short, 7) X(E, unsigned short, 8) X(E, int, 9) X(E, unsigned, 10)  \
+    X(E, long, 11) X(E, long long, 11) X(E, unsigned long, 12) X(E, unsigned long long, 12)
+/* clang-format on */
+
+/* `traits` has the alignment of the type pointed at, and above 32 bits its number. */
 UM_API bool um_walk_aligned_field_(um_walk *walk, const void *field, const char *text,
                                    um_field_kind_ kind, int64_t first, size_t element_size,
-                                   size_t alignment);
+                                   uint64_t traits);
 UM_API bool um_walk_target_(um_walk *walk, int64_t count, um_shape *shape, const void *context);
 
 /* UM_ADDRESS_ refuses an array inside the object, whose contents would be read as a pointer.
@@ -156,10 +166,37 @@ template <typename T, size_t N> const void *um_address_of_pointer_(T (*array)[N]
 template <typename T> const void *um_address_of_pointer_(T (*array)[]) = delete;
 template <typename T, size_t = sizeof(T)> char (&um_alignment_of_(T *pointer))[alignof(T)];
 char (&um_alignment_of_(...))[1];
+template <typename T, bool = __is_enum(T)> struct um_element_ { enum { code = UM_ELEMENT_OTHER_ }; };
+template <typename T> struct um_element_<T, true> : um_element_<__underlying_type(T)> {};
+template <typename T, size_t N> struct um_element_<T[N], false> : um_element_<T> {};
+template <typename T, size_t N, size_t M> struct um_element_<T[N][M], false> : um_element_<T *> {};
+#define UM_NUMBER_(E, T, number) template <> struct um_element_<T> { enum { code = (number) }; };
+UM_ELEMENTS_(UM_NUMBER_, ) UM_NUMBER_(, void, 0) UM_NUMBER_(, char16_t, 8)
+UM_NUMBER_(, char32_t, 10) UM_NUMBER_(, wchar_t, WCHAR_MIN ? 9 : 10)
+template <typename T> char (&um_element_of_(const volatile T *pointer))[um_element_<T>::code + 1];
+char (&um_element_of_(...))[UM_ELEMENT_OTHER_ + 1];
 }
+#define UM_ELEMENT_(field) (sizeof(um_element_of_(field)) - 1)
 #define UM_ADDRESS_(field) um_address_of_pointer_(&(field))
 #define UM_ALIGNMENT_(field) sizeof(um_alignment_of_(field))
 #else
+/* Clang's _Generic does not know a const enum for an integer, and GCC before 10 has no `*pointer`
+ * of an incomplete type. */
+#ifdef __clang__
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define UM_NUMBER_(E, T, number)                                                                   \
+    (number - 1) * (__builtin_types_compatible_p(E, T) | __builtin_types_compatible_p(E, T[])) +
+#define UM_ELEMENT_(field)                                                                         \
+    (UM_ELEMENTS_(UM_NUMBER_, __typeof__(*(field))) UM_ELEMENT_OTHER_ -                            \
+     __builtin_types_compatible_p(__typeof__(*(field)), void))
+#else
+#define UM_NUMBER_(E, T, number)                                                                   \
+    T *: number, const T *: number, volatile T *: number, const volatile T *: number,              \
+    T (*)[]: number, const T (*)[]: number,
+#define UM_ELEMENT_(field)                                                                         \
+    (__extension__ _Generic((field), UM_ELEMENTS_(UM_NUMBER_, ) void *: 0, const void *: 0,        \
+                            volatile void *: 0, default: UM_ELEMENT_OTHER_))
+#endif
 #define UM_ADDRESS_(field)                                                                         \
     ((void)sizeof(struct {                                                                         \
          _Static_assert(__builtin_types_compatible_p(__typeof__(field), __typeof__((void)0, field)),    \
@@ -175,13 +212,16 @@ static inline bool um_walk_result_(bool readable) {
     return readable;
 }
 
-#define UM_NAME_(walk, field, text, kind, alignment)                                               \
-    um_walk_aligned_field_(walk, UM_ADDRESS_(field), text, kind, 0, 1, alignment)
+#define UM_TRAITS_(field) ((uint64_t)UM_ELEMENT_(field) << 32 | UM_ALIGNMENT_(field))
+
+#define UM_NAME_(walk, field, text, kind, traits)                                                  \
+    um_walk_aligned_field_(walk, UM_ADDRESS_(field), text, kind, 0, 1, traits)
 
 #define UM_WALK_(walk, field, text, first, count, shape, context)                                  \
     um_walk_result_(um_walk_aligned_field_(walk, UM_ADDRESS_(field), text, UM_FIELD_ARRAY_,        \
                                            (int64_t)(first), sizeof *(field),                      \
-                                           __extension__ __alignof__(*(field))) &&                 \
+                                           (uint64_t)UM_ELEMENT_(field) << 32 |                    \
+                                               __extension__ __alignof__(*(field))) &&             \
                     um_walk_target_(walk, (int64_t)(count), shape, context))
 /** @endcond */
 

@@ -1,7 +1,8 @@
 /** @file
  * Structures that leave the process: save and load them, or send them as bytes.
  *
- * An image is a one-way clone with its pointers as offsets, a format version and a checksum. A file
+ * An image is a one-way clone with its pointers as offsets, a format version, a checksum and a
+ * fingerprint of the members that its shape named. A file
  * and a packed buffer hold the same bytes, and every later release opens them. Whatever is wrong
  * with a file or an image gives UM_ERROR_FILE. */
 #ifndef UMNEST_IMAGE_H
@@ -17,8 +18,9 @@ UM_API um_status um_save(const char *path, const void *root, size_t count, size_
 
 /** Reads a file that um_save() wrote into a one-way clone, which um_clone_free() frees. It tests
  * the checksum and every offset, and then walks the result with the shape, which must name what the
- * saving shape named. `count` may be NULL, and else gets the number of root objects. A failure
- * returns NULL, and leaves the arena as it was. */
+ * saving shape named: pointers of the same places, names, counts and element types. `count` may be
+ * NULL, and else gets the number of root objects. A failure returns NULL, and leaves the arena as
+ * it was. */
 UM_API void *um_load(um_arena *arena, const char *path, size_t *count, size_t size, um_shape *shape,
                      const void *context);
 

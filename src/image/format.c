@@ -109,8 +109,9 @@ static um_status check_signature(const umi_image_header *header, size_t bytes) {
 }
 
 static bool is_consistent(const umi_image_header *h) {
-    static const uint64_t zeros[sizeof h->unused / sizeof *h->unused];
-    if (h->version != UMI_IMAGE_VERSION || memcmp(h->unused, zeros, sizeof zeros) != 0 ||
+    static const umi_fingerprint none;
+    if (h->version == 0 || h->unused ||
+        (h->version == 1 && memcmp(&h->fingerprint, &none, sizeof none) != 0) ||
         __builtin_popcount(h->alignment) != 1 || h->alignment < sizeof(void *) ||
         h->alignment > UMI_IMAGE_MOST_ALIGNMENT || h->data_bytes > UMI_MAX_BYTES ||
         h->table_bytes > h->data_bytes || h->margin > UMI_MAX_BYTES || h->root_size == 0)

@@ -12,15 +12,16 @@
 static um_status walk_data(const umi_root *root, const umi_image_header *header, const char *data,
                            bool quick) {
     umi_confines confines = {.start = (uintptr_t)data, .bytes = header->data_bytes};
-    UMI_TRY(umi_walk_confined(root, &confines, quick));
-    /* The data has no borders between its pieces, so a wrong count or type most often shows here.
-     */
-    if (confines.named_bytes != header->named_bytes)
+    um_status status = umi_walk_confined(root, &confines, quick);
+    const umi_fingerprint found = umi_fingerprint_of(&confines.tally);
+    umi_hash_free(&confines.tally.sites);
+    UMI_TRY(status);
+    if (confines.tally.bytes != header->named_bytes)
         return UMI_FAIL(UM_ERROR_POINTER,
                         "it was saved with pointers to %" PRIu64 " bytes, and the shape names "
                         "%" PRIu64,
-                        header->named_bytes, confines.named_bytes);
-    return UM_OK;
+                        header->named_bytes, confines.tally.bytes);
+    return header->version == 1 ? UM_OK : umi_fingerprint_compare(&header->fingerprint, &found);
 }
 
 /* Only an image that the quick walk does not pass costs the memory that a path needs. */
@@ -35,7 +36,7 @@ static um_status check_shape(const umi_root *root, const umi_image_header *heade
         return status;
     return UMI_FAIL(UM_ERROR_FILE,
                     "does not fit the shape: %s; load it with the structs, shape and context that "
-                    "saved it",
+                    "saved it, or build the structure anew and save that",
                     um_error());
 }
 

@@ -27,7 +27,7 @@ static um_status use_targets(const umi_graph *graph, umi_use *use) {
 
 /* Adds a target to the header, and refuses now what a load would refuse later. */
 static um_status count_target(const umi_layout *layout, const umi_target *target,
-                              umi_image_header *header) {
+                              umi_image_header *header, umi_tally *tally) {
     const umi_site *site = umi_site_of(&layout->graph, target->field);
     const bool is_root = target->field == UMI_ROOT;
     size_t alignment = is_root ? umi_root_alignment(site->element_size) : site->alignment;
@@ -41,8 +41,11 @@ static um_status count_target(const umi_layout *layout, const umi_target *target
     UMI_TRY(umi_bytes((size_t)llabs(umi_first_index(&layout->graph, target->field)),
                       site->element_size, &shift));
     header->margin = umi_max(header->margin, shift);
-    header->named_bytes += is_root ? 0 : target->bytes;
-    return UM_OK;
+    if (is_root)
+        return UM_OK;
+    const uint64_t weight = umi_weight_at(umi_field_offset(layout, target->field));
+    umi_tally_bytes(tally, target->bytes, weight);
+    return umi_tally_field(tally, umi_tally_key(site->text, site->element), weight);
 }
 
 static um_status describe(const umi_layout *layout, const umi_root *root,
@@ -58,9 +61,14 @@ static um_status describe(const umi_layout *layout, const umi_root *root,
                                  .root_count = root->count,
                                  .root_offset = umi_offset_in(layout, first, first->start),
                                  .data_bytes = layout->bytes};
-    for (size_t i = 0; i < layout->graph.targets.count; i++)
-        UMI_TRY(count_target(layout, &layout->graph.targets.items[i], header));
-    return UM_OK;
+    umi_tally tally = {0};
+    um_status status = UM_OK;
+    for (size_t i = 0; i < layout->graph.targets.count && status == UM_OK; i++)
+        status = count_target(layout, &layout->graph.targets.items[i], header, &tally);
+    header->named_bytes = tally.bytes;
+    header->fingerprint = umi_fingerprint_of(&tally);
+    umi_hash_free(&tally.sites);
+    return status;
 }
 
 static um_status pack(const umi_root *root, umi_use *use, umi_layout *layout, void **image,

@@ -113,15 +113,20 @@ static um_status find_string_end(um_walk *walk, uintptr_t limit, uintptr_t *end)
 }
 
 static inline umi_site make_site(const um_walk *walk, const void *field, const char *text,
-                                 um_field_kind_ kind, size_t element_size, size_t alignment) {
-    return (umi_site){text, element_size, (uint32_t)alignment, (uint8_t)kind,
+                                 um_field_kind_ kind, size_t element_size, uint64_t traits) {
+    return (umi_site){text,
+                      element_size,
+                      (uint32_t)traits,
+                      (uint8_t)kind,
+                      (uint8_t)(traits >> 32),
                       !umi_holds_field(walk->owner_start, walk->owner_bytes, (uintptr_t)field)};
 }
 
 static inline umi_hash_key key_of_site(umi_site site) {
     uint64_t alignment_bits = (uint64_t)__builtin_ctz(site.alignment);
-    return (umi_hash_key){(uintptr_t)site.text, site.element_size << 12 | alignment_bits << 6 |
-                                                    (uint64_t)site.kind << 3 |
+    return (umi_hash_key){(uintptr_t)site.text, site.element_size << 16 |
+                                                    (uint64_t)site.element << 12 |
+                                                    alignment_bits << 6 | (uint64_t)site.kind << 3 |
                                                     (uint64_t)site.loose << 2 | 2};
 }
 
@@ -205,8 +210,8 @@ static um_status read_field(um_walk *walk, const void *field, umi_site site, int
 __attribute__((noinline)) static bool name_any_field(um_walk *walk, const void *field,
                                                      const char *text, um_field_kind_ kind,
                                                      int64_t first, size_t element_size,
-                                                     size_t alignment) {
-    umi_site site = make_site(walk, field, text, kind, element_size, alignment);
+                                                     uint64_t traits) {
+    umi_site site = make_site(walk, field, text, kind, element_size, traits);
     walk->in_lender =
         walk->graph.lender && site.loose && umi_lender_names(&walk->graph, field, kind);
     if (walk->in_lender)
@@ -271,12 +276,19 @@ __attribute__((noinline)) static bool end_confined_field(um_walk *walk, um_field
         return false;
     if (end == limit)
         return refuse(walk, "has no terminating NUL");
-    walk->confines.named_bytes += end - walk->start + 1;
+    umi_tally_bytes(&walk->confines.tally, end - walk->start + 1, walk->weight);
     return true;
 }
 
-static inline bool name_confined_field(um_walk *walk, const void *field, um_field_kind_ kind,
-                                       int64_t first, size_t element_size, size_t alignment) {
+__attribute__((noinline)) static bool tally_any_field(um_walk *walk, um_field_kind_ kind,
+                                                      umi_hash_key site) {
+    return umi_walk_goes_on(walk, umi_tally_field(&walk->confines.tally, site, walk->weight)) &&
+           (kind <= UM_FIELD_SIZED_ || end_confined_field(walk, kind));
+}
+
+static inline bool name_confined_field(um_walk *walk, const void *field, const char *text,
+                                       um_field_kind_ kind, int64_t first, size_t element_size,
+                                       uint64_t traits) {
     if (!umi_holds_field(walk->confines.start, walk->confines.bytes, (uintptr_t)field))
         return refuse(walk, "is stored outside the image");
     uintptr_t start = umi_load_pointer(field);
@@ -288,8 +300,14 @@ static inline bool name_confined_field(um_walk *walk, const void *field, um_fiel
     if (start - walk->confines.start > walk->confines.bytes)
         return refuse(walk, "is no pointer into the image");
     walk->element_size = element_size;
-    walk->misalignment = start & (alignment - 1);
+    walk->misalignment = start & ((uint32_t)traits - 1);
     walk->is_sized = kind == UM_FIELD_SIZED_;
+    walk->weight = umi_weight_at((uintptr_t)field - walk->confines.start);
+    const umi_hash_key site = umi_tally_key(text, traits >> 32);
+    umi_hash_entry *entry = umi_hash_home(&walk->confines.tally.sites, site);
+    if (!umi_same_key(entry->key, site))
+        return tally_any_field(walk, kind, site);
+    entry->value += walk->weight;
     return kind <= UM_FIELD_SIZED_ || end_confined_field(walk, kind);
 }
 
@@ -297,14 +315,14 @@ static inline bool name_confined_field(um_walk *walk, const void *field, um_fiel
 __attribute__((noinline)) static bool record_confined_field(um_walk *walk, const void *field,
                                                             const char *text, um_field_kind_ kind,
                                                             int64_t first, size_t element_size,
-                                                            size_t alignment) {
+                                                            uint64_t traits) {
     if (walk->quick)
         return false;
     um_status status =
-        record_field(walk, field, make_site(walk, field, text, kind, element_size, alignment));
+        record_field(walk, field, make_site(walk, field, text, kind, element_size, traits));
     return umi_walk_goes_on(walk,
                             status == UM_OK ? record_first_index(&walk->graph, first) : status) &&
-           name_confined_field(walk, field, kind, first, element_size, alignment);
+           name_confined_field(walk, field, text, kind, first, element_size, traits);
 }
 
 /* A quick walk has no field to ask later, so the target says how large its objects are. */
@@ -335,7 +353,7 @@ static inline bool name_confined_target(um_walk *walk, int64_t count, um_shape *
         return refuse_count(walk, count);
     if (walk->misalignment && bytes)
         return refuse(walk, MISALIGNED);
-    walk->confines.named_bytes += bytes;
+    umi_tally_bytes(&walk->confines.tally, bytes, walk->weight);
     if (walk->fast_confined && !shape)
         return true;
     if (!walk->fast_confined || shape != walk->recent_shape || count != 1 || !bytes ||
@@ -348,16 +366,16 @@ static inline bool name_confined_target(um_walk *walk, int64_t count, um_shape *
 /* ---- The two steps of a macro ---- */
 
 bool um_walk_aligned_field_(um_walk *walk, const void *field, const char *text, um_field_kind_ kind,
-                            int64_t first, size_t element_size, size_t alignment) {
+                            int64_t first, size_t element_size, uint64_t traits) {
     if (walk->confined)
         return walk->fast_confined
-                   ? name_confined_field(walk, field, kind, first, element_size, alignment)
-                   : record_confined_field(walk, field, text, kind, first, element_size, alignment);
+                   ? name_confined_field(walk, field, text, kind, first, element_size, traits)
+                   : record_confined_field(walk, field, text, kind, first, element_size, traits);
     const umi_hash_entry *recent = recent_site(walk, text);
-    umi_hash_key key = key_of_site(make_site(walk, field, text, kind, element_size, alignment));
+    umi_hash_key key = key_of_site(make_site(walk, field, text, kind, element_size, traits));
     if (walk->graph.fields.count >= walk->fast_fields || first || kind > UM_FIELD_SIZED_ ||
         !umi_same_key(recent->key, key))
-        return name_any_field(walk, field, text, kind, first, element_size, alignment);
+        return name_any_field(walk, field, text, kind, first, element_size, traits);
     append_field(walk, field, recent);
     walk->element_size = element_size;
     walk->start = umi_load_pointer(field);

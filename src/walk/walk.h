@@ -18,6 +18,7 @@ typedef struct umi_site {
     size_t element_size;
     uint32_t alignment; /* of the type pointed at; 0 for the root, whose type is unknown */
     uint8_t kind;       /* a um_field_kind_ */
+    uint8_t element;    /* the number of the type pointed at, from UM_ELEMENTS_ */
     bool loose;         /* the field lies outside the object whose shape named it, as in a table */
 } umi_site;
 
@@ -186,11 +187,41 @@ typedef struct umi_root {
 um_status umi_walk(umi_use *use, const umi_root *root, umi_graph *graph);
 void umi_graph_free(umi_graph *graph);
 
+/* Sums over the fields that are not NULL, from which an image's fingerprint is made. Each field has
+ * a weight, which is a hash of its place in the image. */
+typedef struct umi_tally {
+    umi_hash_table sites;           /* the sum of the weights, for each text and element type */
+    uint64_t bytes, weighted_bytes; /* of the targets */
+} umi_tally;
+
+static inline uint64_t umi_weight_at(size_t offset) {
+    const uint64_t golden = UINT64_C(0x9e3779b97f4a7c15), spread = (offset + 1) * golden;
+    const uint64_t mixed = (spread ^ spread >> 32) * golden;
+    return mixed ^ mixed >> 32;
+}
+
+/* The tag is the text, since a tag may not be 0. */
+static inline umi_hash_key umi_tally_key(const char *text, uint64_t element) {
+    return (umi_hash_key){element, (uintptr_t)text};
+}
+
+static inline um_status umi_tally_field(umi_tally *tally, umi_hash_key site, uint64_t weight) {
+    umi_hash_entry *entry = umi_hash_find_or_add(&tally->sites, site);
+    if (entry)
+        entry->value += weight;
+    return entry ? UM_OK : UM_ERROR_MEMORY;
+}
+
+static inline void umi_tally_bytes(umi_tally *tally, size_t bytes, uint64_t weight) {
+    tally->bytes += bytes;
+    tally->weighted_bytes += bytes * weight;
+}
+
 /* The range that a confined walk may not leave. It holds the root. */
 typedef struct umi_confines {
     uintptr_t start;
     size_t bytes;
-    uint64_t named_bytes; /* the walk adds the size of each target but the root */
+    umi_tally tally; /* the walk adds to it; the caller frees its sites, even after a failure */
 } umi_confines;
 
 /* Fails unless every pointer leads to aligned memory within the range, and every dropped or kept

@@ -48,6 +48,7 @@ struct um_walk {
     bool in_lender;      /* it is stored in a borrowed table, and so is not in the graph */
     bool is_sized;       /* only if confined */
     size_t misalignment; /* the same */
+    uint64_t weight;     /* the same */
 
     um_shape *recent_shape;
     uint16_t recent_shape_number;

@@ -1,4 +1,4 @@
-/* A structure that uses every macro. The images in version-1/ hold it, so it must never change. */
+/* A structure that uses every macro. The stored images hold it, so it must never change. */
 #ifndef UMNEST_TESTS_IMAGE_ATLAS_H
 #define UMNEST_TESTS_IMAGE_ATLAS_H
 

@@ -40,8 +40,8 @@ static void empty_foreign_and_newer_files(void) {
     require_refused(arena, (image){png, sizeof png}, as_atlas, "is not an umnest image");
     require_refused(arena, good, (reader){88, atlas_shape, NULL},
                     "has a different root size: 80 bytes, not 88");
-    good.start[VERSION_AT] = 2;
-    require_refused(arena, good, as_atlas, "has format version 2, which is newer");
+    good.start[VERSION_AT] = 3;
+    require_refused(arena, good, as_atlas, "has format version 3, which is newer");
     require_refused(arena, (image){good.start, 12}, as_atlas, "newer");
     memmove(good.start + 4, good.start + 5, --good.bytes - 4);
     require_refused(arena, good, as_atlas, "line ends");
@@ -102,18 +102,20 @@ static void require_forgery_refused(size_t at, uint64_t value, const char *words
 }
 
 static void headers_that_contradict_themselves(void) {
-    const uint64_t forgeries[][2] = {{VERSION_AT, UINT64_C(16) << 32},
-                                     {VERSION_AT, UINT64_C(24) << 32 | 1},
-                                     {VERSION_AT, UINT64_C(1) << 62 | 1},
-                                     {ROOT_SIZE_AT, 0},
-                                     {ROOT_COUNT_AT, 0},
-                                     {ROOT_COUNT_AT, UINT64_C(1) << 61},
-                                     {ROOT_OFFSET_AT, 4},
-                                     {ROOT_OFFSET_AT, UINT64_MAX - 7},
-                                     {DATA_BYTES_AT, UINT64_MAX},
-                                     {TABLE_BYTES_AT, UINT64_MAX},
-                                     {MARGIN_AT, UINT64_MAX / 2},
-                                     {UNUSED_AT, 1}};
+    const uint64_t forgeries[][2] = {
+        {VERSION_AT, UINT64_C(16) << 32},
+        {VERSION_AT, UINT64_C(24) << 32 | 2},
+        {VERSION_AT, UINT64_C(1) << 62 | 2},
+        {ROOT_SIZE_AT, 0},
+        {ROOT_COUNT_AT, 0},
+        {ROOT_COUNT_AT, UINT64_C(1) << 61},
+        {ROOT_OFFSET_AT, 4},
+        {ROOT_OFFSET_AT, UINT64_MAX - 7},
+        {DATA_BYTES_AT, UINT64_MAX},
+        {TABLE_BYTES_AT, UINT64_MAX},
+        {MARGIN_AT, UINT64_MAX / 2},
+        {VERSION_AT, UINT64_C(16) << 32 | 1}, /* which has no fingerprint */
+        {UNUSED_AT, 1}};
     for (size_t i = 0; i < COUNT_OF(forgeries); i++)
         require_forgery_refused(forgeries[i][0], forgeries[i][1], "contradicts itself");
 }
