@@ -11,7 +11,8 @@ foreach(name round_trips refusals fingerprint)
   umnest_double_test(image_${name} SOURCES test_${name}.c ${support}
     MACHINES discrete no-concurrent)
 endforeach()
-umnest_test(image_files SOURCES test_files.c ${support} KINDS host)
+umnest_test(image_files SOURCES test_files.c ${support} KINDS host
+  MAY_SKIP the_acl_and_the_attributes_are_kept a_file_does_not_change_hands)
 umnest_test(image_large SOURCES test_large.c ${support} KINDS host)
 
 foreach(compiler gcc g++ clang clang++)

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 enum { ANOTHER_USER = 65534 };
@@ -116,6 +117,69 @@ static void a_read_only_file_or_folder_is_refused(void) {
     REQUIRE(in_a_child(meet_permissions) == 0 && value_in("open/file") == 1);
 }
 
+#define ACCESS_ACL "system.posix_acl_access"
+
+/* As Linux stores it: the owner and one other user may write, and the group may do nothing. */
+static const struct {
+    uint32_t version;
+    struct {
+        uint16_t tag, rights;
+        uint32_t id;
+    } entries[5];
+} acl = {2, {{1, 6, ~0U}, {2, 6, 12345}, {4, 0, ~0U}, {16, 6, ~0U}, {32, 0, ~0U}}};
+
+static bool has_attribute(const char *path, const char *name, const void *value, size_t bytes) {
+    char found[64];
+    return getxattr(path, name, found, sizeof found) == (ssize_t)bytes &&
+           !memcmp(found, value, bytes);
+}
+
+static void the_acl_and_the_attributes_are_kept(void) {
+    REQUIRE(mkdir("shared", 0777) == 0 && save("shared/plain", 1) == UM_OK &&
+            save("acl", 1) == UM_OK);
+    if (setxattr("acl", ACCESS_ACL, &acl, sizeof acl, 0) ||
+        setxattr("acl", "user.run", "7", 1, 0)) {
+        test_skip("the file system has no ACLs or attributes");
+        return;
+    }
+    REQUIRE(setxattr("acl", "user.empty", "", 0, 0) == 0 && symlink("acl", "to-acl") == 0);
+    const mode_t mode = about("acl").st_mode;
+    REQUIRE(save("to-acl", 2) == UM_OK && value_in("acl") == 2 && about("acl").st_mode == mode);
+    REQUIRE(has_attribute("acl", ACCESS_ACL, &acl, sizeof acl));
+    REQUIRE(has_attribute("acl", "user.run", "7", 1) && has_attribute("acl", "user.empty", "", 0));
+
+    /* The folder's ACL is for new files alone. */
+    REQUIRE(chmod("shared/plain", 0640) == 0);
+    REQUIRE(setxattr("shared", "system.posix_acl_default", &acl, sizeof acl, 0) == 0);
+    REQUIRE(save("shared/plain", 2) == UM_OK && getxattr("shared/plain", ACCESS_ACL, NULL, 0) < 0);
+    REQUIRE((about("shared/plain").st_mode & 0777) == 0640);
+    REQUIRE(save("shared/new", 2) == UM_OK &&
+            has_attribute("shared/new", ACCESS_ACL, &acl, sizeof acl));
+}
+
+static void a_file_with_other_hard_links_is_refused(void) {
+    REQUIRE(save("one", 1) == UM_OK && link("one", "two") == 0);
+    REQUIRE_FAILS(save("one", 2), UM_ERROR_FILE, "hard links");
+    REQUIRE(value_in("one") == 1 && about("one").st_ino == about("two").st_ino);
+    REQUIRE(unlink("two") == 0 && save("one", 2) == UM_OK && value_in("one") == 2);
+}
+
+static bool save_over_another_users(void) {
+    return chdir("common") == 0 && setuid(ANOTHER_USER) == 0 && save("file", 2) == UM_ERROR_FILE &&
+           strstr(um_error(), "its owner") && remove_drafts() == 0;
+}
+
+static void a_file_does_not_change_hands(void) {
+    if (geteuid()) {
+        test_skip("only the superuser can act as two users");
+        return;
+    }
+    REQUIRE(mkdir("common", 0777) == 0 && chmod("common", 0777) == 0);
+    REQUIRE(save("common/file", 1) == UM_OK && chmod("common/file", 0666) == 0);
+    REQUIRE(in_a_child(save_over_another_users) == 0);
+    REQUIRE(value_in("common/file") == 1 && about("common/file").st_uid == 0);
+}
+
 static void only_regular_files_are_read_and_replaced(void) {
     um_arena *arena = test_arena(NULL);
     const char *const others[] = {"pipe", "folder", "folder/"};
@@ -144,6 +208,9 @@ int main(int argc, char **argv) {
                                  TEST(links_are_followed_and_stay_links),
                                  TEST(a_new_file_obeys_the_umask_and_an_old_one_keeps_its_mode),
                                  TEST(a_read_only_file_or_folder_is_refused),
+                                 TEST(the_acl_and_the_attributes_are_kept),
+                                 TEST(a_file_with_other_hard_links_is_refused),
+                                 TEST(a_file_does_not_change_hands),
                                  TEST(only_regular_files_are_read_and_replaced),
                                  TEST(any_name_that_the_system_takes_will_do)};
     return test_in_new_folder(argc, argv, tests, COUNT_OF(tests));
