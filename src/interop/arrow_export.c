@@ -114,9 +114,37 @@ static um_status add_offsets(const umi_survey *s, um_stream stream, array_parts 
     return umi_origin_wait((umi_origin){s->device, stream}, NULL);
 }
 
+/* Consumers trust this label, and some read out of bounds where it is wrong. */
+static um_status require_utf8(const unsigned char *text, size_t bytes, size_t string) {
+    for (size_t at = 0; at < bytes;) {
+        uint32_t point = text[at++];
+        if (point < 0x80)
+            continue;
+        const unsigned more = point < 0xe0 ? 1 : point < 0xf0 ? 2 : 3;
+        bool valid = point >= 0xc2 && point <= 0xf4 && more <= bytes - at;
+        point &= 0x3fU >> more;
+        for (unsigned i = 0; valid && i < more; i++, at++) {
+            valid = text[at] >> 6 == 2;
+            point = point << 6 | (text[at] & 0x3fU);
+        }
+        /* No longer form than is needed, no surrogate, and nothing past the last code point. */
+        if (!valid || (more > 1 && point >> (5 * more + 1) == 0) || point >> 11 == 0x1b ||
+            point > 0x10ffff)
+            return UMI_FAIL(
+                UM_ERROR_ARGUMENT,
+                "string %zu is not UTF-8; convert it, or export its bytes as \"binary\"", string);
+    }
+    return UM_OK;
+}
+
 static um_status describe_text(const umi_survey *s, um_stream stream, struct ArrowSchema *schema,
                                struct ArrowArray *array) {
     array_parts *parts = NULL;
+    const bool is_tested =
+        s->elements && s->element == umi_element_from_arrow("u") && s->device < 0;
+    for (size_t row = 0, at = 0; is_tested && row < s->rows.count;
+         at += umi_length_at(&s->rows, row++))
+        UMI_TRY(require_utf8((unsigned char *)s->values + at, umi_length_at(&s->rows, row), row));
     *schema = plain_schema(text_format(s->element, s->elements), "");
     UMI_TRY(start_array(array, s->rows.count, TEXT + 1, &parts));
     UMI_TRY(add_offsets(s, stream, parts));
@@ -214,6 +242,7 @@ static um_status measure_strings(umi_use *use, size_t count, const char *const *
         if (length == room)
             return UMI_FAIL(UM_ERROR_POINTER,
                             "strings[%zu] runs past its allocation; end it with a zero", i);
+        UMI_TRY(require_utf8((const unsigned char *)strings[i], length, i));
         *total += length;
     }
     return UM_OK;

@@ -215,6 +215,28 @@ static void bad_arrays_are_refused(void) {
     REQUIRE(stats_of(arena).allocations == 0);
 }
 
+static void text_must_be_utf8(void) {
+    const char *const good[] = {"a\xc2\x80", "\xe0\xa0\x80\xed\x9f\xbf",
+                                "\xf0\x90\x80\x80\xf4\x8f\xbf\xbf"};
+    const char *const bad[] = {
+        "caf\xe9",         "\x80",         "\xc1\xbf",         "\xc3(",
+        "\xe0\x9f\xbf",    "\xed\xa0\x80", "\xf0\x8f\xbf\xbf", "\xf4\x90\x80\x80",
+        "\xf8\x88\x80\x80"};
+    column c;
+    REQUIRE_OK(um_arrow_export_strings(COUNT_OF(good), good, &c.schema, &c.array));
+    release_column(&c);
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        REQUIRE_FAILS(um_arrow_export_strings(1, &bad[i], &c.schema, &c.array), UM_ERROR_ARGUMENT,
+                      "not UTF-8");
+    char *text = um_malloc(test_arena(NULL), 4);
+    REQUIRE(text);
+    memcpy(text, good[0], 4);
+    const um_rows cut = UM_FLAT_ROWS(text, 2, 2); /* within a character */
+    REQUIRE_FAILS(export_column(cut, "utf8", &c), UM_ERROR_ARGUMENT, "string 0 is not UTF-8");
+    REQUIRE_OK(export_column(cut, "binary", &c));
+    release_column(&c);
+}
+
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {TEST(every_view_is_lent_from_either_side),
                                  TEST(rows_of_bytes_are_lent_as_strings),
@@ -222,6 +244,7 @@ int main(int argc, char **argv) {
                                  TEST(a_child_outlives_its_list),
                                  TEST(rows_that_make_no_list_are_refused),
                                  TEST(slices_and_their_nulls_are_followed),
+                                 TEST(text_must_be_utf8),
                                  TEST(bad_arrays_are_refused)};
     return checked_exit(test_every_kind(argc, argv, tests, COUNT_OF(tests)));
 }
