@@ -2,7 +2,8 @@
  * The containers, from inside kernels. Each container's header says what may run at once.
  *
  * A call that finds no room writes nothing, reports failure, and leaves in the container how
- * much was needed. The host reads that, reserves, and runs the kernel again. */
+ * much was needed. The host reads that, reserves, and runs the kernel again. A mistake in a call's
+ * arguments is left there too, and fails that reserve. */
 #ifndef UMNEST_DEVICE_CUH
 #define UMNEST_DEVICE_CUH
 
@@ -14,6 +15,12 @@
 /* Names that end in an underscore are not public. */
 __device__ inline size_t um_fetch_add_(size_t *counter, size_t amount) {
     return atomicAdd((unsigned long long *)counter, (unsigned long long)amount);
+}
+
+/* Returns false, for the caller to pass on. */
+__device__ inline bool um_misuse_(size_t *refused) {
+    atomicOr((unsigned long long *)refused, (unsigned long long)UM_MISUSED_);
+    return false;
 }
 
 /* Only a claim past the capacity is taken back, so no index is ever given out twice. */
@@ -32,8 +39,9 @@ __device__ inline bool um_claim_(size_t *length, size_t capacity, size_t *refuse
 template <typename T>
 __device__ inline bool um_device_vector_push(um_vector *vector, const T &element) {
     size_t index;
-    if (sizeof(T) != vector->element_size ||
-        !um_claim_(&vector->length, vector->capacity, &vector->refused, &index))
+    if (sizeof(T) != vector->element_size)
+        return um_misuse_(&vector->refused);
+    if (!um_claim_(&vector->length, vector->capacity, &vector->refused, &index))
         return false;
     ((T *)vector->data)[index] = element;
     return true;
@@ -46,7 +54,7 @@ template <typename T>
 __device__ inline bool um_device_lists_push(um_lists *lists, size_t row, const T &element) {
     size_t index;
     if (sizeof(T) != lists->element_size || row >= lists->count)
-        return false;
+        return um_misuse_(&lists->refused);
     if (!um_claim_(&lists->lengths[row], lists->capacities[row], &lists->row_refused[row],
                    &index)) {
         um_fetch_add_(&lists->refused, 1);
@@ -63,8 +71,10 @@ __device__ inline bool um_device_lists_push(um_lists *lists, size_t row, const T
  * rounded up to 16, and a request may be up to 1 TiB. */
 __device__ inline void *um_device_heap_alloc(um_heap *heap, size_t bytes, size_t alignment = 16) {
     const size_t largest = (size_t)1 << 40;
-    if (alignment == 0 || (alignment & (alignment - 1)) || alignment > largest)
+    if (alignment == 0 || (alignment & (alignment - 1)) || alignment > largest) {
+        um_misuse_(&heap->needed);
         return NULL;
+    }
     size_t size = ((bytes > largest ? largest
                     : bytes         ? bytes
                                     : 1) +
@@ -138,16 +148,17 @@ __device__ inline bool um_map_update_(um_map *map, const um_map &view, uint64_t 
 
 __device__ inline bool um_map_update_(um_map *map, const um_map &view, uint64_t key, uint64_t value,
                                       bool add) {
-    if (view.key_size == 4 && key > UINT32_MAX)
-        return false;
+    if ((view.key_size == 4 && key > UINT32_MAX) ||
+        (!add && view.value_size == 4 && value > UINT32_MAX))
+        return um_misuse_(&map->refused);
     return view.key_size == 4 && view.value_size == 4
                ? um_map_update_<unsigned>(map, view, key, value, add)
                : um_map_update_<unsigned long long>(map, view, key, value, add);
 }
 
-/** Sets a key's value, which is cut to the map's width.
+/** Sets a key's value.
  *
- * It returns false if there is no room, or if the key is too wide. */
+ * It returns false if there is no room, or if the key or the value is too wide. */
 __device__ inline bool um_device_map_insert(um_map *map, uint64_t key, uint64_t value) {
     return um_map_update_(map, *map, key, value, false);
 }

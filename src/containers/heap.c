@@ -20,6 +20,7 @@ um_heap *um_heap_create(um_arena *arena, size_t capacity) {
 }
 
 static um_status reset(um_arena *arena, um_heap *heap, umi_allocation *nodes, size_t capacity) {
+    UMI_TRY(umi_report_misuse(&heap->needed, "an alignment that is not a power of two"));
     if (capacity > nodes->bytes)
         UMI_TRY(umi_allocation_resize(arena, nodes, capacity, HEAP_ALIGNMENT, 0));
     *heap = (um_heap){.base = nodes->start, .capacity = umi_max(capacity, heap->capacity)};

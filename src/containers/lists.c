@@ -267,6 +267,8 @@ um_status um_lists_resize(um_arena *arena, um_lists *lists, size_t row, size_t l
 um_status um_lists_reserve(um_arena *arena, um_lists *lists, size_t row, size_t capacity) {
     umi_use use = {0};
     um_status status = use_row(&use, arena, lists, row);
+    if (status == UM_OK)
+        status = umi_report_misuse(&lists->refused, "an element of another size, or no such row");
     if (status == UM_OK && capacity > lists->capacities[row])
         status = grow_row(arena, lists, row, capacity, capacity);
     if (status == UM_OK) {

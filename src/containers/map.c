@@ -120,6 +120,7 @@ um_status umi_map_layout_of(const um_map *map, umi_map_layout *layout) {
 
 static um_status reserve(um_arena *arena, um_map *map, map_record *record, size_t capacity) {
     size_t slot_count = 0;
+    UMI_TRY(umi_report_misuse(&map->refused, "a key or a value that is too wide"));
     UMI_TRY(slots_for(capacity, &slot_count));
     if (slot_count > map->slot_count)
         UMI_TRY(rehash(arena, map, record, slot_count));

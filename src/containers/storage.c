@@ -65,6 +65,16 @@ void *umi_container_finish(um_arena *arena, const umi_trial *trial, um_status st
     return status == UM_OK ? trial->allocation.start : NULL;
 }
 
+um_status umi_report_misuse(size_t *refused, const char *mistake) {
+    if (!(*refused & UM_MISUSED_))
+        return UM_OK;
+    *refused &= ~UM_MISUSED_;
+    return UMI_FAIL(UM_ERROR_ARGUMENT,
+                    "a kernel's call on this container did nothing, since it gave %s; correct the "
+                    "kernel, as more room would not help",
+                    mistake);
+}
+
 static um_status try_capacity(um_arena *arena, umi_allocation *allocation,
                               const umi_growth *growth) {
     size_t size = growth->element_size, bytes = 0;

@@ -41,6 +41,9 @@ um_status umi_container_start(um_arena *arena, umi_role role, size_t bytes, size
                               umi_trial *trial);
 void *umi_container_finish(um_arena *arena, const umi_trial *trial, um_status status);
 
+/* Fails, once, if a kernel has left its mark of a mistake in this count. */
+um_status umi_report_misuse(size_t *refused, const char *mistake);
+
 /* Room for `needed` elements, and for up to `capacity` if that can be had. */
 typedef struct umi_growth {
     size_t element_size;

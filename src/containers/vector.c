@@ -51,6 +51,8 @@ static um_status use_vector(umi_use *use, um_arena *arena, const um_vector *vect
 um_status um_vector_reserve(um_arena *arena, um_vector *vector, size_t capacity) {
     umi_use use = {0};
     um_status status = use_vector(&use, arena, vector);
+    if (status == UM_OK)
+        status = umi_report_misuse(&vector->refused, "an element of another size");
     if (status == UM_OK && capacity > vector->capacity)
         status = grow(arena, vector, capacity, capacity);
     if (status == UM_OK)

@@ -143,7 +143,7 @@ static void cross_off(const unsigned *values, size_t count, bool *accepted) {
 
 static __global__ void push_to_vector(um_vector *vector, bool *accepted) {
     unsigned i = thread_number();
-    accepted[i] = um_device_vector_push(vector, i) || um_device_vector_push(vector, 1.0);
+    accepted[i] = um_device_vector_push(vector, i);
 }
 
 static void vector_runs_out_and_retries(void) {
@@ -173,8 +173,7 @@ enum { LIST_ROWS = 6, PER_ROW = THREADS / LIST_ROWS, ROW_ROOM = 100, OLD_ELEMENT
 
 static __global__ void push_to_lists(um_lists *lists, bool *accepted) {
     unsigned i = thread_number();
-    accepted[i] = um_device_lists_push(lists, i % LIST_ROWS, i) ||
-                  um_device_lists_push(lists, LIST_ROWS, i) || um_device_lists_push(lists, 0, 1.0);
+    accepted[i] = um_device_lists_push(lists, i % LIST_ROWS, i);
 }
 
 /* Row 0 starts with an element, row 1 has ample room and the last has none. */
@@ -366,7 +365,7 @@ static __global__ void update_map(um_map *map, bool add, bool *accepted) {
     unsigned i = thread_number(), k = key_of_thread(i);
     uint64_t key = key_at(map, k);
     bool done = add ? um_device_map_add(map, key, amount_at(k))
-                    : um_device_map_insert(map, key, amount_at(k));
+                    : um_device_map_insert(map, key, amount_at(k) & mask_of(map->value_size));
     accepted[i] = done && um_device_map_find(map, key, NULL);
 }
 
@@ -376,8 +375,7 @@ static __global__ void compare_map(um_map *map, uint64_t times, bool *agrees) {
     bool found = um_device_map_find(map, key_at(map, k), &value);
     agrees[i] =
         k < KEYS ? found && value == (times * amount_at(k) & mask_of(map->value_size)) : !found;
-    if (map->key_size == 4 && (um_device_map_find(map, UINT64_C(1) << 32, NULL) ||
-                               um_device_map_add(map, UINT64_C(1) << 32, 1)))
+    if (map->key_size == 4 && um_device_map_find(map, UINT64_C(1) << 32, NULL))
         agrees[i] = false;
 }
 
@@ -426,13 +424,54 @@ static void maps_of_every_width_run_out_and_retry(void) {
                           flags);
 }
 
+enum { MISTAKES = 6 };
+
+static __global__ void make_mistake(int which, um_vector *vector, um_lists *lists, um_map *map,
+                                    um_heap *heap, bool *accepted) {
+    const uint64_t wide = UINT64_C(1) << 32;
+    const unsigned i = thread_number();
+    accepted[i] = which == 0   ? um_device_vector_push(vector, 1.0)
+                  : which == 1 ? um_device_lists_push(lists, 0, 1.0)
+                  : which == 2 ? um_device_lists_push(lists, 1, i)
+                  : which == 3 ? um_device_map_add(map, wide, 1)
+                  : which == 4 ? um_device_map_insert(map, 1, wide)
+                               : um_device_heap_alloc(heap, 8, 24) != NULL;
+}
+
+static void mistakes_write_nothing_and_reach_the_host(void) {
+    um_arena *arena = test_arena(NULL);
+    bool *accepted = one_per_thread<bool>(arena);
+    um_vector *vector = um_vector_create(arena, sizeof(unsigned), THREADS);
+    um_lists *lists = um_lists_create(arena, sizeof(unsigned), 1, THREADS);
+    um_map *map = um_map_create(arena, 4, 4, 8);
+    um_heap *heap = um_heap_create(arena, 4096);
+    REQUIRE(vector && lists && map && heap);
+    for (int which = 0; which < MISTAKES; which++) {
+        RUN(arena, make_mistake, which, vector, lists, map, heap, accepted);
+        REQUIRE(all_bytes_are(accepted, THREADS, 0));
+        const um_status status = which == 0   ? um_vector_reserve(arena, vector, 1)
+                                 : which <= 2 ? um_lists_reserve(arena, lists, 0, 1)
+                                 : which <= 4 ? um_map_reserve(arena, map, 1)
+                                              : um_heap_reset(arena, heap, 1);
+        REQUIRE_FAILS(status, UM_ERROR_ARGUMENT, "correct the kernel");
+        REQUIRE(!vector->length && !lists->lengths[0] && !map->length);
+        REQUIRE(!vector->refused && !lists->refused && !map->refused && !heap->needed);
+    }
+}
+
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
-        TEST(kernel_swaps_rows),           TEST(kernel_relinks_nodes),
-        TEST(kernel_raises_a_count),       TEST(kernel_searches_a_cloned_tree),
-        TEST(vector_runs_out_and_retries), TEST(lists_run_out_and_retry),
-        TEST(two_heaps_run_out_and_retry), TEST(heap_refuses_absurd_requests),
-        TEST(host_follows_heap_nodes),     TEST(maps_of_every_width_run_out_and_retry),
+        TEST(kernel_swaps_rows),
+        TEST(kernel_relinks_nodes),
+        TEST(kernel_raises_a_count),
+        TEST(kernel_searches_a_cloned_tree),
+        TEST(vector_runs_out_and_retries),
+        TEST(lists_run_out_and_retry),
+        TEST(two_heaps_run_out_and_retry),
+        TEST(heap_refuses_absurd_requests),
+        TEST(host_follows_heap_nodes),
+        TEST(maps_of_every_width_run_out_and_retry),
+        TEST(mistakes_write_nothing_and_reach_the_host),
     };
     return test_gpu_kinds(argc, argv, tests, COUNT_OF(tests));
 }

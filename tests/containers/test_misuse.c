@@ -247,6 +247,25 @@ static void threads_use_many_containers_of_one_arena(void) {
     REQUIRE_OK(umi_arena_verify(arena));
 }
 
+/* The bit is set here as <umnest/device.cuh> sets it. */
+static void a_kernels_mistake_fails_the_next_reserve(void) {
+    um_arena *arena = test_arena(NULL);
+    um_vector *vector = um_vector_create(arena, 4, 1);
+    um_lists *lists = um_lists_create(arena, 4, 1, 1);
+    um_map *map = um_map_create(arena, 4, 4, 1);
+    um_heap *heap = um_heap_create(arena, 16);
+    REQUIRE(vector && lists && map && heap);
+    vector->refused = map->refused = heap->needed = UM_MISUSED_ + 32;
+    lists->refused = UM_MISUSED_;
+    REQUIRE_FAILS(um_vector_reserve(arena, vector, vector->refused), UM_ERROR_ARGUMENT,
+                  "another size");
+    REQUIRE_FAILS(um_lists_reserve(arena, lists, 0, 1), UM_ERROR_ARGUMENT, "no such row");
+    REQUIRE_FAILS(um_map_reserve(arena, map, map->refused), UM_ERROR_ARGUMENT, "too wide");
+    REQUIRE_FAILS(um_heap_reset(arena, heap, heap->needed), UM_ERROR_ARGUMENT, "alignment");
+    REQUIRE(vector->refused == 32 && !lists->refused && map->refused == 32 && heap->needed == 32);
+    REQUIRE(um_vector_reserve(arena, vector, vector->refused) == UM_OK && vector->capacity == 32);
+}
+
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(freed_containers_are_refused),
@@ -256,6 +275,7 @@ int main(int argc, char **argv) {
         TEST(a_swap_between_arenas_or_a_copy_frees_nothing),
         TEST(elements_of_another_size_are_refused),
         TEST(every_right_spelling_of_an_element_is_taken),
+        TEST(a_kernels_mistake_fails_the_next_reserve),
         TEST(threads_use_many_containers_of_one_arena),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));

@@ -8,6 +8,10 @@
 
 #include <umnest/base.h>
 
+/* A kernel sets this bit in a container's `refused` or `needed` for a call that no room would cure.
+ */
+#define UM_MISUSED_ ((size_t)1 << 63)
+
 /* What a pointer leads to: the size of a number, plus UM_REAL_ unless it is an integer. Void,
  * characters and structs say nothing, and count as bytes. */
 typedef unsigned um_pointee_;
