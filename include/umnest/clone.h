@@ -15,8 +15,9 @@ typedef struct um_walk um_walk;
 
 /** Names the pointers of one object.
  *
- * It runs once for each object, later than the macro that named the object. So `context` must
- * last until the call that began the walk returns. */
+ * It runs later than the macro that named the object, so `context` must last until the call that
+ * began the walk returns. An object that is named with several contexts gets a run for each, and
+ * the call fails if those would take more than linear time. */
 typedef void um_shape(um_walk *walk, const void *object, const void *context);
 
 /** Copies `count` objects of `size` bytes, and all that they lead to, into the arena.
@@ -73,18 +74,19 @@ UM_API void *um_clone_find(um_arena *arena, const void *clone, const void *origi
 /** Frees a clone. NULL is ignored. It fails while another clone borrows from this one. */
 UM_API um_status um_clone_free(um_arena *arena, void *clone);
 
-/** Tests that a kernel on the current device can follow every named pointer.
+/** Tests that a kernel on the current device can follow every pointer.
  *
- * If not, um_error() gives the path to one that it cannot. For an arena that is on the device,
- * the call waits for the GPU and leaves the arena there. No other thread may launch work on that
- * arena meanwhile. */
+ * If not, um_error() gives the path to one that it cannot. That includes a member that the shape
+ * forgot, a pointer that an output arena's move would zero, and one that leads into an arena on the
+ * host while the root's is on the device. For an arena that is on the device, the call waits for
+ * the GPU and leaves the arena there. No other thread may launch work on that arena meanwhile. */
 UM_API um_status um_check(const void *root, size_t count, size_t size, um_shape *shape,
                           const void *context);
 
-/** Looks for a pointer that the shapes forgot.
+/** Looks for a pointer that the shapes forgot, more warily than um_check() and um_save() do.
  *
- * It fails, with the path and the byte offset, if an object that a shape ran on has a word that
- * was not named and holds the address of host memory or code. A number can look like such an
+ * It fails, with the path and the byte offset, if any one object that a shape ran on has a word
+ * that was not named and holds the address of host memory or code. A number can look like such an
  * address, so this is a test to run while developing. */
 UM_API um_status um_audit(const void *root, size_t count, size_t size, um_shape *shape,
                           const void *context);
@@ -123,10 +125,12 @@ UM_API um_status um_audit(const void *root, size_t count, size_t size, um_shape 
  * The pointer is NULL in a new clone, and neither a pull nor a push changes it. */
 #define UM_DROP(walk, field) ((void)UM_NAME_(walk, field, #field, UM_FIELD_DROP_, 1))
 
-/** Names an address that the GPU can already use. It has no value.
+/** Names an address that the GPU can already use, or a number of eight bytes. It has no value.
  *
- * The pointer is copied as it is, and um_audit() accepts it. */
-#define UM_KEEP(walk, field) ((void)UM_NAME_(walk, field, #field, UM_FIELD_KEEP_, 1))
+ * It is copied as it is, and audits accept it. An image holds a kept number, and a save refuses a
+ * kept pointer that is not NULL. */
+#define UM_KEEP(walk, field)                                                                       \
+    ((void)UM_NAME_(walk, field, #field, UM_FIELD_KEEP_, UM_IS_NUMBER_(field) ? 8 : 1))
 
 /** @cond */
 /* What the macros expand to. There are two steps so that um_check can test a pointer before a
@@ -154,6 +158,11 @@ UM_API bool um_walk_aligned_field_(um_walk *walk, const void *field, const char 
                                    um_field_kind_ kind, int64_t first, size_t element_size,
                                    uint64_t traits);
 UM_API bool um_walk_target_(um_walk *walk, int64_t count, um_shape *shape, const void *context);
+/* A generated shape says that it names every pointer of its struct, and so needs no audit. */
+UM_API void um_walk_complete_(um_walk *walk, um_shape *shape);
+
+/* These are the compilers' classes of integers, enumerations and real numbers. */
+#define UM_IS_NUMBER_(field) ((1 << 1 | 1 << 3 | 1 << 8) >> __builtin_classify_type(field) & 1)
 
 /* UM_ADDRESS_ refuses an array inside the object, whose contents would be read as a pointer.
  * UM_ALIGNMENT_ is that of the type pointed at, or 1 if the type is void or incomplete. C cannot

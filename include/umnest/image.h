@@ -12,7 +12,8 @@
 
 /** Writes `count` objects, and all that they lead to, to a file. It takes the arguments of
  * um_clone(). The file is replaced whole or not at all, and is on the disk when the call returns.
- * Dropped and kept pointers are saved as NULL. */
+ * Dropped pointers are saved as NULL. A kept pointer that is not NULL is refused, and so is a
+ * member that holds addresses and is not named. */
 UM_API um_status um_save(const char *path, const void *root, size_t count, size_t size,
                          um_shape *shape, const void *context);
 

@@ -125,7 +125,7 @@ um_status umi_clone_from_bytes(um_arena *arena, size_t bytes, size_t alignment, 
 
 static um_status plan(umi_use *use, const umi_root *root, umi_layout *layout) {
     UMI_TRY(umi_walk(use, root, &layout->graph));
-    UMI_TRY(umi_audit(&layout->graph));
+    UMI_TRY(umi_audit(&layout->graph, UMI_AUDIT_FOR_KERNELS));
     UMI_TRY(umi_join(layout));
     return umi_lay_out(layout);
 }

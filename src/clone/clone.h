@@ -75,8 +75,7 @@ static inline size_t umi_separator(const umi_layout *layout) {
 
 /* Whether a field is NULL in the clone, whatever the original holds. */
 static inline bool umi_is_left_out(const umi_layout *layout, size_t field) {
-    const uint8_t kind = umi_site_of(&layout->graph, field)->kind;
-    return kind == UM_FIELD_DROP_ || (kind == UM_FIELD_KEEP_ && layout->for_image);
+    return umi_site_of(&layout->graph, field)->kind == UM_FIELD_DROP_;
 }
 
 #endif

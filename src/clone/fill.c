@@ -110,7 +110,7 @@ void umi_fill(const umi_layout *layout, char *buffer, uintptr_t base) {
 
     threads = umi_min(threads, count * POINTER_COST / UMI_BYTES_PER_THREAD + 1);
     umi_parallel(threads, count, umi_even_grain(count, threads), set_pointers, &fill);
-    if (layout->graph.has_kind[UM_FIELD_DROP_] || layout->for_image)
+    if (layout->graph.has_kind[UM_FIELD_DROP_])
         for (size_t field = 0; field < layout->graph.fields.count; field++)
             if (umi_is_left_out(layout, field))
                 umi_store_pointer(buffer + umi_field_offset(layout, field), 0);

@@ -1,7 +1,10 @@
 /* Takes the targets in the order of their addresses, and joins those that overlap into pieces.
  *
  * Targets that only touch are joined too, since a program may index from one into the next. A
- * one-way clone joins fewer of those, or nodes from one pool could not be laid out depth first. */
+ * one-way clone joins fewer of those, or nodes from one pool could not be laid out depth first.
+ *
+ * A link or an empty array on the border of two targets may mean the end of one or the start of the
+ * other. In one piece it is both. Where a borrowed target makes that impossible, it is refused. */
 #include "clone/clone.h"
 
 #include <assert.h>
@@ -19,7 +22,8 @@ typedef struct joiner {
     umi_target *head;       /* NULL before the first piece */
     const umi_target *last; /* the target that ends it */
     uintptr_t start, end;
-    size_t stray_link; /* the first field that links to nothing, or UMI_ROOT */
+    size_t stray_link;             /* the first field that links to nothing, or UMI_ROOT */
+    UMI_ARRAY_OF(bool) leads_back; /* for each site: all its links are to parents */
 } joiner;
 
 /* The targets that start at one address. */
@@ -35,25 +39,51 @@ static bool is_plain_array(const umi_graph *graph, const umi_target *target) {
     return !target->shape && umi_site_of(graph, target->field)->kind != UM_FIELD_STRING_;
 }
 
-/* A link on a border may mean the end of one target or the start of the next. One shape that
- * names both a target and a link to its end is taken to have a `begin` and an `end`. */
-static bool marks_the_end(const joiner *state, const umi_target *link) {
-    return owner_of(state->graph, link) == owner_of(state->graph, state->last);
+static bool is_one_node(const umi_graph *graph, const umi_target *target) {
+    return target->shape && target->bytes == umi_element_size(graph, target);
+}
+
+/* Finds the members that, in every node, link to the node of the same shape that named it, as a
+ * `parent` or a `previous` does. */
+static um_status find_back_links(joiner *state) {
+    const umi_graph *graph = state->graph;
+    const umi_target *targets = graph->targets.items;
+    UMI_TRY(UMI_RESERVE(&state->leads_back, graph->sites.count));
+    memset(state->leads_back.items, true, graph->sites.count);
+    for (const umi_target *link = targets; link < targets + graph->targets.count; link++) {
+        if (link->role != UMI_TARGET_LINK)
+            continue;
+        const umi_target *node = &targets[owner_of(graph, link)];
+        const umi_target *parent = node == targets ? NULL : &targets[owner_of(graph, node)];
+        if (!parent || parent->start != link->start || parent->shape != node->shape)
+            state->leads_back.items[graph->fields.items[link->field].site] = false;
+    }
+    return UM_OK;
+}
+
+/* Whether a link or an empty array on a border is known not to mean what ends there. A node that
+ * lies just before its parent, or whose child does, could mean that end by the same address. */
+static bool means_the_start(const joiner *state, const umi_target *target) {
+    const umi_graph *graph = state->graph;
+    const umi_target *last = state->last;
+    const uint32_t node = owner_of(graph, target);
+    if (target->role != UMI_TARGET_LINK ||
+        !state->leads_back.items[graph->fields.items[target->field].site])
+        return false;
+    return !last || last->start + last->bytes != target->start ||
+           (is_one_node(graph, last) && owner_of(graph, last) != node &&
+            last != &graph->targets.items[node]);
 }
 
 /* Whether a target that starts where the piece ends must stay beside it in a one-way clone. */
 static bool stays_beside(const joiner *state, const umi_target *target) {
     const umi_graph *graph = state->graph;
     const umi_target *last = state->last;
-    if (target->role == UMI_TARGET_BORROWED)
-        return false;
-    if (target->role == UMI_TARGET_LINK)
-        return marks_the_end(state, target) || !last->shape ||
-               last->bytes > umi_element_size(graph, last);
+    if (target->bytes == 0)
+        return !means_the_start(state, target);
     /* Rows of one buffer stay together, and so do a header and its array. */
-    return target->bytes == 0 || (is_plain_array(graph, target) &&
-                                  (is_plain_array(graph, last) ||
-                                   owner_of(graph, target) == last - graph->targets.items));
+    return target->role != UMI_TARGET_BORROWED && is_plain_array(graph, target) &&
+           (is_plain_array(graph, last) || owner_of(graph, target) == last - graph->targets.items);
 }
 
 static bool continues_piece(const joiner *state, uintptr_t start, ties all) {
@@ -105,29 +135,65 @@ static um_status add_to_piece(joiner *state, umi_target *target) {
     return UM_OK;
 }
 
-static um_status add_link(joiner *state, umi_target *link) {
-    const bool inside = state->head && link->start < state->end;
-    const bool at_end = state->head && link->start == state->end;
-    const uintptr_t borrowed = inside || (at_end && marks_the_end(state, link))
-                                   ? 0
-                                   : umi_copied_address(state->graph->lender, link->start, !at_end);
-    if (borrowed) {
-        link->role = UMI_TARGET_BORROWED;
-        link->borrowed = borrowed;
-    } else if (inside || at_end) {
+/* Nothing names the root, so a link to its end would be to that of an array inside it. A root of
+ * one object that ends in a pointer has no such array. */
+static bool ends_in_root_pointer(const umi_graph *graph, uintptr_t end) {
+    const umi_target *root = &graph->targets.items[0];
+    if (root->start + root->bytes != end || !is_one_node(graph, root))
+        return false;
+    for (size_t i = 0; i < graph->fields.count; i++)
+        if (graph->fields.items[i].address + sizeof(void *) == end)
+            return umi_site_of(graph, i)->text[strlen(umi_site_of(graph, i)->text) - 1] != ']';
+    return false;
+}
+
+/* What lies on the two sides of an address, in a clone that borrows. */
+typedef struct border {
+    uintptr_t borrowed; /* where a pointer to it leads, or 0 if into the growing piece */
+    bool has_two_meanings;
+} border;
+
+static border border_at(const joiner *state, uintptr_t address, bool ends_own) {
+    const umi_origin_table *lender = state->graph->lender;
+    const uintptr_t last_byte = umi_copied_address(lender, address - 1, false);
+    const uintptr_t end = last_byte ? last_byte + 1 : 0;
+    const uintptr_t start = umi_copied_address(lender, address, false);
+    if (state->head && address < state->end)
+        return (border){0, !ends_own && end && end != start};
+    if (!start)
+        return (border){ends_own ? 0 : umi_copied_address(lender, address, true), false};
+    return (border){start, end != start && (ends_own ? !ends_in_root_pointer(state->graph, address)
+                                                     : end != 0)};
+}
+
+/* For a link, or an empty array that the lender has room for. */
+static um_status add_link(joiner *state, umi_target *link, border place) {
+    if (place.has_two_meanings && !means_the_start(state, link))
+        return umi_fail_at(state->graph, link->field, UM_ERROR_POINTER,
+                           "may mean the end of one original or the start of the next, and "
+                           "borrowing parts the two; leave a gap between them, or name the start "
+                           "with UM_ARRAY or UM_STRUCTS and a count above 0");
+    if (link->role == UMI_TARGET_HEAD || link->role == UMI_TARGET_MEMBER)
+        return UM_OK;
+    link->role = place.borrowed ? UMI_TARGET_BORROWED : UMI_TARGET_LINK;
+    if (place.borrowed)
+        link->borrowed = place.borrowed;
+    else if (state->head && link->start <= state->end)
         return add_to_piece(state, link);
-    } else {
+    else
         state->stray_link = umi_min(state->stray_link, link->field);
-    }
     return UM_OK;
 }
 
 /* Links come last, since they may lead into a piece that another of the ties opens. */
 static um_status join_ties(joiner *state, ties all) {
     umi_target *targets = state->graph->targets.items;
-    bool joins = continues_piece(state, all.first->address, all);
+    const uintptr_t address = all.first->address;
+    const bool ends_own = state->head && address <= state->end;
+    bool joins = continues_piece(state, address, all), has_empty = false;
     for (const umi_sort_entry *tie = all.first; tie < all.end; tie++) {
         umi_target *target = &targets[tie->index];
+        has_empty |= target->bytes == 0;
         if (target->role != UMI_TARGET_ALONE)
             continue;
         if (joins)
@@ -136,9 +202,11 @@ static um_status join_ties(joiner *state, ties all) {
             open_piece(state, *tie, target->bytes);
         joins = true;
     }
-    for (const umi_sort_entry *tie = all.first; tie < all.end; tie++)
-        if (targets[tie->index].role == UMI_TARGET_LINK)
-            UMI_TRY(add_link(state, &targets[tie->index]));
+    const border place =
+        has_empty && state->graph->lender ? border_at(state, address, ends_own) : (border){0};
+    for (const umi_sort_entry *tie = all.first; has_empty && tie < all.end; tie++)
+        if (targets[tie->index].bytes == 0 && targets[tie->index].role != UMI_TARGET_ALONE)
+            UMI_TRY(add_link(state, &targets[tie->index], place));
     return UM_OK;
 }
 
@@ -169,29 +237,31 @@ static bool all_lie_apart(const umi_sort_entries *order) {
     return !search.found;
 }
 
-static um_status join_in_order(umi_layout *layout) {
+static um_status join_in_order(joiner *state) {
+    umi_layout *layout = state->layout;
     umi_target *targets = layout->graph.targets.items;
     const size_t count = layout->graph.targets.count;
     const umi_sort_entry *order = layout->pieces.items;
     layout->pieces.count = 0;
-    joiner state = {.layout = layout, .graph = &layout->graph, .stray_link = UMI_ROOT};
+    if (layout->graph.has_kind[UM_FIELD_LINK_] && (layout->one_way || layout->graph.lender))
+        UMI_TRY(find_back_links(state));
     for (size_t at = 0, end = 1; at < count; at = end++) {
         while (end < count && order[end].address == order[at].address)
             end++;
         /* Most targets touch nothing, and their entries tell all that is needed. */
-        if (end == at + 1 && order[at].address > state.end && order[at].bytes &&
+        if (end == at + 1 && order[at].address > state->end && order[at].bytes &&
             !layout->graph.lender) {
-            open_piece(&state, order[at], order[at].bytes);
+            open_piece(state, order[at], order[at].bytes);
             continue;
         }
         if (at + UMI_BATCH < count)
             umi_prefetch((uintptr_t)&targets[order[at + UMI_BATCH].index]);
-        UMI_TRY(join_ties(&state, (ties){order + at, order + end}));
+        UMI_TRY(join_ties(state, (ties){order + at, order + end}));
     }
-    close_piece(&state);
+    close_piece(state);
     assert(umi_stands_for_piece(&targets[0]));
-    if (state.stray_link != UMI_ROOT)
-        return umi_fail_at(&layout->graph, state.stray_link, UM_ERROR_POINTER,
+    if (state->stray_link != UMI_ROOT)
+        return umi_fail_at(&layout->graph, state->stray_link, UM_ERROR_POINTER,
                            "links to nothing named; name its target "
                            "with UM_ARRAY or UM_STRUCTS, or use UM_DROP");
     return UM_OK;
@@ -252,9 +322,11 @@ um_status umi_join(umi_layout *layout) {
                                     true};
     assert(graph->targets.count > 0 && !layout->pieces.items);
     UMI_TRY(umi_sort_by_address(targets, &layout->pieces));
-    if (graph->lender || !all_lie_apart(&layout->pieces))
-        UMI_TRY(join_in_order(layout));
-    return graph->has_loose_fields ? assign_loose_fields(layout) : UM_OK;
+    joiner state = {.layout = layout, .graph = graph, .stray_link = UMI_ROOT};
+    const um_status status =
+        graph->lender || !all_lie_apart(&layout->pieces) ? join_in_order(&state) : UM_OK;
+    UMI_FREE_ITEMS(&state.leads_back, items);
+    return status == UM_OK && graph->has_loose_fields ? assign_loose_fields(layout) : status;
 }
 
 void umi_layout_free(umi_layout *layout) {

@@ -210,7 +210,7 @@ static um_status descend_from_root(const umi_layout *layout, descent *path, umi_
         uint32_t index = path->current.next++;
         const umi_target *target = &layout->graph.targets.items[index];
         prefetch_level(target, (uintptr_t)&layout->graph.first_children.items[index]);
-        if (target->role == UMI_TARGET_MEMBER)
+        if (!umi_stands_for_piece(target))
             UMI_TRY(descend(layout, path, index));
         if (target->role != UMI_TARGET_ALONE) {
             if (target->role > UMI_TARGET_MEMBER || path->group_is_listed.items[target->group])

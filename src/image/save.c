@@ -25,6 +25,19 @@ static um_status use_targets(const umi_graph *graph, umi_use *use) {
     return UM_OK;
 }
 
+static um_status refuse_kept_pointers(const umi_graph *graph) {
+    for (size_t i = 0; graph->has_kind[UM_FIELD_KEEP_] && i < graph->fields.count; i++) {
+        const umi_site *site = umi_site_of(graph, i);
+        if (site->kind == UM_FIELD_KEEP_ && !umi_keeps_number(site->kind, site->alignment) &&
+            umi_load_pointer((const void *)graph->fields.items[i].address))
+            return umi_fail_at(graph, i, UM_ERROR_POINTER,
+                               "is kept, and an image can hold neither its address nor what it "
+                               "leads to; name that with UM_ARRAY to save it, or use UM_DROP to "
+                               "load it as NULL");
+    }
+    return UM_OK;
+}
+
 /* Adds a target to the header, and refuses now what a load would refuse later. */
 static um_status count_target(const umi_layout *layout, const umi_target *target,
                               umi_image_header *header, umi_tally *tally) {
@@ -41,7 +54,8 @@ static um_status count_target(const umi_layout *layout, const umi_target *target
     UMI_TRY(umi_bytes((size_t)llabs(umi_first_index(&layout->graph, target->field)),
                       site->element_size, &shift));
     header->margin = umi_max(header->margin, shift);
-    if (is_root)
+    /* A load tallies each object for its first context only. */
+    if (is_root || target->field >= layout->graph.first_context_fields)
         return UM_OK;
     const uint64_t weight = umi_weight_at(umi_field_offset(layout, target->field));
     umi_tally_bytes(tally, target->bytes, weight);
@@ -75,9 +89,10 @@ static um_status pack(const umi_root *root, umi_use *use, umi_layout *layout, vo
                       size_t *bytes) {
     umi_image_header header;
     UMI_TRY(umi_walk(use, root, &layout->graph));
-    UMI_TRY(umi_audit(&layout->graph));
     UMI_TRY(use_targets(&layout->graph, use));
+    UMI_TRY(umi_audit(&layout->graph, UMI_AUDIT_FOR_IMAGE));
     UMI_TRY(umi_join(layout));
+    UMI_TRY(refuse_kept_pointers(&layout->graph));
     UMI_TRY(umi_lay_out(layout));
     UMI_TRY(describe(layout, root, &header));
     return umi_image_write(layout, &header, image, bytes);
@@ -89,7 +104,7 @@ um_status um_pack(void **image, size_t *bytes, const void *root, size_t count, s
         return UMI_FAIL(UM_ERROR_ARGUMENT, "`%s` is NULL; pass where the result should go",
                         image ? "bytes" : "image");
     umi_use use = {0};
-    umi_layout layout = {.graph = {.lists_objects = umi_strict(), .lists_children = true},
+    umi_layout layout = {.graph = {.lists_objects = true, .lists_children = true},
                          .one_way = true,
                          .for_image = true};
     umi_trace_begin("pack", umi_arena_name(umi_arena_holding(root)), count * size);

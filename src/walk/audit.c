@@ -1,5 +1,9 @@
 /* Looks for the pointer that a shape forgot: a word that was not named, in an object that a shape
- * ran on, which holds an address that the host can use and a kernel cannot. */
+ * ran on, which holds an address.
+ *
+ * A member is an offset in all the objects of one shape. It is excused if any of them has there
+ * what can be no address, as a number does, or what the shape names, as a union does. So a first
+ * pass excuses members, and only if it met an unnamed address does a second look at the others. */
 #include "walk/walk.h"
 
 #include <errno.h>
@@ -9,13 +13,24 @@
 /* No program has an allocation this large, but a sanitizer's shadow is, and covers many numbers. */
 #define IMPLAUSIBLE_MAPPING ((size_t)1 << 40)
 
+/* Counts and sizes are common below this, and so are addresses in a program that is not PIE. */
+#define LEAST_TELLING_ADDRESS ((uintptr_t)1 << 32)
+
+enum { WORD = sizeof(void *), MASK_WORDS = 64 };
+
 typedef struct mapping {
     uintptr_t start, end;
-    bool is_code;
+    bool is_code, is_reserved; /* a GPU's memory is only reserved on the host */
 } mapping;
 
 typedef struct auditor {
     umi_graph *graph;
+    umi_audit_purpose purpose;
+    bool is_second_pass, met_address;
+    size_t next_field;
+    UMI_ARRAY_OF(size_t) first_bits; /* for each shape, where its members start in `excused` */
+    uint8_t *excused;                /* a bit for each member */
+    /* Most audits need neither of these, so they are filled on demand. */
     UMI_ARRAY_OF(mapping) mappings; /* by rising address */
     umi_sort_entries named;         /* the fields, by rising address */
 } auditor;
@@ -25,9 +40,10 @@ static um_status add_mapping(auditor *self, const char *line) {
     char *rest = NULL;
     uintptr_t start = strtoull(line, &rest, 16);
     uintptr_t end = *rest == '-' ? strtoull(rest + 1, &rest, 16) : start;
-    if (end == start || end - start >= IMPLAUSIBLE_MAPPING || strncmp(rest, " ---", 4) == 0)
+    if (end == start || end - start >= IMPLAUSIBLE_MAPPING)
         return UM_OK;
-    return UMI_APPEND(&self->mappings, (mapping){start, end, rest[3] == 'x'});
+    return UMI_APPEND(&self->mappings,
+                      (mapping){start, end, rest[3] == 'x', !strncmp(rest, " ---", 4)});
 }
 
 static um_status read_mappings(auditor *self) {
@@ -50,33 +66,92 @@ static int compare_mapping(const void *address, const void *candidate) {
     return (wanted >= range->end) - (wanted < range->start);
 }
 
+static um_status find_mapping(auditor *self, uintptr_t value, const mapping **found) {
+    if (!self->mappings.count)
+        UMI_TRY(read_mappings(self));
+    *found = self->mappings.count ? bsearch(&value, self->mappings.items, self->mappings.count,
+                                            sizeof **found, compare_mapping)
+                                  : NULL;
+    return UM_OK;
+}
+
 /* The field is added to the graph only so that it has a path. */
 static um_status fail_at_word(umi_graph *graph, const umi_object_range *range, uintptr_t word,
-                              const mapping *found) {
+                              const char *what) {
     const umi_target *target = &graph->targets.items[range->target];
     size_t offset = (word - target->start) % umi_element_size(graph, target);
     UMI_TRY(UMI_APPEND(&graph->sites, (umi_site){.kind = UM_FIELD_KEEP_}));
     UMI_TRY(UMI_APPEND(&graph->fields,
                        (umi_field){word, (uint32_t)graph->sites.count - 1, range->target}));
     return umi_fail_at(graph, graph->fields.count - 1, UM_ERROR_POINTER,
-                       "has at byte %zu the address of host %s (%p), which its shape does not "
-                       "name; name that member, or use UM_DROP or UM_KEEP. If the byte is padding, "
-                       "zero the struct before filling it",
-                       offset, found->is_code ? "code" : "memory",
-                       (void *)umi_load_pointer((const void *)word));
+                       "has at byte %zu the address of %s (%p), which its shape does not name; "
+                       "name that member, or use UM_DROP, or UM_KEEP for a number. If the byte is "
+                       "padding or is not in use, zero it",
+                       offset, what, (void *)umi_load_pointer((const void *)word));
 }
 
-static um_status audit_word(const auditor *self, const umi_object_range *range, uintptr_t word) {
-    uintptr_t value = umi_load_pointer((const void *)word);
-    const mapping *found = value && self->mappings.count
-                               ? bsearch(&value, self->mappings.items, self->mappings.count,
-                                         sizeof *found, compare_mapping)
-                               : NULL;
-    if (!found)
+/* Says what an address is that the purpose does not allow, and gives NULL for any other. */
+static um_status judge(const auditor *self, uintptr_t value, const mapping *found,
+                       const char **what) {
+    const bool for_image = self->purpose == UMI_AUDIT_FOR_IMAGE;
+    const char *host = found->is_code ? "host code" : "host memory";
+    umi_location location = {.where = UMI_IN_HOST};
+    if (umi_arena_holding((const void *)value)) {
+        *what = for_image ? "memory in an arena" : NULL;
         return UM_OK;
-    umi_location location;
-    UMI_TRY(umi_locate((const void *)value, &location));
-    return location.where == UMI_IN_HOST ? fail_at_word(self->graph, range, word, found) : UM_OK;
+    }
+    if (for_image == found->is_reserved) /* else the answer is known without starting CUDA */
+        UMI_TRY(umi_locate((const void *)value, &location));
+    if (found->is_reserved)
+        *what = location.where == UMI_IN_HOST ? NULL : "a GPU's memory";
+    else
+        *what = location.where == UMI_IN_HOST ? host : NULL;
+    return UM_OK;
+}
+
+static void excuse(auditor *self, size_t member) {
+    if (self->purpose != UMI_AUDIT_EVERY_WORD)
+        self->excused[member / 8] |= (uint8_t)(1 << member % 8);
+}
+
+static um_status audit_word(auditor *self, const umi_object_range *range, uintptr_t word,
+                            size_t member) {
+    const uintptr_t value = umi_load_pointer((const void *)word);
+    const mapping *found = NULL;
+    if (!value)
+        return UM_OK;
+    if (self->purpose == UMI_AUDIT_EVERY_WORD ||
+        (value >= LEAST_TELLING_ADDRESS && value < 2 * UMI_MAX_BYTES))
+        UMI_TRY(find_mapping(self, value, &found));
+    if (found && !self->named.items)
+        UMI_TRY(umi_sort_fields(self->graph, &self->named));
+    const char *what = NULL;
+    if (!found || umi_sorted_below(&self->named, word - (WORD - 1)) !=
+                      umi_sorted_below(&self->named, word + WORD))
+        excuse(self, member);
+    else if (self->is_second_pass)
+        UMI_TRY(judge(self, value, found, &what));
+    else
+        self->met_address = true;
+    return what ? fail_at_word(self->graph, range, word, what) : UM_OK;
+}
+
+/* A bit for each of an object's first words that its own run named. Fields and objects are both in
+ * the order of the runs, so this spares most of them a search. It may miss some. */
+static uint64_t named_words(auditor *self, const umi_object_range *range, uintptr_t object,
+                            size_t size) {
+    const uintptr_t rest = object + size, end = range->start + range->bytes;
+    uint64_t mask = 0;
+    for (; self->next_field < self->graph->fields.count; self->next_field++) {
+        const umi_field *field = &self->graph->fields.items[self->next_field];
+        const size_t offset = field->address - object;
+        if (field->owner > range->target ||
+            (field->owner == range->target && field->address - rest < end - rest))
+            break;
+        if (offset < MASK_WORDS * WORD && offset % WORD == 0)
+            mask |= UINT64_C(1) << offset / WORD;
+    }
+    return mask;
 }
 
 /* A pointer may lie at any byte of a packed struct, which shows in its alignment. */
@@ -86,32 +161,70 @@ static size_t word_spacing(const umi_graph *graph, const umi_target *target) {
     return umi_lowest_bit(known | target->start | sizeof(void *));
 }
 
-static um_status audit_objects(const auditor *self, const umi_object_range *range) {
+static um_status audit_objects(auditor *self, const umi_object_range *range) {
     const umi_target *target = &self->graph->targets.items[range->target];
+    if (target->is_complete && self->purpose != UMI_AUDIT_EVERY_WORD)
+        return UM_OK;
     const size_t spacing = word_spacing(self->graph, target);
     const size_t size = umi_element_size(self->graph, target);
-    size_t rank = umi_sorted_below(&self->named, range->start - (sizeof(void *) - 1));
-    for (uintptr_t object = range->start; object < range->start + range->bytes; object += size)
-        for (uintptr_t word = object; umi_holds_field(object, size, word); word += spacing) {
-            while (rank < self->named.count &&
-                   self->named.items[rank].address + sizeof(void *) <= word)
-                rank++;
-            if (rank == self->named.count ||
-                self->named.items[rank].address >= word + sizeof(void *))
-                UMI_TRY(audit_word(self, range, word));
+    for (uintptr_t object = range->start; object < range->start + range->bytes; object += size) {
+        const uint64_t named = named_words(self, range, object, size);
+        for (size_t offset = 0; offset + WORD <= size; offset += spacing) {
+            const size_t member = self->first_bits.items[target->shape] + offset;
+            if (self->excused[member / 8] >> member % 8 & 1)
+                continue;
+            if (offset < MASK_WORDS * WORD && named >> offset / WORD & 1)
+                excuse(self, member);
+            else
+                UMI_TRY(audit_word(self, range, object + offset, member));
         }
+    }
     return UM_OK;
 }
 
-um_status umi_audit(umi_graph *graph) {
+/* Each shape has as many members as its largest object has bytes. */
+static um_status number_members(auditor *self) {
+    const umi_graph *graph = self->graph;
+    for (size_t i = 0; i < graph->objects.count; i++) {
+        const umi_target *target = &graph->targets.items[graph->objects.items[i].target];
+        while (self->first_bits.count <= target->shape)
+            UMI_TRY(UMI_APPEND(&self->first_bits, 0));
+        size_t *largest = &self->first_bits.items[target->shape];
+        *largest = umi_max(*largest, umi_element_size(graph, target));
+    }
+    size_t total = 0;
+    for (size_t shape = 0; shape < self->first_bits.count; shape++) {
+        const size_t members = self->first_bits.items[shape];
+        self->first_bits.items[shape] = total;
+        total += members;
+    }
+    self->excused = calloc(total / 8 + 1, 1);
+    return self->excused ? UM_OK : UMI_FAIL_HOST_MEMORY();
+}
+
+static um_status run_pass(auditor *self) {
+    const umi_graph *graph = self->graph;
+    self->next_field = 0;
+    for (size_t i = 0; i < graph->objects.count; i++) {
+        if (i + UMI_BATCH < graph->objects.count)
+            umi_prefetch(graph->objects.items[i + UMI_BATCH].start);
+        UMI_TRY(audit_objects(self, &graph->objects.items[i]));
+    }
+    return UM_OK;
+}
+
+um_status umi_audit(umi_graph *graph, umi_audit_purpose purpose) {
     if (!graph->objects.count)
         return UM_OK;
-    auditor self = {.graph = graph};
-    um_status status = read_mappings(&self);
+    auditor self = {.graph = graph, .purpose = purpose};
+    um_status status = number_members(&self);
     if (status == UM_OK)
-        status = umi_sort_fields(graph, &self.named);
-    for (size_t i = 0; status == UM_OK && i < graph->objects.count; i++)
-        status = audit_objects(&self, &graph->objects.items[i]);
+        status = run_pass(&self);
+    self.is_second_pass = true;
+    if (status == UM_OK && self.met_address)
+        status = run_pass(&self);
+    free(self.excused);
+    UMI_FREE_ITEMS(&self.first_bits, items);
     UMI_FREE_ITEMS(&self.mappings, items);
     UMI_FREE_ITEMS(&self.named, items);
     return status;
@@ -123,7 +236,7 @@ um_status um_audit(const void *root, size_t count, size_t size, um_shape *shape,
     umi_graph graph = {.lists_objects = true};
     um_status status = umi_walk(&use, &(umi_root){root, count, size, shape, context}, &graph);
     if (status == UM_OK)
-        status = umi_audit(&graph);
+        status = umi_audit(&graph, UMI_AUDIT_EVERY_WORD);
     umi_graph_free(&graph);
     return umi_use_end(&use, status);
 }

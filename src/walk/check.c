@@ -127,17 +127,65 @@ static um_status inspect_extent(umi_inspector *inspector, const umi_site *site, 
                     bytes, inspector->room);
 }
 
+/* A pointer that is good now is of no use if the move that precedes a kernel zeroes it. */
+static um_status judge_storage(checker *self, const umi_graph *graph, size_t field) {
+    const void *address = (const void *)graph->fields.items[field].address;
+    um_arena *arena = umi_arena_holding(address);
+    if (!arena || umi_arena_direction(arena) != UM_DIRECTION_OUTPUT)
+        return UM_OK;
+    umi_location location;
+    UMI_TRY(locate(self, (uintptr_t)address, &location));
+    if (!umi_arena_is_on_host(arena) || !umi_roles[location.role].holds_values)
+        return UM_OK;
+    return umi_fail_at(graph, field, UM_ERROR_POINTER,
+                       "is stored in output arena \"%s\", where um_to_device will zero it; put its "
+                       "struct in another arena, or copy it in with um_clone",
+                       umi_arena_name(arena));
+}
+
+/* Judges each field that is not NULL by where its arenas are and what their moves will do. An arena
+ * that is only shown to the host still counts as on the device. */
+static um_status judge_moves(checker *self, const umi_graph *graph, const um_arena *root_arena) {
+    const bool is_sent = root_arena && !umi_arena_is_on_host(root_arena);
+    for (size_t field = 0, next = 1; field < graph->fields.count; field++) {
+        const umi_site *site = umi_site_of(graph, field);
+        const umi_target *target =
+            next < graph->targets.count && graph->targets.items[next].field == field
+                ? &graph->targets.items[next++]
+                : NULL;
+        /* Nothing has tested where a dropped or kept field outside its object is stored. */
+        if (site->kind == UM_FIELD_DROP_ || (site->kind == UM_FIELD_KEEP_ && site->loose) ||
+            umi_keeps_number(site->kind, site->alignment))
+            continue;
+        const uintptr_t value = umi_load_pointer((const void *)graph->fields.items[field].address);
+        if (!value)
+            continue;
+        UMI_TRY(judge_storage(self, graph, field));
+        if (!is_sent || (target && !target->bytes && site->kind != UM_FIELD_LINK_))
+            continue;
+        const um_arena *arena = umi_arena_holding((const void *)(target ? target->start : value));
+        if (arena && umi_arena_is_on_host(arena))
+            return umi_fail_at(graph, field, UM_ERROR_POINTER,
+                               "leads into arena \"%s\", which is on the host while the root is on "
+                               "the device; call um_to_device on that arena too",
+                               umi_arena_name(arena));
+    }
+    return UM_OK;
+}
+
 um_status um_check(const void *root, size_t count, size_t size, um_shape *shape,
                    const void *context) {
     checker self = {.inspector = {.field = inspect_field,
                                   .pointer = inspect_pointer,
                                   .extent = inspect_extent}};
-    umi_graph graph = {.lists_objects = umi_strict()};
+    umi_graph graph = {.lists_objects = true};
     umi_trace_begin("check", umi_arena_name(umi_arena_holding(root)), count * size);
     um_status status =
         umi_walk_inspected(&(umi_root){root, count, size, shape, context}, &self.inspector, &graph);
     if (status == UM_OK)
-        status = umi_audit(&graph);
+        status = judge_moves(&self, &graph, umi_arena_holding(root));
+    if (status == UM_OK)
+        status = umi_audit(&graph, UMI_AUDIT_FOR_KERNELS);
     umi_graph_free(&graph);
     status = umi_use_end(&self.use, status);
     umi_trace_end();

@@ -295,7 +295,8 @@ static inline bool name_confined_field(um_walk *walk, const void *field, const c
     if (!start)
         return false;
     if (kind >= UM_FIELD_DROP_)
-        return refuse(walk, "is dropped or kept, but is not NULL");
+        return !umi_keeps_number(kind, (uint32_t)traits) &&
+               refuse(walk, "is dropped or kept, but is not NULL");
     walk->start = start += (size_t)first * element_size;
     if (start - walk->confines.start > walk->confines.bytes)
         return refuse(walk, "is no pointer into the image");
@@ -392,4 +393,12 @@ bool um_walk_target_(um_walk *walk, int64_t count, um_shape *shape, const void *
         return name_any_target(walk, count, shape, context);
     append_target(walk, (uint32_t)walk->graph.fields.count - 1, bytes, shape, context);
     return true;
+}
+
+/* A shape written by hand may call a generated one for a part of its object. */
+void um_walk_complete_(um_walk *walk, um_shape *shape) {
+    if (walk->graph.lists_objects) {
+        umi_target *owner = &walk->graph.targets.items[walk->owner];
+        owner->is_complete |= walk->shapes.items[owner->shape - 1] == shape;
+    }
 }

@@ -1,6 +1,6 @@
 /* Runs the shapes. The graph's targets are the work list, so a walk never recurses, and a visited
  * set lets a shape run once for each object. An object is its address, its size and its shape: a
- * struct and its first member are two. */
+ * struct and its first member are two. What was passed over is then left to contexts.c. */
 #include "walker.h"
 
 #include <assert.h>
@@ -78,6 +78,12 @@ static um_status list_object(um_walk *walk, uintptr_t start, size_t bytes) {
     return UMI_APPEND(&graph->objects, (umi_object_range){start, bytes, walk->owner});
 }
 
+um_status umi_list_if_new(um_walk *walk, const umi_target *target, uintptr_t start, size_t size) {
+    bool is_new = false;
+    UMI_TRY(visit_object(walk, objects_of(target, size), start, &is_new));
+    return is_new ? list_object(walk, start, size) : UM_OK;
+}
+
 static inline um_status run_objects(um_walk *walk, const umi_target *target, objects kind,
                                     uintptr_t start, size_t bytes) {
     um_shape *shape = walk->shapes.items[target->shape - 1];
@@ -85,8 +91,10 @@ static inline um_status run_objects(um_walk *walk, const umi_target *target, obj
     for (uintptr_t end = start + bytes; start < end; start += kind.size) {
         bool is_new = false;
         UMI_TRY(visit_object(walk, kind, start, &is_new));
-        if (!is_new)
+        if (!is_new) {
+            walk->passed_over = true;
             continue;
+        }
         if (walk->graph.lists_objects)
             UMI_TRY(list_object(walk, start, kind.size));
         shape(walk, (const void *)start, context);
@@ -117,6 +125,7 @@ static um_status run_front(um_walk *walk, umi_target *rest, objects kind) {
     const size_t shortest = 1 << BLOCK_BITS, left = rest->bytes / kind.size;
     size_t done = 0;
     UMI_TRY(visit_blocks(walk, kind, rest->start, left, &done));
+    walk->passed_over |= done != 0;
     if (!done) {
         done = umi_min(left, shortest - rest->start / kind.size % shortest);
         UMI_TRY(run_objects(walk, rest, kind, rest->start, done * kind.size));
@@ -185,8 +194,12 @@ static um_status run_breadth_first(um_walk *walk) {
         UMI_TRY(target.bytes > LONG_ARRAY * kind.size
                     ? run_long_array(walk, target, kind)
                     : run_objects(walk, &target, kind, target.start, target.bytes));
+        if (walk->passed_over)
+            UMI_TRY(UMI_APPEND(&walk->shared, (uint32_t)next));
+        walk->passed_over = false;
     }
-    return UM_OK;
+    graph->first_context_fields = graph->fields.count;
+    return walk->shared.count && !walk->confined ? umi_run_other_contexts(walk) : UM_OK;
 }
 
 static inline size_t quick_object_size(const umi_graph *graph, const umi_target *target) {
@@ -264,6 +277,7 @@ static um_status run_walk(um_walk *walk, const umi_root *root, size_t bytes) {
     walk->start = (uintptr_t)root->start;
     bool finished = umi_walk_goes_on(walk, walk_from(walk, root, bytes));
     UMI_FREE_ITEMS(&walk->shapes, items);
+    UMI_FREE_ITEMS(&walk->shared, items);
     umi_hash_free(&walk->numbers);
     umi_hash_free(&walk->string_ends);
     umi_hash_free(&walk->visited);

@@ -22,6 +22,11 @@ typedef struct umi_site {
     bool loose;         /* the field lies outside the object whose shape named it, as in a table */
 } umi_site;
 
+/* Whether a macro is UM_KEEP on a number, which is then data like any other. */
+static inline bool umi_keeps_number(um_field_kind_ kind, size_t alignment) {
+    return kind == UM_FIELD_KEEP_ && alignment > 1;
+}
+
 /* ---- The origin table: where the bytes of a copy came from. This folder only reads it. ----
  *
  * A structure may have as many pointers as it has words of data, so the table is kept in columns
@@ -119,7 +124,10 @@ typedef struct umi_target {
     };
     uint16_t shape; /* the walk's number for it, or 0 */
     uint8_t role;   /* a umi_target_role */
-    uint8_t padding;
+    union {
+        bool is_complete; /* its shape is generated; set only if the graph lists objects */
+        uint8_t padding;
+    };
 } umi_target;
 
 /* A field whose first valid index is not 0. */
@@ -147,6 +155,8 @@ typedef struct umi_graph {
     UMI_ARRAY_OF(umi_based_field) based_fields; /* by rising field */
     UMI_ARRAY_OF(umi_object_range) objects;
     umi_indices first_children; /* for each target, the first that its shape named */
+    size_t
+        first_context_fields; /* those after them were named only for an object's later contexts */
     bool has_kind[UM_FIELD_KEEP_ + 1], has_loose_fields;
 } umi_graph;
 
@@ -225,12 +235,18 @@ typedef struct umi_confines {
 } umi_confines;
 
 /* Fails unless every pointer leads to aligned memory within the range, and every dropped or kept
- * one is NULL. A quick walk goes depth first, and keeps only the objects that it has yet to visit.
- * So its failures have no field path, and are not final. */
+ * pointer is NULL. A quick walk goes depth first, and keeps only the objects that it has yet to
+ * visit. So its failures have no field path, and are not final. */
 um_status umi_walk_confined(const umi_root *root, umi_confines *confines, bool quick);
 
-/* Fails if one of the objects that the graph lists holds a host address that no macro named. */
-um_status umi_audit(umi_graph *graph);
+typedef enum umi_audit_purpose {
+    UMI_AUDIT_FOR_KERNELS, /* an address that a kernel can use may go unnamed */
+    UMI_AUDIT_FOR_IMAGE,   /* none may */
+    UMI_AUDIT_EVERY_WORD   /* as for kernels, but each word is judged alone, and in any shape */
+} umi_audit_purpose;
+
+/* Fails if a member of the objects that the graph lists holds addresses that no macro named. */
+um_status umi_audit(umi_graph *graph, umi_audit_purpose purpose);
 
 /* Fails with "<field path> <problem>". */
 um_status umi_fail_at(const umi_graph *graph, size_t field, um_status status, const char *format,

@@ -59,6 +59,8 @@ struct um_walk {
     umi_hash_table visited;       /* a bit for each object whose shape has run */
     umi_hash_entry *recent_visit; /* the next object of an array is most often in the same entry */
     umi_bitmap bitmaps[UMI_BITMAPS];
+    umi_indices shared; /* the targets with an object that an earlier target had */
+    bool passed_over;   /* the running target is one */
 
     /* The first failure. Its path is spelled out last, when its object's fields are all known. */
     um_status status;
@@ -68,6 +70,12 @@ struct um_walk {
 
 /* walk.c: umi_walk, with an inspector in place of trust. */
 um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi_graph *graph);
+
+/* Lists an object of the running target, unless its shape has run on it before. */
+um_status umi_list_if_new(um_walk *walk, const umi_target *target, uintptr_t start, size_t size);
+
+/* contexts.c: runs the shapes of shared objects for the contexts that they have not had. */
+um_status umi_run_other_contexts(um_walk *walk);
 
 /* fields.c: makes a failure, whose message is um_error, the walk's. True if there is none. */
 bool umi_walk_goes_on(um_walk *walk, um_status status);

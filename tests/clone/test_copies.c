@@ -73,7 +73,8 @@ static void dropped_unnamed_and_const_members(void) {
     static const double constants[] = {1.5, 2.5};
     um_arena *arena = test_arena(NULL);
     holder h = {arena, &h, constants, 0};
-    holder *clone = checked_clone(arena, &h, 1, sizeof h, holder_shape, NULL);
+    holder *clone = um_clone(arena, &h, 1, sizeof h, holder_shape, NULL);
+    REQUIRE_FAILS(um_check(clone, 1, sizeof h, holder_shape, NULL), UM_ERROR_POINTER, "at byte 8");
     REQUIRE(!clone->dropped && clone->unnamed == &h && clone->constants[1] == 2.5);
     clone->result = 7;
     REQUIRE_OK(um_clone_pull(arena, clone));

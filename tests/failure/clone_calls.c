@@ -19,12 +19,33 @@ static um_status borrow(scene *s) {
                               &(um_clone_options){.borrow = s->clone}));
 }
 
+/* Each node but the first is reached as an element, and again with the one before as context. */
+static void self_passing_shape(um_walk *walk, const void *object, const void *context) {
+    const node *n = object;
+    UM_STRUCTS(walk, n->next, 1, self_passing_shape, n);
+    UM_LINK(walk, n->first);
+    UM_STRING(walk, n->name);
+    UM_ARRAY(walk, n->values, context ? 2 : 1);
+}
+
+static um_status contexts(scene *s) {
+    return made(um_clone_with(s->arena, s->nodes, 2 * NODES, sizeof(node), self_passing_shape, NULL,
+                              &(um_clone_options){.one_way = 1}));
+}
+
+/* It leaves addresses in the arena unnamed, which takes an audit through both of its passes. */
+static void forgetful_shape(um_walk *walk, const void *object, const void *context) {
+    UM_STRUCTS(walk, ((const node *)object)->next, 1, forgetful_shape, context);
+}
+
 #define CALLS(X)                                                                                   \
     X(clone, made(um_clone(s->arena, s->nodes, 2 * NODES, sizeof(node), node_shape, NULL)))        \
     X(pull, um_clone_pull(s->arena, s->clone))                                                     \
     X(push, um_clone_push(s->arena, s->clone))                                                     \
     X(one_way, clone_with(s, (um_clone_options){.one_way = 1}))                                    \
     X(borrow, borrow(s))                                                                           \
+    X(contexts, contexts(s))                                                                       \
+    X(check_unnamed, um_check(s->clone, 1, sizeof(node), forgetful_shape, NULL))                   \
     X(pull_part, um_clone_pull_part(s->arena, s->clone, s->nodes, sizeof(node), NULL))             \
     X(push_part, um_clone_push_part(s->arena, s->clone, s->nodes, sizeof(node), NULL))             \
     X(audit, um_audit(s->nodes, 1, sizeof(node), node_shape, NULL))                                \

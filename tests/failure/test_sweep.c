@@ -7,7 +7,7 @@
 static size_t fail_until_done(const call *c, fault source, size_t *nth) {
     static scene s;
     scene_create(&s);
-    if (test_kind() == UM_MEMORY_MIRRORED && strcmp(c->name, "check") == 0)
+    if (test_kind() == UM_MEMORY_MIRRORED && strstr(c->name, "check"))
         REQUIRE(cudaSetDevice(SCENE_GPU) == cudaSuccess); /* no other GPU reaches a mirror */
     uint64_t digest = scene_digest(&s);
     size_t failures = 0, most_bookkeeping = stats_of(s.arena).bookkeeping_bytes;

@@ -78,8 +78,7 @@ atlas *atlas_create(void) {
                  .heights_end = heights + HEIGHTS,
                  .latest = zeroed_survey(),
                  .title = zeroed(sizeof(label)),
-                 .log = a,
-                 .texture = heights};
+                 .log = a};
     for (int i = 1; i < ROWS; i++) { /* row 0 is NULL, and row 1 is empty */
         a->lengths[i] = 3 * (i - 1);
         a->rows[i] = zeroed((size_t)a->lengths[i] * sizeof(int16_t));

@@ -39,7 +39,7 @@ um_shape atlas_shape;
 atlas *atlas_create(void);
 void atlas_free(atlas *a);
 
-/* Whether it has all that atlas_create gave it, but for the dropped and the kept pointer. */
+/* Whether it has all that atlas_create gave it, but for the dropped pointer. */
 bool atlas_is_whole(const atlas *a);
 
 #endif

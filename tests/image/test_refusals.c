@@ -166,7 +166,7 @@ static void shapes_that_do_not_fit(void) {
 
 static void contrary_shape(um_walk *walk, const void *object, const void *context) {
     row_shape(walk, object, context);
-    UM_KEEP(walk, *(float *const *)object);
+    UM_DROP(walk, *(float *const *)object);
 }
 
 static void what_could_not_be_loaded_is_not_saved(void) {

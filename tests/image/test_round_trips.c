@@ -107,7 +107,8 @@ static void indices_may_start_far_from_zero(void) {
     const double values[] = {7, 8};
     for (const int *first = firsts; first < firsts + COUNT_OF(firsts); first++) {
         size_t shift = (size_t)*first * sizeof(double);
-        series s = {(double *)((uintptr_t)values - shift)};
+        static series s; /* old addresses in its padding would fail the audit */
+        s.values = (double *)((uintptr_t)values - shift);
         image packed = pack(&s, 1, sizeof s, series_shape, first);
         series *back = um_unpack(test_arena(NULL), packed.start, packed.bytes, NULL, sizeof s,
                                  series_shape, first);

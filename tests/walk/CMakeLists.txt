@@ -1,4 +1,4 @@
-foreach(name objects paths check audit)
+foreach(name objects contexts paths check audit)
   umnest_structure_test(${name})
 endforeach()
 

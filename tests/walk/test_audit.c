@@ -1,5 +1,7 @@
-/* Pointers that a shape forgot, found by um_audit and by strict mode. */
+/* Pointers that a shape forgot, found by um_audit, by checks and saves, and by strict mode. */
 #include "structures.h"
+
+#include <umnest/image.h>
 
 typedef struct material {
     double density;
@@ -99,7 +101,7 @@ static void kept_pointer_is_copied_both_ways(void) {
 static void strict_mode_audits_clones_and_checks(void) {
     library *l = make_library();
     l->materials[9].added_later = ordinary(1, 1);
-    library *careless = checked_clone(test_arena(NULL), l, 1, sizeof *l, library_shape, NULL);
+    library *careless = um_clone(test_arena(NULL), l, 1, sizeof *l, library_shape, NULL);
     um_arena *arena = strict_arena(NULL);
     REQUIRE_NULL(um_clone(arena, l, 1, sizeof *l, library_shape, NULL), UM_ERROR_POINTER,
                  "[0].materials[9] has at byte 16");
@@ -110,12 +112,118 @@ static void strict_mode_audits_clones_and_checks(void) {
     checked_clone(arena, l, 1, sizeof *l, library_shape, NULL);
 }
 
+/* Gives the status of a save, whose image must then load. */
+static um_status saved(const void *root, size_t count, size_t size, um_shape *shape,
+                       void **loaded) {
+    void *image = NULL;
+    size_t bytes = 0;
+    um_status status = um_pack(&image, &bytes, root, count, size, shape, NULL);
+    if (status == UM_OK)
+        REQUIRE(*loaded = um_unpack(test_arena(NULL), image, bytes, NULL, size, shape, NULL));
+    free(image);
+    return status;
+}
+
+/* A check of a clone and a save must agree: both pass if `words` is NULL, and else say them. */
+static void require_verdict(const void *root, size_t count, size_t size, um_shape *shape,
+                            const char *words) {
+    void *clone = um_clone(test_arena(NULL), root, count, size, shape, NULL), *loaded = NULL;
+    REQUIRE(clone);
+    if (words) {
+        REQUIRE_FAILS(um_check(clone, count, size, shape, NULL), UM_ERROR_POINTER, words);
+        REQUIRE_FAILS(saved(root, count, size, shape, &loaded), UM_ERROR_POINTER, words);
+    } else {
+        REQUIRE_OK(um_check(clone, count, size, shape, NULL));
+        REQUIRE_OK(saved(root, count, size, shape, &loaded));
+    }
+}
+
+static library *library_without_kept_pointers(void) {
+    library *l = make_library();
+    for (int i = 0; i < l->count; i++)
+        l->materials[i].kept = NULL;
+    return l;
+}
+
+static void checks_and_saves_judge_a_member_by_all_objects(void) {
+    library *l = library_without_kept_pointers();
+    require_verdict(l, 1, sizeof *l, library_shape, NULL);
+    memcpy(&l->materials[1].density, &l, sizeof(void *));
+    require_verdict(l, 1, sizeof *l, library_shape, NULL);
+    REQUIRE_FAILS(audit(l), UM_ERROR_POINTER, "[1] has at byte 0");
+    l->materials[299].added_later = ordinary(1, 1);
+    require_verdict(l, 1, sizeof *l, library_shape, "[0].materials[299] has at byte 16");
+    l->materials[298].callback = free;
+    require_verdict(l, 1, sizeof *l, library_shape,
+                    "[298] has at byte 24 the address of host code");
+    squeezed all[] = {{1, "first", NULL}, {2, "second", "third"}};
+    require_verdict(all, 2, sizeof *all, squeezed_shape, "[1] has at byte 9");
+}
+
+typedef struct shelf {
+    int64_t used;
+    const char *slots[100], *label;
+} shelf;
+
+static void shelf_shape(um_walk *walk, const void *object, const void *context) {
+    const shelf *s = object;
+    for (int64_t i = 0; i < s->used; i++)
+        UM_STRING(walk, s->slots[i]);
+    (void)context;
+}
+
+static void a_member_that_is_named_in_any_object_is_known(void) {
+    shelf *two = ordinary(2, sizeof *two);
+    two[1].used = 100;
+    for (int i = 0; i < 100; i++)
+        two[0].slots[i] = two[1].slots[i] = "left over";
+    require_verdict(two, 2, sizeof *two, shelf_shape, NULL);
+    two[1].label = "forgotten";
+    require_verdict(two, 2, sizeof *two, shelf_shape, "[1] has at byte 808");
+}
+
+static void a_save_refuses_what_only_a_kernel_could_use(void) {
+    library *l = library_without_kept_pointers();
+    void *loaded = NULL;
+    l->materials[4].added_later = um_malloc(test_arena(NULL), 8);
+    checked_clone(test_arena(NULL), l, 1, sizeof *l, library_shape, NULL);
+    REQUIRE_FAILS(saved(l, 1, sizeof *l, library_shape, &loaded), UM_ERROR_POINTER,
+                  "[4] has at byte 16 the address of memory in an arena");
+    l->materials[6].kept = l->materials[4].added_later;
+    l->materials[4].added_later = NULL;
+    REQUIRE_FAILS(saved(l, 1, sizeof *l, library_shape, &loaded), UM_ERROR_POINTER,
+                  "[0].materials[6].kept is kept");
+}
+
+typedef struct generator {
+    uint64_t seed;
+    double scale;
+} generator;
+
+static void generator_shape(um_walk *walk, const void *object, const void *context) {
+    UM_KEEP(walk, ((const generator *)object)->seed);
+    UM_KEEP(walk, ((const generator *)object)->scale);
+    (void)context;
+}
+
+static void a_kept_number_is_saved(void) {
+    generator g = {(uintptr_t)ordinary(1, 1), 2.5};
+    void *loaded = NULL;
+    require_verdict(&g, 1, sizeof g, generator_shape, NULL);
+    REQUIRE_OK(saved(&g, 1, sizeof g, generator_shape, &loaded));
+    REQUIRE(((generator *)loaded)->seed == g.seed && ((generator *)loaded)->scale == 2.5);
+}
+
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(forgotten_pointer_has_a_path_and_an_offset),
         TEST(what_a_kernel_can_use_or_is_no_address_passes),
         TEST(pointer_in_a_packed_struct),
         TEST(kept_pointer_is_copied_both_ways),
+        TEST(checks_and_saves_judge_a_member_by_all_objects),
+        TEST(a_member_that_is_named_in_any_object_is_known),
+        TEST(a_save_refuses_what_only_a_kernel_could_use),
+        TEST(a_kept_number_is_saved),
         TEST(strict_mode_audits_clones_and_checks),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));

@@ -169,6 +169,40 @@ static void an_arena_on_the_device_is_checked_and_left_there(void) {
     }
 }
 
+static void a_structure_on_the_device_must_not_lead_to_the_host(void) {
+    um_arena *arena = test_arena(NULL), *other = test_arena(&(um_arena_options){.name = "left"});
+    span *rows = um_calloc(arena, 2, sizeof *rows);
+    node *n = um_calloc(arena, 1, sizeof *n);
+    REQUIRE(rows && n && (n->previous = um_calloc(other, 1, sizeof *n)));
+    rows[0] = (span){0, um_calloc(other, 1, sizeof(double))};
+    rows[1] = (span){1, rows[0].values};
+    REQUIRE_OK(um_to_device(arena, NULL));
+    REQUIRE(faulted(rows, 2, sizeof *rows, span_shape, "[1].values leads into arena \"left\""));
+    REQUIRE(faulted(n, 1, sizeof *n, node_shape, "[0].previous leads into arena \"left\""));
+    REQUIRE(stats_of(arena).on_device && um_to_device(other, NULL) == UM_OK);
+    REQUIRE_OK(um_check(rows, 2, sizeof *rows, span_shape, NULL));
+}
+
+static void a_pointer_must_outlast_the_move_of_an_output_arena(void) {
+    um_arena *arena = test_arena(&(um_arena_options){.direction = UM_DIRECTION_OUTPUT});
+    span *s = um_calloc(arena, 1, sizeof *s);
+    double *values = um_calloc(arena, 4, sizeof *values);
+    ragged *r = um_calloc(test_arena(NULL), 1, sizeof *r);
+    REQUIRE(s && values && r);
+    REQUIRE_OK(um_check(s, 1, sizeof *s, span_shape, NULL));
+    *s = (span){4, values};
+    REQUIRE(faulted(s, 1, sizeof *s, span_shape, "[0].values is stored in output arena"));
+    *r = (ragged){2, um_calloc(arena, 2, sizeof(int)), UM_MATRIX(arena, float, 2, 1)};
+    REQUIRE_OK(um_check(r, 1, sizeof *r, ragged_shape, NULL));
+    float *row = r->rows[1];
+    REQUIRE(r->rows = um_calloc(arena, 2, sizeof *r->rows));
+    r->rows[1] = row;
+    REQUIRE(faulted(r, 1, sizeof *r, ragged_shape, "[0].rows[1] is stored in output arena"));
+    REQUIRE_OK(um_to_device(arena, NULL));
+    poke(arena, &s->values, values); /* as a kernel would, after the zeroing */
+    REQUIRE_OK(um_check(s, 1, sizeof *s, span_shape, NULL));
+}
+
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(ordinary_host_memory),
@@ -180,6 +214,8 @@ int main(int argc, char **argv) {
         TEST(pointers_just_past_an_end_are_good),
         TEST(structure_across_arenas),
         TEST(misaligned_pointers),
+        TEST(a_structure_on_the_device_must_not_lead_to_the_host),
+        TEST(a_pointer_must_outlast_the_move_of_an_output_arena),
         TEST(an_arena_on_the_device_is_checked_and_left_there),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));

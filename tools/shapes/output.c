@@ -240,6 +240,36 @@ static const char *field_of(const site *at, const choice *chosen) {
     return at->code;
 }
 
+/* A macro of the header may stand for `context`. */
+static bool may_read_context(const rule_book *book, expression part) {
+    for (const token *at = part.first; at != part.end; at++)
+        if (!at->is_member &&
+            (equal(at->text, "context") ||
+             (map_first(&book->header->macros, at->text) && !equal(at->text, "NULL"))))
+            return true;
+    return false;
+}
+
+/* Whether a shape, or one that it hands its context to, may read that. The others are given NULL,
+ * since a shared object's shape runs again for each context that it gets. */
+static bool needs_context(const rule_book *book, const shape *asked, list *seen) {
+    if (!book->context || asked->record == book->context_record || list_has(*seen, asked))
+        return false;
+    list_add(seen, asked);
+    FOR_EACH (const rule, each, book->rules)
+        if (each->owner == asked->record &&
+            (may_read_context(book, each->amount) || may_read_context(book, each->origin) ||
+             may_read_context(book, each->condition)))
+            return true;
+    FOR_EACH (const shape, inner, asked->embedded)
+        if (needs_context(book, inner, seen))
+            return true;
+    FOR_EACH (const choice, pointer, asked->pointed_at)
+        if (needs_context(book, pointer->target, seen))
+            return true;
+    return false;
+}
+
 /* The macro that names a pointer. It leaves the count in `counter`, if that is given. */
 static const char *name_pointer(const emitter *e, const site *at, const choice *chosen,
                                 const char *counter) {
@@ -253,6 +283,8 @@ static const char *name_pointer(const emitter *e, const site *at, const choice *
     bool has_tail = given->action != ACTION_BYTES && target && target->tail;
     if (has_tail)
         amount = format("um_%s_bytes(%s, %s)", target->function, at->code, context);
+    if (!function || !needs_context(e->book, target, &(list){0}))
+        context = "NULL";
     if (has_tail || given->action == ACTION_BYTES)
         return format("UM_SIZED(um_w, %s, %s, %s, %s)", field, amount, function ? function : "NULL",
                       context);
@@ -385,8 +417,7 @@ static void emit_shapes(text *code, const plan *whole) {
         if (!each->is_written)
             continue;
         open_function(&e, each, signature_of(each));
-        if (!each->steps.count)
-            emit(&e, "(void)um_w;");
+        emit(&e, format("um_walk_complete_(um_w, %s);", each->function));
         emit_steps(&e, each->steps);
         emit(&e, "}");
         FOR_EACH (const char, name, each->other_names)

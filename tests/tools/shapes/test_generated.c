@@ -146,9 +146,45 @@ static void embedded_structs_are_walked_in_place(void) {
                   "[0].whole.items is");
 }
 
+static void wrapping_shape(um_walk *walk, const void *object, const void *context) {
+    Value_shape(walk, object, context);
+}
+
+static void only_a_generated_shape_is_taken_as_complete(void) {
+    Value value = {.tag = TEXT, .as.text = "stale"};
+    value.tag = NUMBER;
+    const Value *clone = CLONE(value, Value_shape);
+    REQUIRE_FAILS(um_check(clone, 1, sizeof value, wrapping_shape, NULL), UM_ERROR_POINTER,
+                  "does not name");
+    REQUIRE_FAILS(um_audit(clone, 1, sizeof value, Value_shape, NULL), UM_ERROR_POINTER,
+                  "does not name");
+}
+
+static void holder_shape(um_walk *walk, const void *object, const void *context) {
+    Bundle_shape(walk, object, (const char *)object + sizeof(Bundle) / 2);
+    (void)context;
+}
+
+/* With a run of the wave's shape for each holder, this would be past the limit. */
+static void a_shape_that_needs_no_context_is_given_none(void) {
+    enum { COUNT = 10000 };
+    static Bundle holders[COUNT];
+    Wave *wave = calloc(1, sizeof *wave + COUNT * sizeof(Span));
+    REQUIRE(wave);
+    wave->count = COUNT;
+    for (int i = 0; i < COUNT; i++)
+        holders[i].wave = wave;
+    Bundle *clone = um_clone(test_arena(NULL), holders, COUNT, sizeof *clone, holder_shape, NULL);
+    free(wave);
+    REQUIRE(clone && clone[0].wave == clone[COUNT - 1].wave && clone->wave->count == COUNT);
+}
+
 int main(int argc, char **argv) {
-    const CU_TestInfo tests[] = {
-        TEST(a_tree_passes_itself_down), TEST(tables_are_followed_to_every_level),
-        TEST(a_union_follows_its_tag), TEST(embedded_structs_are_walked_in_place)};
+    const CU_TestInfo tests[] = {TEST(a_tree_passes_itself_down),
+                                 TEST(tables_are_followed_to_every_level),
+                                 TEST(a_union_follows_its_tag),
+                                 TEST(embedded_structs_are_walked_in_place),
+                                 TEST(only_a_generated_shape_is_taken_as_complete),
+                                 TEST(a_shape_that_needs_no_context_is_given_none)};
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));
 }

@@ -1,0 +1,215 @@
+/* A shared object's shape may name more for a later context than it did for the first. So when all
+ * objects have had one run, the shared ones get another for each context, and the graph keeps what
+ * is new in those. A tree, or a structure in which each shape has one context, never comes here.
+ *
+ * No one can see whether a shape reads its context, and n contexts of an object with n pointers
+ * take n * n steps. So the steps are counted against the size of the structure. */
+#include "walker.h"
+
+#include <stdlib.h>
+
+/* Naming a pointer is one step. The free steps take a few tenths of a second. */
+enum { FREE_STEPS = 1 << 24, STEPS_PER_POINTER = 128, STEPS_TO_QUEUE = 4, STEPS_TO_REMEMBER = 16 };
+
+typedef struct rerun {
+    uint32_t target;
+    const void *context;
+} rerun;
+
+typedef struct repeater {
+    um_walk *walk;
+    UMI_ARRAY_OF(rerun) queue;
+    umi_hash_table kinds;   /* by a field's address: a bit for each kind of macro that named it */
+    umi_hash_table targets; /* by a field's address, and its target's size and shape; from 1 */
+    umi_hash_table numbers; /* of each context with a size and a shape, from 1 */
+    umi_hash_table done;    /* by an object and such a number: the bytes from there that have run */
+    int64_t steps_left;
+} repeater;
+
+/* Queues the shared targets whose shape has more than one context. */
+static um_status queue_shared(repeater *self) {
+    const um_walk *walk = self->walk;
+    const umi_target *targets = walk->graph.targets.items;
+    struct {
+        const umi_target *first;
+        bool varies;
+    } *shapes = calloc(walk->shapes.count + 1, sizeof *shapes);
+    if (!shapes)
+        return UMI_FAIL_HOST_MEMORY();
+    for (const umi_target *at = targets; at < targets + walk->graph.targets.count; at++) {
+        if (!shapes[at->shape].first)
+            shapes[at->shape].first = at;
+        shapes[at->shape].varies |= at->context != shapes[at->shape].first->context;
+    }
+    um_status status = UM_OK;
+    for (size_t i = 0; status == UM_OK && i < walk->shared.count; i++) {
+        const uint32_t shared = walk->shared.items[i];
+        if (shapes[targets[shared].shape].varies)
+            status = UMI_APPEND(&self->queue, (rerun){shared, targets[shared].context});
+    }
+    free(shapes);
+    return status;
+}
+
+/* Finds the earlier target that equals a field's, or else remembers this one as `number`. */
+static um_status match_target(repeater *self, const umi_target *target, size_t *number) {
+    const umi_graph *graph = &self->walk->graph;
+    const umi_hash_key key = {graph->fields.items[target->field].address,
+                              target->bytes << 17 | (uint64_t)target->shape << 1 | 1};
+    umi_hash_entry *entry = umi_hash_find_or_add(&self->targets, key);
+    if (!entry)
+        return UM_ERROR_MEMORY;
+    const umi_target *known = entry->value ? &graph->targets.items[entry->value - 1] : NULL;
+    if (known && known->start == target->start && known->role == target->role &&
+        umi_element_size(graph, known) == umi_element_size(graph, target))
+        *number = entry->value - 1;
+    else
+        entry->value = *number + 1;
+    return UM_OK;
+}
+
+/* Gives the kinds of macro that have named a field's address before, and adds the field's. */
+static um_status match_field(repeater *self, size_t field, uint64_t *kinds) {
+    const umi_graph *graph = &self->walk->graph;
+    umi_hash_entry *entry =
+        umi_hash_find_or_add(&self->kinds, (umi_hash_key){graph->fields.items[field].address, 1});
+    if (!entry)
+        return UM_ERROR_MEMORY;
+    *kinds = entry->value;
+    self->steps_left += entry->value ? 0 : STEPS_PER_POINTER;
+    entry->value |= UINT64_C(1) << umi_site_of(graph, field)->kind;
+    return UM_OK;
+}
+
+/* How long the graph's arrays are. */
+typedef struct lengths {
+    size_t fields, targets, based_fields;
+} lengths;
+
+/* Moves a field of the latest run, with its target if it has one, down to the end of what is kept,
+ * unless the graph has it already. */
+static um_status keep_if_new(repeater *self, size_t field, const umi_target *target, int64_t first,
+                             lengths *kept) {
+    umi_graph *graph = &self->walk->graph;
+    size_t number = kept->targets;
+    if (target)
+        UMI_TRY(match_target(self, target, &number));
+    const bool is_known = number < kept->targets;
+    if (target && target->shape &&
+        (!is_known || graph->targets.items[number].context != target->context)) {
+        UMI_TRY(UMI_APPEND(&self->queue, (rerun){(uint32_t)number, target->context}));
+        self->steps_left -= STEPS_TO_QUEUE;
+    }
+    if (is_known)
+        return UM_OK;
+    const uint64_t kind = UINT64_C(1) << umi_site_of(graph, field)->kind;
+    uint64_t kinds = 0;
+    UMI_TRY(match_field(self, field, &kinds));
+    if (!target && kinds & kind)
+        return UM_OK;
+    graph->fields.items[kept->fields] = graph->fields.items[field];
+    if (first)
+        graph->based_fields.items[kept->based_fields++] =
+            (umi_based_field){(uint32_t)kept->fields, (int32_t)first};
+    if (target) {
+        graph->targets.items[kept->targets] = *target;
+        graph->targets.items[kept->targets++].field = (uint32_t)kept->fields;
+    }
+    kept->fields++;
+    self->steps_left -= STEPS_TO_REMEMBER;
+    if (kinds && !(kinds & kind) && (kinds | kind) >> UM_FIELD_DROP_)
+        return UMI_FAIL(UM_ERROR_POINTER,
+                        "is dropped or kept for one context and not for another, and its object is "
+                        "shared; name it with the same macro for all");
+    return UM_OK;
+}
+
+static um_status run_object(repeater *self, um_shape *shape, uintptr_t object,
+                            const void *context) {
+    umi_graph *graph = &self->walk->graph;
+    lengths kept = {graph->fields.count, graph->targets.count, graph->based_fields.count};
+    shape(self->walk, (const void *)object, context);
+    UMI_TRY(self->walk->status);
+    self->steps_left -= (int64_t)(graph->fields.count - kept.fields);
+    um_status status = UM_OK;
+    for (lengths at = kept; status == UM_OK && at.fields < graph->fields.count; at.fields++) {
+        const umi_target *target = graph->targets.items + at.targets;
+        const bool has_target = at.targets < graph->targets.count && target->field == at.fields;
+        const bool is_based = at.based_fields < graph->based_fields.count &&
+                              graph->based_fields.items[at.based_fields].field == at.fields;
+        const int64_t first = is_based ? graph->based_fields.items[at.based_fields++].first : 0;
+        at.targets += has_target;
+        status = keep_if_new(self, at.fields, has_target ? target : NULL, first, &kept);
+    }
+    graph->fields.count = kept.fields;
+    graph->targets.count = kept.targets;
+    graph->based_fields.count = kept.based_fields;
+    return status;
+}
+
+static um_status refuse(um_walk *walk, size_t field) {
+    const um_status status = UMI_FAIL(
+        UM_ERROR_ARGUMENT, "is shared among so many contexts that running its shape for each would "
+                           "take too long; pass NULL to a shape that needs no context, and one "
+                           "pointer wherever the contexts are alike");
+    (void)umi_walk_goes_on(walk, status);
+    walk->failed_field = field;
+    return status;
+}
+
+static um_status run_target(repeater *self, rerun run) {
+    um_walk *walk = self->walk;
+    const umi_target target = walk->graph.targets.items[run.target]; /* the array moves */
+    const size_t size = umi_element_size(&walk->graph, &target);
+    umi_hash_entry *entry = umi_hash_find_or_add(
+        &self->numbers, (umi_hash_key){(uintptr_t)run.context, size << 16 | target.shape});
+    if (!entry)
+        return UM_ERROR_MEMORY;
+    const uint64_t number = entry->value = entry->value ? entry->value : self->numbers.count;
+    walk->owner = run.target;
+    walk->owner_start = target.start;
+    walk->owner_bytes = target.bytes;
+    for (uintptr_t object = target.start, end = object + target.bytes; object < end;) {
+        if (self->steps_left < 0)
+            return refuse(walk, target.field);
+        if (!(entry = umi_hash_find_or_add(&self->done, (umi_hash_key){object, number})))
+            return UM_ERROR_MEMORY;
+        const size_t done = entry->value;
+        entry->value = umi_max(done, end - object);
+        self->steps_left -= done ? 1 : STEPS_TO_REMEMBER;
+        if (!done && walk->graph.lists_objects)
+            UMI_TRY(umi_list_if_new(walk, &target, object, size));
+        if (!done)
+            UMI_TRY(run_object(self, walk->shapes.items[target.shape - 1], object, run.context));
+        object += done ? done : size;
+    }
+    return UM_OK;
+}
+
+static um_status run_queue(repeater *self) {
+    umi_graph *graph = &self->walk->graph;
+    UMI_TRY(queue_shared(self));
+    if (!self->queue.count)
+        return UM_OK;
+    for (size_t i = 0; i < graph->fields.count; i++)
+        UMI_TRY(match_field(self, i, &(uint64_t){0}));
+    for (size_t i = 1; i < graph->targets.count; i++)
+        UMI_TRY(match_target(self, &graph->targets.items[i], &(size_t){i}));
+    for (size_t i = 0; i < self->queue.count; i++)
+        UMI_TRY(run_target(self, self->queue.items[i]));
+    /* The new targets count as children of the last old one, and have none themselves. */
+    while (graph->lists_children && graph->first_children.count < graph->targets.count)
+        UMI_TRY(UMI_APPEND(&graph->first_children, (uint32_t)graph->targets.count));
+    return UM_OK;
+}
+
+um_status umi_run_other_contexts(um_walk *walk) {
+    repeater self = {.walk = walk, .steps_left = FREE_STEPS};
+    const um_status status = run_queue(&self);
+    UMI_FREE_ITEMS(&self.queue, items);
+    umi_hash_free(&self.kinds);
+    umi_hash_free(&self.targets);
+    umi_hash_free(&self.numbers);
+    umi_hash_free(&self.done);
+    return status;
+}
