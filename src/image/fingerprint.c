@@ -53,12 +53,13 @@ static uint32_t upper_half(uint64_t sum) {
 umi_fingerprint umi_fingerprint_of(const umi_tally *tally) {
     umi_fingerprint print = {.places = tally->weighted_bytes};
     uint64_t shown[UMI_TRAITS] = {0}, values[UMI_TRAITS] = {0};
-    for (size_t i = 0; i < tally->sites.capacity; i++) {
-        const umi_hash_entry *site = &tally->sites.entries[i];
+    for (size_t i = 0; i < UMI_NEAR_SITES + tally->others.capacity; i++) {
+        const umi_hash_entry *site =
+            i < UMI_NEAR_SITES ? &tally->near[i] : &tally->others.entries[i - UMI_NEAR_SITES];
         if (!site->key.tag)
             continue;
         const member_path path = read_path((const char *)site->key.tag);
-        const uint64_t type = site->key.address, weight = site->value;
+        const uint64_t type = site->key.address >> 32, weight = site->value;
         const uint64_t shows[UMI_TRAITS] = {type != UM_ELEMENT_UNKNOWN_, path.last_hash != 0,
                                             path.length};
         const uint64_t value[UMI_TRAITS] = {type, path.last_hash, path.hash};

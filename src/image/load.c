@@ -14,7 +14,7 @@ static um_status walk_data(const umi_root *root, const umi_image_header *header,
     umi_confines confines = {.start = (uintptr_t)data, .bytes = header->data_bytes};
     um_status status = umi_walk_confined(root, &confines, quick);
     const umi_fingerprint found = umi_fingerprint_of(&confines.tally);
-    umi_hash_free(&confines.tally.sites);
+    umi_hash_free(&confines.tally.others);
     UMI_TRY(status);
     if (confines.tally.bytes != header->named_bytes)
         return UMI_FAIL(UM_ERROR_POINTER,

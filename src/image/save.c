@@ -59,7 +59,7 @@ static um_status count_target(const umi_layout *layout, const umi_target *target
         return UM_OK;
     const uint64_t weight = umi_weight_at(umi_field_offset(layout, target->field));
     umi_tally_bytes(tally, target->bytes, weight);
-    return umi_tally_field(tally, umi_tally_key(site->text, site->element), weight);
+    return umi_tally_field(tally, site->text, (uint64_t)site->element << 32, weight);
 }
 
 static um_status describe(const umi_layout *layout, const umi_root *root,
@@ -81,7 +81,7 @@ static um_status describe(const umi_layout *layout, const umi_root *root,
         status = count_target(layout, &layout->graph.targets.items[i], header, &tally);
     header->named_bytes = tally.bytes;
     header->fingerprint = umi_fingerprint_of(&tally);
-    umi_hash_free(&tally.sites);
+    umi_hash_free(&tally.others);
     return status;
 }
 

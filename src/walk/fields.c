@@ -280,9 +280,10 @@ __attribute__((noinline)) static bool end_confined_field(um_walk *walk, um_field
     return true;
 }
 
-__attribute__((noinline)) static bool tally_any_field(um_walk *walk, um_field_kind_ kind,
-                                                      umi_hash_key site) {
-    return umi_walk_goes_on(walk, umi_tally_field(&walk->confines.tally, site, walk->weight)) &&
+__attribute__((noinline)) static bool tally_any_field(um_walk *walk, uint64_t traits,
+                                                      const char *text, um_field_kind_ kind) {
+    return umi_walk_goes_on(walk,
+                            umi_tally_field(&walk->confines.tally, text, traits, walk->weight)) &&
            (kind <= UM_FIELD_SIZED_ || end_confined_field(walk, kind));
 }
 
@@ -304,10 +305,9 @@ static inline bool name_confined_field(um_walk *walk, const void *field, const c
     walk->misalignment = start & ((uint32_t)traits - 1);
     walk->is_sized = kind == UM_FIELD_SIZED_;
     walk->weight = umi_weight_at((uintptr_t)field - walk->confines.start);
-    const umi_hash_key site = umi_tally_key(text, traits >> 32);
-    umi_hash_entry *entry = umi_hash_home(&walk->confines.tally.sites, site);
-    if (!umi_same_key(entry->key, site))
-        return tally_any_field(walk, kind, site);
+    umi_hash_entry *entry = &walk->confines.tally.near[(uintptr_t)text % UMI_NEAR_SITES];
+    if (entry->key.tag != (uintptr_t)text || entry->key.address != traits)
+        return tally_any_field(walk, traits, text, kind);
     entry->value += walk->weight;
     return kind <= UM_FIELD_SIZED_ || end_confined_field(walk, kind);
 }

@@ -308,8 +308,6 @@ um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi
 
 um_status umi_walk_confined(const umi_root *root, umi_confines *confines, bool quick) {
     assert((uintptr_t)root->start - confines->start <= confines->bytes);
-    /* The macros' fast path needs a table that is not empty. */
-    UMI_TRY(umi_tally_field(&confines->tally, umi_tally_key("", 0), 0));
     um_walk walk = {
         .confined = true, .quick = quick, .fast_confined = quick, .confines = *confines};
     um_status status = run_walk(&walk, root, root->count * root->size);

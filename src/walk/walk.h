@@ -199,9 +199,13 @@ void umi_graph_free(umi_graph *graph);
 
 /* Sums over the fields that are not NULL, from which an image's fingerprint is made. Each field has
  * a weight, which is a hash of its place in the image. */
+enum { UMI_NEAR_SITES = 64 };
+
 typedef struct umi_tally {
-    umi_hash_table sites;           /* the sum of the weights, for each text and element type */
-    uint64_t bytes, weighted_bytes; /* of the targets */
+    /* The sum of the weights for each text, which is the key's tag, and each `traits`. */
+    umi_hash_entry near[UMI_NEAR_SITES]; /* by the text's address */
+    umi_hash_table others;               /* those whose place in `near` was taken */
+    uint64_t bytes, weighted_bytes;      /* of the targets */
 } umi_tally;
 
 static inline uint64_t umi_weight_at(size_t offset) {
@@ -210,16 +214,16 @@ static inline uint64_t umi_weight_at(size_t offset) {
     return mixed ^ mixed >> 32;
 }
 
-/* The tag is the text, since a tag may not be 0. */
-static inline umi_hash_key umi_tally_key(const char *text, uint64_t element) {
-    return (umi_hash_key){element, (uintptr_t)text};
-}
-
-static inline um_status umi_tally_field(umi_tally *tally, umi_hash_key site, uint64_t weight) {
-    umi_hash_entry *entry = umi_hash_find_or_add(&tally->sites, site);
-    if (entry)
-        entry->value += weight;
-    return entry ? UM_OK : UM_ERROR_MEMORY;
+static inline um_status umi_tally_field(umi_tally *tally, const char *text, uint64_t traits,
+                                        uint64_t weight) {
+    const umi_hash_key site = {traits, (uintptr_t)text};
+    umi_hash_entry *entry = &tally->near[site.tag % UMI_NEAR_SITES];
+    if (!entry->key.tag)
+        entry->key = site;
+    if (!umi_same_key(entry->key, site) && !(entry = umi_hash_find_or_add(&tally->others, site)))
+        return UM_ERROR_MEMORY;
+    entry->value += weight;
+    return UM_OK;
 }
 
 static inline void umi_tally_bytes(umi_tally *tally, size_t bytes, uint64_t weight) {
@@ -231,7 +235,7 @@ static inline void umi_tally_bytes(umi_tally *tally, size_t bytes, uint64_t weig
 typedef struct umi_confines {
     uintptr_t start;
     size_t bytes;
-    umi_tally tally; /* the walk adds to it; the caller frees its sites, even after a failure */
+    umi_tally tally; /* the walk adds to it; the caller frees its table, even after a failure */
 } umi_confines;
 
 /* Fails unless every pointer leads to aligned memory within the range, and every dropped or kept

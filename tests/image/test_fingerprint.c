@@ -136,6 +136,20 @@ static void other_ways_to_write_a_shape_are_accepted(void) {
     REQUIRE_REFUSED(a_state, nested_shape, swapped_links_shape, "changed places or names");
 }
 
+/* One text with two types needs the table behind the tally's first choice of place. */
+SHAPE(floats_shape, particles, UM_ARRAY(walk, s->mass, 2))
+SHAPE(ints_shape, integral, UM_ARRAY(walk, s->mass, 2))
+SHAPE(naturals_shape, natural, UM_ARRAY(walk, s->mass, 2))
+SHAPE(with_ints_shape, particles, floats_shape(walk, s, NULL); ints_shape(walk, s + 1, NULL))
+SHAPE(with_naturals_shape, particles, floats_shape(walk, s, NULL);
+      naturals_shape(walk, s + 1, NULL))
+
+static void macros_of_one_text_are_told_apart(void) {
+    const particles two[2] = {{.mass = numbers}, {.mass = numbers + 4}};
+    REQUIRE(reload(two, sizeof two, with_ints_shape, with_ints_shape));
+    REQUIRE_REFUSED(two, with_ints_shape, with_naturals_shape, "elements of another type");
+}
+
 /* These files were written by release 0.3, and are never to be made again. */
 static void images_of_version_2_open_and_are_judged(void) {
     um_arena *arena = test_arena(NULL);
@@ -160,6 +174,7 @@ int main(int argc, char **argv) {
                                  TEST(elements_that_changed_type),
                                  TEST(inner_structs_arrays_and_links_that_changed_places),
                                  TEST(other_ways_to_write_a_shape_are_accepted),
+                                 TEST(macros_of_one_text_are_told_apart),
                                  TEST(images_of_version_2_open_and_are_judged)};
     return checked_exit(test_every_kind(argc, argv, tests, COUNT_OF(tests)));
 }
