@@ -2,9 +2,9 @@
  * Structures that leave the process: save and load them, or send them as bytes.
  *
  * An image is a one-way clone with its pointers as offsets, a format version, a checksum and a
- * fingerprint of the members that its shape named. A file
- * and a packed buffer hold the same bytes, and every later release opens them. Whatever is wrong
- * with a file or an image gives UM_ERROR_FILE. */
+ * fingerprint of the members that its shape named. A file and a packed buffer hold the same bytes,
+ * and every later release opens them. Whatever is wrong with a file or an image gives
+ * UM_ERROR_FILE. */
 #ifndef UMNEST_IMAGE_H
 #define UMNEST_IMAGE_H
 
