@@ -85,7 +85,7 @@ UM_API um_status um_check(const void *root, size_t count, size_t size, um_shape 
 
 /** Looks for a pointer that the shapes forgot, more warily than um_check() and um_save() do.
  *
- * It fails, with the path and the byte offset, if any one object that a shape ran on has a word
+ * It fails, with the path and the byte offset, if any one struct or table of pointers has a word
  * that was not named and holds the address of host memory or code. A number can look like such an
  * address, so this is a test to run while developing. */
 UM_API um_status um_audit(const void *root, size_t count, size_t size, um_shape *shape,

@@ -53,9 +53,9 @@ static um_status find_back_links(joiner *state) {
     for (const umi_target *link = targets; link < targets + graph->targets.count; link++) {
         if (link->role != UMI_TARGET_LINK)
             continue;
-        const umi_target *node = &targets[owner_of(graph, link)];
-        const umi_target *parent = node == targets ? NULL : &targets[owner_of(graph, node)];
-        if (!parent || parent->start != link->start || parent->shape != node->shape)
+        const uint32_t node = owner_of(graph, link), parent = owner_of(graph, &targets[node]);
+        if (parent == UMI_ROOT || targets[parent].start != link->start ||
+            targets[parent].shape != targets[node].shape)
             state->leads_back.items[graph->fields.items[link->field].site] = false;
     }
     return UM_OK;
@@ -188,6 +188,7 @@ static um_status add_link(joiner *state, umi_target *link, border place) {
 /* Links come last, since they may lead into a piece that another of the ties opens. */
 static um_status join_ties(joiner *state, ties all) {
     umi_target *targets = state->graph->targets.items;
+    assert(targets && all.first < all.end);
     const uintptr_t address = all.first->address;
     const bool ends_own = state->head && address <= state->end;
     bool joins = continues_piece(state, address, all), has_empty = false;

@@ -11,7 +11,9 @@
 
 static um_status walk_data(const umi_root *root, const umi_image_header *header, const char *data,
                            bool quick) {
-    umi_confines confines = {.start = (uintptr_t)data, .bytes = header->data_bytes};
+    umi_confines confines = {.start = (uintptr_t)data,
+                             .bytes = header->data_bytes,
+                             .first_context_only = header->version == 1};
     um_status status = umi_walk_confined(root, &confines, quick);
     const umi_fingerprint found = umi_fingerprint_of(&confines.tally);
     umi_hash_free(&confines.tally.others);

@@ -1,5 +1,5 @@
 /* Looks for the pointer that a shape forgot: a word that was not named, in an object that a shape
- * ran on, which holds an address.
+ * ran on or in an array of pointers or structs that has none, which holds an address.
  *
  * A member is an offset in all the objects of one shape. It is excused if any of them has there
  * what can be no address, as a number does, or what the shape names, as a union does. So a first
@@ -18,6 +18,10 @@
 
 enum { WORD = sizeof(void *), MASK_WORDS = 64 };
 
+/* Arrays with no shape may overlap, and are most often bulk data. So once this many of their bytes
+ * are listed, only the first elements of each are. */
+enum { BARE_BYTES = 1 << 24, BARE_ELEMENTS = 16 };
+
 typedef struct mapping {
     uintptr_t start, end;
     bool is_code, is_reserved; /* a GPU's memory is only reserved on the host */
@@ -28,7 +32,7 @@ typedef struct auditor {
     umi_audit_purpose purpose;
     bool is_second_pass, met_address;
     size_t next_field;
-    UMI_ARRAY_OF(size_t) first_bits; /* for each shape, where its members start in `excused` */
+    UMI_ARRAY_OF(size_t) first_bits; /* for each group, where its members start in `excused` */
     uint8_t *excused;                /* a bit for each member */
     /* Most audits need neither of these, so they are filled on demand. */
     UMI_ARRAY_OF(mapping) mappings; /* by rising address */
@@ -161,16 +165,45 @@ static size_t word_spacing(const umi_graph *graph, const umi_target *target) {
     return umi_lowest_bit(known | target->start | sizeof(void *));
 }
 
+/* The objects of one shape share their members, and so do the bare arrays of one macro. */
+static size_t group_of(const umi_graph *graph, const umi_target *target) {
+    return target->shape ? 2 * (size_t)target->shape
+                         : 2 * (size_t)graph->fields.items[target->field].site + 1;
+}
+
+static bool is_exempt(const auditor *self, uint32_t target) {
+    return self->graph->targets.items[target].is_complete && self->purpose != UMI_AUDIT_EVERY_WORD;
+}
+
+static um_status list_bare_arrays(auditor *self) {
+    umi_graph *graph = self->graph;
+    size_t left = BARE_BYTES;
+    for (uint32_t i = 1; i < graph->targets.count; i++) {
+        const umi_target *target = &graph->targets.items[i];
+        const umi_site *site = umi_site_of(graph, target->field);
+        if (target->shape || target->role != UMI_TARGET_ALONE || site->kind != UM_FIELD_ARRAY_ ||
+            site->element != UM_ELEMENT_OTHER_ || site->alignment < WORD || !target->bytes ||
+            is_exempt(self, graph->fields.items[target->field].owner))
+            continue;
+        const size_t size = site->element_size;
+        const size_t bytes = umi_min(target->bytes, umi_max(left / size, BARE_ELEMENTS) * size);
+        left -= umi_min(left, bytes);
+        UMI_TRY(UMI_APPEND(&graph->objects, (umi_object_range){target->start, bytes, i}));
+    }
+    return UM_OK;
+}
+
 static um_status audit_objects(auditor *self, const umi_object_range *range) {
     const umi_target *target = &self->graph->targets.items[range->target];
-    if (target->is_complete && self->purpose != UMI_AUDIT_EVERY_WORD)
+    if (is_exempt(self, range->target))
         return UM_OK;
+    const size_t first_member = self->first_bits.items[group_of(self->graph, target)];
     const size_t spacing = word_spacing(self->graph, target);
     const size_t size = umi_element_size(self->graph, target);
     for (uintptr_t object = range->start; object < range->start + range->bytes; object += size) {
         const uint64_t named = named_words(self, range, object, size);
         for (size_t offset = 0; offset + WORD <= size; offset += spacing) {
-            const size_t member = self->first_bits.items[target->shape] + offset;
+            const size_t member = first_member + offset;
             if (self->excused[member / 8] >> member % 8 & 1)
                 continue;
             if (offset < MASK_WORDS * WORD && named >> offset / WORD & 1)
@@ -182,20 +215,20 @@ static um_status audit_objects(auditor *self, const umi_object_range *range) {
     return UM_OK;
 }
 
-/* Each shape has as many members as its largest object has bytes. */
+/* Each group has as many members as its largest object has bytes. */
 static um_status number_members(auditor *self) {
     const umi_graph *graph = self->graph;
     for (size_t i = 0; i < graph->objects.count; i++) {
         const umi_target *target = &graph->targets.items[graph->objects.items[i].target];
-        while (self->first_bits.count <= target->shape)
+        while (self->first_bits.count <= group_of(graph, target))
             UMI_TRY(UMI_APPEND(&self->first_bits, 0));
-        size_t *largest = &self->first_bits.items[target->shape];
+        size_t *largest = &self->first_bits.items[group_of(graph, target)];
         *largest = umi_max(*largest, umi_element_size(graph, target));
     }
     size_t total = 0;
-    for (size_t shape = 0; shape < self->first_bits.count; shape++) {
-        const size_t members = self->first_bits.items[shape];
-        self->first_bits.items[shape] = total;
+    for (size_t group = 0; group < self->first_bits.count; group++) {
+        const size_t members = self->first_bits.items[group];
+        self->first_bits.items[group] = total;
         total += members;
     }
     self->excused = calloc(total / 8 + 1, 1);
@@ -217,7 +250,9 @@ um_status umi_audit(umi_graph *graph, umi_audit_purpose purpose) {
     if (!graph->objects.count)
         return UM_OK;
     auditor self = {.graph = graph, .purpose = purpose};
-    um_status status = number_members(&self);
+    um_status status = list_bare_arrays(&self);
+    if (status == UM_OK)
+        status = number_members(&self);
     if (status == UM_OK)
         status = run_pass(&self);
     self.is_second_pass = true;

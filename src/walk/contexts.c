@@ -205,7 +205,11 @@ static um_status run_queue(repeater *self) {
 
 um_status umi_run_other_contexts(um_walk *walk) {
     repeater self = {.walk = walk, .steps_left = FREE_STEPS};
+    const umi_tally tally = walk->confines.tally; /* a fingerprint has first contexts alone */
+    walk->confines.tally = (umi_tally){0};
     const um_status status = run_queue(&self);
+    umi_hash_free(&walk->confines.tally.others);
+    walk->confines.tally = tally;
     UMI_FREE_ITEMS(&self.queue, items);
     umi_hash_free(&self.kinds);
     umi_hash_free(&self.targets);

@@ -199,7 +199,8 @@ static um_status run_breadth_first(um_walk *walk) {
         walk->passed_over = false;
     }
     graph->first_context_fields = graph->fields.count;
-    return walk->shared.count && !walk->confined ? umi_run_other_contexts(walk) : UM_OK;
+    return walk->shared.count && !walk->confines.first_context_only ? umi_run_other_contexts(walk)
+                                                                    : UM_OK;
 }
 
 static inline size_t quick_object_size(const umi_graph *graph, const umi_target *target) {
@@ -229,16 +230,34 @@ static inline void reverse(umi_target *low, umi_target *end) {
     }
 }
 
+/* Notes whether a target's shape has had another context. */
+static um_status compare_context(um_walk *walk, const umi_target *target, bool *differs) {
+    const uint64_t context_tag = 3; /* a shape's is 1, and a site's is even */
+    umi_hash_entry *entry =
+        umi_hash_find_or_add(&walk->numbers, (umi_hash_key){target->shape, context_tag});
+    if (!entry)
+        return UM_ERROR_MEMORY;
+    const uint64_t mark = (uintptr_t)target->context ^ UINT64_C(1) << 63; /* NULL is one too */
+    *differs = entry->value && entry->value != mark;
+    entry->value = mark;
+    return UM_OK;
+}
+
 /* The targets are a stack, with the first that a shape named on top. That stays short for a tree,
  * and meets a one-way clone's pieces in the order in which they lie. A long array stays on it while
  * the targets of its first objects are done. */
 __attribute__((noinline)) static um_status run_depth_first(um_walk *walk) {
     umi_graph *graph = &walk->graph;
     objects kind = {0};
+    const void *context = NULL;
+    bool contexts_vary = false;
     while (graph->targets.count) {
         size_t first_new = graph->targets.count - 1;
         const umi_target *target = &graph->targets.items[first_new];
         const size_t size = quick_object_size(graph, target);
+        if (!contexts_vary && (context != target->context || kind.tag != tag_of(target, size)))
+            UMI_TRY(compare_context(walk, target, &contexts_vary));
+        context = target->context;
         if (kind.tag != tag_of(target, size)) {
             kind = objects_of(target, size);
             kind.bits = bitmap_for(walk, kind.tag);
@@ -253,6 +272,8 @@ __attribute__((noinline)) static um_status run_depth_first(um_walk *walk) {
         }
         reverse(graph->targets.items + first_new, graph->targets.items + graph->targets.count);
     }
+    if (contexts_vary && walk->passed_over && !walk->confines.first_context_only)
+        return UMI_FAIL(UM_ERROR_POINTER, "may have more contexts than a quick walk can give it");
     return UM_OK;
 }
 

@@ -235,6 +235,7 @@ static inline void umi_tally_bytes(umi_tally *tally, size_t bytes, uint64_t weig
 typedef struct umi_confines {
     uintptr_t start;
     size_t bytes;
+    bool first_context_only; /* of a shared object */
     umi_tally tally; /* the walk adds to it; the caller frees its table, even after a failure */
 } umi_confines;
 

@@ -195,6 +195,27 @@ static void a_save_refuses_what_only_a_kernel_could_use(void) {
                   "[0].materials[6].kept is kept");
 }
 
+static void rowless_shape(um_walk *walk, const void *object, const void *context) {
+    UM_ARRAY(walk, ((const ragged *)object)->lengths, ((const ragged *)object)->count);
+    UM_ARRAY(walk, ((const ragged *)object)->rows, ((const ragged *)object)->count);
+    (void)context;
+}
+
+static void shallow_shape(um_walk *walk, const void *object, const void *context) {
+    UM_DROP(walk, ((const library *)object)->log);
+    UM_ARRAY(walk, ((const library *)object)->materials, ((const library *)object)->count);
+    (void)context;
+}
+
+static void pointers_in_an_array_with_no_shape(void) {
+    ragged *r = make_ragged(20);
+    r->rows[0] = NULL;
+    require_verdict(r, 1, sizeof *r, ragged_shape, NULL);
+    require_verdict(r, 1, sizeof *r, rowless_shape, "[0].rows[1] has at byte 0");
+    library *l = library_without_kept_pointers();
+    require_verdict(l, 1, sizeof *l, shallow_shape, "[0].materials[0] has at byte 8");
+}
+
 typedef struct generator {
     uint64_t seed;
     double scale;
@@ -223,6 +244,7 @@ int main(int argc, char **argv) {
         TEST(checks_and_saves_judge_a_member_by_all_objects),
         TEST(a_member_that_is_named_in_any_object_is_known),
         TEST(a_save_refuses_what_only_a_kernel_could_use),
+        TEST(pointers_in_an_array_with_no_shape),
         TEST(a_kept_number_is_saved),
         TEST(strict_mode_audits_clones_and_checks),
     };

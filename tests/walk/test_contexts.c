@@ -96,6 +96,25 @@ static void later_contexts_are_pulled_and_checked(void) {
                   "[1].basis.weights has a count larger");
 }
 
+/* As a forger would, it raises what the last element needs of the basis. */
+static void greedy_shape(um_walk *walk, const void *object, const void *context) {
+    static const element greedy = {.order = 1000};
+    const element *e = object;
+    UM_STRUCTS(walk, e->basis, 1, basis_shape, e->order == 2 ? e : &greedy);
+    (void)context;
+}
+
+static void a_load_tests_later_contexts(void) {
+    basis *shared = make_basis(NULL);
+    const element all[] = {{2, shared, NULL}, {8, shared, NULL}};
+    void *image = NULL;
+    size_t bytes = 0;
+    REQUIRE_OK(um_pack(&image, &bytes, all, 2, sizeof *all, element_shape, NULL));
+    REQUIRE_NULL(um_unpack(test_arena(NULL), image, bytes, NULL, sizeof *all, greedy_shape, NULL),
+                 UM_ERROR_FILE, "[1].basis.weights has a count of 1000");
+    free(image);
+}
+
 typedef struct vertex {
     int64_t degree;
     struct vertex **edges;
@@ -125,11 +144,12 @@ static void contexts_that_do_not_matter_add_nothing(void) {
     for (size_t degree = 2; degree <= 20; degree += 18) {
         um_arena *arena = test_arena(&(um_arena_options){.reserve = 1});
         const size_t before = stats_of(arena).bookkeeping_bytes;
-        const vertex *clone =
+        vertex *clone =
             checked_clone(arena, make_graph(COUNT, degree), 1, sizeof *clone, vertex_shape, NULL);
         for (size_t i = 0; i < COUNT; i++)
             REQUIRE(clone[i].edges[1] == &clone[(i + 1) % COUNT]);
         REQUIRE(stats_of(arena).bookkeeping_bytes - before < 24 * COUNT * (degree + 1));
+        REQUIRE(um_clone_push(arena, clone) == UM_OK && um_clone_pull(arena, clone) == UM_OK);
     }
 }
 
@@ -185,6 +205,7 @@ int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(every_context_gets_what_it_needs),
         TEST(later_contexts_are_pulled_and_checked),
+        TEST(a_load_tests_later_contexts),
         TEST(contexts_that_do_not_matter_add_nothing),
         TEST(more_than_linear_work_is_refused),
         TEST(contexts_that_contradict_each_other_are_refused),
