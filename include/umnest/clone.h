@@ -16,14 +16,16 @@ typedef struct um_walk um_walk;
 /** Names the pointers of one object.
  *
  * It runs later than the macro that named the object, so `context` must last until the call that
- * began the walk returns. An object that is named with several contexts gets a run for each, and
- * the call fails if those would take more than linear time. */
+ * began the walk returns, and while a clone is pulled or pushed. An object that is named with
+ * several contexts gets a run for each, and the call fails if those would take more than linear
+ * time. */
 typedef void um_shape(um_walk *walk, const void *object, const void *context);
 
 /** Copies `count` objects of `size` bytes, and all that they lead to, into the arena.
  *
  * `shape` runs on each of those objects, with `context`. Sharing, cycles and overlaps survive.
- * The result is the copy of `root`, or NULL. um_clone_free() frees it. */
+ * The result is the copy of `root`, or NULL. um_clone_free() frees it. Originals that lie in
+ * arenas must be allocated, long enough and on the host. */
 UM_API void *um_clone(um_arena *arena, const void *root, size_t count, size_t size, um_shape *shape,
                       const void *context);
 
@@ -45,9 +47,10 @@ UM_API um_status um_clone_bytes(const void *root, size_t count, size_t size, um_
 
 /** Copies the clone to its originals, and translates the named pointers.
  *
- * It uses the extents recorded at cloning. The originals must be alive, and no other thread may
- * be using either side. If a pointer that it reads leads outside the structure, it fails and
- * writes nothing. */
+ * It runs the shapes again, on both sides, and writes only what the originals lead to. It fails and
+ * writes nothing if a count or a string has outgrown its room, a union has changed its member, or a
+ * pointer leads outside the structure or to an original that the host has let go of. No other
+ * thread may be using either side. */
 UM_API um_status um_clone_pull(um_arena *arena, void *clone);
 
 /** Copies the originals to their clone, under the rules of um_clone_pull(). */
@@ -55,7 +58,8 @@ UM_API um_status um_clone_push(um_arena *arena, void *clone);
 
 /** um_clone_pull() for a range of one original, on whichever side the arena is.
  *
- * It comes after the stream's earlier work, and waits for that. */
+ * Shapes run on the objects in the range. It comes after the stream's earlier work, and waits for
+ * that. */
 UM_API um_status um_clone_pull_part(um_arena *arena, void *clone, void *original, size_t bytes,
                                     um_stream stream);
 

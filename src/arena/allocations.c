@@ -302,10 +302,23 @@ void umi_late_frees_run(um_arena *arena) {
     umi_errors_unmute();
 }
 
+static um_status let_go(void *unused, const umi_allocation *allocation) {
+    umi_record *record = record_of(allocation);
+    if (record && record->let_go)
+        record->let_go(record);
+    (void)unused;
+    return UM_OK;
+}
+
+void umi_records_let_go(um_arena *arena) {
+    (void)umi_alloc_each(arena->holdings.allocator, has_record, let_go, NULL);
+}
+
 void umi_allocations_clear(um_arena *arena) {
     static _Atomic uint64_t generations;
     umi_holdings *holdings = &arena->holdings;
     assert(holdings->exports == 0);
+    umi_records_let_go(arena);
     (void)umi_alloc_each(holdings->allocator, has_record, free_record, arena);
     umi_allocator_clear(holdings->allocator);
     assert(holdings->record_bytes == 0);

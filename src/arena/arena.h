@@ -44,10 +44,10 @@ typedef enum umi_need {
 /* One arena in a use. Its members are this folder's own. */
 typedef struct umi_hold {
     um_arena *arena;
-    struct umi_side_lock *lock; /* NULL while it is let go */
-    struct umi_hold *earlier;   /* among all that the thread has */
-    struct umi_hold *next;      /* in its use */
-    bool sent;                  /* by this use */
+    struct umi_side_lock *lock;       /* NULL while it is let go */
+    struct umi_hold *earlier, *later; /* among all that the thread has */
+    struct umi_hold *next;            /* in its use */
+    bool sent;                        /* by this use */
 } umi_hold;
 
 /* One call's use of any number of arenas. It starts zeroed on the caller's stack, and the same
@@ -56,6 +56,7 @@ typedef struct umi_use {
     umi_hold *holds, *latest;
     size_t count;
     umi_hold first[4];
+    umi_hash_table others; /* from an arena to its hold */
     /* The latest answer of umi_use_room, since most rows lie near the row before. */
     uintptr_t live_start, live_end;
 } umi_use;
@@ -161,6 +162,11 @@ typedef struct umi_record {
     /* These two act on the allocations that it owns besides `part`. A reset calls neither. */
     void (*free_allocations)(um_arena *arena, const umi_allocation *own);
     um_status (*require_unexported)(um_arena *arena, const umi_allocation *own);
+    /* Gives up what it holds elsewhere, once its arena is reset or destroyed. Pins may keep that
+     * arena, and this may be called again. */
+    void (*let_go)(struct umi_record *record);
+    /* Judges an um_read or um_write that lies within the allocation. It has a use, and no lock. */
+    um_status (*permit)(const struct umi_record *record, const umi_exchange *exchange);
     void (*free_memory)(struct umi_record *record); /* host memory that it owns */
     size_t bytes; /* of host memory, if enough to count in the statistics */
     void *part;   /* an allocation that it owns, and whose tag leads back */

@@ -92,8 +92,13 @@ void umi_arena_unpin(um_arena *arena) {
 }
 
 void um_arena_destroy(um_arena *arena) {
-    if (arena)
-        umi_arena_unpin(arena);
+    if (!arena)
+        return;
+    pthread_mutex_lock(&arena->holdings.lock);
+    if (arena->holdings.allocator)
+        umi_records_let_go(arena);
+    pthread_mutex_unlock(&arena->holdings.lock);
+    umi_arena_unpin(arena);
 }
 
 /* The importer's kernels run on streams of its own, and may write. */

@@ -1,7 +1,7 @@
 /* um_read and um_write: copies between the host and part of an arena, which stays where it is. */
 #include "state.h"
 
-static um_status find_range(um_arena *arena, umi_exchange *x) {
+static um_status find_range(um_arena *arena, umi_exchange *x, const umi_record **record) {
     umi_allocation allocation;
     UMI_TRY(umi_allocation_require_range(arena, x->range.start, x->range.bytes, &allocation));
     if (x->writes && arena->strict && arena->home->direction == UM_DIRECTION_OUTPUT &&
@@ -11,6 +11,7 @@ static um_status find_range(um_arena *arena, umi_exchange *x) {
                         "bytes; write after um_to_device",
                         arena->home->name);
     x->range.backing = allocation.backing;
+    *record = umi_roles[allocation.role].tag == UMI_TAG_RECORD ? *allocation.tag : NULL;
     return UM_OK;
 }
 
@@ -20,14 +21,15 @@ static um_status check_ends(umi_use *use, um_arena *arena, umi_exchange *x) {
         return UMI_FAIL(UM_ERROR_ARGUMENT, "%s: `%s` is NULL; pass an address", x->call,
                         (x->writes ? x->range.start : x->host) ? "from" : "to");
     UMI_TRY(umi_arena_lock_anywhere(arena));
-    um_status status = find_range(arena, x);
+    const umi_record *record = NULL;
+    um_status status = find_range(arena, x, &record);
     umi_arena_unlock(arena);
     UMI_TRY(status);
     UMI_TRY(umi_use_bytes(use, x->host, x->range.bytes, x->writes ? "`from`" : "`to`"));
     const um_arena *other = umi_owner_at(x->host);
     x->host_is_own = other != NULL;
     x->host_is_lent = other && other->home->one_processor;
-    return UM_OK;
+    return record && record->permit ? record->permit(record, x) : UM_OK;
 }
 
 static um_status copy(um_arena *arena, const umi_exchange *x) {

@@ -83,6 +83,9 @@ static void list_hold(umi_hold *hold) {
     assert(!hold->lock);
     hold->lock = &hold->arena->side_lock;
     hold->earlier = latest_hold;
+    hold->later = NULL;
+    if (latest_hold)
+        latest_hold->later = hold;
     latest_hold = hold;
 }
 
@@ -104,10 +107,9 @@ void umi_side_share(umi_hold *hold) {
 
 bool umi_side_unshare(umi_hold *hold) {
     umi_side_lock *lock = hold->lock;
-    umi_hold **link = &latest_hold;
-    while (*link != hold)
-        link = &(*link)->earlier;
-    *link = hold->earlier;
+    *(hold->later ? &hold->later->earlier : &latest_hold) = hold->earlier;
+    if (hold->earlier)
+        hold->earlier->later = hold->later;
     hold->lock = NULL;
     pthread_mutex_lock(&lock->mutex);
     assert(lock->users > 0 && !lock->moving);

@@ -114,6 +114,7 @@ um_status umi_free_pointer(um_arena *arena, void *pointer);
 void umi_late_frees_run(um_arena *arena);
 /* Settles the containers whose tags are consulted while their structs are on the device. */
 void umi_containers_settle(um_arena *arena);
+void umi_records_let_go(um_arena *arena);
 /* Frees every allocation, and begins a generation. */
 void umi_allocations_clear(um_arena *arena);
 

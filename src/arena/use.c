@@ -3,24 +3,47 @@
 
 #include <stdlib.h>
 
-/* The holds are listed by rising address of their arenas, which is the order for sending them. */
 static um_status find_or_add(umi_use *use, um_arena *arena) {
-    if (use->latest && use->latest->arena == arena)
+    for (size_t i = 0; i < umi_min(use->count, UMI_COUNT_OF(use->first)); i++)
+        if (use->first[i].arena == arena) {
+            use->latest = &use->first[i];
+            return UM_OK;
+        }
+    umi_hash_entry *entry = NULL;
+    if (use->count >= UMI_COUNT_OF(use->first) &&
+        !(entry = umi_hash_find_or_add(&use->others, (umi_hash_key){(uintptr_t)arena, 1})))
+        return UM_ERROR_MEMORY;
+    if (entry && entry->value) {
+        use->latest = (umi_hold *)entry->value;
         return UM_OK;
-    umi_hold **link = &use->holds;
-    while (*link && (uintptr_t)(*link)->arena < (uintptr_t)arena)
-        link = &(*link)->next;
-    if (!*link || (*link)->arena != arena) {
-        umi_hold *hold =
-            use->count < UMI_COUNT_OF(use->first) ? &use->first[use->count] : malloc(sizeof *hold);
-        if (!hold)
-            return UMI_FAIL_HOST_MEMORY();
-        *hold = (umi_hold){.arena = arena, .next = *link};
-        *link = hold;
-        use->count++;
     }
-    use->latest = *link;
+    umi_hold *hold = entry ? malloc(sizeof *hold) : &use->first[use->count];
+    if (!hold)
+        return UMI_FAIL_HOST_MEMORY();
+    if (entry)
+        entry->value = (uintptr_t)hold;
+    *hold = (umi_hold){.arena = arena, .next = use->holds};
+    use->holds = use->latest = hold;
+    use->count++;
     return UM_OK;
+}
+
+/* Takes `count` holds off a list, and returns them by rising address of their arenas. */
+static umi_hold *merge_sort(umi_hold **list, size_t count) {
+    umi_hold *sorted = *list, **end = &sorted;
+    if (count == 1) {
+        *list = sorted->next;
+        sorted->next = NULL;
+        return sorted;
+    }
+    umi_hold *a = merge_sort(list, count / 2), *b = merge_sort(list, count - count / 2);
+    for (; a && b; end = &(*end)->next) {
+        umi_hold **least = (uintptr_t)a->arena < (uintptr_t)b->arena ? &a : &b;
+        *end = *least;
+        *least = (*least)->next;
+    }
+    *end = a ? a : b;
+    return sorted;
 }
 
 um_status umi_use_arena(umi_use *use, um_arena *arena, umi_need need) {
@@ -98,6 +121,8 @@ static um_status let_go_from(umi_hold *hold, um_status status) {
 
 /* A move may wait for an arena's users only while it holds no arena of a higher address. */
 um_status umi_use_send(umi_use *use, um_stream stream) {
+    umi_hold *unsorted = use->holds;
+    use->holds = use->count ? merge_sort(&unsorted, use->count) : NULL;
     for (umi_hold *hold = use->holds; hold; hold = hold->next) {
         if (!hold->lock)
             umi_side_share(hold);
@@ -115,6 +140,8 @@ um_status umi_use_end(umi_use *use, um_status status) {
         if ((uintptr_t)hold - (uintptr_t)use->first >= sizeof use->first)
             free(hold); /* NOLINT(clang-analyzer-unix.Malloc): it is none of the first */
     }
+    umi_hash_free(&use->others);
+    use->others = (umi_hash_table){0};
     use->holds = use->latest = NULL;
     use->count = use->live_start = use->live_end = 0;
     return status;

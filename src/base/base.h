@@ -258,9 +258,6 @@ static inline size_t umi_even_grain(size_t count, size_t threads) {
 void umi_copy(void *to, const void *from, size_t bytes);
 void umi_zero(void *start, size_t bytes);
 
-/* umi_copy on this many threads, even inside a shared loop. */
-void umi_copy_on(size_t threads, void *to, const void *from, size_t bytes);
-
 /* The process-wide locks. A forked child finds them free, whoever held them in its parent, so what
  * each guards must make sense at any moment. */
 typedef enum umi_global_lock_name {

@@ -88,7 +88,7 @@ static void *lead(void *argument) {
 }
 
 void umi_parallel(size_t threads, size_t count, size_t grain, umi_task *task, void *job) {
-    assert(threads > 0 && grain > 0);
+    assert(threads > 0 && grain > 0 && (threads == 1 || !inside_loop));
     if (count == 0)
         return;
     threads = umi_min(threads, (count - 1) / grain + 1);
@@ -117,13 +117,10 @@ static void zero_part(void *start, size_t begin, size_t end) {
     memset((char *)start + begin, 0, end - begin);
 }
 
-void umi_copy_on(size_t threads, void *to, const void *from, size_t bytes) {
-    umi_parallel(threads, bytes, UMI_HUGE_PAGE, copy_part, &(transfer){to, from});
-}
-
 void umi_copy(void *to, const void *from, size_t bytes) {
     if (bytes >= UMI_PARALLEL_BYTES)
-        umi_copy_on(umi_threads_for(bytes), to, from, bytes);
+        umi_parallel(umi_threads_for(bytes), bytes, UMI_HUGE_PAGE, copy_part,
+                     &(transfer){to, from});
     else if (bytes)
         memcpy(to, from, bytes);
 }

@@ -8,7 +8,7 @@ static um_status find(um_arena *arena, const void *root, umi_allocation *allocat
                       umi_clone **clone) {
     UMI_TRY(umi_allocation_require(arena, root, allocation));
     *clone = allocation->role == UMI_CLONE ? *allocation->tag : NULL;
-    if (!*clone || (*clone)->origins.base + (*clone)->root.offset != root)
+    if (!*clone || (*clone)->cloned_root != root)
         return UMI_FAIL(UM_ERROR_POINTER,
                         "%p is not the root of a clone; pass what um_clone returned", root);
     return UM_OK;
@@ -27,7 +27,14 @@ um_status umi_clone_with_origins(um_arena *arena, const void *root, umi_clone **
     return UM_OK;
 }
 
-/* ---- Borrowing: a lender counts its borrowers, and cannot be freed before them ---- */
+/* ---- Borrowing ----
+ *
+ * A borrower holds its lender, and pins the lender's arena if that is another. Arenas may borrow
+ * from each other in a ring, but clones cannot. So an arena that is destroyed lets go of its clones
+ * at once, and each stops borrowing when its own last borrower does. */
+
+/* Every search for an original goes down the chain. */
+enum { MOST_LENDERS = 64 };
 
 static um_status start_borrowing(umi_clone *borrower, const void *root) {
     umi_location location;
@@ -41,10 +48,17 @@ static um_status start_borrowing(umi_clone *borrower, const void *root) {
                         "device %d cannot reach arena \"%s\"; clone the table into one that it can",
                         device, umi_arena_name(arena));
     UMI_TRY(umi_arena_lock_anywhere(arena));
-    um_status status = umi_clone_with_origins(arena, root, &borrower->lender);
+    umi_clone *lender = NULL;
+    um_status status = umi_clone_with_origins(arena, root, &lender);
+    if (status == UM_OK && lender->lenders == MOST_LENDERS)
+        status = UMI_FAIL(UM_ERROR_ARGUMENT,
+                          "it already ends a chain of %d borrowers; clone without borrowing, and "
+                          "start a new chain from there",
+                          MOST_LENDERS);
     if (status == UM_OK) {
-        borrower->lender->borrowers++;
-        borrower->lender_arena = arena;
+        lender->holders++;
+        borrower->lender = lender;
+        borrower->lenders = lender->lenders + 1;
         borrower->origins.lender = &borrower->lender->origins;
         /* Within one arena, a reset or a destroy ends both clones at once. */
         if (arena != borrower->arena)
@@ -54,30 +68,33 @@ static um_status start_borrowing(umi_clone *borrower, const void *root) {
     return status;
 }
 
-static void stop_borrowing(umi_clone *borrower) {
-    if (!borrower->lender)
+static void let_go(umi_record *record) {
+    umi_clone *clone = (umi_clone *)record;
+    um_arena *pinned = NULL; /* what keeps `clone` alive, once that is in another arena */
+    if (clone->is_let_go)
         return;
-    assert(borrower->lender->borrowers > 0);
-    borrower->lender->borrowers--;
-    borrower->lender = NULL;
-    if (borrower->lender_arena != borrower->arena)
-        umi_arena_unpin(borrower->lender_arena);
+    clone->is_let_go = true;
+    while (--clone->holders == 0 && clone->lender) {
+        umi_clone *lender = clone->lender;
+        if (lender->arena != clone->arena) {
+            if (pinned)
+                umi_arena_unpin(pinned);
+            pinned = lender->arena;
+        }
+        clone = lender;
+    }
+    if (pinned)
+        umi_arena_unpin(pinned);
 }
 
 /* ---- A clone's allocation ---- */
 
-/* The arena calls this when the clone alone is freed, and not when all its allocations go at
- * once. */
-static void free_allocations(um_arena *arena, const umi_allocation *own) {
-    (void)arena;
-    stop_borrowing(*own->tag);
-}
-
 static void free_memory(umi_record *record) {
     umi_clone *clone = (umi_clone *)record;
+    let_go(record);
     umi_buffer_free(clone->origins.sites, clone->origins.buffer_bytes);
-    if (clone->lender_arena != clone->arena) /* else the lender may be gone already */
-        stop_borrowing(clone);
+    UMI_FREE_ITEMS(&clone->tenures, items);
+    umi_buffer_free(clone->descriptions.words[0].cells, clone->descriptions.buffer_bytes);
 }
 
 static um_status reserve(umi_clone *clone, size_t bytes, size_t alignment, umi_trial *trial) {
@@ -92,9 +109,12 @@ static um_status reserve(umi_clone *clone, size_t bytes, size_t alignment, umi_t
 /* `status` says how filling the reserved bytes went, and is returned. On success the arena owns the
  * record, and otherwise it takes the bytes back. */
 static um_status conclude(umi_clone *clone, const umi_trial *trial, um_status status) {
-    clone->origins.record = (umi_record){.free_allocations = free_allocations,
-                                         .free_memory = free_memory,
-                                         .bytes = sizeof *clone + clone->origins.buffer_bytes};
+    clone->origins.record = (umi_record){
+        .let_go = let_go,
+        .permit = clone->origins.piece_count ? umi_clone_permit : NULL,
+        .free_memory = free_memory,
+        .bytes = sizeof *clone + clone->origins.buffer_bytes +
+                 clone->tenures.count * sizeof(umi_tenure) + clone->descriptions.buffer_bytes};
     (void)umi_arena_lock_anywhere(clone->arena);
     if (status == UM_OK)
         umi_record_attach(clone->arena, trial->allocation.tag, &clone->origins.record);
@@ -111,11 +131,13 @@ um_status umi_clone_from_bytes(um_arena *arena, size_t bytes, size_t alignment, 
     if (!clone)
         return UMI_FAIL_HOST_MEMORY();
     clone->arena = arena;
-    clone->root.offset = root_offset;
+    clone->holders = 1;
     umi_trial trial;
     um_status status = reserve(clone, bytes, alignment, &trial);
-    if (status == UM_OK)
+    if (status == UM_OK) {
+        clone->cloned_root = clone->origins.base + root_offset;
         status = conclude(clone, &trial, write(job, clone->origins.base));
+    }
     if (status != UM_OK)
         free(clone);
     return status; /* NOLINT(clang-analyzer-unix.Malloc): the arena owns the record */
@@ -123,9 +145,31 @@ um_status umi_clone_from_bytes(um_arena *arena, size_t bytes, size_t alignment, 
 
 /* ---- Cloning ---- */
 
-static um_status plan(umi_use *use, const umi_root *root, umi_layout *layout) {
+/* A lender knows its originals by address, and an arena may have given that to something else. */
+static um_status refuse_outdated_loans(const umi_graph *graph, const umi_clone *lender) {
+    for (size_t i = 1; lender->tenures.count && i < graph->targets.count; i++) {
+        const umi_target *target = &graph->targets.items[i];
+        if (target->role != UMI_TARGET_BORROWED ||
+            target->borrowed - (uintptr_t)lender->origins.base >= lender->origins.bytes)
+            continue;
+        const umi_tenure *tenure = umi_tenure_at(lender, target->start);
+        if (tenure && umi_tenure_has_ended(tenure, target->start))
+            return umi_fail_at(graph, target->field, UM_ERROR_POINTER,
+                               "lies where the borrowed clone had an original, whose arena was "
+                               "since reset, trimmed or destroyed; clone the table again");
+    }
+    return UM_OK;
+}
+
+/* `drafts` is NULL unless the clone will be pulled and pushed. */
+static um_status plan(umi_use *use, const umi_root *root, const umi_clone *lender,
+                      umi_layout *layout, umi_descriptions *drafts) {
     UMI_TRY(umi_walk(use, root, &layout->graph));
     UMI_TRY(umi_audit(&layout->graph, UMI_AUDIT_FOR_KERNELS));
+    for (; lender; lender = lender->lender)
+        UMI_TRY(refuse_outdated_loans(&layout->graph, lender));
+    if (drafts)
+        UMI_TRY(umi_describe_targets(&layout->graph, drafts));
     UMI_TRY(umi_join(layout));
     return umi_lay_out(layout);
 }
@@ -136,7 +180,8 @@ um_status um_clone_bytes(const void *root, size_t count, size_t size, um_shape *
         return UMI_FAIL(UM_ERROR_ARGUMENT, "bytes is NULL; pass where the answer should go");
     umi_use use = {0};
     umi_layout layout = {0};
-    um_status status = plan(&use, &(umi_root){root, count, size, shape, context}, &layout);
+    um_status status =
+        plan(&use, &(umi_root){root, count, size, shape, context}, NULL, &layout, NULL);
     if (status == UM_OK)
         *bytes = layout.bytes;
     umi_layout_free(&layout);
@@ -155,18 +200,17 @@ static um_status blame_largest_target(const umi_layout *layout, um_status status
                        largest->bytes, layout->bytes, um_error());
 }
 
-static um_status build(umi_clone *clone, umi_layout *layout) {
+static um_status build(umi_clone *clone, umi_layout *layout, umi_descriptions *drafts) {
     const umi_target *root = &layout->graph.targets.items[0];
-    clone->root = (umi_piece){root->start, root->bytes, umi_offset_in(layout, root, root->start)};
-    clone->root_size = layout->graph.root_site.element_size;
     umi_trial trial;
     um_status status = reserve(clone, layout->bytes, layout->alignment, &trial);
     if (status != UM_OK)
         return blame_largest_target(layout, status);
+    clone->cloned_root = clone->origins.base + umi_offset_in(layout, root, root->start);
     if (layout->one_way)
         umi_fill(layout, clone->origins.base, (uintptr_t)clone->origins.base);
     else
-        status = umi_fill_with_origins(layout, &clone->origins);
+        status = umi_fill_with_origins(layout, drafts, clone);
     return conclude(clone, &trial, status);
 }
 
@@ -181,17 +225,17 @@ static um_status make(umi_use *use, umi_clone *clone, const umi_root *root,
                                    .lender = clone->origins.lender},
                          .one_way = one_way};
     umi_trace_begin("walk", umi_arena_name(clone->arena), root->count * root->size);
-    status = plan(use, root, &layout);
+    umi_descriptions drafts = {0};
+    status = plan(use, root, clone->lender, &layout, one_way ? NULL : &drafts);
     umi_trace_end();
     umi_trace_begin("clone", umi_arena_name(clone->arena), layout.bytes);
     if (status == UM_OK)
-        status = build(clone, &layout);
+        status = build(clone, &layout, &drafts);
+    UMI_FREE_ITEMS(&drafts, items);
     umi_layout_free(&layout);
     umi_trace_end();
-    if (status != UM_OK) {
-        stop_borrowing(clone);
+    if (status != UM_OK)
         free_memory(&clone->origins.record);
-    }
     return status;
 }
 
@@ -207,9 +251,11 @@ void *um_clone_with(um_arena *arena, const void *root, size_t count, size_t size
         status = UMI_FAIL_HOST_MEMORY();
     if (status == UM_OK) {
         clone->arena = arena;
-        status = make(&use, clone, &(umi_root){root, count, size, shape, context}, &complete);
+        clone->holders = 1;
+        clone->root = (umi_root){root, count, size, shape, context};
+        status = make(&use, clone, &clone->root, &complete);
     }
-    void *result = status == UM_OK ? clone->origins.base + clone->root.offset : NULL;
+    void *result = status == UM_OK ? clone->cloned_root : NULL;
     if (status != UM_OK)
         free(clone);
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the arena owns the record */
@@ -227,7 +273,7 @@ static um_status free_clone(um_arena *arena, const void *root) {
     umi_clone *clone = NULL;
     UMI_TRY(find(arena, root, &allocation, &clone));
     UMI_TRY(umi_require_unexported(arena, allocation.start));
-    size_t borrowers = clone->borrowers;
+    size_t borrowers = clone->holders - 1;
     if (borrowers)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "the clone at %p is still borrowed by %zu more; free those first", root,

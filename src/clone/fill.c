@@ -61,15 +61,14 @@ static void copy_pieces(void *job, size_t begin, size_t end) {
     }
 }
 
-static void copy_large_pieces(const filling *fill, size_t threads) {
+static void copy_large_pieces(const filling *fill) {
     const umi_layout *layout = fill->layout;
     for (size_t i = 0; i < layout->graph.targets.count; i++) {
         if (!umi_stands_for_piece(&layout->graph.targets.items[i]))
             continue;
         umi_piece piece = umi_piece_of(layout, &layout->graph.targets.items[i]);
         if (piece.bytes >= fill->shared_from)
-            umi_copy_on(threads, fill->buffer + piece.offset, (const char *)piece.start,
-                        piece.bytes);
+            umi_copy(fill->buffer + piece.offset, (const char *)piece.start, piece.bytes);
     }
 }
 
@@ -106,7 +105,7 @@ void umi_fill(const umi_layout *layout, char *buffer, uintptr_t base) {
     size_t huge_pages = layout->bytes / UMI_HUGE_PAGE + 1;
     umi_parallel(threads, count, count / huge_pages + 1, copy_pieces, &fill);
     if (layout->largest_piece >= fill.shared_from)
-        copy_large_pieces(&fill, threads);
+        copy_large_pieces(&fill);
 
     threads = umi_min(threads, count * POINTER_COST / UMI_BYTES_PER_THREAD + 1);
     umi_parallel(threads, count, umi_even_grain(count, threads), set_pointers, &fill);

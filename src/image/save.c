@@ -6,25 +6,6 @@
 #include <stdlib.h>
 #include <umnest/image.h>
 
-/* The host's side of an arena on the device is stale, and would be saved in place of the results.
- */
-static um_status use_targets(const umi_graph *graph, umi_use *use) {
-    for (size_t i = 1; i < graph->targets.count; i++) {
-        const umi_target *target = &graph->targets.items[i];
-        size_t room = 0;
-        um_status status =
-            target->bytes ? umi_use_room(use, (const void *)target->start, UMI_NEED_HOST, &room)
-                          : UM_OK;
-        if (status != UM_OK)
-            return umi_fail_at(graph, target->field, status, "is %s", um_error());
-        if (target->bytes > room)
-            return umi_fail_at(graph, target->field, UM_ERROR_POINTER,
-                               "needs %zu bytes but its allocation has %zu; check the count",
-                               target->bytes, room);
-    }
-    return UM_OK;
-}
-
 static um_status refuse_kept_pointers(const umi_graph *graph) {
     for (size_t i = 0; graph->has_kind[UM_FIELD_KEEP_] && i < graph->fields.count; i++) {
         const umi_site *site = umi_site_of(graph, i);
@@ -89,7 +70,6 @@ static um_status pack(const umi_root *root, umi_use *use, umi_layout *layout, vo
                       size_t *bytes) {
     umi_image_header header;
     UMI_TRY(umi_walk(use, root, &layout->graph));
-    UMI_TRY(use_targets(&layout->graph, use));
     UMI_TRY(umi_audit(&layout->graph, UMI_AUDIT_FOR_IMAGE));
     UMI_TRY(umi_join(layout));
     UMI_TRY(refuse_kept_pointers(&layout->graph));

@@ -33,7 +33,7 @@ static um_status queue_shared(repeater *self) {
     struct {
         const umi_target *first;
         bool varies;
-    } *shapes = calloc(walk->shapes.count + 1, sizeof *shapes);
+    } *shapes = calloc(walk->graph.shapes.count + 1, sizeof *shapes);
     if (!shapes)
         return UMI_FAIL_HOST_MEMORY();
     for (const umi_target *at = targets; at < targets + walk->graph.targets.count; at++) {
@@ -180,7 +180,8 @@ static um_status run_target(repeater *self, rerun run) {
         if (!done && walk->graph.lists_objects)
             UMI_TRY(umi_list_if_new(walk, &target, object, size));
         if (!done)
-            UMI_TRY(run_object(self, walk->shapes.items[target.shape - 1], object, run.context));
+            UMI_TRY(
+                run_object(self, walk->graph.shapes.items[target.shape - 1], object, run.context));
         object += done ? done : size;
     }
     return UM_OK;
@@ -207,6 +208,8 @@ um_status umi_run_other_contexts(um_walk *walk) {
     repeater self = {.walk = walk, .steps_left = FREE_STEPS};
     const umi_tally tally = walk->confines.tally; /* a fingerprint has first contexts alone */
     walk->confines.tally = (umi_tally){0};
+    if (walk->replay) /* whose graph lacks most of the pointers */
+        self.steps_left += (int64_t)walk->replay->pointers * STEPS_PER_POINTER;
     const um_status status = run_queue(&self);
     umi_hash_free(&walk->confines.tally.others);
     walk->confines.tally = tally;

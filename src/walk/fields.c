@@ -38,12 +38,12 @@ static um_status number_shape(um_walk *walk, um_shape *shape) {
     if (!entry)
         return UM_ERROR_MEMORY;
     if (!entry->value) {
-        if (walk->shapes.count == MOST_SHAPES)
+        if (walk->graph.shapes.count == MOST_SHAPES)
             return UMI_FAIL(UM_ERROR_ARGUMENT,
                             "has one shape too many: a structure may have %d; clone it in parts",
                             MOST_SHAPES);
-        UMI_TRY(UMI_APPEND(&walk->shapes, shape));
-        entry->value = walk->shapes.count;
+        UMI_TRY(UMI_APPEND(&walk->graph.shapes, shape));
+        entry->value = walk->graph.shapes.count;
     }
     walk->recent_shape = shape;
     walk->recent_shape_number = (uint16_t)entry->value;
@@ -69,6 +69,8 @@ um_status umi_add_target(um_walk *walk, uint32_t field, size_t bytes, um_shape *
     const umi_site *site = umi_site_of(graph, field);
     if (walk->inspector)
         UMI_TRY(walk->inspector->extent(walk->inspector, site, walk->start, bytes));
+    if (walk->use && field != UMI_ROOT && bytes > walk->room)
+        return umi_fail_for_room(walk->use, walk->start, bytes);
     if (walk->start > UINTPTR_MAX - bytes)
         return UMI_FAIL(UM_ERROR_POINTER, "is a wild pointer; set it, or make it NULL");
     if (shape && shape != walk->recent_shape)
@@ -177,7 +179,7 @@ static um_status record_first_index(umi_graph *graph, int64_t first) {
 /* ---- Ordinary and inspected walks ---- */
 
 static um_status add_string(um_walk *walk, uint32_t field) {
-    size_t room = umi_min(walk->inspector ? walk->inspector->room : SIZE_MAX, UMI_MAX_BYTES);
+    size_t room = umi_min(walk->inspector ? walk->inspector->room : walk->room, UMI_MAX_BYTES);
     uintptr_t end = walk->start;
     if (walk->start <= UINTPTR_MAX - room)
         UMI_TRY(find_string_end(walk, walk->start + room, &end));
@@ -203,6 +205,12 @@ static um_status read_field(um_walk *walk, const void *field, umi_site site, int
         UMI_TRY(inspector->pointer(inspector, &site, walk->start));
     if (site.kind == UM_FIELD_LINK_)
         return umi_add_target(walk, index, 0, NULL, NULL);
+    walk->room = SIZE_MAX;
+    if (walk->use && umi_may_be_arena(walk->start) &&
+        !umi_copied_address(walk->graph.lender, walk->start, false)) {
+        walk->graph.enters_arenas = true;
+        UMI_TRY(umi_original_room(walk->use, walk->start, &walk->room));
+    }
     *follow = !inspector || inspector->readable;
     return *follow && site.kind == UM_FIELD_STRING_ ? add_string(walk, index) : UM_OK;
 }
@@ -364,10 +372,66 @@ static inline bool name_confined_target(um_walk *walk, int64_t count, um_shape *
     return true;
 }
 
+/* ---- Replays ---- */
+
+static um_status record_replayed_field(um_walk *walk, int64_t first) {
+    UMI_TRY(record_field(walk, walk->field, walk->site));
+    return record_first_index(&walk->graph, first);
+}
+
+static inline bool replay_target(um_walk *walk, size_t bytes, um_shape *shape,
+                                 const void *context) {
+    umi_replay *replay = walk->replay;
+    bool descend = false;
+    um_status status = replay->extent(replay, bytes, &descend);
+    if (status != UM_OK) /* a search for a path passes over other problems */
+        return !replay->records && umi_walk_goes_on(walk, status);
+    if (!descend || !(shape || replay->records))
+        return true;
+    if (!replay->records)
+        status = record_replayed_field(walk, 0);
+    if (status == UM_OK)
+        status =
+            umi_add_target(walk, (uint32_t)walk->graph.fields.count - 1, bytes, shape, context);
+    return status == UM_OK || umi_walk_goes_on(walk, status);
+}
+
+__attribute__((noinline)) static bool replay_field(um_walk *walk, const void *field,
+                                                   const char *text, um_field_kind_ kind,
+                                                   int64_t first, size_t element_size,
+                                                   uint64_t traits) {
+    umi_replay *replay = walk->replay;
+    const size_t before = (size_t)first * element_size;
+    bool follow = false;
+    walk->field = field;
+    walk->site = make_site(walk, field, text, kind, element_size, traits);
+    um_status status = replay->records ? record_replayed_field(walk, first) : UM_OK;
+    if (status == UM_OK && walk->status == UM_OK)
+        status = replay->field(replay, field, kind, before, &follow);
+    if (status != UM_OK)
+        return umi_walk_goes_on(walk, status);
+    if (!follow || kind > UM_FIELD_STRING_)
+        return false;
+    uintptr_t end = walk->start = umi_load_pointer(field) + before;
+    return kind != UM_FIELD_STRING_ ||
+           (umi_walk_goes_on(walk, find_string_end(walk, end + replay->room, &end)) &&
+            replay_target(walk, end - walk->start + 1, NULL, NULL));
+}
+
+__attribute__((noinline)) static bool replay_count(um_walk *walk, int64_t count, um_shape *shape,
+                                                   const void *context) {
+    size_t bytes = 0;
+    if (count < 0 || __builtin_mul_overflow((size_t)count, walk->site.element_size, &bytes))
+        bytes = SIZE_MAX;
+    return walk->status == UM_OK && replay_target(walk, bytes, shape, context);
+}
+
 /* ---- The two steps of a macro ---- */
 
 bool um_walk_aligned_field_(um_walk *walk, const void *field, const char *text, um_field_kind_ kind,
                             int64_t first, size_t element_size, uint64_t traits) {
+    if (walk->replay)
+        return replay_field(walk, field, text, kind, first, element_size, traits);
     if (walk->confined)
         return walk->fast_confined
                    ? name_confined_field(walk, field, text, kind, first, element_size, traits)
@@ -375,21 +439,24 @@ bool um_walk_aligned_field_(um_walk *walk, const void *field, const char *text, 
     const umi_hash_entry *recent = recent_site(walk, text);
     umi_hash_key key = key_of_site(make_site(walk, field, text, kind, element_size, traits));
     if (walk->graph.fields.count >= walk->fast_fields || first || kind > UM_FIELD_SIZED_ ||
-        !umi_same_key(recent->key, key))
+        !umi_same_key(recent->key, key) || umi_may_be_arena(umi_load_pointer(field)))
         return name_any_field(walk, field, text, kind, first, element_size, traits);
     append_field(walk, field, recent);
     walk->element_size = element_size;
+    walk->room = SIZE_MAX;
     walk->start = umi_load_pointer(field);
     return walk->start != 0;
 }
 
 bool um_walk_target_(um_walk *walk, int64_t count, um_shape *shape, const void *context) {
+    if (walk->replay)
+        return replay_count(walk, count, shape, context);
     if (walk->confined)
         return name_confined_target(walk, count, shape, context);
     size_t bytes = (size_t)count * walk->element_size;
     if (walk->graph.targets.count >= walk->fast_targets || (shape && shape != walk->recent_shape) ||
         (uint64_t)count >> 27 || walk->element_size >> 20 || /* else `bytes` is within the limit */
-        walk->start + bytes < walk->start)
+        walk->start + bytes < walk->start || bytes > walk->room)
         return name_any_target(walk, count, shape, context);
     append_target(walk, (uint32_t)walk->graph.fields.count - 1, bytes, shape, context);
     return true;
@@ -399,6 +466,6 @@ bool um_walk_target_(um_walk *walk, int64_t count, um_shape *shape, const void *
 void um_walk_complete_(um_walk *walk, um_shape *shape) {
     if (walk->graph.lists_objects) {
         umi_target *owner = &walk->graph.targets.items[walk->owner];
-        owner->is_complete |= walk->shapes.items[owner->shape - 1] == shape;
+        owner->is_complete |= walk->graph.shapes.items[owner->shape - 1] == shape;
     }
 }

@@ -1,5 +1,6 @@
-/* Searches of an origin table. A copy that borrows points at what an earlier one, its lender,
- * already holds. The lender may have a lender of its own, so some searches go down that chain. */
+/* Where originals lie: searches of an origin table, and tests of those in arenas. A copy that
+ * borrows points at what an earlier one, its lender, already holds. The lender may have a lender of
+ * its own, so some searches go down that chain. */
 #include "walker.h"
 
 #include <assert.h>
@@ -103,4 +104,27 @@ bool umi_lender_names(const umi_graph *graph, const void *field, um_field_kind_ 
                (row < table->field_count && umi_cell(&table->field_offsets, row) == offset);
     }
     return false;
+}
+
+um_status umi_original_room(umi_use *use, uintptr_t start, size_t *room) {
+    const void *pointer = (const void *)start;
+    if (!umi_owner_at(pointer) && umi_address_is_stale(pointer))
+        return UMI_FAIL(UM_ERROR_POINTER, UMI_GONE);
+    const um_status status = umi_use_owner(use, pointer, UMI_NEED_HOST);
+    if (status != UM_OK)
+        return UMI_FAIL(status, "is out of reach: %s", um_error());
+    umi_errors_mute(); /* an empty array may point at what is freed */
+    if (umi_use_room(use, pointer, UMI_NEED_HOST, room) != UM_OK)
+        *room = 0;
+    umi_errors_unmute();
+    return UM_OK;
+}
+
+um_status umi_fail_for_room(umi_use *use, uintptr_t start, size_t bytes) {
+    size_t room = 0;
+    const um_status status = umi_use_room(use, (const void *)start, UMI_NEED_HOST, &room);
+    if (status != UM_OK)
+        return UMI_FAIL(status, "is %s", um_error());
+    return UMI_FAIL(UM_ERROR_POINTER, "needs %zu bytes but its allocation has %zu; check the count",
+                    bytes, room);
 }

@@ -86,7 +86,7 @@ um_status umi_list_if_new(um_walk *walk, const umi_target *target, uintptr_t sta
 
 static inline um_status run_objects(um_walk *walk, const umi_target *target, objects kind,
                                     uintptr_t start, size_t bytes) {
-    um_shape *shape = walk->shapes.items[target->shape - 1];
+    um_shape *shape = walk->graph.shapes.items[target->shape - 1];
     const void *context = target->context; /* a shape's macros may move or replace the target */
     for (uintptr_t end = start + bytes; start < end; start += kind.size) {
         bool is_new = false;
@@ -137,8 +137,10 @@ static um_status run_front(um_walk *walk, umi_target *rest, objects kind) {
 
 /* Most often it is a table of rows, so the arrays are prepared for one pointer in each object. */
 static um_status run_long_array(um_walk *walk, umi_target rest, objects kind) {
-    UMI_TRY(UMI_EXPECT(&walk->graph.fields, rest.bytes / kind.size));
-    UMI_TRY(UMI_EXPECT(&walk->graph.targets, rest.bytes / kind.size));
+    if (!walk->replay) {
+        UMI_TRY(UMI_EXPECT(&walk->graph.fields, rest.bytes / kind.size));
+        UMI_TRY(UMI_EXPECT(&walk->graph.targets, rest.bytes / kind.size));
+    }
     while (rest.bytes)
         UMI_TRY(run_front(walk, &rest, kind));
     return UM_OK;
@@ -283,7 +285,7 @@ static um_status walk_from(um_walk *walk, const umi_root *root, size_t bytes) {
         UMI_TRY(inspector->pointer(inspector, &walk->graph.root_site, walk->start));
     UMI_TRY(umi_add_target(walk, UMI_ROOT, bytes,
                            !inspector || inspector->readable ? root->shape : NULL, root->context));
-    if (!walk->shapes.count && !walk->graph.lists_children)
+    if (!walk->graph.shapes.count && !walk->graph.lists_children)
         return UM_OK;
     /* No object has this key. */
     walk->recent_visit = umi_hash_find_or_add(&walk->visited, (umi_hash_key){0, 1});
@@ -297,19 +299,21 @@ static um_status run_walk(um_walk *walk, const umi_root *root, size_t bytes) {
     walk->graph.root_site = (umi_site){.element_size = root->size, .kind = UM_FIELD_ARRAY_};
     walk->start = (uintptr_t)root->start;
     bool finished = umi_walk_goes_on(walk, walk_from(walk, root, bytes));
-    UMI_FREE_ITEMS(&walk->shapes, items);
     UMI_FREE_ITEMS(&walk->shared, items);
     umi_hash_free(&walk->numbers);
     umi_hash_free(&walk->string_ends);
     umi_hash_free(&walk->visited);
     for (size_t i = 0; i < UMI_BITMAPS; i++)
         free(walk->bitmaps[i].bits);
+    if (!finished && walk->replay && !walk->replay->records)
+        return UMI_FAIL(walk->status, "%s", walk->problem);
     return finished
                ? UM_OK
                : umi_fail_at(&walk->graph, walk->failed_field, walk->status, "%s", walk->problem);
 }
 
-um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi_graph *graph) {
+static um_status walk_into(umi_graph *graph, const umi_root *root, umi_inspector *inspector,
+                           umi_use *use) {
     assert(!graph->targets.items && !(inspector && graph->lender));
     size_t bytes = 0;
     if (root->size == 0)
@@ -320,10 +324,21 @@ um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi
                         "the root is NULL; pass the address of the first object");
     if (inspector && bytes == 0)
         return UM_OK;
-    um_walk walk = {.graph = *graph, .inspector = inspector};
+    um_walk walk = {.graph = *graph, .inspector = inspector, .use = use};
     um_status status = run_walk(&walk, root, bytes);
     *graph = walk.graph;
     assert(status != UM_OK || graph->targets.count <= graph->fields.count + 1);
+    return status;
+}
+
+um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi_graph *graph) {
+    return walk_into(graph, root, inspector, NULL);
+}
+
+um_status umi_walk_replayed(const umi_root *root, umi_replay *replay) {
+    um_walk walk = {.replay = replay};
+    um_status status = run_walk(&walk, root, root->count * root->size);
+    umi_graph_free(&walk.graph);
     return status;
 }
 
@@ -341,11 +356,15 @@ um_status umi_walk(umi_use *use, const umi_root *root, umi_graph *graph) {
     size_t bytes = 0;
     UMI_TRY(umi_bytes(root->count, root->size, &bytes));
     UMI_TRY(umi_use_bytes(use, root->start, bytes, "the root"));
-    return umi_walk_inspected(root, NULL, graph);
+    if (bytes && umi_address_is_stale(root->start))
+        return UMI_FAIL(UM_ERROR_POINTER, "the root " UMI_GONE);
+    graph->enters_arenas = umi_owner_at(root->start);
+    return walk_into(graph, root, NULL, use);
 }
 
 void umi_graph_free(umi_graph *graph) {
     UMI_FREE_ITEMS(&graph->sites, items);
+    UMI_FREE_ITEMS(&graph->shapes, items);
     UMI_FREE_ITEMS(&graph->fields, items);
     UMI_FREE_ITEMS(&graph->targets, items);
     UMI_FREE_ITEMS(&graph->based_fields, items);

@@ -150,6 +150,7 @@ typedef struct umi_graph {
 
     umi_site root_site;
     UMI_ARRAY_OF(umi_site) sites;
+    UMI_ARRAY_OF(um_shape *) shapes; /* a target numbers them from 1 */
     UMI_ARRAY_OF(umi_field) fields;
     UMI_ARRAY_OF(umi_target) targets;           /* the root, and then by rising field */
     UMI_ARRAY_OF(umi_based_field) based_fields; /* by rising field */
@@ -157,7 +158,7 @@ typedef struct umi_graph {
     umi_indices first_children; /* for each target, the first that its shape named */
     size_t
         first_context_fields; /* those after them were named only for an object's later contexts */
-    bool has_kind[UM_FIELD_KEEP_ + 1], has_loose_fields;
+    bool has_kind[UM_FIELD_KEEP_ + 1], has_loose_fields, enters_arenas;
 } umi_graph;
 
 static inline const umi_site *umi_site_of(const umi_graph *graph, size_t field) {
@@ -192,8 +193,8 @@ typedef struct umi_root {
     const void *context;
 } umi_root;
 
-/* Fills a graph breadth first. The caller frees it, even after a failure, and holds the root's
- * arena if it has one. Pointers are trusted, but for a root that its arena knows to be bad. */
+/* Fills a graph breadth first. The caller frees it, even after a failure. It uses each arena that
+ * it enters, and tests a pointer into one before anything reads through it. Others are trusted. */
 um_status umi_walk(umi_use *use, const umi_root *root, umi_graph *graph);
 void umi_graph_free(umi_graph *graph);
 
@@ -230,6 +231,29 @@ static inline void umi_tally_bytes(umi_tally *tally, size_t bytes, uint64_t weig
     tally->bytes += bytes;
     tally->weighted_bytes += bytes * weight;
 }
+
+/* Uses the arena that an original lies in, and gives the bytes that are allocated from there, which
+ * may be none, or SIZE_MAX outside arenas. It fails if the host cannot read there at all. The
+ * second call words a lack of room. Their messages follow a field path. */
+um_status umi_original_room(umi_use *use, uintptr_t start, size_t *room);
+um_status umi_fail_for_room(umi_use *use, uintptr_t start, size_t bytes) __attribute__((cold));
+#define UMI_GONE                                                                                   \
+    "is freed memory, of an arena that was reset, trimmed or destroyed; keep originals for as "    \
+    "long as they are used"
+
+/* A walk that keeps only the objects that it has yet to visit, and leaves each pointer to these. */
+typedef struct umi_replay {
+    /* The target starts `before` bytes after the pointer. Sets *follow if it may be read. */
+    um_status (*field)(struct umi_replay *self, const void *field, um_field_kind_ kind,
+                       size_t before, bool *follow);
+    /* Then judges its length. Sets *descend if its shape is to run. */
+    um_status (*extent)(struct umi_replay *self, size_t bytes, bool *descend);
+    size_t pointers; /* that the structure had */
+    size_t room;     /* from `field`: how much may be read */
+    bool records;    /* it keeps everything after all, so that a failure has a field path */
+} umi_replay;
+
+um_status umi_walk_replayed(const umi_root *root, umi_replay *replay);
 
 /* The range that a confined walk may not leave. It holds the root. */
 typedef struct umi_confines {

@@ -29,6 +29,8 @@ typedef struct umi_bitmap {
 struct um_walk {
     umi_graph graph; /* here while the walk lasts, which saves every macro a load */
     umi_inspector *inspector;
+    umi_replay *replay;
+    umi_use *use; /* for the arenas that the originals lie in, unless another judges them */
     bool confined, quick;
     umi_confines confines;
 
@@ -45,6 +47,9 @@ struct um_walk {
     /* The latest field, between its macro's two steps. */
     uintptr_t start;
     size_t element_size;
+    size_t room;       /* that is allocated from `start`, if the walk has a use */
+    const void *field; /* these two only in a replay, which records it later if at all */
+    umi_site site;
     bool in_lender;      /* it is stored in a borrowed table, and so is not in the graph */
     bool is_sized;       /* only if confined */
     size_t misalignment; /* the same */
@@ -52,7 +57,6 @@ struct um_walk {
 
     um_shape *recent_shape;
     uint16_t recent_shape_number;
-    UMI_ARRAY_OF(um_shape *) shapes;
     umi_hash_entry recent_sites[UMI_RECENT_SITES];
     umi_hash_table numbers;       /* of sites and shapes, from 1 */
     umi_hash_table string_ends;   /* by the address of a stretch of a long string */
@@ -67,6 +71,12 @@ struct um_walk {
     size_t failed_field;
     char problem[384];
 };
+
+/* Whether an arena has, or once had, a slab there. */
+static inline bool umi_may_be_arena(uintptr_t address) {
+    const umi_address_entry *entry = umi_address_entry_of((const void *)address);
+    return entry && atomic_load_explicit(&entry->slab, memory_order_relaxed);
+}
 
 /* walk.c: umi_walk, with an inspector in place of trust. */
 um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi_graph *graph);

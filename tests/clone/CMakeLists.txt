@@ -1,4 +1,4 @@
-foreach(name shapes copies parts graphs one_way borrow borders)
+foreach(name shapes copies changes originals parts graphs one_way borrow borders)
   umnest_structure_test(${name})
 endforeach()
 

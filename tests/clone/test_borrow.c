@@ -127,6 +127,85 @@ static void a_destroyed_arena_outlives_its_loans(void) {
     REQUIRE(um_check(s.lender, 1, sizeof(ragged), NULL, NULL) == UM_ERROR_POINTER);
 }
 
+static um_arena *own_arena(void) {
+    return um_arena_create(&(um_arena_options){.memory = test_kind()});
+}
+
+static void a_ring_of_arenas_is_released_with_its_last(void) {
+    span s = {2, ordinary(2, sizeof(double))}, *tables[3], *borrowers[3];
+    um_arena *arenas[3];
+    s.values[1] = 5;
+    for (size_t i = 0; i < 3; i++)
+        REQUIRE(tables[i] = borrowing(arenas[i] = own_arena(), &s, sizeof s, span_shape, NULL));
+    for (size_t i = 0; i < 3; i++)
+        REQUIRE(borrowers[i] = borrowing(arenas[i], &s, sizeof s, span_shape, tables[(i + 1) % 3]));
+    um_arena_destroy(arenas[0]);
+    um_arena_destroy(arenas[1]);
+    REQUIRE(borrowers[2]->values == tables[0]->values && borrowers[2]->values[1] == 5);
+    um_arena_destroy(arenas[2]);
+    for (size_t i = 0; i < 3; i++)
+        REQUIRE(um_check(tables[i], 1, sizeof s, NULL, NULL) == UM_ERROR_POINTER);
+}
+
+static void a_chain_keeps_every_lender_and_has_a_limit(void) {
+    span s = {2, ordinary(2, sizeof(double))};
+    um_arena *arena = own_arena();
+    s.values[1] = 5;
+    span *first = borrowing(arena, &s, sizeof s, span_shape, NULL), *last = first;
+    for (int i = 0; i < 64; i++) {
+        um_arena *next = i % 16 ? arena : own_arena();
+        REQUIRE(last = borrowing(next, &s, sizeof s, span_shape, last));
+        um_arena_destroy(next == arena ? NULL : arena);
+        arena = next;
+    }
+    REQUIRE_NULL(borrowing(arena, &s, sizeof s, span_shape, last), UM_ERROR_ARGUMENT,
+                 "chain of 64");
+    REQUIRE(last->values == first->values && last->values[1] == 5);
+    um_arena_destroy(arena);
+    REQUIRE(um_check(first, 1, sizeof s, NULL, NULL) == UM_ERROR_POINTER);
+}
+
+static void a_count_cannot_outgrow_what_is_borrowed(void) {
+    um_arena *arena = test_arena(NULL);
+    span s = {2, ordinary(8, sizeof(double))};
+    span *clone =
+        borrowing(arena, &s, sizeof s, span_shape, borrowing(arena, s.values, 32, NULL, NULL));
+    s.count = 4;
+    REQUIRE(clone && um_clone_push(arena, clone) == UM_OK && clone->count == 4);
+    const double *borrowed = clone->values;
+    clone->count = 5;
+    REQUIRE_FAILS(um_clone_pull(arena, clone), UM_ERROR_POINTER, "[0].values has outgrown the 32");
+    s.count = 5;
+    REQUIRE_FAILS(um_clone_push(arena, clone), UM_ERROR_POINTER, "[0].values has outgrown the 32");
+    REQUIRE(clone->values == borrowed);
+}
+
+static void per_row_shape(um_walk *walk, const void *object, const void *context) {
+    const job *j = object;
+    if (UM_STRUCTS(walk, j->table, 1, ragged_shape, context))
+        UM_ARRAY(walk, j->own.values, j->table->lengths[2]);
+}
+
+static void a_shape_reads_a_borrowed_table_that_is_on_the_device(void) {
+    scene s = make_scene(strict_arena(NULL), test_arena(NULL));
+    s.original->favourite = NULL;
+    job *clone = borrowing(s.arena, s.original, sizeof(job), per_row_shape, s.lender);
+    REQUIRE(clone && um_to_device(s.shelf, NULL) == UM_OK);
+    clone->own.values[1] = 5;
+    REQUIRE(um_clone_pull(s.arena, clone) == UM_OK && s.original->own.values[1] == 5);
+    REQUIRE(clone->table == s.lender && stats_of(s.shelf).bytes_to_host == 0);
+}
+
+static void what_took_an_originals_address_is_not_borrowed(void) {
+    um_arena *arena = test_arena(NULL), *source = test_arena(NULL);
+    span s = {4, um_calloc(source, 4, sizeof(double))};
+    const span *lender = borrowing(arena, &s, sizeof s, span_shape, NULL);
+    REQUIRE(lender && um_arena_reset(source) == UM_OK);
+    REQUIRE(um_calloc(source, 4, sizeof(double)) == s.values);
+    REQUIRE_NULL(borrowing(arena, &(span){4, s.values}, sizeof s, span_shape, lender),
+                 UM_ERROR_POINTER, "[0].values lies where the borrowed clone had an original");
+}
+
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(what_the_lender_holds_is_pointed_at),
@@ -136,6 +215,11 @@ int main(int argc, char **argv) {
         TEST(what_cannot_be_shared_is_refused),
         TEST(a_lender_is_not_freed_or_reset),
         TEST(a_destroyed_arena_outlives_its_loans),
+        TEST(a_ring_of_arenas_is_released_with_its_last),
+        TEST(a_chain_keeps_every_lender_and_has_a_limit),
+        TEST(a_count_cannot_outgrow_what_is_borrowed),
+        TEST(a_shape_reads_a_borrowed_table_that_is_on_the_device),
+        TEST(what_took_an_originals_address_is_not_borrowed),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));
 }

@@ -39,23 +39,6 @@ static void pull_follows_relinked_nodes(void) {
     REQUIRE(!t->child[0] && t->child[1]->child[1] == leaf && leaf->parent == t->child[1]);
 }
 
-static void raise_count(void *argument) {
-    span *s = argument;
-    s->values[1] = 5;
-    s->count = 1000;
-}
-
-static void raised_count_writes_nothing_past_the_original(void) {
-    um_arena *arena = test_arena(NULL);
-    double values[] = {1, 2, 3, 4};
-    span s = {2, values}, *clone = checked_clone(arena, &s, 1, sizeof s, span_shape, NULL);
-    run_as_kernel(arena, raise_count, clone);
-    REQUIRE_OK(um_clone_pull(arena, clone));
-    REQUIRE(s.count == 1000 && values[1] == 5 && values[2] == 3 && values[3] == 4);
-    REQUIRE_OK(um_clone_push(arena, clone));
-    REQUIRE_FAILS(um_check(clone, 1, sizeof s, span_shape, NULL), UM_ERROR_POINTER, "has 16;");
-}
-
 typedef struct holder {
     void *dropped, *unnamed;
     const double *constants;
@@ -156,11 +139,12 @@ static void originals_in_an_arena_must_be_alive_and_on_the_host(void) {
 
     clone->rows[2][0] = -2;
     REQUIRE(um_realloc(other, r->rows[4], 3 * sizeof(float)));
-    REQUIRE_FAILS(um_clone_pull(arena, clone), UM_ERROR_POINTER, "[0].rows[4] has an original at");
+    REQUIRE_FAILS(um_clone_pull(arena, clone), UM_ERROR_POINTER,
+                  "[0].rows[4] needs 16 bytes but its allocation has 12");
     REQUIRE_OK(um_arena_reset(other));
-    REQUIRE_FAILS(um_clone_pull(arena, clone), UM_ERROR_POINTER, "that is freed memory");
+    REQUIRE_FAILS(um_clone_pull(arena, clone), UM_ERROR_POINTER, "[0].rows[4] is freed memory");
     clone->rows[4] = NULL;
-    REQUIRE_FAILS(um_clone_push(arena, clone), UM_ERROR_POINTER, "the clone has an original at");
+    REQUIRE_FAILS(um_clone_push(arena, clone), UM_ERROR_POINTER, "[0].rows[4] is freed memory");
     REQUIRE(r->rows[2][0] == -1 && clone->rows[2][0] == -2);
 }
 
@@ -209,18 +193,19 @@ static void pull_replaces_the_edits_of_the_host(void) {
     um_arena *arena = test_arena(NULL);
     tree *t = make_tree(0, 7, NULL), *left = t->child[0];
     tree *clone = checked_clone(arena, t, 1, sizeof *t, tree_shape, NULL);
-    t->child[0] = NULL;
+    tree *leaf = left->child[0];
+    t->child[0] = leaf;
+    leaf->child[0] = left;
     left->key = -1;
     left->child[0] = t->child[1];
     REQUIRE_OK(um_clone_pull(arena, clone));
-    REQUIRE(t->child[0] == left && left->key == 1 && left->child[0]->key == 0);
+    REQUIRE(t->child[0] == left && left->key == 1 && left->child[0] == leaf && !leaf->child[0]);
 }
 
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(pull_follows_swapped_rows),
         TEST(pull_follows_relinked_nodes),
-        TEST(raised_count_writes_nothing_past_the_original),
         TEST(dropped_unnamed_and_const_members),
         TEST(push_sends_values_and_pointers_without_allocating),
         TEST(stray_pointer_changes_neither_side),

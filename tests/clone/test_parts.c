@@ -8,12 +8,14 @@
 typedef struct scene {
     um_arena *arena;
     ragged *original, *clone;
+    void *elsewhere; /* in the arena */
 } scene;
 
 /* Runs a test with the arena on the host, and then with another on the device. */
 static void on_each_side(void (*test)(scene)) {
     for (int on_device = 0; on_device < 2; on_device++) {
-        scene s = {test_arena(NULL), make_ragged(20), NULL};
+        scene s = {test_arena(NULL), make_ragged(20), NULL, NULL};
+        s.elsewhere = um_malloc(s.arena, 8);
         s.clone = checked_clone(s.arena, s.original, 1, sizeof(ragged), ragged_shape, NULL);
         REQUIRE(!on_device || um_to_device(s.arena, NULL) == UM_OK);
         test(s);
@@ -67,7 +69,7 @@ static void translate_pointers(scene s) {
     REQUIRE(rows[4] == fourteen && rows[9] == four);
     s.original->count = 10;
     REQUIRE_OK(um_clone_push_part(s.arena, s.clone, s.original, sizeof(ragged), NULL));
-    s.original->count = 0;
+    s.original->count = 15;
     REQUIRE_OK(um_clone_pull_part(s.arena, s.clone, s.original, sizeof(ragged), NULL));
     REQUIRE(s.original->count == 10 && s.original->rows == rows);
 }
@@ -82,9 +84,11 @@ static void refuse_stray_pointers(scene s) {
     REQUIRE(um_clone_pull_part(s.arena, s.clone, rows, 20 * sizeof *rows, NULL) != UM_OK);
     REQUIRE(error_starts(UM_ERROR_POINTER, words) && !rows[16] && rows[17] != original);
     rows[17] = original;
-    poke(s.arena, found(s, rows + 17), original);
+    rows[16] = rows[1];
+    rows[1] = sixteen;
+    poke(s.arena, found(s, rows + 17), s.elsewhere);
     REQUIRE(um_clone_pull_part(s.arena, s.clone, rows, 20 * sizeof *rows, NULL) != UM_OK);
-    REQUIRE(error_starts(UM_ERROR_POINTER, words) && !rows[16]);
+    REQUIRE(error_starts(UM_ERROR_POINTER, words) && rows[1] == sixteen);
     REQUIRE(um_clone_pull_part(s.arena, s.clone, rows, 17 * sizeof *rows, NULL) == UM_OK);
     REQUIRE(rows[16] == sixteen);
     REQUIRE_OK(um_clone_push_part(s.arena, s.clone, rows + 17, sizeof *rows, NULL));

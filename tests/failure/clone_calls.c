@@ -38,6 +38,29 @@ static void forgetful_shape(um_walk *walk, const void *object, const void *conte
     UM_STRUCTS(walk, ((const node *)object)->next, 1, forgetful_shape, context);
 }
 
+/* The part then leads to what its original does not, so the whole structure is replayed. */
+static um_status pull_relinked_part(scene *s) {
+    node *next = s->clone->next;
+    s->clone->next = next->next;
+    const um_status status = um_clone_pull_part(s->arena, s->clone, s->nodes, sizeof(node), NULL);
+    s->clone->next = next;
+    return status;
+}
+
+static um_status push_relinked(scene *s) {
+    s->nodes[0][0].next = s->nodes[2];
+    s->nodes[2][0].name = NULL;
+    const um_status status = um_clone_push(s->arena, s->clone);
+    s->nodes[0][0].next = s->nodes[1];
+    s->nodes[2][0].name = s->nodes[0][0].name;
+    return status;
+}
+
+static um_status clone_from_arena(scene *s) {
+    const node all[] = {{.values = s->matrix[2]}, {.values = s->matrix[0], .name = "name"}};
+    return made(um_clone(s->arena, all, 2, sizeof *all, node_shape, NULL));
+}
+
 #define CALLS(X)                                                                                   \
     X(clone, made(um_clone(s->arena, s->nodes, 2 * NODES, sizeof(node), node_shape, NULL)))        \
     X(pull, um_clone_pull(s->arena, s->clone))                                                     \
@@ -48,6 +71,10 @@ static void forgetful_shape(um_walk *walk, const void *object, const void *conte
     X(check_unnamed, um_check(s->clone, 1, sizeof(node), forgetful_shape, NULL))                   \
     X(pull_part, um_clone_pull_part(s->arena, s->clone, s->nodes, sizeof(node), NULL))             \
     X(push_part, um_clone_push_part(s->arena, s->clone, s->nodes, sizeof(node), NULL))             \
+    X(pull_relinked_part, pull_relinked_part(s))                                                   \
+    X(push_relinked, push_relinked(s))                                                             \
+    X(clone_from_arena, clone_from_arena(s))                                                       \
+    X(write_pointer, um_write(s->arena, &s->clone->first, &s->block, sizeof(void *), NULL))        \
     X(audit, um_audit(s->nodes, 1, sizeof(node), node_shape, NULL))                                \
     X(check, um_check(s->clone, 1, sizeof(node), node_shape, NULL))                                \
     X(prefetch_clone, um_prefetch_clone(s->arena, s->clone, gpu, NULL))                            \

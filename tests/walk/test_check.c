@@ -154,9 +154,9 @@ static void check_on_the_device(um_arena *arena) {
     REQUIRE(loose && um_to_device(arena, NULL) == UM_OK);
     REQUIRE_OK(um_write(arena, loose, &(int){7}, sizeof *loose, NULL));
     REQUIRE_OK(um_check(clone, 1, sizeof *r, ragged_shape, NULL));
-    poke(arena, &rows[17], r->rows[17]);
-    REQUIRE(faulted(clone, 1, sizeof *r, ragged_shape, "[0].rows[17] is ordinary host memory"));
-    REQUIRE(stats_of(arena).on_device && peek(arena, &rows[17]) == r->rows[17]);
+    poke(arena, &rows[17], loose);
+    REQUIRE(faulted(clone, 1, sizeof *r, ragged_shape, "[0].rows[17] has a count larger"));
+    REQUIRE(stats_of(arena).on_device && peek(arena, &rows[17]) == loose);
     poke(arena, &rows[17], good);
     REQUIRE(um_read(arena, &seen, loose, sizeof seen, NULL) == UM_OK && seen == 7);
     REQUIRE(um_to_host(arena, NULL) == UM_OK && *loose == 7 && rows[17][1] == 1701);

@@ -149,7 +149,7 @@ static void embedded_structs_are_told_apart(void) {
     REQUIRE_NEGATIVE(&t, twins_shape, "[0].values(byte 8)");
 }
 
-/* A pull has only the clone's origin table to go by. The arrays adjoin, and so are one piece. */
+/* The arrays adjoin, and so are one piece. */
 static void a_pull_finds_the_same_paths(void) {
     static span spans[106];
     um_arena *arena = test_arena(NULL);
@@ -173,7 +173,7 @@ static void a_pull_finds_the_same_paths(void) {
     tree *t = make_tree(0, 7, NULL), *cut = checked_clone(arena, t, 1, sizeof *t, tree_shape, NULL);
     cut->child[0]->parent = t;
     cut->child[0] = NULL;
-    REQUIRE_FAILS(um_clone_pull(arena, cut), UM_ERROR_POINTER, "(t->parent), to which no path");
+    REQUIRE_FAILS(um_clone_pull(arena, cut), UM_ERROR_POINTER, "[0].child[0].parent now leads");
 }
 
 int main(int argc, char **argv) {
