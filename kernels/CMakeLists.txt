@@ -1,6 +1,6 @@
 # The C objects link nothing, so that tests can put the double in the CUDA runtime's place.
 file(GLOB c_sources CONFIGURE_DEPENDS */call.c */cpu.c)
-add_library(umnest_kernels_c OBJECT gate.c ${c_sources})
+add_library(umnest_kernels_c OBJECT gate.c operands.c overlap.c ${c_sources})
 target_include_directories(umnest_kernels_c PUBLIC
   . ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 umnest_strict(umnest_kernels_c)

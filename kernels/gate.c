@@ -1,7 +1,8 @@
 /* The gate that every library kernel passes: see gate.h. */
 #include "gate.h"
 
-#include "rows/rows.h"
+#include <assert.h>
+#include <stdlib.h>
 
 static um_status agree_on_device(umi_gate *gate, const char *name, const umi_location *location) {
     /* Managed and pinned memory from elsewhere suits any GPU, and the CPU too. */
@@ -44,6 +45,56 @@ static um_status check_direction(const char *name, const umi_location *location,
     return UM_OK;
 }
 
+um_status umi_gate_admit(umi_gate *gate, const char *name, const umi_location *location,
+                         umi_access access) {
+    if (location->arena)
+        UMI_TRY(umi_use_arena(&gate->use, location->arena, UMI_NEED_NOTHING));
+    UMI_TRY(check_direction(name, location, access));
+    UMI_TRY(agree_on_device(gate, name, location));
+    gate->first_arena = gate->first_arena ? gate->first_arena : location->arena;
+    if (location->arena && access != UMI_READS && access != UMI_READS_THROUGH)
+        gate->result_arena = location->arena;
+    return UM_OK;
+}
+
+static void add_operand(umi_gate *gate, umi_operand operand) {
+    if (gate->status != UM_OK || !operand.data || !operand.view.count || !operand.view.element_size)
+        return;
+    assert(gate->count < UMI_MOST_OPERANDS);
+    gate->operands[gate->count++] = operand;
+}
+
+static void add_array(umi_gate *gate, const char *name, const void *start, size_t bytes,
+                      umi_access access) {
+    const um_rows view = um_laid_out_(UM_LAYOUT_FLAT_, start, NULL, 1, 1, bytes, UM_TYPE_OTHER);
+    add_operand(gate, (umi_operand){.name = name,
+                                    .access = access == UMI_WRITES ? access : UMI_READS,
+                                    .data = start,
+                                    .view = view});
+}
+
+static umi_access access_to_rows(umi_access access) {
+    return access == UMI_UPDATES_THROUGH  ? access
+           : access == UMI_WRITES_THROUGH ? UMI_WRITES
+                                          : UMI_READS;
+}
+
+/* The rows that `own` finds, with the lengths of `shape`. */
+static void add_rows(umi_gate *gate, const char *name, const um_rows *own, const um_rows *shape,
+                     umi_access access) {
+    umi_operand rows = {.name = name,
+                        .access = access_to_rows(access),
+                        .data = own->table,
+                        .entry_size = um_has_table_(own) ? sizeof(void *) : 0,
+                        .shape = shape,
+                        .view = *shape};
+    rows.view.table = own->table;
+    rows.view.stride = own->stride;
+    rows.view.element_size = own->element_size;
+    rows.view.type = own->type;
+    add_operand(gate, rows);
+}
+
 /* Passed as `bytes` where the size is not known, but the memory must be usable. */
 #define SOME_BYTES SIZE_MAX
 
@@ -66,10 +117,7 @@ static um_status check_pointer(umi_gate *gate, const char *name, const char *par
             UM_ERROR_POINTER,
             "%s%s needs %zu bytes but its allocation has %zu; check the count and the type", name,
             part, bytes, location.room);
-    UMI_TRY(umi_use_owner(&gate->use, pointer, UMI_NEED_NOTHING));
-    UMI_TRY(check_direction(name, &location, access));
-    UMI_TRY(agree_on_device(gate, name, &location));
-    gate->first_arena = gate->first_arena ? gate->first_arena : location.arena;
+    UMI_TRY(umi_gate_admit(gate, name, &location, access));
     gate->has_work |= bytes > 0;
     gate->bytes += least;
     *room = location.room;
@@ -85,13 +133,7 @@ void umi_gate_add(umi_gate *gate, const char *name, const void *pointer, size_t 
     size_t bytes = 0, room = 0;
     UMI_GATE_CHECK(gate, name_failure(name, umi_bytes(count, size, &bytes)));
     UMI_GATE_CHECK(gate, check_pointer(gate, name, "", pointer, bytes, access, &room));
-}
-
-/* Without a table, the argument's own bytes are the elements. */
-static umi_access access_to_data(const um_rows *rows, umi_access access) {
-    if (um_has_table_(rows) || access == UMI_UPDATES_THROUGH)
-        return access;
-    return access == UMI_WRITES_THROUGH ? UMI_WRITES : UMI_READS;
+    add_array(gate, name, pointer, bytes, access);
 }
 
 /* Checks a view's table or values. */
@@ -100,9 +142,27 @@ static um_status check_data(umi_gate *gate, const char *name, um_rows *rows, umi
     size_t room = 0;
     UMI_TRY(name_failure(name, umi_view_measure(rows, sizes)));
     size_t bytes = um_has_offsets_(rows) && rows->count ? SOME_BYTES : sizes->data;
-    UMI_TRY(check_pointer(gate, name, "", rows->table, bytes, access_to_data(rows, access), &room));
+    UMI_TRY(check_pointer(gate, name, "", rows->table, bytes,
+                          um_has_table_(rows) ? access : access_to_rows(access), &room));
     if (um_has_offsets_(rows) && room != SIZE_MAX)
         rows->width = umi_min(rows->width, room / rows->element_size);
+    return UM_OK;
+}
+
+/* Tests the lengths or offsets from row `first` on, if they are on the host. */
+static um_status check_extents(const um_rows *rows, size_t first) {
+    if (umi_is_even(rows) || rows->count == 0 || !umi_is_on_host(rows->lengths))
+        return UM_OK;
+    UMI_TRY(umi_check_length(rows, 0));
+    for (size_t i = first; i < rows->count; i++)
+        if (umi_length_at(rows, i) > PTRDIFF_MAX)
+            return umi_check_length(rows, i);
+    size_t end = um_has_offsets_(rows) ? umi_offset_at(rows, rows->count) : 0;
+    if (end > rows->width)
+        return UMI_FAIL(UM_ERROR_POINTER,
+                        "the offsets end at element %zu, but the values' allocation has %zu; check "
+                        "the offsets and the type",
+                        end, rows->width);
     return UM_OK;
 }
 
@@ -116,15 +176,18 @@ static um_status check_rows(umi_gate *gate, const char *name, um_rows *rows, umi
     UMI_TRY(check_data(gate, name, rows, access, &sizes));
     UMI_TRY(check_pointer(gate, name, um_has_offsets_(rows) ? ".offsets" : ".lengths",
                           rows->lengths, sizes.extents, UMI_READS, &room));
-    UMI_TRY(umi_check_extents(name, rows));
+    UMI_TRY(name_failure(name, check_extents(rows, 0)));
+    add_rows(gate, name, rows, rows, access);
+    add_array(gate, um_has_offsets_(rows) ? "the offsets" : "the lengths", rows->lengths,
+              sizes.extents, UMI_READS);
     if (!um_has_table_(rows))
         return UM_OK;
+    add_array(gate, name, rows->table, sizes.data, UMI_READS);
     UMI_TRY(name_failure(
         name, umi_bytes(umi_is_even(rows) ? rows->width : 0, rows->element_size, &row_bytes)));
     UMI_TRY(name_failure(name, umi_bytes(rows->count, row_bytes, &element_bytes)));
     gate->bytes += element_bytes;
-    return umi_check_rows(&(umi_wanted_rows){name, rows, rows->table, rows->element_size, written},
-                          gate->stream);
+    return UM_OK;
 }
 
 void umi_gate_add_rows(umi_gate *gate, const char *name, um_rows *rows, umi_access access) {
@@ -142,7 +205,8 @@ static um_status check_flat_like(umi_gate *gate, const char *name, um_rows *rows
         return UMI_FAIL(UM_ERROR_ARGUMENT, "%s is NULL; allocate it in an arena", name);
     UMI_TRY(check_data(gate, name, rows, access, &sizes));
     like->width = rows->width;
-    return umi_check_extents(name, rows);
+    add_rows(gate, name, rows, like, access);
+    return name_failure(name, check_extents(rows, rows->count));
 }
 
 um_rows umi_gate_add_rows_like(umi_gate *gate, const char *name, const void *data, bool flat,
@@ -150,9 +214,9 @@ um_rows umi_gate_add_rows_like(umi_gate *gate, const char *name, const void *dat
     size_t size = umi_traits_of(type).size;
     if (!flat) {
         umi_gate_add(gate, name, data, like->count, sizeof(void *), access);
-        UMI_GATE_CHECK(
-            gate, umi_check_rows(&(umi_wanted_rows){name, like, data, size, true}, gate->stream));
-        return um_rows_view(data, NULL, like->count, 0, size, type);
+        const um_rows table = um_rows_view(data, NULL, like->count, 0, size, type);
+        add_rows(gate, name, &table, like, access);
+        return table;
     }
     um_rows rows =
         um_laid_out_(like->layout, data, like->lengths, like->count, like->width, size, type);
@@ -183,6 +247,24 @@ void umi_gate_add_matrix(umi_gate *gate, const char *name, um_rows *matrix, size
     umi_gate_add_rows(gate, name, matrix, access);
 }
 
+void umi_gate_add_batch(umi_gate *gate, const umi_batch *batch) {
+    const char *const names[] = {"out", "a", "b"};
+    const void *const arrays[] = {batch->out, batch->a, batch->b};
+    gate->batch = *batch;
+    for (size_t i = 0; i < UMI_COUNT_OF(arrays); i++) {
+        const umi_access access = i == 0 ? UMI_WRITES_THROUGH : UMI_READS_THROUGH;
+        umi_gate_add(gate, names[i], arrays[i], batch->count, sizeof(um_float_matrix), access);
+        add_operand(
+            gate, (umi_operand){.name = names[i],
+                                .access = access_to_rows(access),
+                                .data = arrays[i],
+                                .entry_size = sizeof(um_float_matrix),
+                                .view = um_rows_view(arrays[i], NULL, batch->count, 0,
+                                                     umi_traits_of(batch->type).size, batch->type),
+                                .batch = &gate->batch});
+    }
+}
+
 /* A graph would not repeat what the CPU does. CUDA is left alone in a program that needs none. */
 static um_status prepare_cpu(const umi_gate *gate) {
     bool capturing = false;
@@ -201,6 +283,37 @@ static bool is_legacy(um_stream stream) {
     return (uintptr_t)stream <= named_legacy_stream;
 }
 
+static um_status inspect(umi_gate *gate) {
+    const bool had_shared = gate->has_shared;
+    bool is_uneven = false;
+    for (umi_operand *operand = gate->operands; operand < gate->operands + gate->count; operand++) {
+        if (operand->shape) /* a later argument may have lowered it */
+            operand->view.width = operand->shape->width;
+        UMI_TRY(umi_inspect_rows(gate, operand));
+        is_uneven |= operand->view.lengths != NULL;
+    }
+    UMI_TRY(umi_check_overlap(gate));
+    if (gate->on_cpu && gate->has_shared && !had_shared)
+        UMI_TRY(prepare_cpu(gate));
+    um_arena *told = gate->result_arena ? gate->result_arena : gate->first_arena;
+    gate->alarm.call = gate->kernel;
+    return is_uneven && told ? umi_arena_alarm(told, &gate->alarm.word) : UM_OK;
+}
+
+/* What must wait until the arenas are on the device. */
+static um_status leave_notes(const umi_gate *gate) {
+    for (size_t i = 0; i < gate->count; i++) {
+        const umi_operand *operand = &gate->operands[i];
+        if (operand->has_cut_rows)
+            um_raise_(gate->alarm);
+        if (operand->was_read && !gate->on_cpu)
+            UMI_TRY(umi_arena_note_leads(umi_arena_holding(operand->data), operand->data,
+                                         operand->view.count * operand->entry_size,
+                                         &operand->leads));
+    }
+    return UM_OK;
+}
+
 um_status umi_gate_begin(umi_gate *gate) {
     um_status status = gate->status;
     umi_trace_begin(gate->kernel, umi_arena_name(gate->first_arena), gate->bytes);
@@ -215,11 +328,19 @@ um_status umi_gate_begin(umi_gate *gate) {
         status = prepare_cpu(gate);
     else if (status == UM_OK && gate->has_work && is_legacy(gate->stream))
         status = umi_gpu_refuse_capture(gate->stream, "a kernel on the NULL stream");
-    if (status == UM_OK)
-        status = umi_use_send(&gate->use, gate->stream);
     gate->admitted = status == UM_OK && gate->on_cpu;
     if (gate->admitted)
         umi_strict_admit();
+    if (status == UM_OK)
+        status = inspect(gate);
+    if (status == UM_OK)
+        status = umi_use_send(&gate->use, gate->stream);
+    if (status == UM_OK)
+        status = leave_notes(gate);
+    for (size_t i = 0; i < gate->count; i++)
+        UMI_FREE_ITEMS(&gate->operands[i].leads, items);
+    for (size_t i = 0; i < gate->copy_count; i++)
+        free(gate->copies[i].start);
     return status == UM_OK ? UM_OK : umi_gate_end(gate, status);
 }
 
@@ -234,13 +355,6 @@ um_status umi_gate_end(umi_gate *gate, um_status status) {
     umi_gpu_close(&gate->scope);
     umi_trace_end();
     return status;
-}
-
-um_status umi_require_apart(const char *kernel, const void *out, const void *in) {
-    if (out && out == in)
-        return UMI_FAIL(UM_ERROR_ARGUMENT, "%s cannot work in place; give it an output of its own",
-                        kernel);
-    return UM_OK;
 }
 
 um_status umi_require_numbers(const char *kernel, const um_rows *rows) {

@@ -3,24 +3,25 @@
 #ifndef UMNEST_KERNELS_GATE_H
 #define UMNEST_KERNELS_GATE_H
 
-#include "rows/rows.h"
+#include "operands.h"
 
 #include <umnest/kernels.h>
 
-/* What a kernel does with an argument's own bytes and, for a table, with what it points at. */
-typedef enum umi_access {
-    UMI_READS,
-    UMI_WRITES,
-    UMI_READS_THROUGH,
-    UMI_WRITES_THROUGH,
-    UMI_UPDATES_THROUGH
-} umi_access;
+enum { UMI_MOST_OPERANDS = 8 };
+
+/* Of an array that is on the device. */
+typedef struct umi_gate_copy {
+    const void *of;
+    void *start;
+    size_t bytes;
+} umi_gate_copy;
 
 /* Start with the kernel's name and the stream, add the arguments, then begin, whatever has failed.
  */
 typedef struct umi_gate {
     const char *kernel;
     um_stream stream;
+    bool in_place;    /* a row of the output may be the same row of an input */
     um_status status; /* the first failure while adding */
     bool has_work;
     bool on_cpu;
@@ -30,9 +31,14 @@ typedef struct umi_gate {
     umi_gpu_scope scope;
     const char *device_argument; /* the first whose memory fixed the device */
     size_t bytes;
-    umi_use
-        use; /* of the arguments' arenas, from the first look at each until the work is queued */
-    um_arena *first_arena; /* which names the call in a profile */
+    umi_use use;            /* from the first look at each arena until the work is queued */
+    um_arena *first_arena;  /* which names the call in a profile */
+    um_arena *result_arena; /* which gets the alarm */
+    um_alarm_ alarm;        /* set by umi_gate_begin, if any rows have lengths or offsets */
+    size_t count, copy_count;
+    umi_operand operands[UMI_MOST_OPERANDS];
+    umi_gate_copy copies[UMI_MOST_OPERANDS];
+    umi_batch batch; /* as the host can read it */
 } umi_gate;
 
 void umi_gate_add(umi_gate *gate, const char *name, const void *pointer, size_t count, size_t size,
@@ -52,8 +58,12 @@ um_rows umi_gate_add_rows_like(umi_gate *gate, const char *name, const void *dat
 void umi_gate_add_matrix(umi_gate *gate, const char *name, um_rows *matrix, size_t count,
                          size_t width, const um_rows *like, umi_access access);
 
-/* Makes the device current, and lets the kernel allocate while another stream is captured. After
- * success, umi_gate_end must follow. */
+/* The three arrays of a batch, and their matrices' elements. */
+void umi_gate_add_batch(umi_gate *gate, const umi_batch *batch);
+
+/* Tests the rows of all the views, which must still exist, and sends the arenas. Makes the device
+ * current, and lets the kernel allocate while another stream is captured. After success,
+ * umi_gate_end must follow. */
 um_status umi_gate_begin(umi_gate *gate);
 
 /* Returns `status`; after a failure the arenas are back where they were. */
@@ -70,9 +80,6 @@ um_status umi_gate_end(umi_gate *gate, um_status status);
 #else
 #define UMI_RUN(gate, cpu_call, gpu_call) umi_gate_end(gate, (gate)->has_work ? (cpu_call) : UM_OK)
 #endif
-
-/* Fails if an output is one of the inputs. */
-um_status umi_require_apart(const char *kernel, const void *out, const void *in);
 
 /* Fails unless the rows hold one of the four numeric types. */
 um_status umi_require_numbers(const char *kernel, const um_rows *rows);

@@ -1,17 +1,21 @@
 /** @file
  * The library's kernels, in `umnest::kernels`. They are plain C calls, and need no nvcc.
  *
- * Each is asynchronous on `stream`, and counts as um_to_device() for its arguments' arenas. Call
- * um_to_host() before you read the results. Move any other arena that the rows point into
- * yourself.
+ * Each is asynchronous on `stream`, and counts as um_to_device() for the arenas of its arguments
+ * and of their rows. Call um_to_host() before you read the results.
  *
- * Arguments lie in arenas, or in CUDA memory that the GPU can reach. If they lie in arenas of
- * the host kind, the CPU does the work. Rows may be swapped, scattered, or aligned only to their
- * elements. Rows that a kernel writes must not overlap any other.
+ * Arguments and rows lie in arenas, or in CUDA memory that the GPU can reach. If they lie in arenas
+ * of the host kind, the CPU does the work. Rows may be swapped, scattered, or aligned only to their
+ * elements.
  *
- * You answer for the rows' lengths. A call refuses rows that it can see are too short, and a
- * typed pointer to another type of number. After UM_ERROR_MEMORY, an output arena may have been
- * zeroed. After UM_ERROR_CUDA, what the call would have written is unspecified. */
+ * A call tests every row that the host can read. It refuses one that is freed, too short or out of
+ * reach, an output that overlaps anything else, and a typed pointer to another type of number. Bad
+ * lengths or offsets that are on the device fail the next um_to_host() or um_read() of the results'
+ * arena. You answer for a row table that went to the device before any call was given it, or that
+ * lies in no arena, and send its rows' arenas yourself.
+ *
+ * After UM_ERROR_MEMORY, an output arena may have been zeroed. After UM_ERROR_CUDA, what the call
+ * would have written is unspecified. */
 #ifndef UMNEST_KERNELS_H
 #define UMNEST_KERNELS_H
 
@@ -51,16 +55,16 @@ UM_API um_status um_locate_rows(um_rows rows, um_reduction reduction, int64_t *p
  *
  * The elements are as for um_reduce_rows(). The sums have the element type, and integers wrap.
  * `out` is any view with the count and type of `in`, and may be `in` itself. A row of `out` that
- * is too short is refused where the host can see that, and otherwise gets the sums that fit. The
- * bits depend only on the input row's values and its address modulo 16, on the CPU and the GPU
- * alike. */
+ * is too short is an error. The bits depend only on the input row's values and its address modulo
+ * 16, on the CPU and the GPU alike. */
 UM_API um_status um_scan_rows(um_rows out, um_rows in, um_stream stream);
 
 /** Sorts each row in place, ascending, with -0 before +0 and NaNs last.
  *
  * The elements are as for um_reduce_rows(). `ids` is NULL, or has rows as long as the keys',
  * which move with them. Keys with the same bits keep their order. With flat or offset keys,
- * `ids` may instead be an `int32_t *` that is laid out as the keys are. */
+ * `ids` may instead be an `int32_t *` that is laid out as the keys are. A pointer to characters or
+ * structs does not compile. */
 UM_API um_status um_sort_rows(um_rows keys, int32_t *const *ids, um_stream stream);
 
 /** Finds each row's runs of equal neighbours.
@@ -157,11 +161,12 @@ UM_API um_status um_map_find_all_typed_(const um_map *map, const void *keys, voi
     um_reduce_rows_typed_(rows, reduction, results, stream, UM_POINTEE_(results))
 #define um_sort_rows(...) UM_CALL_(3, UM_SORT_ROWS_, um_sort_rows, __VA_ARGS__)
 #define UM_SORT_ROWS_(keys, ids, stream)                                                           \
-    um_sort_rows_typed_(keys, ids, stream, UM_POINTEE_(ids), UM_ROW_POINTEE_(ids))
+    um_sort_rows_typed_(keys, ids, stream, UM_NUMBERS_POINTEE_(ids), UM_ROW_POINTEE_(ids))
 #define um_count_runs(...) UM_CALL_(5, UM_COUNT_RUNS_, um_count_runs, __VA_ARGS__)
 #define UM_COUNT_RUNS_(rows, values, counts, runs, stream)                                         \
     um_count_runs_typed_(rows, values, counts, runs, stream, UM_POINTEE_(values),                  \
-                         UM_ROW_POINTEE_(values), UM_POINTEE_(counts), UM_ROW_POINTEE_(counts))
+                         UM_ROW_POINTEE_(values), UM_NUMBERS_POINTEE_(counts),                     \
+                         UM_ROW_POINTEE_(counts))
 #define um_map_insert_all(...) UM_CALL_(5, UM_MAP_INSERT_ALL_, um_map_insert_all, __VA_ARGS__)
 #define UM_MAP_INSERT_ALL_(map, keys, values, count, stream)                                       \
     um_map_insert_all_typed_(map, keys, values, count, stream, UM_POINTEE_(keys),                  \

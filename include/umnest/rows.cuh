@@ -6,8 +6,8 @@
  * view.
  *
  * Each call behaves as those of kernels.h do. It is asynchronous on `stream`, refuses arguments
- * that the GPU cannot reach, and counts as um_to_device() for the arenas of the rows and the
- * results. Move any other arena that your functions use yourself.
+ * and rows that the GPU cannot reach, and counts as um_to_device() for the arenas of the rows and
+ * the results. Move any other arena that your functions use yourself.
  *
  * The functions run on the device only, so rows in an arena of the host kind get
  * UM_ERROR_UNAVAILABLE. They are copied to the device and called as const, and must not wait for
@@ -34,9 +34,9 @@ um_status um_for_each_element(um_rows rows, um_stream stream, Function function)
  * element of the row. That is called as `transform(size_t row, size_t index, const T &element)`.
  * An empty row gives `initial`.
  *
- * The arithmetic is done in the type of `initial`, which must be trivially copyable. `reduce`
- * must be associative and commutative. The order depends only on the row's length and on T, so a
- * result has the same bits in every run. */
+ * The arithmetic is done in the type of `initial`, which must be trivially copyable, and no
+ * integer if the terms are real. `reduce` must be associative and commutative. The order depends
+ * only on the row's length and on T, so a result has the same bits in every run. */
 template <typename T, typename Result, typename Value, typename Transform, typename Reduce>
 um_status um_transform_reduce_rows(um_rows rows, Result *results, Value initial,
                                    Transform transform, Reduce reduce, um_stream stream) {

@@ -36,10 +36,10 @@ typedef struct um_rows {
     const size_t *lengths; /**< One for each row, or NULL if the rows are even. */
     size_t count;          /**< The number of rows. */
     size_t width;          /**< The elements in each row, if the rows are even. */
-    size_t stride; /**< Nonzero promises that row i starts `i * stride` elements after row 0. */
-    size_t element_size; /**< The bytes in one element. */
-    um_type type;        /**< The elements' type. */
-    um_layout_ layout;   /**< Zero for a `T **` with `size_t` lengths or none. The macros set it. */
+    size_t stride;         /**< Nonzero says that row i starts `i * stride` elements after row 0. */
+    size_t element_size;   /**< The bytes in one element. */
+    um_type type;          /**< The elements' type. */
+    um_layout_ layout; /**< Zero for a `T **` with `size_t` lengths or none. The macros set it. */
     bool read_only; /**< Set in a view of another library's constant data. No call writes to it. */
 } um_rows;
 
@@ -61,7 +61,7 @@ typedef struct um_rows {
 
 /** Views compressed rows: row i is `values[offsets[i]]` up to `values[offsets[i + 1]]`.
  *
- * There are `count + 1` offsets, of any 32- or 64-bit integer type, and they must not fall. */
+ * There are `count + 1` offsets, of any 32- or 64-bit integer type. A fall is an error. */
 #define UM_OFFSET_ROWS(values, count, offsets)                                                     \
     um_laid_out_(UM_LAYOUT_FOR_(offsets), values, offsets, (size_t)(count), SIZE_MAX,              \
                  sizeof *(values), UM_TYPE_AT_(values))

@@ -49,7 +49,8 @@ um_status umi_scratch_return(const umi_scratch *scratch, um_status status);
 um_status umi_try_allocate(size_t bytes, cudaStream_t stream, void **memory);
 
 /* Launches the row engine, for the library's operations and for users' templates alike. */
-um_status umi_rows_gpu(const um_rows *rows, const um_row_work_ *work, um_stream stream);
+um_status umi_rows_gpu(const um_rows *rows, const um_row_work_ *work, um_alarm_ alarm,
+                       um_stream stream);
 
 #ifdef __cplusplus
 }

@@ -12,9 +12,9 @@ using um_detail_::Kind;
 using um_detail_::Share;
 
 template <typename Op>
-um_status run_on_rows(const um_rows *rows, const Op &op, cudaStream_t stream) {
+um_status run_on_rows(const um_rows *rows, const Op &op, um_alarm_ alarm, cudaStream_t stream) {
     const um_row_work_ work = um_detail_::work_for(op);
-    return umi_rows_gpu(rows, &work, stream);
+    return umi_rows_gpu(rows, &work, alarm, stream);
 }
 
 #endif

@@ -73,7 +73,8 @@ static um_status launch(const um_row_plan_ *plan, const um_row_work_ *work) {
     return umi_cuda_status((cudaError_t)work->launch(plan, work->operation), "the launch");
 }
 
-um_status umi_rows_gpu(const um_rows *rows, const um_row_work_ *work, um_stream stream) {
+um_status umi_rows_gpu(const um_rows *rows, const um_row_work_ *work, um_alarm_ alarm,
+                       um_stream stream) {
     _Static_assert(sizeof(um_queue_counters_) <= UMI_SCRATCH_COUNTER_BYTES, "they must fit");
     size_t multiprocessors = 0;
     UMI_TRY(umi_multiprocessors(&multiprocessors));
@@ -82,6 +83,7 @@ um_status umi_rows_gpu(const um_rows *rows, const um_row_work_ *work, um_stream 
     um_row_plan_ plan = {.rows = *rows,
                          .group_rows = umi_min(each, FULL_GROUP),
                          .row_warps = divide_up(rows->count, each),
+                         .alarm = alarm,
                          .stream = stream};
     plan.longest_kept = longest_kept(&plan, work->piece_length, multiprocessors);
     if (plan.group_rows > 1) {

@@ -15,7 +15,7 @@ static um_status require_words(const char *name, um_pointee_ pointee, size_t siz
 
 static um_status run_on_map(const char *kernel, umi_map_job *job, um_pointee_ key,
                             um_pointee_ value, um_stream stream) {
-    umi_gate gate = {.kernel = kernel, .stream = stream};
+    umi_gate gate = {.kernel = kernel, .stream = stream, .in_place = true};
     umi_map_layout layout = {0};
     gate.status = umi_map_layout_of(job->map, &layout);
     job->key_size = layout.key_size;

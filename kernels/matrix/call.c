@@ -10,7 +10,7 @@ static um_status require_reals(const char *kernel, const um_rows *matrix) {
 
 static um_status combine(const char *kernel, um_rows *out, um_rows *a, um_rows *b, double factor,
                          um_stream stream) {
-    umi_gate gate = {.kernel = kernel, .stream = stream};
+    umi_gate gate = {.kernel = kernel, .stream = stream, .in_place = true};
     UMI_TRY(require_reals(kernel, a));
     umi_gate_add_matrix(&gate, "a", a, a->count, a->width, a, UMI_READS_THROUGH);
     if (b)
@@ -33,8 +33,6 @@ um_status um_matrix_scale(um_rows out, um_rows a, double factor, um_stream strea
 um_status um_matrix_multiply(um_rows out, um_rows a, um_rows b, um_stream stream) {
     umi_gate gate = {.kernel = __func__, .stream = stream};
     UMI_TRY(require_reals(__func__, &a));
-    UMI_TRY(umi_require_apart(__func__, out.table, a.table));
-    UMI_TRY(umi_require_apart(__func__, out.table, b.table));
     umi_gate_add_matrix(&gate, "a", &a, a.count, a.width, &a, UMI_READS_THROUGH);
     umi_gate_add_matrix(&gate, "b", &b, a.width, b.width, &a, UMI_READS_THROUGH);
     umi_gate_add_matrix(&gate, "out", &out, a.count, b.width, &a, UMI_WRITES_THROUGH);

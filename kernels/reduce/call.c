@@ -16,7 +16,7 @@ um_status um_reduce_rows_typed_(um_rows rows, um_reduction reduction, void *resu
     UMI_GATE_CHECK(&gate, umi_require_type("results", result, type));
     UMI_TRY(umi_gate_begin(&gate));
     return UMI_RUN(&gate, umi_reduce_cpu(&rows, reduction, results),
-                   umi_reduce_gpu(&rows, reduction, results, stream));
+                   umi_reduce_gpu(&rows, reduction, results, gate.alarm, stream));
 }
 
 um_status(um_reduce_rows)(um_rows rows, um_reduction reduction, void *results, um_stream stream) {
@@ -35,5 +35,5 @@ um_status um_locate_rows(um_rows rows, um_reduction reduction, int64_t *position
     umi_gate_add(&gate, "positions", positions, rows.count, sizeof *positions, UMI_WRITES);
     UMI_TRY(umi_gate_begin(&gate));
     return UMI_RUN(&gate, umi_locate_cpu(&rows, reduction, positions),
-                   umi_locate_gpu(&rows, reduction, positions, stream));
+                   umi_locate_gpu(&rows, reduction, positions, gate.alarm, stream));
 }

@@ -181,37 +181,37 @@ constexpr unsigned WIDE_RESIDENT_THREADS = 768;
 
 template <typename T, typename Total>
 um_status reduce(const um_rows *rows, um_reduction reduction, void *results, T least, T most,
-                 cudaStream_t stream) {
+                 um_alarm_ alarm, cudaStream_t stream) {
     if (reduction == UM_REDUCE_SUM)
-        return run_on_rows(rows, Reduce<T, Sum<T, Total>>{{(Total *)results}}, stream);
+        return run_on_rows(rows, Reduce<T, Sum<T, Total>>{{(Total *)results}}, alarm, stream);
     if (reduction == UM_REDUCE_MIN)
-        return run_on_rows(rows, Reduce<T, Extreme<T, false>>{{(T *)results, most}}, stream);
-    return run_on_rows(rows, Reduce<T, Extreme<T, true>>{{(T *)results, least}}, stream);
+        return run_on_rows(rows, Reduce<T, Extreme<T, false>>{{(T *)results, most}}, alarm, stream);
+    return run_on_rows(rows, Reduce<T, Extreme<T, true>>{{(T *)results, least}}, alarm, stream);
 }
 
 template <typename T>
 um_status locate(const um_rows *rows, bool is_max, int64_t *positions, T least, T most,
-                 cudaStream_t stream) {
+                 um_alarm_ alarm, cudaStream_t stream) {
     using Op = Reduce<T, FirstExtreme<T>, WIDE_RESIDENT_THREADS>;
-    return run_on_rows(rows, Op{{positions, is_max, is_max ? least : most}}, stream);
+    return run_on_rows(rows, Op{{positions, is_max, is_max ? least : most}}, alarm, stream);
 }
 
 } // namespace
 
 um_status umi_reduce_gpu(const um_rows *rows, um_reduction reduction, void *results,
-                         um_stream stream) {
+                         um_alarm_ alarm, um_stream stream) {
 #define REDUCE(id, T, Total, total_id, fraction_bits, least, most)                                 \
     if (rows->type == id)                                                                          \
-        return reduce<T, Total>(rows, reduction, results, least, most, stream);
+        return reduce<T, Total>(rows, reduction, results, least, most, alarm, stream);
     UMI_NUMBER_TYPES(REDUCE)
     __builtin_unreachable();
 }
 
 um_status umi_locate_gpu(const um_rows *rows, um_reduction reduction, int64_t *positions,
-                         um_stream stream) {
+                         um_alarm_ alarm, um_stream stream) {
 #define LOCATE(id, T, Total, total_id, fraction_bits, least, most)                                 \
     if (rows->type == id)                                                                          \
-        return locate<T>(rows, reduction == UM_REDUCE_MAX, positions, least, most, stream);
+        return locate<T>(rows, reduction == UM_REDUCE_MAX, positions, least, most, alarm, stream);
     UMI_NUMBER_TYPES(LOCATE)
     __builtin_unreachable();
 }

@@ -14,7 +14,6 @@ um_status um_count_runs_typed_(um_rows rows, const void *values, const void *cou
     const bool flat_values =
         value_in_array != UM_BYTES_ || (value_in_table == UM_BYTES_ && flat_counts);
     UMI_TRY(umi_require_numbers(gate.kernel, &rows));
-    UMI_TRY(umi_require_apart(gate.kernel, values, rows.table));
     umi_gate_add_rows(&gate, "rows", &rows, UMI_READS_THROUGH);
     UMI_GATE_CHECK(&gate, umi_require_type("values", flat_values ? value_in_array : value_in_table,
                                            rows.type));
@@ -28,7 +27,7 @@ um_status um_count_runs_typed_(um_rows rows, const void *values, const void *cou
         out.values.width = rows.width; /* the counts may have lowered it */
     umi_gate_add(&gate, "runs", runs, rows.count, sizeof *runs, UMI_WRITES);
     UMI_TRY(umi_gate_begin(&gate));
-    return UMI_RUN(&gate, umi_runs_cpu(&rows, &out), umi_runs_gpu(&rows, &out, stream));
+    return UMI_RUN(&gate, umi_runs_cpu(&rows, &out), umi_runs_gpu(&rows, &out, gate.alarm, stream));
 }
 
 um_status(um_count_runs)(um_rows rows, const void *values, size_t *const *counts, size_t *runs,

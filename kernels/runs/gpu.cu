@@ -189,15 +189,18 @@ struct CountRuns {
 };
 
 template <typename T>
-um_status count(const um_rows *rows, const umi_runs *out, cudaStream_t stream) {
-    return run_on_rows(rows, CountRuns<T>{{*rows}, {out->values}, {out->counts}, out->runs},
+um_status count(const um_rows *rows, const umi_runs *out, um_alarm_ alarm, cudaStream_t stream) {
+    return run_on_rows(rows, CountRuns<T>{{*rows}, {out->values}, {out->counts}, out->runs}, alarm,
                        stream);
 }
 
 } // namespace
 
-um_status umi_runs_gpu(const um_rows *rows, const umi_runs *out, um_stream stream) {
+um_status umi_runs_gpu(const um_rows *rows, const umi_runs *out, um_alarm_ alarm,
+                       um_stream stream) {
     if (rows->element_size == 4)
-        return (rows->type == UM_TYPE_FLOAT ? count<float> : count<int32_t>)(rows, out, stream);
-    return (rows->type == UM_TYPE_DOUBLE ? count<double> : count<int64_t>)(rows, out, stream);
+        return (rows->type == UM_TYPE_FLOAT ? count<float> : count<int32_t>)(rows, out, alarm,
+                                                                             stream);
+    return (rows->type == UM_TYPE_DOUBLE ? count<double> : count<int64_t>)(rows, out, alarm,
+                                                                           stream);
 }

@@ -2,6 +2,7 @@
 #ifndef UMNEST_KERNELS_RUNS_RUNS_H
 #define UMNEST_KERNELS_RUNS_RUNS_H
 
+#include <umnest/detail/layout.h>
 #include <umnest/kernels.h>
 
 #ifdef __cplusplus
@@ -15,7 +16,7 @@ typedef struct umi_runs {
 } umi_runs;
 
 um_status umi_runs_cpu(const um_rows *rows, const umi_runs *out);
-um_status umi_runs_gpu(const um_rows *rows, const umi_runs *out, um_stream stream);
+um_status umi_runs_gpu(const um_rows *rows, const umi_runs *out, um_alarm_ alarm, um_stream stream);
 
 #ifdef __cplusplus
 }

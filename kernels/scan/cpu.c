@@ -24,8 +24,11 @@
 
 #define LIST(id, T, ...) [id] = T##_row,
 
-um_status umi_scan_cpu(const um_rows *out, const um_rows *in) {
+um_status umi_scan_cpu(const um_rows *out, const um_rows *in, um_alarm_ alarm) {
     static umi_row_visitor *const by_type[] = {UMI_NUMBER_TYPES(LIST)};
+    for (size_t i = 0; alarm.word && i < in->count; i++)
+        if (um_row_at_(out, i).length < um_row_at_(in, i).length)
+            um_raise_(alarm);
     umi_visit_rows(in, SIZE_MAX, by_type[in->type], out);
     return UM_OK;
 }

@@ -79,6 +79,16 @@ struct Scan {
     /* Code for each size of team would overflow the instruction cache on mixed lengths. */
     static constexpr bool UNROLLS_TEAMS = false;
     Rows<T> out;
+    bool has_own_extents; /* which `out` does not share with the input */
+    um_alarm_ alarm;
+
+    /* An output row that is shorter than its input is not overrun. */
+    __device__ __forceinline__ Row<T> target_of(size_t row, size_t needed) const {
+        const Row<T> target = out[row];
+        if (target.cut || target.length < needed)
+            um_raise_(alarm);
+        return target;
+    }
 
     /* Where position 0 of a lineup would be read and written, if a row reached back so far. */
     struct alignas(16) Origins {
@@ -97,7 +107,7 @@ struct Scan {
         const um_detail_::Survey<T> to(out, group);
         const Origins origins = of_lane(Origins{from.starts[0], to.starts[0]}, 0);
         unsigned begins[BATCHES], total = 0;
-        bool adjoin = true;
+        bool adjoin = to.longest != UINT32_MAX;
 #pragma unroll
         for (unsigned batch = 0; batch < BATCHES; batch++) {
             begins[batch] = (unsigned)(from.starts[batch] - origins.from);
@@ -169,7 +179,7 @@ struct Scan {
 
     __device__ __forceinline__ void run_lineup(size_t first_row, const T *start,
                                                unsigned length) const {
-        const Row<T> target = length ? out[first_row + lane_id()] : Row<T>{};
+        const Row<T> target = length ? target_of(first_row + lane_id(), length) : Row<T>{};
         length = (unsigned)min((size_t)length, target.length);
         const Line line(length);
         const Sums sums(length);
@@ -241,9 +251,9 @@ struct Scan {
         return running;
     }
 
-    /* An output row that is shorter than its input is not overrun. */
     __device__ __forceinline__ Value run(const Share<const T> &share, Value carry) const {
-        const Row<T> row = share.length ? out[share.row] : Row<T>{};
+        const Row<T> row =
+            share.length ? target_of(share.row, share.first + share.length) : Row<T>{};
         const size_t room = row.length - min(row.length, share.first);
         return scan(share, carry, in_global_memory(row.start) + share.first,
                     (unsigned)min(room, (size_t)share.length));
@@ -258,23 +268,28 @@ struct Scan {
         return a + b;
     }
     __device__ void finish(size_t, Value) const {}
-    __device__ void finish_empty(size_t) const {}
+    __device__ void finish_empty(size_t row) const {
+        if (has_own_extents)
+            target_of(row, 0);
+    }
 };
 
 template <typename T>
-um_status scan(const um_rows *out, const um_rows *in, cudaStream_t stream) {
+um_status scan(const um_rows *out, const um_rows *in, um_alarm_ alarm, cudaStream_t stream) {
+    const bool has_own_extents = out->lengths && out->lengths != in->lengths;
     if constexpr (std::is_integral_v<T>)
-        return run_on_rows(in, Scan<std::make_unsigned_t<T>>{{*out}}, stream);
+        return run_on_rows(in, Scan<std::make_unsigned_t<T>>{{*out}, has_own_extents, alarm}, alarm,
+                           stream);
     else
-        return run_on_rows(in, Scan<T>{{*out}}, stream);
+        return run_on_rows(in, Scan<T>{{*out}, has_own_extents, alarm}, alarm, stream);
 }
 
 } // namespace
 
-um_status umi_scan_gpu(const um_rows *out, const um_rows *in, um_stream stream) {
+um_status umi_scan_gpu(const um_rows *out, const um_rows *in, um_alarm_ alarm, um_stream stream) {
 #define SCAN(id, T, ...)                                                                           \
     if (in->type == id)                                                                            \
-        return scan<T>(out, in, stream);
+        return scan<T>(out, in, alarm, stream);
     UMI_NUMBER_TYPES(SCAN)
     __builtin_unreachable();
 }

@@ -18,7 +18,7 @@ um_status um_sort_rows_typed_(um_rows keys, const void *ids, um_stream stream, u
                                       UMI_UPDATES_THROUGH);
     UMI_TRY(umi_gate_begin(&gate));
     return UMI_RUN(&gate, umi_sort_cpu(&keys, ids ? &view : NULL),
-                   umi_sort_gpu(&keys, ids ? &view : NULL, stream));
+                   umi_sort_gpu(&keys, ids ? &view : NULL, gate.alarm, stream));
 }
 
 um_status(um_sort_rows)(um_rows keys, int32_t *const *ids, um_stream stream) {

@@ -61,11 +61,12 @@ um_status sort(Job job, Bounds bounds, cudaStream_t stream) {
 } // namespace
 } // namespace umi_sort
 
-um_status umi_sort_gpu(const um_rows *keys, const um_rows *ids, um_stream stream) {
+um_status umi_sort_gpu(const um_rows *keys, const um_rows *ids, um_alarm_ alarm, um_stream stream) {
     const umi_sort::Bounds bounds = umi_sort::bounds_of(keys);
-    if (!keys->count || bounds.longest < 2)
+    if (!keys->count || (!keys->lengths && bounds.longest < 2))
         return UM_OK;
     umi_sort::Job job = {};
+    job.alarm = alarm;
     UMI_TRY(umi_sort::describe(keys, ids, &job));
     return umi_sort::sort(job, bounds, stream);
 }

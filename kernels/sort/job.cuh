@@ -78,6 +78,7 @@ template <typename K>
 struct SortRow {
     Span<K> items;
     size_t length;
+    bool cut = false;
 };
 
 /* The mapping of sort.h between a key's bits and its rank. Adding the sign bit flips it. */
@@ -118,6 +119,7 @@ struct Job {
     Counters *counters;
     unsigned *lists; /* of row numbers; NULL if the rows are even, and so all of one class */
     size_t list_room;
+    um_alarm_ alarm;
 
     /* For a row whose keys are at `start`. Flat ids are laid out as the keys are. */
     template <typename K>
@@ -131,7 +133,7 @@ struct Job {
     template <typename K>
     __device__ __forceinline__ SortRow<K> row(size_t number) const {
         const Row<typename K::Key> found = Rows<typename K::Key>{keys}[number];
-        return {items_of<K>(number, found.start), found.length};
+        return {items_of<K>(number, found.start), found.length, found.cut};
     }
     __host__ __device__ unsigned longest_medium() const {
         return block_warps * longest_short;

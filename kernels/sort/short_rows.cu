@@ -106,7 +106,7 @@ __device__ __forceinline__ TinyRows<K> follow_tiny_rows(const Job &job, size_t f
             const unsigned end = (unsigned)(keys.start + keys.length - found.start.keys);
             const unsigned end_below = __shfl_up_sync(ALL_LANES, end, 1);
             const Span<K> expected = found.start + (lane_id() ? end_below : found.items);
-            const bool follows = expected == job.items_of<K>(first + own, keys.start);
+            const bool follows = !keys.cut & (expected == job.items_of<K>(first + own, keys.start));
             if (!__all_sync(ALL_LANES, follows & (keys.length <=
                                                   LONGEST_TINY<K>)&(end <= WARP * K::MOST_ITEMS)))
                 break;
@@ -287,6 +287,8 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR<K>)
         taken = WARP;
         const size_t number = first + done + lane_id();
         const SortRow<K> row = done + lane_id() < count ? job.row<K>(number) : SortRow<K>{};
+        if (row.cut)
+            um_raise_(job.alarm);
         unsigned length = (unsigned)smaller<size_t>(row.length, LONGEST + 1);
         unsigned longest = warp_max(length);
         if (longest > LONGEST) {

@@ -4,6 +4,8 @@
 
 #include "base/base.h"
 
+#include <umnest/detail/layout.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -27,7 +29,7 @@ static inline umi_sort_code umi_sort_code_for(um_type type) {
 
 /* `ids` may be NULL. Its rows are as long as the keys', so only their starts mean anything. */
 um_status umi_sort_cpu(const um_rows *keys, const um_rows *ids);
-um_status umi_sort_gpu(const um_rows *keys, const um_rows *ids, um_stream stream);
+um_status umi_sort_gpu(const um_rows *keys, const um_rows *ids, um_alarm_ alarm, um_stream stream);
 
 #ifdef __cplusplus
 }

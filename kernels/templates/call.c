@@ -38,5 +38,5 @@ um_status um_rows_launch_(const um_row_call_ *call, const um_row_work_ *work) {
         UMI_GATE_CHECK(&gate, fail_without_gpu());
     UMI_TRY(umi_gate_begin(&gate));
     (void)work; /* unused without CUDA */
-    return UMI_RUN(&gate, fail_without_gpu(), umi_rows_gpu(&rows, work, call->stream));
+    return UMI_RUN(&gate, fail_without_gpu(), umi_rows_gpu(&rows, work, gate.alarm, call->stream));
 }

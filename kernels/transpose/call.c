@@ -3,7 +3,6 @@
 
 um_status um_matrix_transpose(um_rows out, um_rows in, um_stream stream) {
     umi_gate gate = {.kernel = __func__, .stream = stream};
-    UMI_TRY(umi_require_apart(__func__, out.table, in.table));
     umi_gate_add_matrix(&gate, "in", &in, in.count, in.width, &in, UMI_READS_THROUGH);
     umi_gate_add_matrix(&gate, "out", &out, in.width, in.count, &in, UMI_WRITES_THROUGH);
     UMI_TRY(umi_gate_begin(&gate));

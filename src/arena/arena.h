@@ -104,6 +104,7 @@ typedef struct umi_location {
     int device;       /* whose memory it is; -1 for a host arena and for ordinary memory */
     bool device_only; /* other GPUs cannot reach it */
     size_t room;      /* bytes from the address to its allocation's end; SIZE_MAX if unknown */
+    size_t offset;    /* from its start, outside arenas */
     umi_role role;
     void *tag;
 } umi_location;
@@ -124,8 +125,10 @@ void umi_arena_unlock(um_arena *arena);
 
 um_status umi_allocation_create(um_arena *arena, umi_role role, size_t bytes, size_t alignment,
                                 umi_allocation *allocation);
-/* The live allocation whose room holds `pointer`, which may lie past the bytes requested. */
-bool umi_allocation_find(um_arena *arena, const void *pointer, umi_allocation *allocation);
+/* The live allocation whose room holds `pointer`, which may lie past the bytes requested. It needs
+ * no lock where the program vouches that the allocation is live. */
+UMI_SHARED bool umi_allocation_find(um_arena *arena, const void *pointer,
+                                    umi_allocation *allocation);
 /* The same, if it starts there and has this role. */
 bool umi_allocation_at(um_arena *arena, const void *start, umi_role role,
                        umi_allocation *allocation);
@@ -201,6 +204,30 @@ void umi_export_end(um_arena *arena, const void *pointer);
 um_status umi_prefetch_add(um_arena *arena, umi_ranges *ranges, const void *pointer, size_t bytes);
 um_status umi_prefetch_finish(um_arena *arena, um_status status, umi_ranges *ranges, um_place place,
                               um_stream stream);
+
+/* For library kernels, inside a use */
+
+/* um_read, but it leaves the alarm alone. */
+UMI_SHARED um_status umi_arena_peek(um_arena *arena, void *to, const void *from, size_t bytes,
+                                    um_stream stream);
+
+/* The word in which a kernel that meets impossible rows stores the name of its call. The arena's
+ * next um_to_host or um_read then fails, once. The arena's device is current. */
+UMI_SHARED um_status umi_arena_alarm(um_arena *arena, const char ***word);
+
+/* Entries of a table, from one address up to another, that lead to the arena of `row`. */
+typedef struct umi_lead {
+    uintptr_t from, to;
+    const void *row;
+} umi_lead;
+typedef UMI_ARRAY_OF(umi_lead) umi_leads;
+
+/* An arena on the device remembers its tables' leads until it returns. The first call replaces
+ * those of a table, and the second appends them to `leads`. */
+UMI_SHARED um_status umi_arena_note_leads(um_arena *arena, const void *table, size_t bytes,
+                                          const umi_leads *leads);
+UMI_SHARED um_status umi_arena_recall_leads(um_arena *arena, const void *table, size_t bytes,
+                                            umi_leads *leads);
 
 /* Strict mode */
 

@@ -73,6 +73,7 @@ static void destroy(um_arena *arena) {
     }
     umi_allocator_destroy(arena->holdings.allocator);
     umi_gpu_destroy_event(arena->streams.arrival);
+    umi_kernel_notes_destroy(arena);
     umi_memory_destroy(arena->memory);
     umi_gpu_close(&scope);
     pthread_mutex_destroy(&arena->holdings.lock);

@@ -36,8 +36,10 @@ um_status umi_locate(const void *pointer, umi_location *location) {
     }
     umi_foreign foreign;
     UMI_TRY(umi_gpu_inspect(pointer, &foreign));
-    *location =
-        (umi_location){.where = UMI_IN_SHARED, .device = foreign.device, .room = foreign.room};
+    *location = (umi_location){.where = UMI_IN_SHARED,
+                               .device = foreign.device,
+                               .room = foreign.room,
+                               .offset = foreign.offset};
     if (foreign.kind == UMI_FOREIGN_DEVICE) {
         location->where = UMI_IN_DEVICE;
         location->device_only = !foreign.reachable;

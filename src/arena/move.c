@@ -77,6 +77,7 @@ static void reach_host(um_arena *arena) {
     umi_memory_advise_return(arena->memory);
     pthread_mutex_lock(&arena->holdings.lock);
     umi_side_set(arena, UMI_ON_HOST);
+    umi_leads_forget(arena);
     umi_late_frees_run(arena);
     umi_caches_resume(arena->holdings.allocator);
     umi_arena_unlock(arena);
@@ -274,8 +275,10 @@ static um_status require_a_side(um_arena *arena, um_stream stream) {
 static um_status clear(um_arena *arena) {
     pthread_mutex_lock(&arena->holdings.lock);
     const bool is_pinned = arena->pins > 1;
-    if (!is_pinned)
+    if (!is_pinned) {
         umi_allocations_clear(arena);
+        (void)umi_alarm_take(arena); /* the results that it warns of are gone */
+    }
     umi_arena_unlock(arena);
     if (is_pinned)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
@@ -405,8 +408,10 @@ um_status um_start_to_host(um_arena *arena, um_stream stream) {
 um_status um_to_host(um_arena *arena, um_stream stream) {
     UMI_TRY(umi_require_arena(arena));
     if (umi_arena_is_on_host(arena)) /* it only waits then, and holds up no other thread */
-        return run_on_device(arena, only_wait, stream);
-    return run_alone(arena, to_host, stream, NULL);
+        UMI_TRY(run_on_device(arena, only_wait, stream));
+    else
+        UMI_TRY(run_alone(arena, to_host, stream, NULL));
+    return umi_alarm_report(arena);
 }
 
 um_status um_arena_reset(um_arena *arena) {

@@ -65,11 +65,17 @@ static um_status exchange(um_arena *arena, umi_exchange *x) {
     return umi_use_end(&use, status);
 }
 
-um_status um_read(um_arena *arena, void *to, const void *from, size_t bytes, um_stream stream) {
+um_status umi_arena_peek(um_arena *arena, void *to, const void *from, size_t bytes,
+                         um_stream stream) {
     return exchange(arena, &(umi_exchange){.call = "um_read",
                                            .range = {NULL, (char *)from, bytes},
                                            .host = to,
                                            .stream = stream});
+}
+
+um_status um_read(um_arena *arena, void *to, const void *from, size_t bytes, um_stream stream) {
+    UMI_TRY(umi_arena_peek(arena, to, from, bytes, stream));
+    return umi_alarm_report(arena);
 }
 
 um_status um_write(um_arena *arena, void *to, const void *from, size_t bytes, um_stream stream) {

@@ -54,6 +54,14 @@ typedef struct umi_holdings {
     } late_frees; /* that a redirected free was given while the arena was on the device */
 } umi_holdings;
 
+/* kernel_notes.c */
+typedef struct umi_kernel_notes {
+    void *_Atomic alarm; /* NULL until a kernel needs it; then pinned memory, or `host_alarm` */
+    const char *_Atomic host_alarm;
+    umi_leads leads; /* under the allocation lock */
+    atomic_bool has_leads;
+} umi_kernel_notes;
+
 struct um_arena {
     umi_memory *memory;
     const umi_home *home;
@@ -61,6 +69,7 @@ struct um_arena {
     umi_holdings holdings;
     umi_side_lock side_lock;
     umi_streams streams;
+    umi_kernel_notes kernel_notes;
     um_arena *next_protected;                        /* strict.c */
     _Atomic uint64_t bytes_to_device, bytes_to_host; /* move.c */
     atomic_size_t pins; /* lifetime.c: one is the user's, until um_arena_destroy */
@@ -117,6 +126,12 @@ void umi_containers_settle(um_arena *arena);
 void umi_records_let_go(um_arena *arena);
 /* Frees every allocation, and begins a generation. */
 void umi_allocations_clear(um_arena *arena);
+
+/* kernel_notes.c. The first two follow a wait, and clear the alarm. */
+const char *umi_alarm_take(um_arena *arena); /* the call that raised it, or NULL */
+um_status umi_alarm_report(um_arena *arena);
+void umi_leads_forget(um_arena *arena); /* needs the allocation lock */
+void umi_kernel_notes_destroy(um_arena *arena);
 
 /* strict.c */
 um_status umi_strict_read(bool *strict); /* reads the variable afresh */

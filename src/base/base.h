@@ -18,8 +18,8 @@ UMI_SHARED void umi_set_error(um_status status, const char *format, ...)
 
 /* Between these, which nest, this thread's failures leave no message. For attempts that a call can
  * do without. */
-void umi_errors_mute(void);
-void umi_errors_unmute(void);
+UMI_SHARED void umi_errors_mute(void);
+UMI_SHARED void umi_errors_unmute(void);
 
 #define UMI_FAIL(status, ...) (umi_set_error(status, __VA_ARGS__), (um_status)(status))
 #define UMI_FAIL_NULL(status, ...) (umi_set_error(status, __VA_ARGS__), NULL)
@@ -112,7 +112,7 @@ static inline umi_type_traits umi_traits_of(um_type type) {
 /* Not cleared. NULL, with the error set, if there is no memory. */
 void *umi_buffer_create(size_t bytes);
 /* `bytes` is what it was created with. NULL is ignored. */
-void umi_buffer_free(void *buffer, size_t bytes);
+UMI_SHARED void umi_buffer_free(void *buffer, size_t bytes);
 
 /* An array starts zeroed. The macros take its address, and evaluate that more than once. */
 #define UMI_ARRAY_OF(T)                                                                            \
@@ -152,7 +152,7 @@ typedef UMI_ARRAY_OF(uint32_t) umi_indices;
                      (array)->count + (more))
 
 /* For the macros. `items` is where the array's pointer is stored. */
-um_status umi_array_grow(void *items, size_t *capacity, size_t item_size);
+UMI_SHARED um_status umi_array_grow(void *items, size_t *capacity, size_t item_size);
 um_status umi_array_expect(void *items, size_t *capacity, size_t item_size, size_t count);
 
 /* A hash table from two words to one, with open addressing */
@@ -213,7 +213,7 @@ typedef struct umi_sort_input {
 
 /* Fills an empty array with an entry for each record, by rising address. The caller frees the
  * array, even after a failure. */
-um_status umi_sort_by_address(umi_sort_input records, umi_sort_entries *entries);
+UMI_SHARED um_status umi_sort_by_address(umi_sort_input records, umi_sort_entries *entries);
 
 /* How many of the sorted entries lie below an address. */
 size_t umi_sorted_below(const umi_sort_entries *sorted, uintptr_t address);

@@ -93,8 +93,10 @@ static bool ask_driver(const void *pointer, umi_foreign *foreign) {
         type == CU_MEMORYTYPE_DEVICE && !managed ? UMI_FOREIGN_DEVICE : UMI_FOREIGN_SHARED;
     foreign->device = device;
     foreign->reachable = seen_as == address;
-    if (bytes && address - start <= bytes)
-        foreign->room = (size_t)(start + bytes - address);
+    if (bytes && address - start <= bytes) {
+        foreign->offset = (size_t)(address - start);
+        foreign->room = bytes - foreign->offset;
+    }
     return foreign->reachable;
 }
 

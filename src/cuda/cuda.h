@@ -86,7 +86,7 @@ void umi_gpu_destroy_event(umi_event event);
 
 /* Between any memory that CUDA knows and the host, in the stream's order. The second waits. */
 um_status umi_gpu_start_copy(void *to, const void *from, size_t bytes, um_stream stream);
-um_status umi_gpu_copy(void *to, const void *from, size_t bytes, um_stream stream);
+UMI_SHARED um_status umi_gpu_copy(void *to, const void *from, size_t bytes, um_stream stream);
 um_status umi_gpu_start_zeroing(void *start, size_t bytes, um_stream stream);
 
 /* Memory that no arena owns */
@@ -102,14 +102,16 @@ typedef struct umi_foreign {
     int device;
     bool reachable; /* by the current device */
     size_t room;    /* bytes up to the allocation's end; SIZE_MAX if CUDA does not say */
+    size_t offset;  /* from its start, if CUDA says */
 } umi_foreign;
 
 um_status umi_gpu_inspect(const void *pointer, umi_foreign *foreign);
 
-/* The rest serves the memory kinds, and is built only with the kinds that call it. */
-
 um_status umi_gpu_allocate_pinned(void **start, size_t bytes);
 void umi_gpu_free_pinned(void *start);
+
+/* The rest serves the memory kinds, and is built only with the kinds that call it. */
+
 um_status umi_gpu_register(void *start, size_t bytes);
 void umi_gpu_unregister(void *start);
 

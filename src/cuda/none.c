@@ -42,6 +42,7 @@ um_status umi_gpu_inspect(const void *pointer, umi_foreign *foreign) {
 void umi_gpu_close(const umi_gpu_scope *scope) {}
 void umi_gpu_destroy_stream(um_stream stream) {}
 void umi_gpu_destroy_event(umi_event event) {}
+void umi_gpu_free_pinned(void *start) {}
 
 #define REFUSED(function, ...)                                                                     \
     um_status function(__VA_ARGS__) {                                                              \
@@ -65,6 +66,7 @@ REFUSED(umi_gpu_follow, um_stream stream, umi_event event)
 REFUSED(umi_gpu_has_happened, umi_event event, bool *happened)
 REFUSED(umi_gpu_wait_event, umi_event event)
 REFUSED(umi_gpu_start_copy, void *to, const void *from, size_t bytes, um_stream stream)
+REFUSED(umi_gpu_allocate_pinned, void **start, size_t bytes)
 REFUSED(umi_gpu_copy, void *to, const void *from, size_t bytes, um_stream stream)
 
 /* NOLINTEND(misc-unused-parameters) */

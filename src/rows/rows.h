@@ -61,6 +61,13 @@ static inline const char *umi_extents_name(const um_rows *rows) {
     return um_has_offsets_(rows) ? "offsets" : "lengths";
 }
 
+static inline size_t umi_extents_bytes(const um_rows *rows) {
+    bool narrow = rows->layout == UM_LAYOUT_INT_LENGTHS_ || rows->layout == UM_LAYOUT_OFFSETS32_;
+    return umi_is_even(rows) || !rows->count
+               ? 0
+               : (rows->count + um_has_offsets_(rows)) * (narrow ? 4 : 8);
+}
+
 static inline um_status umi_flat_bytes(const um_rows *rows, size_t *bytes) {
     size_t step = rows->stride ? rows->stride : rows->width, before_last = 0;
     if (step < rows->width)
@@ -89,9 +96,7 @@ static inline um_status umi_view_measure(const um_rows *rows, umi_view_sizes *si
                         "the values at %p are not aligned to %zu bytes; check the cast",
                         rows->table, number_size);
     UMI_TRY(umi_bytes(rows->count, sizeof(void *), &table_bytes));
-    bool narrow = layout == UM_LAYOUT_INT_LENGTHS_ || layout == UM_LAYOUT_OFFSETS32_;
-    if (!umi_is_even(rows) && rows->count)
-        sizes->extents = (rows->count + um_has_offsets_(rows)) * (narrow ? 4 : 8);
+    sizes->extents = umi_extents_bytes(rows);
     sizes->data = um_has_table_(rows) ? table_bytes : 0;
     return layout == UM_LAYOUT_FLAT_ ? umi_flat_bytes(rows, &sizes->data) : UM_OK;
 }
@@ -167,35 +172,40 @@ typedef struct umi_wanted_rows {
 /* For the host's calls: tests every row, and uses its arena. *total gets the rows' bytes. */
 um_status umi_use_rows(umi_use *use, const umi_wanted_rows *wanted, size_t *total);
 
-/* For the gate of kernels. It reads nothing outside arenas. Unless an array's own sizes leave
- * doubt, it looks at a bounded number of rows, and does not wait for the stream. */
-UMI_SHARED um_status umi_check_rows(const umi_wanted_rows *wanted, um_stream stream);
+/* The array that a table lies in. All zero if the table is not the library's. */
+typedef struct umi_array {
+    size_t rows;
+    size_t first;          /* the row at which the given table starts */
+    const size_t *lengths; /* a ragged array's own, from that row on */
+    uintptr_t elements;
+    size_t element_bytes;
+    size_t row_bytes; /* of a matrix */
+} umi_array;
 
-/* The same for a view's lengths or offsets. With offsets, `width` is the room of the values. */
-UMI_SHARED um_status umi_check_extents(const char *name, const um_rows *rows);
+/* Reads no table. Fails if the array has too few rows. */
+UMI_SHARED um_status umi_array_of(const umi_wanted_rows *wanted, umi_array *array);
 
-/* The same for an output with a view of its own, whose rows must be as long as the input's. */
-UMI_SHARED um_status umi_check_output(const char *name, const um_rows *out, const um_rows *in,
-                                      um_stream stream);
+/* The bytes that a row may take, of the `room` that its allocation has from its start. */
+UMI_SHARED size_t umi_row_room(const umi_wanted_rows *wanted, const umi_array *array, size_t index,
+                               size_t room);
 
-/* For the gate too: fails if the pointer lies in an arena, and is freed or has less than `bytes`.
- * The message lacks its subject. */
-UMI_SHARED um_status umi_check_object(const void *pointer, size_t bytes);
+/* The message lacks its subject. */
+static inline um_status umi_require_room(size_t bytes, size_t room) {
+    if (bytes <= room)
+        return UM_OK;
+    return UMI_FAIL(UM_ERROR_POINTER, "needs %zu bytes but has %zu; check the sizes and the type",
+                    bytes, room);
+}
+
+/* For a table on the device: tests the sizes that its array was made with. It waits for the stream
+ * only if those do not fit. */
+UMI_SHARED um_status umi_check_array_sizes(const umi_wanted_rows *wanted, const umi_array *array,
+                                           um_stream stream);
 
 /* Whether it lies in an arena that is on the host. Then the gate may read it. */
 static inline bool umi_is_on_host(const void *pointer) {
     const um_arena *arena = umi_arena_holding(pointer);
     return arena && umi_arena_is_on_host(arena);
-}
-
-/* The gate looks at this many items, spread from the first to the last. Each costs about 50 ns,
- * and only a call that is about to move an arena pays it. */
-enum { UMI_SAMPLES = 32 };
-
-/* The index to look at after this one; `count` after the last. */
-static inline size_t umi_next_sample(size_t index, size_t count) {
-    return index + 1 == count ? count
-                              : umi_min(index + (count + UMI_SAMPLES - 1) / UMI_SAMPLES, count - 1);
 }
 
 #endif

@@ -6,15 +6,26 @@ target_link_libraries(kernel_driver PUBLIC test_harness Threads::Threads)
 umnest_strict(kernel_driver)
 set(libraries LIBRARIES kernel_driver umnest::kernels)
 
-foreach(name calls reduce sort runs matrix batch map misuse views large threads)
+foreach(name calls reduce sort runs matrix batch map misuse views bounds large threads)
   umnest_test(kernel_${name} SOURCES test_${name}.c ${libraries})
+endforeach()
+
+set(compile ${CMAKE_C_COMPILER} -fsyntax-only -I${PROJECT_SOURCE_DIR}/include)
+foreach(language c c++)
+  foreach(mistake "IDS=char*" "IDS=um_map*" "COUNTS=char**" "COUNTS=um_map*")
+    string(MAKE_C_IDENTIFIER "${language}_${mistake}" name)
+    add_test(NAME kernel_mistyped.${name}
+      COMMAND ${compile} -D${mistake} -x ${language} ${CMAKE_CURRENT_SOURCE_DIR}/mistyped.c)
+    set_tests_properties(kernel_mistyped.${name} PROPERTIES
+      PASS_REGULAR_EXPRESSION "error: .*(_Generic|generic association|um_must_be_numbers_)")
+  endforeach()
 endforeach()
 if(NOT UMNEST_HAVE_CUDA)
   return()
 endif()
 
 target_include_directories(kernel_driver SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-foreach(file test_capture.c test_sort_large.c test_streams.c test_templates.cu)
+foreach(file test_block_order.cu test_capture.c test_sort_large.c test_streams.c test_templates.cu)
   string(REGEX REPLACE "test_(.*)\\..*" "\\1" name ${file})
   umnest_test(kernel_${name} SOURCES ${file} ${libraries} KINDS managed mirrored pinned)
 endforeach()
@@ -25,7 +36,7 @@ endif()
 
 # The kernels' real host code, on the double.
 set(kernels ${PROJECT_SOURCE_DIR}/kernels)
-umnest_machine_test(gate ${kernels}/gate.c)
+umnest_machine_test(gate ${kernels}/gate.c ${kernels}/operands.c ${kernels}/overlap.c)
 umnest_double_test(scratch MACHINES discrete SOURCES test_scratch.c double/runtime.c
   ../support/arenas.c ${kernels}/engine/scratch.c ${kernels}/engine/device.c)
 target_include_directories(double_gate PRIVATE ${kernels})

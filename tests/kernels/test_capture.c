@@ -117,10 +117,37 @@ static void a_small_job_is_one_launch(void) {
     REQUIRE_CUDA(cudaGraphDestroy(graph));
 }
 
+/* The call is its arena's first, so the alarm is made during the capture. */
+static void each_replay_of_a_graph_reports_bad_offsets(void) {
+    um_arena *arena = test_arena(NULL);
+    int32_t *offsets = um_calloc(arena, 3, sizeof *offsets);
+    float *values = um_calloc(arena, 4, sizeof *values), *sums = um_calloc(arena, 2, sizeof *sums);
+    REQUIRE(offsets && values && sums);
+    offsets[2] = 4;
+    cudaStream_t stream = cudaStreamPerThread;
+    cudaGraph_t graph = NULL;
+    cudaGraphExec_t runnable = NULL;
+    REQUIRE_OK(um_to_device(arena, stream));
+    REQUIRE_CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    REQUIRE_OK(um_reduce_rows(UM_OFFSET_ROWS(values, 2, offsets), UM_REDUCE_SUM, sums, stream));
+    REQUIRE_CUDA(cudaStreamEndCapture(stream, &graph));
+    REQUIRE_CUDA(cudaGraphInstantiate(&runnable, graph, 0));
+    for (int32_t replay = 0; replay < 4; replay++) {
+        const int32_t middle = replay % 2 ? 5 : 2;
+        REQUIRE_OK(um_write(arena, offsets + 1, &middle, sizeof middle, stream));
+        REQUIRE_CUDA(cudaGraphLaunch(runnable, stream));
+        REQUIRE(um_read(arena, NULL, NULL, 0, stream) == (replay % 2 ? UM_ERROR_ARGUMENT : UM_OK));
+    }
+    REQUIRE(test_failed_with(UM_ERROR_ARGUMENT, "um_reduce_rows") && !um_to_host(arena, stream));
+    REQUIRE_CUDA(cudaGraphExecDestroy(runnable));
+    REQUIRE_CUDA(cudaGraphDestroy(graph));
+}
+
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {TEST(a_graph_does_what_the_calls_do),
                                  TEST(a_refusal_or_another_stream_leaves_the_capture_whole),
                                  TEST(a_call_on_pinned_memory_alone_leaves_a_capture_whole),
+                                 TEST(each_replay_of_a_graph_reports_bad_offsets),
                                  TEST(a_small_job_is_one_launch)};
     return test_gpu_kinds(argc, argv, tests, COUNT_OF(tests));
 }

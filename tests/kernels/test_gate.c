@@ -10,7 +10,7 @@ static cudaStream_t stream;
 
 /* As a kernel that reads 64 bytes and writes 64. */
 static um_status begin(const void *in, void *out) {
-    gate = (umi_gate){.kernel = "um_example", .stream = stream};
+    gate = (umi_gate){.kernel = "um_example", .stream = stream, .in_place = true};
     umi_gate_add(&gate, "in", in, 16, 4, UMI_READS);
     umi_gate_add(&gate, "out", out, 16, 4, UMI_WRITES);
     return umi_gate_begin(&gate);
@@ -135,14 +135,87 @@ static void offset_rows_end_with_their_cuda_allocation(void) {
     REQUIRE(cudaFree(values) == cudaSuccess && cudaFree(offsets) == cudaSuccess);
 }
 
+static um_status pass_rows(um_rows rows, umi_access access) {
+    gate = (umi_gate){.kernel = "um_example"};
+    umi_gate_add_rows(&gate, "rows", &rows, access);
+    UMI_TRY(umi_gate_begin(&gate));
+    return umi_gate_end(&gate, UM_OK);
+}
+
+static void cuda_is_asked_about_each_allocation_and_not_each_row(void) {
+    enum { ROWS = 3000 };
+    play(CUDA_DOUBLE_MULTI_GPU);
+    um_arena *arena = ARENA(.device = GPU(0));
+    float **table = um_malloc(arena, ROWS * sizeof *table);
+    void *blocks[3], *elsewhere = NULL;
+    REQUIRE(cudaSetDevice(1) == cudaSuccess && cudaMalloc(&elsewhere, 4) == cudaSuccess);
+    REQUIRE(cudaSetDevice(0) == cudaSuccess && cudaMalloc(&blocks[0], 4000) == cudaSuccess);
+    REQUIRE(cudaHostAlloc(&blocks[1], 4000, 0) == cudaSuccess &&
+            cudaMallocManaged(&blocks[2], 4000, cudaMemAttachGlobal) == cudaSuccess);
+    for (size_t i = 0; i < ROWS; i++)
+        table[i] = (float *)blocks[i % 3] + (ROWS - 1 - i) / 3;
+    const um_rows rows = UM_ROWS(table, ROWS, 1);
+    float *good = table[501];
+    REQUIRE_FAILS(pass_rows(UM_ROWS(table, ROWS, 2), UMI_READS_THROUGH), UM_ERROR_POINTER,
+                  "row 0 of rows needs 8 bytes but has 4");
+    table[501] = elsewhere;
+    REQUIRE_FAILS(pass_rows(rows, UMI_READS_THROUGH), UM_ERROR_POINTER, "is on GPU 1");
+    table[501] = filled_block(ARENA(.device = GPU(1)), 4, 0);
+    REQUIRE_FAILS(pass_rows(rows, UMI_READS_THROUGH), UM_ERROR_POINTER,
+                  "a row of rows is on GPU 1");
+    table[501] = filled_block(ARENA(.memory = UM_MEMORY_HOST), 4, 0);
+    REQUIRE_FAILS(pass_rows(rows, UMI_READS_THROUGH), UM_ERROR_POINTER, "of the host kind");
+    table[501] = good;
+    const size_t asked = cuda_double_calls("cuPointerGetAttributes");
+    REQUIRE_OK(pass_rows(rows, UMI_UPDATES_THROUGH));
+    REQUIRE(cuda_double_calls("cuPointerGetAttributes") == asked + COUNT_OF(blocks));
+    REQUIRE(!cudaFree(blocks[0]) && !cudaFreeHost(blocks[1]) && !cudaFree(blocks[2]) &&
+            !cudaFree(elsewhere));
+}
+
+static void a_table_on_the_device_is_read_only_when_its_rows_have_come_back(void) {
+    play(CUDA_DOUBLE_NO_MANAGED);
+    um_arena *arena = test_arena(NULL), *values = test_arena(NULL);
+    float **table = um_malloc(arena, sizeof *table), *row = filled_block(values, 8, 0);
+    *table = row;
+    const um_rows rows = UM_ROWS(table, 1, 2);
+    REQUIRE(pass_rows(rows, UMI_READS_THROUGH) == UM_OK && stats_of(values).on_device);
+    const size_t copies = cuda_double_calls("cudaMemcpyAsync");
+    REQUIRE_OK(pass_rows(rows, UMI_READS_THROUGH));
+    REQUIRE(cuda_double_calls("cudaMemcpyAsync") == copies && um_to_host(values, NULL) == UM_OK);
+    REQUIRE(pass_rows(rows, UMI_READS_THROUGH) == UM_OK && stats_of(values).on_device);
+    REQUIRE(um_to_host(values, NULL) == UM_OK && um_free(values, row) == UM_OK);
+    REQUIRE_FAILS(pass_rows(rows, UMI_READS_THROUGH), UM_ERROR_POINTER, "row 0 of rows is freed");
+}
+
+static void raise_alarm(void *alarm) {
+    um_raise_(*(const um_alarm_ *)alarm);
+}
+
+static void an_alarm_fails_one_wait_of_its_own_arena(void) {
+    play(CUDA_DOUBLE_DISCRETE);
+    um_arena *arena = test_arena(NULL), *other = test_arena(NULL);
+    const um_rows rows =
+        UM_OFFSET_ROWS((float *)filled_block(arena, 8, 0), 1, (int *)um_calloc(arena, 2, 4));
+    REQUIRE_OK(pass_rows(rows, UMI_UPDATES_THROUGH));
+    REQUIRE(cuda_double_launch(raise_alarm, &gate.alarm, NULL) == cudaSuccess);
+    REQUIRE_OK(um_to_host(other, NULL));
+    REQUIRE_FAILS(um_to_host(arena, NULL), UM_ERROR_ARGUMENT, "um_example left wrong results");
+    REQUIRE(!stats_of(arena).on_device && um_to_host(arena, NULL) == UM_OK);
+}
+
 int main(void) {
-    const CU_TestInfo tests[] = {TEST(arenas_are_sent_and_their_gpu_is_current_meanwhile),
-                                 TEST(a_host_arena_runs_on_the_cpu),
-                                 TEST(memory_from_cuda_is_accepted),
-                                 TEST(unreachable_arguments_are_refused_by_name),
-                                 TEST(rows_are_judged_without_being_read),
-                                 TEST(a_failed_launch_puts_the_arenas_back),
-                                 TEST(offset_rows_end_with_their_cuda_allocation),
-                                 TEST(a_capture_survives_what_cannot_join_it)};
+    const CU_TestInfo tests[] = {
+        TEST(arenas_are_sent_and_their_gpu_is_current_meanwhile),
+        TEST(a_host_arena_runs_on_the_cpu),
+        TEST(memory_from_cuda_is_accepted),
+        TEST(unreachable_arguments_are_refused_by_name),
+        TEST(rows_are_judged_without_being_read),
+        TEST(a_failed_launch_puts_the_arenas_back),
+        TEST(offset_rows_end_with_their_cuda_allocation),
+        TEST(cuda_is_asked_about_each_allocation_and_not_each_row),
+        TEST(a_table_on_the_device_is_read_only_when_its_rows_have_come_back),
+        TEST(an_alarm_fails_one_wait_of_its_own_arena),
+        TEST(a_capture_survives_what_cannot_join_it)};
     return run_on(MACHINES "one_node.xml", tests, COUNT_OF(tests));
 }

@@ -210,7 +210,7 @@ static void the_first_nan_or_zero_is_located(void) {
     }
 }
 
-/* The arena is on the device, so the library cannot see the offsets and refuse them. */
+/* The arena is on the device, so only the kernels see the offsets. */
 static void bad_offsets_reach_nothing_outside_the_values(void) {
     enum { VALUES = 300000, ROWS = 64, MARGIN = 1000 };
     um_arena *arena = test_arena(NULL);
@@ -228,7 +228,7 @@ static void bad_offsets_reach_nothing_outside_the_values(void) {
         REQUIRE_OK(um_to_device(arena, NULL));
         REQUIRE_OK(um_reduce_rows(rows, UM_REDUCE_SUM, sums, NULL));
         REQUIRE_OK(um_scan_rows(rows, rows, NULL));
-        REQUIRE_OK(um_to_host(arena, NULL));
+        REQUIRE_FAILS(um_to_host(arena, NULL), UM_ERROR_ARGUMENT, "left wrong results");
         for (size_t i = 0; i < ROWS + MARGIN; i++)
             REQUIRE(sums[i] >= 0 && sums[i] <= (i < ROWS ? VALUES : 0));
         for (size_t i = 0; i < VALUES; i++)

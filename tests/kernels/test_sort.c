@@ -163,7 +163,7 @@ static void many_tiny_rows_end_to_end(void) {
     }
 }
 
-/* The host checks a sample of the offsets, and cannot see them at all once they are on the GPU. */
+/* The arena is on the device, so only the kernel sees the offsets. */
 static void falling_offsets_touch_nothing_outside_the_values(void) {
     enum { ROWS = 24 };
     for (size_t i = random_cases(8); i > 0; i--) {
@@ -174,9 +174,8 @@ static void falling_offsets_touch_nothing_outside_the_values(void) {
         for (size_t row = 1; row < ROWS; row++)
             offsets[row] = test_below(8) ? offsets[0] + (int32_t)test_below(ROWS * width) : -1;
         REQUIRE_OK(um_to_device(sort.tested.arena, NULL));
-        const um_status status = sort.tested.run(&sort.tested, NULL);
-        REQUIRE(status == UM_OK || (!on_gpu() && test_failed_with(status, "offsets")));
-        REQUIRE_OK(um_to_host(sort.tested.arena, NULL));
+        REQUIRE_OK(sort.tested.run(&sort.tested, NULL));
+        REQUIRE_FAILS(um_to_host(sort.tested.arena, NULL), UM_ERROR_ARGUMENT, "um_sort_rows left");
         require_guards_intact(&sort.tested.sort.keys);
         require_guards_intact(&sort.tested.sort.ids);
         end_trial(&sort);

@@ -3,6 +3,13 @@
 #include "faults.h"
 
 #include <stdio.h>
+#include <string.h>
+
+extern size_t launches_accepted;
+
+static size_t launches_refused(void) {
+    return cuda_double_calls("cudaLaunchKernelExC") - launches_accepted;
+}
 
 static bool is_on_the_host(const fixed_data *data) {
     return !stats_of(data->inputs).on_device && !stats_of(data->outputs).on_device;
@@ -22,11 +29,13 @@ static size_t sweep(const fixed_data *data, const kernel_call *call, fault sourc
         REQUIRE_OK(um_arena_trim(data->inputs)); /* so that scratch memory is taken afresh */
         if (sent_ahead)
             REQUIRE(!um_to_device(data->inputs, NULL) && !um_to_device(data->outputs, NULL));
+        const size_t refused = launches_refused();
         fault_arm(source, nth);
         um_status status = call->on_fixed_data(data, NULL);
         fired = fault_disarm(source);
         REQUIRE(status == UM_OK || (fired && test_failed_with(UM_ERROR_MEMORY, "memory") &&
                                     test_failed_with(status, "um_")));
+        REQUIRE(status != UM_OK || launches_refused() == refused);
         REQUIRE(status == UM_OK || is_on_the_host(data) == !sent_ahead);
         REQUIRE(cudaGetLastError() == cudaSuccess);
         failures += status != UM_OK;
@@ -50,9 +59,47 @@ static void each_step_of_each_kernel_may_fail(void) {
         REQUIRE(cuda_double_calls("cudaLaunchKernelExC") > launches ||
                 cuda_double_calls("cublasSetStream_v2") > blas_calls);
     }
+    REQUIRE(launches_refused() > 0);
     REQUIRE_OK(um_arena_trim(data.inputs));
     fixed_data_close(&data);
     REQUIRE(host_blocks() == blocks && checked_exit(EXIT_SUCCESS) == EXIT_SUCCESS);
+}
+
+/* The rows are out of order, in another arena and in CUDA's memory. The second call has its table
+ * and lengths on the device, and the rows back on the host. */
+static bool sort_scattered_rows(fault source, size_t nth, void *pinned) {
+    um_arena_options options = {.memory = test_kind()};
+    um_arena *arena = um_arena_create(&options), *values = um_arena_create(&options);
+    float **rows = um_malloc(arena, 3 * sizeof *rows), *both = um_calloc(values, 4, sizeof *both);
+    int *lengths = um_malloc(arena, 3 * sizeof *lengths);
+    REQUIRE(rows && both && lengths);
+    memcpy(rows, (float *[]){both + 2, pinned, both}, 3 * sizeof *rows);
+    lengths[0] = lengths[1] = lengths[2] = 2;
+    bool fired = false;
+    for (int call = 0; call < 2; call++) {
+        fault_arm(source, nth);
+        um_status status = um_sort_rows(UM_RAGGED_ROWS(rows, 3, lengths), NULL, NULL);
+        fired |= fault_disarm(source);
+        REQUIRE(status == UM_OK || (fired && status == UM_ERROR_MEMORY));
+        REQUIRE(stats_of(values).on_device == (status == UM_OK));
+        REQUIRE_OK(um_sort_rows(UM_RAGGED_ROWS(rows, 3, lengths), NULL, NULL));
+        REQUIRE(stats_of(values).on_device && um_to_host(values, NULL) == UM_OK);
+    }
+    REQUIRE_OK(um_arena_trim(arena));
+    um_arena_destroy(arena);
+    um_arena_destroy(values);
+    return fired;
+}
+
+static void each_step_of_testing_rows_may_fail(void) {
+    void *pinned = NULL;
+    REQUIRE(cudaHostAlloc(&pinned, 2 * sizeof(float), 0) == cudaSuccess);
+    const size_t blocks = host_blocks();
+    for (size_t nth = 1; sort_scattered_rows(HOST_FAULT, nth, pinned); nth++)
+        REQUIRE(host_blocks() == blocks);
+    for (size_t nth = 1; sort_scattered_rows(CUDA_FAULT, nth, pinned); nth++)
+        REQUIRE(host_blocks() == blocks);
+    REQUIRE(cudaFreeHost(pinned) == cudaSuccess);
 }
 
 static void a_sort_on_the_cpu_without_memory_changes_no_row(void) {
@@ -71,6 +118,7 @@ static void a_sort_on_the_cpu_without_memory_changes_no_row(void) {
 
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {TEST(each_step_of_each_kernel_may_fail),
+                                 TEST(each_step_of_testing_rows_may_fail),
                                  TEST(a_sort_on_the_cpu_without_memory_changes_no_row)};
     return checked_exit(test_gpu_kinds(argc, argv, tests, COUNT_OF(tests)));
 }

@@ -128,8 +128,24 @@ static void mistakes_are_refused(void) {
     CU_ASSERT_EQUAL(*count.visits, 12);
 }
 
+static void bad_rows_and_offsets_are_found(void) {
+    static float ordinary[3];
+    um_arena *arena = test_arena(nullptr);
+    float **m = UM_MATRIX(arena, float, 1000, 3), *values = m[0];
+    int *offsets = (int *)um_calloc(arena, 3, sizeof *offsets);
+    const Count count = {(unsigned long long *)um_calloc(arena, 1, sizeof *count.visits)};
+    m[501] = ordinary;
+    offsets[1] = 3;
+    REQUIRE_FAILS(um_for_each_element<float>(UM_ROWS(m, 1000, 3), nullptr, count), UM_ERROR_POINTER,
+                  "row 501");
+    REQUIRE_OK(um_to_device(arena, nullptr));
+    REQUIRE_OK(um_for_each_element<float>(UM_OFFSET_ROWS(values, 2, offsets), nullptr, count));
+    REQUIRE_FAILS(um_to_host(arena, nullptr), UM_ERROR_ARGUMENT, "um_for_each_element left");
+}
+
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {TEST(a_little_of_every_method), TEST(each_element_is_visited_once),
-                                 TEST(a_sparse_matrix_times_a_vector), TEST(mistakes_are_refused)};
+                                 TEST(a_sparse_matrix_times_a_vector), TEST(mistakes_are_refused),
+                                 TEST(bad_rows_and_offsets_are_found)};
     return test_gpu_kinds(argc, argv, tests, COUNT_OF(tests));
 }

@@ -147,7 +147,7 @@ static void unseen_bad_offsets_stay_in_bounds(void) {
     um_rows rows = UM_OFFSET_ROWS(values, 2, offsets);
     REQUIRE_OK(um_to_device(arena, NULL));
     REQUIRE_OK(um_scan_rows(rows, rows, NULL));
-    REQUIRE_OK(um_to_host(arena, NULL));
+    REQUIRE_FAILS(um_to_host(arena, NULL), UM_ERROR_ARGUMENT, "um_scan_rows left");
     REQUIRE(HOLDS(values, int32_t, 1, 1, 1, 2) && HOLDS(next, int32_t, 5, 5, 5, 5));
 }
 

@@ -10,6 +10,7 @@ template <typename T>
 struct Row {
     T *start;
     size_t length;
+    bool cut = false;
 };
 
 template <typename T>
@@ -50,7 +51,7 @@ struct Rows {
 
     __device__ __forceinline__ Row<T> in(um_layout_ laid_out, size_t i) const {
         um_row_ row = um_row_in_(&view, laid_out, sizeof(T), i);
-        return {(T *)row.start, row.length};
+        return {(T *)row.start, row.length, row.cut};
     }
 };
 

@@ -19,7 +19,19 @@
 typedef struct um_row_ {
     char *start;
     size_t length;
+    bool cut; /* its length or offsets are impossible, and this is what could be kept of it */
 } um_row_;
+
+/* How a kernel fails the next call that waits: it stores `call` in `*word`, in pinned memory. */
+typedef struct um_alarm_ {
+    const char **word; /* NULL if there is no arena to tell */
+    const char *call;
+} um_alarm_;
+
+UM_ANYWHERE_ void um_raise_(um_alarm_ alarm) {
+    if (alarm.word)
+        *(const char *volatile *)alarm.word = alarm.call;
+}
 
 UM_ANYWHERE_ bool um_has_table_(const um_rows *rows) {
     return rows->layout == UM_LAYOUT_TABLE_ || rows->layout == UM_LAYOUT_INT_LENGTHS_;
@@ -29,13 +41,14 @@ UM_ANYWHERE_ bool um_has_offsets_(const um_rows *rows) {
     return rows->layout == UM_LAYOUT_OFFSETS32_ || rows->layout == UM_LAYOUT_OFFSETS64_;
 }
 
-/* A kernel cannot refuse bad offsets, so a row is cut to end by the last offset and within the
+/* A kernel cannot stop at bad offsets, so a row is cut to end by the last offset and within the
  * values' allocation, and is empty if it ends before it begins. A negative offset reads as a huge
  * one. Each width has its own copy, since 64-bit comparisons cost a GPU twice as much. */
 #define UM_ROW_BETWEEN_OFFSETS_(Offset)                                                            \
     const Offset *offsets = (const Offset *)(const void *)rows->lengths;                           \
     Offset begin = offsets[i], end = offsets[i + 1], limit = offsets[rows->count];                 \
     limit = limit < rows->width ? limit : (Offset)rows->width;                                     \
+    row.cut = (begin > end) | (end > limit);                                                       \
     end = end < limit ? end : limit;                                                               \
     begin = begin < end ? begin : end;                                                             \
     row.start = (char *)rows->table + begin * element_size;                                        \
@@ -44,7 +57,7 @@ UM_ANYWHERE_ bool um_has_offsets_(const um_rows *rows) {
 /* Kernels pass the layout and the element's size as constants, which leaves one branch of this. */
 UM_ANYWHERE_ um_row_ um_row_in_(const um_rows *rows, um_layout_ laid_out, size_t element_size,
                                 size_t i) {
-    um_row_ row = {NULL, rows->width};
+    um_row_ row = {NULL, rows->width, false};
     if (laid_out == UM_LAYOUT_OFFSETS32_) {
         UM_ROW_BETWEEN_OFFSETS_(uint32_t);
     } else if (laid_out == UM_LAYOUT_OFFSETS64_) {
@@ -57,9 +70,12 @@ UM_ANYWHERE_ um_row_ um_row_in_(const um_rows *rows, um_layout_ laid_out, size_t
             ((char *const *)rows->table)[rows->stride ? 0 : i] + i * (rows->stride * element_size);
         if (laid_out == UM_LAYOUT_INT_LENGTHS_) {
             int length = ((const int *)(const void *)rows->lengths)[i];
-            row.length = length > 0 ? (size_t)length : 0;
+            row.cut = length < 0;
+            row.length = row.cut ? 0 : (size_t)length;
         } else if (rows->lengths) {
-            row.length = rows->lengths[i];
+            size_t length = rows->lengths[i];
+            row.cut = (ptrdiff_t)length < 0;
+            row.length = row.cut ? 0 : length;
         }
     }
     return row;

@@ -18,7 +18,24 @@ namespace um_detail_ {
  *
  * A warp that finds a long row among its own puts the row's pieces in the queue. The last blocks of
  * the grid are helpers: they wait until every other block has done that, and then take pieces until
- * none is left. A GPU starts blocks in order, so a helper only ever waits for blocks that run. */
+ * none is left. The first helper leads: it watches the other blocks, and tells the helpers.
+ *
+ * GPUs start blocks in order, but CUDA does not promise it, and helpers that came first could fill
+ * the device. So helpers that wait long for blocks that have not started abandon their shard and
+ * end, and the leader does their work. Only that one block may ever wait for one that has not
+ * started. Drawing each block's number from a counter would delay all by an atomic operation. */
+
+/* A test defines this, to play a GPU that starts blocks in another order. */
+#ifndef UM_BLOCK_NUMBER_
+#define UM_BLOCK_NUMBER_ blockIdx.x
+#endif
+
+constexpr unsigned long long ONE_STARTED = 1ull << 32;
+constexpr unsigned ABANDONED = UINT32_MAX;
+
+__device__ __forceinline__ void add_progress(const um_row_plan_ &plan, unsigned long long amount) {
+    atomicAdd(&plan.counters->shards[UM_BLOCK_NUMBER_ % UM_COUNTER_SHARDS_].progress, amount);
+}
 
 /* Each lane brings a row and its count of pieces, or 0. False if its row found no room. */
 __device__ __forceinline__ bool enqueue(const um_row_plan_ &plan, size_t first_row,
@@ -58,7 +75,7 @@ class Planning {
         __syncwarp();
         if (plan.helper_warps && lane_id() == 0 &&
             atomicAdd(planned_warps, 1) + 1 == ROW_THREADS / WARP)
-            atomicAdd(&plan.counters->shards[blockIdx.x % UM_COUNTER_SHARDS_].planned_blocks, 1);
+            add_progress(plan, 1);
     }
 };
 
@@ -138,6 +155,8 @@ __device__ __forceinline__ void run_entry(const Op &op, const um_row_plan_ &plan
     if (piece == UM_MOST_PIECES_)
         return;
     const Row<T> whole = Rows<T>{plan.rows}[row];
+    if (whole.cut)
+        um_raise_(plan.alarm);
     const Share<T> share = share_of_piece<Op>(row, whole, piece);
     const unsigned pieces = count_pieces<Op>(whole.length);
     const size_t first = entry - piece;
@@ -163,33 +182,61 @@ __device__ inline unsigned count_in_shard(unsigned count, unsigned shard) {
     return (count + UM_COUNTER_SHARDS_ - 1 - shard) / UM_COUNTER_SHARDS_;
 }
 
+/* What a helper block learns before it starts. */
+struct Orders {
+    unsigned entries;   /* of the queue; 0 for a block that has abandoned them */
+    unsigned abandoned; /* a bit for each shard; only the leader knows of others than its own */
+};
+
 /* One warp waits for all blocks that own rows, and then tells every shard the queue's length. */
-__device__ __forceinline__ void announce_queue_length(const um_row_plan_ &plan, unsigned row_blocks,
-                                                      unsigned helper_blocks) {
-    um_counter_shard_ *shard = &plan.counters->shards[lane_id() % UM_COUNTER_SHARDS_];
-    wait_until(&shard->planned_blocks, count_in_shard(row_blocks, lane_id() % UM_COUNTER_SHARDS_));
+__device__ __forceinline__ Orders announce(const um_row_plan_ &plan, unsigned row_blocks,
+                                           unsigned helper_blocks) {
+    const unsigned number = lane_id() % UM_COUNTER_SHARDS_;
+    um_counter_shard_ *shard = &plan.counters->shards[number];
+    const unsigned long long complete =
+        count_in_shard(row_blocks + 1, number) * ONE_STARTED + count_in_shard(row_blocks, number);
+    while (*(const volatile unsigned long long *)&shard->progress != complete)
+        rest();
     __syncwarp();
     fence();
-    const size_t entries = min((size_t)__ldcg(&plan.counters->entries), plan.capacity);
-    if (lane_id() < min(helper_blocks, UM_COUNTER_SHARDS_))
-        *(volatile unsigned *)&shard->announced_length = (unsigned)entries + 1;
+    const unsigned entries = (unsigned)min((size_t)__ldcg(&plan.counters->entries), plan.capacity);
+    const bool abandoned = lane_id() < min(helper_blocks, UM_COUNTER_SHARDS_) &&
+                           atomicCAS(&shard->announcement, 0, entries + 1) == ABANDONED;
+    /* The last to read an announcement clears it. An abandoned one has this reader too. */
+    if (abandoned &&
+        atomicAdd(&shard->informed_helpers, 1) == count_in_shard(helper_blocks, number))
+        shard->announcement = shard->informed_helpers = 0;
     __syncwarp();
-    shard->planned_blocks = 0;
+    shard->progress = 0;
     plan.counters->entries = 0;
+    return {entries, __ballot_sync(ALL_LANES, abandoned)};
 }
 
-/* Gives every thread of a helper block the queue's length. */
-__device__ __forceinline__ unsigned await_queue_length(const um_counter_shard_ *shard) {
-    __shared__ unsigned announced_length;
-    if (threadIdx.x == 0) {
-        while ((announced_length = *(const volatile unsigned *)&shard->announced_length) == 0)
-            rest();
-        /* A fence empties the multiprocessor's cache, which the last rows' warps still use. */
-        if (announced_length > 1)
-            reader_fence();
+/* Whether the leader and all blocks that own rows have. */
+__device__ __forceinline__ bool all_have_started(const um_row_plan_ &plan, unsigned row_blocks) {
+    unsigned started = 0;
+#pragma unroll 1
+    for (const um_counter_shard_ &shard : plan.counters->shards)
+        started += (unsigned)(*(const volatile unsigned long long *)&shard.progress / ONE_STARTED);
+    return started > row_blocks;
+}
+
+/* One thread of any other helper waits for the leader's word, or for its shard to be abandoned. */
+__device__ __forceinline__ Orders await_announcement(const um_row_plan_ &plan, unsigned row_blocks,
+                                                     unsigned number) {
+    constexpr unsigned PATIENCE = 4096; /* a millisecond or two */
+    unsigned *announcement = &plan.counters->shards[number].announcement, heard;
+    for (unsigned polls = 1; (heard = *(const volatile unsigned *)announcement) == 0; polls++) {
+        if (polls % PATIENCE == 0 && !all_have_started(plan, row_blocks))
+            atomicCAS(announcement, 0, ABANDONED);
+        rest();
     }
-    __syncthreads();
-    return announced_length - 1;
+    if (heard == ABANDONED)
+        return {0, 1u << number};
+    /* A fence empties the multiprocessor's cache, which the last rows' warps still use. */
+    if (heard > 1)
+        reader_fence();
+    return {heard - 1, 0};
 }
 
 /* A scan waits for earlier pieces, so each of those must be held by a warp that runs, which tickets
@@ -207,20 +254,34 @@ __device__ __forceinline__ unsigned draw_ticket(const um_row_plan_ &plan, unsign
 template <typename Op>
 __device__ __forceinline__ void empty_queue(const Op &op, const um_row_plan_ &plan,
                                             unsigned row_blocks) {
-    const unsigned block = blockIdx.x - row_blocks, blocks = gridDim.x - row_blocks;
-    const unsigned own = block * (ROW_THREADS / WARP) + warp_id();
-    const unsigned helpers = blocks * (ROW_THREADS / WARP);
-    um_counter_shard_ *shard = &plan.counters->shards[block % UM_COUNTER_SHARDS_];
-    if (own == 0)
-        announce_queue_length(plan, row_blocks, blocks);
-    const unsigned entries = await_queue_length(shard);
+    __shared__ Orders orders;
+    const unsigned block = UM_BLOCK_NUMBER_ - row_blocks, blocks = gridDim.x - row_blocks;
+    const unsigned helpers = blocks * (ROW_THREADS / WARP), number = block % UM_COUNTER_SHARDS_;
+    if (block == 0 && warp_id() == 0) {
+        const Orders given = announce(plan, row_blocks, blocks);
+        if (lane_id() == 0)
+            orders = given;
+    } else if (block > 0 && threadIdx.x == 0) {
+        orders = await_announcement(plan, row_blocks, number);
+    }
+    __syncthreads();
+    um_counter_shard_ *shard = &plan.counters->shards[number];
+    const unsigned entries = orders.entries;
     const unsigned informed = threadIdx.x == 0 ? atomicAdd(&shard->informed_helpers, 1) + 1 : 0;
     constexpr bool DRAWS = Op::KIND == Kind::SCAN;
-    for (unsigned entry = DRAWS && own < entries ? draw_ticket(plan, entries, helpers) : own;
-         entry < entries; entry = DRAWS ? draw_ticket(plan, entries, helpers) : entry + helpers)
-        run_entry(op, plan, entry);
-    if (informed == count_in_shard(blocks, block % UM_COUNTER_SHARDS_))
-        shard->announced_length = shard->informed_helpers = 0;
+    /* The leader goes on to play each block of the abandoned shards in turn. */
+#pragma unroll 1
+    for (unsigned played = block; played < blocks && (played == block || orders.abandoned);
+         played = block == 0 ? played + 1 : blocks) {
+        if (played != block && !(orders.abandoned >> played % UM_COUNTER_SHARDS_ & 1))
+            continue;
+        const unsigned own = played * (ROW_THREADS / WARP) + warp_id();
+        for (unsigned entry = DRAWS && own < entries ? draw_ticket(plan, entries, helpers) : own;
+             entry < entries; entry = DRAWS ? draw_ticket(plan, entries, helpers) : entry + helpers)
+            run_entry(op, plan, entry);
+    }
+    if (informed == count_in_shard(blocks, number) + (orders.abandoned >> number & 1))
+        shard->announcement = shard->informed_helpers = 0;
 }
 
 constexpr unsigned BATCHES = UM_MOST_BATCHES_, FULL_GROUP = BATCHES * WARP;
@@ -245,7 +306,7 @@ struct Group {
 /* The elements of long rows that a warp does by itself in one batch, which delay it less than the
  * queue would. A block that starts early may take longer, since the device has other work. */
 __device__ inline unsigned spare_work(const um_row_plan_ &plan) {
-    const float started = __fdividef(blockIdx.x * (ROW_THREADS / WARP), plan.row_warps);
+    const float started = __fdividef(UM_BLOCK_NUMBER_ * (ROW_THREADS / WARP), plan.row_warps);
     return plan.least_spare_work + (unsigned)((1 - started) * plan.early_spare_work);
 }
 
@@ -286,14 +347,16 @@ __device__ __forceinline__ void prefetch_if_mixed(T *start, unsigned length) {
 }
 
 template <typename Op, typename T>
-__device__ __forceinline__ void run_kept_rows(const Op &op, Rows<T> rows, Group own,
-                                              unsigned queued) {
+__device__ __forceinline__ void run_kept_rows(const Op &op, const um_row_plan_ &plan, Rows<T> rows,
+                                              Group own, unsigned queued) {
 #pragma unroll 1
     for (unsigned batch = 0; batch * WARP < own.count; batch++) {
         /* Reading the row again, from the cache, is cheaper than the registers to keep it. */
         const bool kept = own.has(batch) && !(queued >> batch & 1);
         const Row<T> row = kept ? rows[own.row(batch)] : Row<T>{};
         const size_t first_row = own.first + batch * WARP;
+        if (row.cut)
+            um_raise_(plan.alarm);
         if (kept && row.length == 0)
             op.finish_empty(own.row(batch));
         unsigned long_rows = __ballot_sync(ALL_LANES, row.length > Op::PIECE);
@@ -316,7 +379,7 @@ __device__ __forceinline__ void run_kept_rows(const Op &op, Rows<T> rows, Group 
 }
 
 /* This lane's rows of a full group. Lengths stop at 2^32 - 1, since a GPU's integers are so wide.
- */
+ * A row that is cut counts as that long, which sends its group the way that raises the alarm. */
 template <typename T>
 struct Survey {
     T *starts[BATCHES];
@@ -328,7 +391,7 @@ struct Survey {
             for (unsigned batch = 0; batch < BATCHES; batch++) {
                 const Row<T> row = find(own.row(batch));
                 starts[batch] = row.start;
-                lengths[batch] = row.length >> 32 ? UINT32_MAX : (unsigned)row.length;
+                lengths[batch] = row.cut || row.length >> 32 ? UINT32_MAX : (unsigned)row.length;
             }
         });
         for (unsigned length : lengths)
@@ -402,19 +465,21 @@ __device__ __forceinline__ void run_group(const Op &op, const um_row_plan_ &plan
     const unsigned queued = may_have_long ? queue_long_rows<Op>(plan, rows, own) : 0;
     if (!planned_already)
         planned();
-    run_kept_rows(op, rows, own, queued);
+    run_kept_rows(op, plan, rows, own, queued);
 }
 
 /* A warp's groups lie far apart, so that a cluster of heavy rows is spread over many warps. */
 template <typename Op>
 __global__ void __launch_bounds__(ROW_THREADS, Op::BLOCKS)
     row_engine(const um_row_plan_ plan, const Op op, const unsigned row_blocks) {
-    if (blockIdx.x >= row_blocks)
+    if (plan.helper_warps && threadIdx.x == 0 && UM_BLOCK_NUMBER_ <= row_blocks)
+        add_progress(plan, ONE_STARTED);
+    if (UM_BLOCK_NUMBER_ >= row_blocks)
         return empty_queue(op, plan, row_blocks);
     const Planning planning;
     const size_t count = plan.rows.count;
     const size_t step = (size_t)row_blocks * (ROW_THREADS / WARP) * plan.group_rows;
-    size_t first = ((size_t)blockIdx.x * (ROW_THREADS / WARP) + warp_id()) * plan.group_rows;
+    size_t first = ((size_t)UM_BLOCK_NUMBER_ * (ROW_THREADS / WARP) + warp_id()) * plan.group_rows;
     if (first >= count)
         planning.announce(plan);
 #pragma unroll 1

@@ -202,6 +202,9 @@ struct TransformReduce {
     }
     __device__ Value add_tiny(const Value &so_far, size_t row, unsigned index,
                               const T &element) const {
+        using Term = std::decay_t<decltype(transform(row, (size_t)index, element))>;
+        static_assert(!std::is_integral<Value>::value || !std::is_floating_point<Term>::value,
+                      "an integer as the initial value would round every term; write 0.0f or 0.0");
         return add_term(so_far, index == 0, transform(row, (size_t)index, element));
     }
     __device__ Value blank() const {

@@ -45,10 +45,10 @@ typedef struct um_piece_ {
 /* Atomic operations on one address take turns, and delay all other traffic to that part of the
  * cache. So the blocks are divided among several shards, each in a cache line of its own. */
 typedef struct um_counter_shard_ {
-    unsigned planned_blocks;
-    unsigned announced_length; /* the queue's length plus one, once that is known */
+    unsigned long long progress; /* blocks that have planned, and in the high half have started */
+    unsigned announcement;       /* the queue's length plus one, or that the shard is abandoned */
     unsigned informed_helpers;
-    unsigned unused[61];
+    unsigned unused[60];
 } um_counter_shard_;
 
 /* They are zero before a launch, and whoever needs one last makes it zero again. */
@@ -69,6 +69,7 @@ typedef struct um_row_plan_ {
     um_queue_counters_ *counters;
     um_piece_ *pieces;
     void *partials; /* a result for each entry of the queue */
+    um_alarm_ alarm;
     um_stream stream;
 } um_row_plan_;
 

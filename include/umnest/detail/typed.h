@@ -27,7 +27,8 @@ static inline size_t um_pointee_size_(um_pointee_ pointee) {
     X(short, 0u) X(unsigned short, 0u) X(int, 0u) X(unsigned, 0u) X(long, 0u) X(unsigned long, 0u) \
     X(long long, 0u) X(unsigned long long, 0u) X(float, UM_REAL_) X(double, UM_REAL_)
 
-/* UM_POINTEE_ looks through one level of pointers, and UM_ROW_POINTEE_ through two. */
+/* UM_POINTEE_ looks through one level of pointers, and UM_ROW_POINTEE_ through two.
+ * UM_NUMBERS_POINTEE_ is UM_POINTEE_, but compiles only for numbers, their tables, void and 0. */
 #ifdef __cplusplus
 extern "C++" {
 template <typename T> inline const T *um_as_pointer_(const T *pointer) { return pointer; }
@@ -38,10 +39,19 @@ inline const void *um_as_pointer_(const void *pointer) { return pointer; }
 UM_NUMBERS_(UM_OVERLOADS_)
 inline um_pointee_ um_pointee_of_(const void *) { return UM_BYTES_; }
 inline um_pointee_ um_row_pointee_of_(const void *) { return UM_BYTES_; }
+#define UM_ALLOWED_(T, real)                                                                       \
+    inline um_pointee_ um_must_be_numbers_(const T *) { return sizeof(T) + real; }                 \
+    inline um_pointee_ um_must_be_numbers_(const T *const *) { return UM_BYTES_; }
+UM_NUMBERS_(UM_ALLOWED_)
+template <typename T> struct um_if_void_ {};
+template <> struct um_if_void_<void> { typedef um_pointee_ type; };
+template <typename T>
+inline typename um_if_void_<T>::type um_must_be_numbers_(const T *) { return UM_BYTES_; }
 }
 /* A branch that is never taken, since decltype would reject an argument with a lambda in it. */
 #define UM_POINTEE_(pointer) um_pointee_of_(false ? um_as_pointer_(pointer) : NULL)
 #define UM_ROW_POINTEE_(table) um_row_pointee_of_(false ? um_as_pointer_(table) : NULL)
+#define UM_NUMBERS_POINTEE_(pointer) um_must_be_numbers_(false ? um_as_pointer_(pointer) : NULL)
 #else
 #define UM_ARRAY_CASE_(T, real) T *: sizeof(T) + real, const T *: sizeof(T) + real,
 #define UM_TABLE_CASE_(T, real) T **: sizeof(T) + real, T *const *: sizeof(T) + real,
@@ -50,6 +60,10 @@ inline um_pointee_ um_row_pointee_of_(const void *) { return UM_BYTES_; }
     ((um_pointee_)_Generic((__typeof__((void)0, pointer))0, UM_NUMBERS_(cases) default: UM_BYTES_))
 #define UM_POINTEE_(pointer) UM_SELECT_(pointer, UM_ARRAY_CASE_)
 #define UM_ROW_POINTEE_(table) UM_SELECT_(table, UM_TABLE_CASE_)
+#define UM_EITHER_CASE_(T, real) UM_ARRAY_CASE_(T, real) T **: UM_BYTES_, T *const *: UM_BYTES_,
+#define UM_NUMBERS_POINTEE_(pointer)                                                               \
+    ((um_pointee_)_Generic((__typeof__((void)0, pointer))0, UM_NUMBERS_(UM_EITHER_CASE_)           \
+                           void *: UM_BYTES_, const void *: UM_BYTES_, int: UM_BYTES_))
 #endif
 /* clang-format on */
 

@@ -2,6 +2,9 @@
  * can be made to fail, but runs nothing. */
 #include "internal.h"
 
+/* The double counts those that were tried. */
+size_t launches_accepted;
+
 static void run_nothing(void *argument) {
     (void)argument;
 }
@@ -9,6 +12,7 @@ static void run_nothing(void *argument) {
 static cudaError_t launch(dim3 grid, dim3 block, cudaStream_t stream) {
     if (!grid.x || !grid.y || !grid.z || !block.x || block.x * block.y * block.z > 1024)
         return CD_REJECT(cudaErrorInvalidConfiguration, "the grid or the block is impossible");
+    launches_accepted++;
     return cuda_double_launch(run_nothing, NULL, stream);
 }
 
