@@ -242,10 +242,14 @@ um_status umi_describe_targets(const umi_graph *graph, umi_descriptions *drafts)
         return UMI_FAIL_HOST_MEMORY();
     for (size_t i = 0; names_loose && i < graph->fields.count; i++)
         names_loose[graph->fields.items[i].owner] |= umi_site_of(graph, i)->loose;
+    const bool any_may_count =
+        names_loose || graph->has_kind[UM_FIELD_STRING_] || graph->has_kind[UM_FIELD_SIZED_];
     um_status status = UM_OK;
-    for (size_t i = 0; status == UM_OK && i < graph->targets.count; i++)
-        if (graph->targets.items[i].role == UMI_TARGET_ALONE && graph->targets.items[i].bytes)
+    for (size_t i = 0; status == UM_OK && i < graph->targets.count; i++) {
+        const umi_target *target = &graph->targets.items[i];
+        if ((target->shape || any_may_count) && target->role == UMI_TARGET_ALONE && target->bytes)
             status = describe_target(graph, i, names_loose, drafts);
+    }
     free(names_loose);
     return status;
 }

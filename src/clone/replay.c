@@ -2,7 +2,8 @@
  *
  * The originals are replayed in both directions, since only what they lead to is known to be alive.
  * A pull then replays the clone, which must keep within that. Pieces lie in the order of the walk,
- * so while the pointers are as they were, each field and each target follows the one before. */
+ * so while the pointers are as they were, each field and each target follows the one before. A
+ * whole replay forecasts them in batches from the origin table, and the macros only compare. */
 #include "replay.h"
 
 #include <stdio.h>
@@ -17,6 +18,8 @@
 #define OTHER_MEMBER                                                                               \
     "is not the member that was cloned, as when a union changes, so nothing was written; make a "  \
     "new clone, or build the structure in the arena"
+
+enum { MOST_FORECASTS = 128 };
 
 /* An address in a piece of a clone or of its lenders, or just past one. */
 typedef struct place {
@@ -41,6 +44,8 @@ typedef struct replayer {
     uintptr_t field;  /* the original of the latest field, or 0 for the root */
     uintptr_t sought; /* the field that has a problem, until a search for its path meets it */
     const char *problem;
+    size_t forecast_count; /* it grows while they come true */
+    umi_forecast *forecasts;
 } replayer;
 
 /* ---- Translating addresses ---- */
@@ -264,9 +269,80 @@ static inline um_status judge_extent(umi_replay *hooks, size_t bytes, bool *desc
     return self->reached ? add_extent(self->reached, (umi_extent){offset, bytes}) : UM_OK;
 }
 
+/* ---- Forecasts ---- */
+
+static const umi_forecast no_forecast;
+
+/* Lists the coming fields for as long as the clone has them NULL, or has links within itself, or
+ * has each lead to the next piece. It reads no original, since none is yet known to be alive. */
+static void forecast(replayer *self) {
+    const umi_origin_table table = *self->table; /* a copy, which the stores below cannot alias */
+    const uintptr_t base = (uintptr_t)table.base;
+    const bool in_clone = self->in_clone;
+    const size_t end_row = umi_min(self->row + 1 + self->forecast_count, table.field_count);
+    umi_forecast *next = self->forecasts;
+    size_t number = self->near[0];
+    for (size_t row = self->row + 1; row < end_row; row++) {
+        const uintptr_t field = base + umi_cell(&table.field_offsets, row);
+        const uint8_t kind = umi_origin_site(&table, row)->kind;
+        uintptr_t value = umi_load_pointer((const void *)field);
+        size_t bytes = 0;
+        if (kind == UM_FIELD_DROP_ || umi_cell(&table.field_firsts, row))
+            break;
+        if (value && kind != UM_FIELD_LINK_) {
+            if (number + 1 == table.piece_count)
+                break;
+            const umi_piece piece = umi_origin_piece(&table, number + 1);
+            if (value != base + piece.offset ||
+                (in_clone && !covers(&self->update->alive, piece.offset, piece.bytes)))
+                break;
+            value = in_clone ? value : piece.start;
+            bytes = piece.bytes;
+            number++;
+        } else if (value && !in_clone) {
+            place linked;
+            if (!find_in_clone(self->table, value, self->near[1], &linked) ||
+                linked.holder != self->table)
+                break;
+            self->near[1] = linked.number;
+            value = linked.original;
+        }
+        *next++ = (umi_forecast){in_clone ? field : (uintptr_t)original_of_row(self, row), value,
+                                 bytes, kind, (uint32_t)number};
+    }
+    *next = no_forecast;
+}
+
+/* Accounts for the forecasts that came true. */
+static um_status settle_forecasts(replayer *self) {
+    const size_t count = (size_t)(self->hooks.next - self->forecasts), first = self->near[0] + 1;
+    self->hooks.next = self->forecasts;
+    self->forecast_count = umi_min(2 * count + 1, MOST_FORECASTS);
+    if (count == 0)
+        return UM_OK;
+    memset(self->update->named.items + self->row + 1, true, count);
+    self->row += count;
+    self->near[0] = self->forecasts[count - 1].piece;
+    const size_t begin = umi_cell(&self->table->offsets, first);
+    const size_t end = umi_cell(&self->table->offsets, self->near[0] + 1);
+    return begin < end ? add_extent(self->reached, (umi_extent){begin, end - begin}) : UM_OK;
+}
+
+static um_status judge_and_forecast(umi_replay *hooks, const void *field, um_field_kind_ kind,
+                                    size_t before, bool *follow) {
+    replayer *self = (replayer *)hooks;
+    UMI_TRY(settle_forecasts(self));
+    UMI_TRY(judge_field(hooks, field, kind, before, follow));
+    forecast(self);
+    return UM_OK;
+}
+
+/* ---- Starting a replay ---- */
+
 static replayer replayer_for(umi_update *update, umi_extents *reached) {
     return (replayer){.hooks = {.field = judge_field,
                                 .extent = judge_extent,
+                                .next = &no_forecast,
                                 .pointers = update->clone->origins.field_count},
                       .update = update,
                       .table = &update->clone->origins,
@@ -368,7 +444,17 @@ static um_status judge_names(umi_update *update, const umi_extents *reached) {
 
 static um_status replay_side(replayer *self) {
     UMI_TRY(forget_names(self->update));
-    const um_status status = replay_from_root(self);
+    umi_forecast forecasts[MOST_FORECASTS + 1];
+    /* An original in an arena needs a test of its own. */
+    if ((self->translates || self->in_clone) && !self->update->clone->tenures.count) {
+        forecasts[0] = no_forecast;
+        self->hooks.next = self->forecasts = forecasts;
+        self->hooks.field = judge_and_forecast;
+    }
+    um_status status = replay_from_root(self);
+    if (status == UM_OK && self->forecasts)
+        status = settle_forecasts(self);
+    self->hooks.next = self->forecasts = NULL;
     return status == UM_OK ? sort_extents(self->reached)
                            : fail_at(self->update, self->field, status);
 }

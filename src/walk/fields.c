@@ -375,55 +375,87 @@ static inline bool name_confined_target(um_walk *walk, int64_t count, um_shape *
 /* ---- Replays ---- */
 
 static um_status record_replayed_field(um_walk *walk, int64_t first) {
-    UMI_TRY(record_field(walk, walk->field, walk->site));
-    return record_first_index(&walk->graph, first);
+    UMI_TRY(record_field(
+        walk, walk->field,
+        make_site(walk, walk->field, walk->text, walk->kind, walk->element_size, walk->traits)));
+    return first ? record_first_index(&walk->graph, first) : UM_OK;
 }
 
-static inline bool replay_target(um_walk *walk, size_t bytes, um_shape *shape,
-                                 const void *context) {
+__attribute__((noinline)) static bool queue_objects(um_walk *walk, size_t bytes, um_shape *shape,
+                                                    const void *context) {
+    um_status status = walk->replay->records ? UM_OK : record_replayed_field(walk, 0);
+    const uint32_t field = (uint32_t)walk->graph.fields.count - 1;
+    if (status == UM_OK && shape == walk->recent_shape &&
+        walk->graph.targets.count < walk->graph.targets.capacity)
+        append_target(walk, field, bytes, shape, context);
+    else if (status == UM_OK)
+        status = umi_add_target(walk, field, bytes, shape, context);
+    return status == UM_OK || umi_walk_goes_on(walk, status);
+}
+
+/* Leaves the latest field to the replay. True if the shape may read through it. */
+__attribute__((noinline)) static bool judge_field(um_walk *walk, int64_t first) {
+    umi_replay *replay = walk->replay;
+    const size_t before = (size_t)first * walk->element_size;
+    bool follow = false;
+    um_status status = replay->records ? record_replayed_field(walk, first) : UM_OK;
+    if (status == UM_OK && walk->status == UM_OK)
+        status = replay->field(replay, walk->field, walk->kind, before, &follow);
+    if (status != UM_OK)
+        return umi_walk_goes_on(walk, status);
+    walk->start = follow ? umi_load_pointer(walk->field) + before : 0;
+    return follow && walk->kind <= UM_FIELD_STRING_;
+}
+
+__attribute__((noinline)) static bool judge_target(um_walk *walk, size_t bytes, um_shape *shape,
+                                                   const void *context) {
     umi_replay *replay = walk->replay;
     bool descend = false;
-    um_status status = replay->extent(replay, bytes, &descend);
+    replay->next -= walk->is_forecast; /* which has not come true after all */
+    if (walk->status != UM_OK || (walk->is_forecast && !judge_field(walk, 0)))
+        return false;
+    const um_status status = replay->extent(replay, bytes, &descend);
     if (status != UM_OK) /* a search for a path passes over other problems */
         return !replay->records && umi_walk_goes_on(walk, status);
-    if (!descend || !(shape || replay->records))
-        return true;
-    if (!replay->records)
-        status = record_replayed_field(walk, 0);
-    if (status == UM_OK)
-        status =
-            umi_add_target(walk, (uint32_t)walk->graph.fields.count - 1, bytes, shape, context);
-    return status == UM_OK || umi_walk_goes_on(walk, status);
+    return !descend || !(shape || replay->records) || queue_objects(walk, bytes, shape, context);
+}
+
+__attribute__((noinline)) static bool replay_target(um_walk *walk, int64_t count, um_shape *shape,
+                                                    const void *context) {
+    size_t bytes = 0;
+    if (count < 0 || __builtin_mul_overflow((size_t)count, walk->element_size, &bytes))
+        bytes = SIZE_MAX;
+    if (!walk->is_forecast || bytes != walk->replay->next[-1].bytes)
+        return judge_target(walk, bytes, shape, context);
+    return !shape || queue_objects(walk, bytes, shape, context);
+}
+
+__attribute__((noinline)) static bool replay_string(um_walk *walk) {
+    if (!walk->is_forecast && !judge_field(walk, 0))
+        return false;
+    uintptr_t end =
+        walk->start + (walk->is_forecast ? walk->replay->next[-1].bytes : walk->replay->room);
+    return walk->start && umi_walk_goes_on(walk, find_string_end(walk, end, &end)) &&
+           replay_target(walk, (int64_t)(end - walk->start + 1), NULL, NULL);
 }
 
 __attribute__((noinline)) static bool replay_field(um_walk *walk, const void *field,
                                                    const char *text, um_field_kind_ kind,
                                                    int64_t first, size_t element_size,
                                                    uint64_t traits) {
-    umi_replay *replay = walk->replay;
-    const size_t before = (size_t)first * element_size;
-    bool follow = false;
+    const umi_forecast *next = walk->replay->next;
     walk->field = field;
-    walk->site = make_site(walk, field, text, kind, element_size, traits);
-    um_status status = replay->records ? record_replayed_field(walk, first) : UM_OK;
-    if (status == UM_OK && walk->status == UM_OK)
-        status = replay->field(replay, field, kind, before, &follow);
-    if (status != UM_OK)
-        return umi_walk_goes_on(walk, status);
-    if (!follow || kind > UM_FIELD_STRING_)
-        return false;
-    uintptr_t end = walk->start = umi_load_pointer(field) + before;
-    return kind != UM_FIELD_STRING_ ||
-           (umi_walk_goes_on(walk, find_string_end(walk, end + replay->room, &end)) &&
-            replay_target(walk, end - walk->start + 1, NULL, NULL));
-}
-
-__attribute__((noinline)) static bool replay_count(um_walk *walk, int64_t count, um_shape *shape,
-                                                   const void *context) {
-    size_t bytes = 0;
-    if (count < 0 || __builtin_mul_overflow((size_t)count, walk->site.element_size, &bytes))
-        bytes = SIZE_MAX;
-    return walk->status == UM_OK && replay_target(walk, bytes, shape, context);
+    walk->text = text;
+    walk->kind = kind;
+    walk->element_size = element_size;
+    walk->traits = traits;
+    walk->is_forecast = next->field == (uintptr_t)field && next->kind == kind && !first &&
+                        walk->status == UM_OK && next->value == umi_load_pointer(field);
+    walk->replay->next = next + walk->is_forecast;
+    walk->start = next->value;
+    if (kind == UM_FIELD_STRING_)
+        return replay_string(walk);
+    return walk->is_forecast ? next->value && kind != UM_FIELD_LINK_ : judge_field(walk, first);
 }
 
 /* ---- The two steps of a macro ---- */
@@ -450,7 +482,7 @@ bool um_walk_aligned_field_(um_walk *walk, const void *field, const char *text, 
 
 bool um_walk_target_(um_walk *walk, int64_t count, um_shape *shape, const void *context) {
     if (walk->replay)
-        return replay_count(walk, count, shape, context);
+        return replay_target(walk, count, shape, context);
     if (walk->confined)
         return name_confined_target(walk, count, shape, context);
     size_t bytes = (size_t)count * walk->element_size;

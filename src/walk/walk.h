@@ -241,6 +241,13 @@ um_status umi_fail_for_room(umi_use *use, uintptr_t start, size_t bytes) __attri
     "is freed memory, of an arena that was reset, trimmed or destroyed; keep originals for as "    \
     "long as they are used"
 
+/* A macro that a replay need not judge, if it comes next and is just so. */
+typedef struct umi_forecast {
+    uintptr_t field, value;
+    size_t bytes;
+    uint32_t kind, piece;
+} umi_forecast;
+
 /* A walk that keeps only the objects that it has yet to visit, and leaves each pointer to these. */
 typedef struct umi_replay {
     /* The target starts `before` bytes after the pointer. Sets *follow if it may be read. */
@@ -248,9 +255,10 @@ typedef struct umi_replay {
                        size_t before, bool *follow);
     /* Then judges its length. Sets *descend if its shape is to run. */
     um_status (*extent)(struct umi_replay *self, size_t bytes, bool *descend);
-    size_t pointers; /* that the structure had */
-    size_t room;     /* from `field`: how much may be read */
-    bool records;    /* it keeps everything after all, so that a failure has a field path */
+    const umi_forecast *next; /* the walk takes those that come true; the last has no field */
+    size_t pointers;          /* that the structure had */
+    size_t room;              /* from `field`: how much may be read */
+    bool records; /* it keeps everything after all, so that a failure has a field path */
 } umi_replay;
 
 um_status umi_walk_replayed(const umi_root *root, umi_replay *replay);

@@ -48,8 +48,11 @@ struct um_walk {
     uintptr_t start;
     size_t element_size;
     size_t room;       /* that is allocated from `start`, if the walk has a use */
-    const void *field; /* these two only in a replay, which records it later if at all */
-    umi_site site;
+    const void *field; /* these four only in a replay, which records it later if at all */
+    const char *text;
+    uint64_t traits;
+    um_field_kind_ kind;
+    bool is_forecast;
     bool in_lender;      /* it is stored in a borrowed table, and so is not in the graph */
     bool is_sized;       /* only if confined */
     size_t misalignment; /* the same */
