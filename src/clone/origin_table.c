@@ -204,7 +204,7 @@ static um_status describe(const umi_graph *graph, size_t index, const umi_target
         described.size = umi_element_size(graph, objects);
     }
     umi_description *last = last_of(drafts);
-    if (!last || last->offset + last->bytes != index || !are_alike(last, &described))
+    if (!drafts->count || last->offset + last->bytes != index || !are_alike(last, &described))
         return UMI_APPEND(drafts, described);
     last->bytes++;
     return UM_OK;
@@ -257,8 +257,8 @@ um_status umi_describe_targets(const umi_graph *graph, umi_descriptions *drafts)
 /* `follows` says that this and the last are whole pieces, one after the other. */
 static um_status add_description(umi_descriptions *all, umi_description next, bool follows) {
     umi_description *last = last_of(all);
-    next.furthest = umi_max(last ? last->furthest : 0, next.offset + next.bytes);
-    if (!last || !are_alike(last, &next) ||
+    next.furthest = umi_max(all->count ? last->furthest : 0, next.offset + next.bytes);
+    if (!all->count || !are_alike(last, &next) ||
         !(follows || (next.shape && next.offset - last->offset <= last->bytes &&
                       (next.offset - last->offset) % next.size == 0)))
         return UMI_APPEND(all, next);
@@ -358,7 +358,7 @@ static um_status note_tenure(umi_clone *clone, uintptr_t region) {
         clone->tenures.count ? &clone->tenures.items[clone->tenures.count - 1] : NULL;
     if (!generation)
         return UM_OK;
-    if (!last || last->generation != generation || last->last_region + 1 < region)
+    if (!clone->tenures.count || last->generation != generation || last->last_region + 1 < region)
         return UMI_APPEND(&clone->tenures, (umi_tenure){region, region, generation});
     last->last_region = region;
     return UM_OK;

@@ -61,6 +61,11 @@ static inline size_t umi_bytes_before_first(const umi_origin_table *table, size_
     return umi_cell(&table->field_firsts, field) * umi_origin_site(table, field)->element_size;
 }
 
+/* The first field that ends after an offset. */
+static inline size_t umi_field_past(const umi_origin_table *table, size_t offset) {
+    return umi_field_from_offset(table, offset - umi_min(offset, sizeof(void *) - 1), 0);
+}
+
 /* clone.c: the clone whose root this is, unless it is one-way. Needs the arena's lock. */
 um_status umi_clone_with_origins(um_arena *arena, const void *root, umi_clone **clone);
 
@@ -74,7 +79,7 @@ um_status umi_fill_with_origins(umi_layout *layout, umi_descriptions *drafts, um
 const umi_tenure *umi_tenure_at(const umi_clone *clone, uintptr_t original);
 bool umi_tenure_has_ended(const umi_tenure *tenure, uintptr_t original);
 
-/* update.c: the record's `permit`. */
+/* permit.c: the record's `permit`. */
 um_status umi_clone_permit(const umi_record *record, const umi_exchange *exchange);
 
 #endif

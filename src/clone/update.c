@@ -18,11 +18,6 @@ static inline void prefetch_originals(const umi_origin_table *table, size_t piec
             umi_prefetch((uintptr_t)umi_cell(&table->starts, coming));
 }
 
-/* The first field that ends after an offset. */
-static size_t field_past(const umi_origin_table *table, size_t offset) {
-    return umi_field_from_offset(table, offset - umi_min(offset, sizeof(void *) - 1), 0);
-}
-
 /* An original that already has the right bytes is not written, so it may be read-only. */
 static inline void copy_bytes(bool pull, char *original, char *cloned, size_t bytes) {
     if (!pull)
@@ -46,7 +41,7 @@ static void copy_share(void *argument, size_t begin, size_t end) {
     const uintptr_t to_clone = (uintptr_t)job->update->host_bytes - job->update->begin;
     begin += job->offset;
     end += job->offset;
-    size_t field = field_past(&table, begin);
+    size_t field = umi_field_past(&table, begin);
     for (size_t number = umi_piece_before_offset(&table, begin, 0);
          umi_cell(&table.offsets, number) < end; number++) {
         const umi_piece piece = umi_origin_piece(&table, number);
@@ -157,14 +152,14 @@ static um_status locate_part(umi_update *part, const void *original, size_t byte
                         original, bytes, piece.bytes - inside);
     part->begin = piece.offset + inside;
     part->end = part->begin + bytes;
-    part->first_field = field_past(table, part->begin);
+    part->first_field = umi_field_past(table, part->begin);
     part->end_field = umi_field_from_offset(table, part->end, part->first_field);
     return UM_OK;
 }
 
 /* The field that an offset cuts in two, or field_count. */
 static size_t field_cut_at(const umi_origin_table *table, size_t border) {
-    const size_t field = field_past(table, border);
+    const size_t field = umi_field_past(table, border);
     return field < table->field_count && umi_cell(&table->field_offsets, field) < border
                ? field
                : table->field_count;
@@ -277,57 +272,4 @@ um_status um_clone_pull_part(um_arena *arena, void *clone, void *original, size_
 um_status um_clone_push_part(um_arena *arena, void *clone, const void *original, size_t bytes,
                              um_stream stream) {
     return update_part(arena, clone, (void *)original, bytes, stream, false);
-}
-
-/* ---- um_read and um_write, which translate nothing ---- */
-
-static um_status judge_written_pointer(const umi_origin_table *table, size_t field, uintptr_t value,
-                                       bool from_original) {
-    const uintptr_t start = value + umi_bytes_before_first(table, field);
-    if (!value || (umi_origin_site(table, field)->kind == UM_FIELD_DROP_ && !from_original))
-        return UM_OK;
-    for (const umi_origin_table *holder = table; holder; holder = holder->lender)
-        if (start - (uintptr_t)holder->base < holder->bytes)
-            return UM_OK;
-    umi_location location;
-    UMI_TRY(umi_locate((const void *)start, &location));
-    if (!umi_location_fault(&location) && !umi_copied_address(table, start, false))
-        return UM_OK;
-    return UMI_FAIL(UM_ERROR_POINTER,
-                    "um_write would put %p, which is an original or out of a kernel's reach, in a "
-                    "clone's pointer (%s); use um_clone_push_part, which translates pointers",
-                    (void *)value, umi_origin_site(table, field)->text);
-}
-
-um_status umi_clone_permit(const umi_record *record, const umi_exchange *exchange) {
-    const umi_origin_table *table = (const umi_origin_table *)record;
-    const size_t begin = (size_t)(exchange->range.start - table->base);
-    const size_t end = begin + exchange->range.bytes;
-    const umi_piece piece = umi_origin_piece(table, umi_piece_before_offset(table, begin, 0));
-    if (begin < piece.offset || end > piece.offset + piece.bytes)
-        return UMI_FAIL(UM_ERROR_POINTER,
-                        "%s: %zu bytes from offset %td leave a clone's piece of %zu; name a range "
-                        "inside one of its arrays or structs",
-                        exchange->call, end - begin, (ptrdiff_t)(begin - piece.offset),
-                        piece.bytes);
-    const size_t first = field_past(table, begin), last = umi_field_from_offset(table, end, first);
-    const bool is_original = (uintptr_t)exchange->host - piece.start < piece.bytes;
-    if (!exchange->writes)
-        return first < last && is_original
-                   ? UMI_FAIL(UM_ERROR_POINTER,
-                              "um_read would put a clone's pointer (%s) in its original; use "
-                              "um_clone_pull_part, which translates pointers",
-                              umi_origin_site(table, first)->text)
-                   : UM_OK;
-    for (size_t field = first; field < last; field++) {
-        const size_t offset = umi_cell(&table->field_offsets, field);
-        if (!umi_holds_field(begin, end - begin, offset))
-            return UMI_FAIL(UM_ERROR_POINTER,
-                            "um_write would cut a clone's pointer (%s) in two; take all of it or "
-                            "none",
-                            umi_origin_site(table, field)->text);
-        UMI_TRY(judge_written_pointer(
-            table, field, umi_load_pointer(exchange->host + offset - begin), is_original));
-    }
-    return UM_OK;
 }

@@ -1,6 +1,8 @@
 /* Clones that point into an earlier one, and how long that must live. */
 #include "structures.h"
 
+#include <pthread.h>
+
 typedef struct job {
     ragged *table;
     float *favourite;
@@ -165,6 +167,29 @@ static void a_chain_keeps_every_lender_and_has_a_limit(void) {
     REQUIRE(um_check(first, 1, sizeof s, NULL, NULL) == UM_ERROR_POINTER);
 }
 
+static void *destroy(void *arena) {
+    um_arena_destroy(arena);
+    return NULL;
+}
+
+static void many_arenas_that_each_borrow_are_destroyed_on_a_small_stack(void) {
+    span s = {0}, *table = NULL;
+    um_arena *last = NULL;
+    for (int i = 0; i < 1000; i++) {
+        um_arena *arena = um_arena_create(&(um_arena_options){.memory = UM_MEMORY_HOST});
+        REQUIRE(borrowing(arena, &s, sizeof s, span_shape, table));
+        REQUIRE(table = borrowing(arena, &s, sizeof s, span_shape, NULL));
+        um_arena_destroy(last);
+        last = arena;
+    }
+    pthread_t thread;
+    pthread_attr_t small;
+    REQUIRE(!pthread_attr_init(&small) && !pthread_attr_setstacksize(&small, 128 << 10));
+    REQUIRE(!pthread_create(&thread, &small, destroy, last) && !pthread_join(thread, NULL));
+    REQUIRE(!pthread_attr_destroy(&small));
+    REQUIRE(um_check(table, 1, sizeof s, NULL, NULL) == UM_ERROR_POINTER);
+}
+
 static void a_count_cannot_outgrow_what_is_borrowed(void) {
     um_arena *arena = test_arena(NULL);
     span s = {2, ordinary(8, sizeof(double))};
@@ -217,6 +242,7 @@ int main(int argc, char **argv) {
         TEST(a_destroyed_arena_outlives_its_loans),
         TEST(a_ring_of_arenas_is_released_with_its_last),
         TEST(a_chain_keeps_every_lender_and_has_a_limit),
+        TEST(many_arenas_that_each_borrow_are_destroyed_on_a_small_stack),
         TEST(a_count_cannot_outgrow_what_is_borrowed),
         TEST(a_shape_reads_a_borrowed_table_that_is_on_the_device),
         TEST(what_took_an_originals_address_is_not_borrowed),
