@@ -4,7 +4,7 @@
  *
  * No one can see whether a shape reads its context, and n contexts of an object with n pointers
  * take n * n steps. So the steps are counted against the size of the structure. */
-#include "walker.h"
+#include "visited.h"
 
 #include <stdlib.h>
 

@@ -1,88 +1,18 @@
 /* Runs the shapes. The graph's targets are the work list, so a walk never recurses, and a visited
  * set lets a shape run once for each object. An object is its address, its size and its shape: a
  * struct and its first member are two. What was passed over is then left to contexts.c. */
-#include "walker.h"
+#include "visited.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
 enum {
-    BLOCK_BITS = 6,    /* an entry has 64 bits, and a block is 64 objects, or 64 shorter blocks */
-    ENTRIES_AHEAD = 8, /* entries are seldom far from the CPU, so they need no bursts */
-    WORD = sizeof(void *), /* a struct with pointers is aligned to this, unless it is packed */
-    READ_AHEAD = 4096,     /* bytes of targets: twice as far as the objects' prefetch reads */
-    WRITE_AHEAD = 1024,    /* bytes: about what the shapes of a batch of nodes add to an array */
-    LONG_ARRAY = 128       /* a shorter one is not worth marking by blocks */
+    BLOCK_BITS = 6,     /* an entry has 64 bits, and a block is 64 objects, or 64 shorter blocks */
+    ENTRIES_AHEAD = 8,  /* entries are seldom far from the CPU, so they need no bursts */
+    READ_AHEAD = 4096,  /* bytes of targets: twice as far as the objects' prefetch reads */
+    WRITE_AHEAD = 1024, /* bytes: about what the shapes of a batch of nodes add to an array */
+    LONG_ARRAY = 128    /* a shorter one is not worth marking by blocks */
 };
-
-/* One target's objects, as the set of visited objects sees them. */
-typedef struct objects {
-    size_t size;
-    uint64_t tag;     /* the size and the shape */
-    unsigned spacing; /* neighbouring bits of an entry stand for addresses 2^spacing apart */
-    uint64_t *bits;   /* NULL, or one for each word within the confines, in place of the entries */
-} objects;
-
-static inline uint64_t tag_of(const umi_target *target, size_t size) {
-    return size << 16 | target->shape;
-}
-
-static inline objects objects_of(const umi_target *target, size_t size) {
-    const size_t malloc_alignment = 16;
-    return (objects){size, tag_of(target, size),
-                     63 - (unsigned)__builtin_clzll(umi_min(size, malloc_alignment)), NULL};
-}
-
-/* Six bits of the address pick a bit of the entry. The key has all the others, so no two objects
- * share a bit, and in their place it has the level: 0 for an object, 1 for a block of 64... */
-static inline umi_hash_key key_of(objects kind, uintptr_t start, uint64_t level) {
-    return (umi_hash_key){(start & ~(UINT64_C(63) << kind.spacing)) | level << kind.spacing,
-                          kind.tag};
-}
-
-static inline um_status visit(um_walk *walk, objects kind, uintptr_t start, uint64_t level,
-                              bool *is_new) {
-    umi_hash_key key = key_of(kind, start, level);
-    umi_hash_entry *entry = walk->recent_visit;
-    if (!umi_same_key(entry->key, key)) {
-        entry = umi_hash_home(&walk->visited, key);
-        if (!umi_same_key(entry->key, key) && !(entry = umi_hash_find_or_add(&walk->visited, key)))
-            return UM_ERROR_MEMORY;
-        walk->recent_visit = entry;
-    }
-    uint64_t bit = UINT64_C(1) << (start >> kind.spacing & 63);
-    *is_new = !(entry->value & bit);
-    entry->value |= bit;
-    return UM_OK;
-}
-
-static inline um_status visit_object(um_walk *walk, objects kind, uintptr_t start, bool *is_new) {
-    if (!kind.bits || start % WORD)
-        return visit(walk, kind, start, 0, is_new);
-    const size_t word = (start - walk->confines.start) / WORD;
-    const uint64_t bit = UINT64_C(1) << word % 64;
-    *is_new = !(kind.bits[word / 64] & bit);
-    kind.bits[word / 64] |= bit;
-    return UM_OK;
-}
-
-static um_status list_object(um_walk *walk, uintptr_t start, size_t bytes) {
-    umi_graph *graph = &walk->graph;
-    if (graph->objects.count) {
-        umi_object_range *last = &graph->objects.items[graph->objects.count - 1];
-        if (last->target == walk->owner && last->start + last->bytes == start) {
-            last->bytes += bytes;
-            return UM_OK;
-        }
-    }
-    return UMI_APPEND(&graph->objects, (umi_object_range){start, bytes, walk->owner});
-}
-
-um_status umi_list_if_new(um_walk *walk, const umi_target *target, uintptr_t start, size_t size) {
-    bool is_new = false;
-    UMI_TRY(visit_object(walk, objects_of(target, size), start, &is_new));
-    return is_new ? list_object(walk, start, size) : UM_OK;
-}
 
 static inline um_status run_objects(um_walk *walk, const umi_target *target, objects kind,
                                     uintptr_t start, size_t bytes) {

@@ -84,9 +84,6 @@ static inline bool umi_may_be_arena(uintptr_t address) {
 /* walk.c: umi_walk, with an inspector in place of trust. */
 um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi_graph *graph);
 
-/* Lists an object of the running target, unless its shape has run on it before. */
-um_status umi_list_if_new(um_walk *walk, const umi_target *target, uintptr_t start, size_t size);
-
 /* contexts.c: runs the shapes of shared objects for the contexts that they have not had. */
 um_status umi_run_other_contexts(um_walk *walk);
 
