@@ -38,7 +38,7 @@ static um_status check_direction(const char *name, const umi_location *location,
     bool reads_values = umi_roles[location->role].holds_values
                             ? access != UMI_WRITES
                             : umi_roles[location->role].is_table && reads_rows;
-    if (direction == UM_DIRECTION_OUTPUT && umi_arena_is_on_host(location->arena) && reads_values)
+    if (location->arena && umi_arena_awaits_zeroing(location->arena) && reads_values)
         return UMI_FAIL(
             UM_ERROR_ARGUMENT,
             "%s must be read, but its output-only arena would zero it; use another arena", name);

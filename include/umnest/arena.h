@@ -92,13 +92,16 @@ UM_API um_arena *um_arena_create(const um_arena_options *options);
  * until the last borrower is gone. */
 UM_API void um_arena_destroy(um_arena *arena);
 
-/** Waits for the device, and frees every allocation. The slabs and arena-wide advice are kept. */
+/** Waits for the device, and frees every allocation.
+ *
+ * Arena-wide advice is kept, and so are the slabs, but for those with redirected allocations. */
 UM_API um_status um_arena_reset(um_arena *arena);
 
 /** Waits for the device, and gives back memory that is not in use.
  *
- * That is the empty slabs other than the reserve, the room that allocations keep to grow into,
- * and the scratch memory of the library's kernels on the arena's GPU. It works on either side. */
+ * That is the empty slabs and free pages outside the reserve, the room that allocations keep to
+ * grow into, and the scratch memory of the library's kernels on the arena's GPU. It works on either
+ * side. */
 UM_API um_status um_arena_trim(um_arena *arena);
 
 /** The kind of memory that the arena got, or UM_MEMORY_DEFAULT for NULL. */
@@ -146,20 +149,22 @@ UM_API um_status um_to_device(um_arena *arena, um_stream stream);
 
 /** Brings the arena back, so that the host may use it.
  *
- * It waits for the stream, and for any other that the arena was sent on. */
+ * It waits for the stream, and for any other that the arena was sent on. With the arena back, it
+ * fails if a launch on this thread has failed since the move and nobody collected CUDA's error. */
 UM_API um_status um_to_host(um_arena *arena, um_stream stream);
 
 /** Starts the copies of um_to_host() after the stream's work, and does not wait.
  *
  * The arena stays on the device until um_to_host(). No kernel may write to it meanwhile, unless
- * um_to_device() is called first. If the arena was sent on any other stream, um_to_host() does
- * all the copying. */
+ * um_to_device() is called first. If the arena was sent on any other stream, or its pages migrate
+ * on demand, um_to_host() does all the copying. */
 UM_API um_status um_start_to_host(um_arena *arena, um_stream stream);
 
 /** Copies `bytes` from the arena to host memory, after the stream's work, and waits for that.
  *
  * The range at `from` must lie inside one live allocation. The call works on either side, and
- * leaves the arena where it is. It cannot be captured in a CUDA graph. */
+ * leaves the arena where it is. It reports a failed launch as um_to_host() does. It cannot be
+ * captured in a CUDA graph. */
 UM_API um_status um_read(um_arena *arena, void *to, const void *from, size_t bytes,
                          um_stream stream);
 
@@ -167,8 +172,8 @@ UM_API um_status um_read(um_arena *arena, void *to, const void *from, size_t byt
  *
  * The range at `to` must lie inside one live allocation, and `from` may be reused on return.
  * Later work on the stream sees the bytes. So does the host after um_to_host(), even in an input
- * arena. The call works on either side, and leaves the arena where it is. It cannot be captured
- * in a CUDA graph. */
+ * arena. An output arena takes values only on the device. Otherwise the call works on either side,
+ * and leaves the arena where it is. It cannot be captured in a CUDA graph. */
 UM_API um_status um_write(um_arena *arena, void *to, const void *from, size_t bytes,
                           um_stream stream);
 

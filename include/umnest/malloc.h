@@ -14,14 +14,27 @@
  *
  * It returns the arena that was set before. An allocation that the arena refuses, as it does
  * while it is on the device, returns NULL with `errno` at ENOMEM, and um_error() says why.
- * Destroying the arena ends the redirection of the thread that destroys it. Any other thread
- * must end its own first. */
+ * Destroying the arena ends its redirection on every thread. */
 UM_API um_arena *um_redirect_malloc(um_arena *arena);
 
-/* For umnest::malloc, which lives in your program. Both return false for memory of no arena. The
- * first gives a NULL arena if that has been destroyed, and 0 bytes if no allocation starts there.
+/** @cond */
+/* The rest joins the core and umnest::malloc, which lives in your program. */
+typedef struct um_redirection_ {
+    um_arena *arena;
+    uint64_t serial;         /* of the arena; 0 until the first check */
+    const uint64_t *endings; /* the number of arenas that have ended */
+    uint64_t endings_seen;
+} um_redirection_;
+
+UM_API um_redirection_ *um_redirection_of_thread_(void);
+/* Fills it in, or zeroes it if its arena has ended. */
+UM_API void um_redirection_check_(um_redirection_ *redirection);
+
+/* Both return false for memory of no arena. The first gives a NULL arena if that has been
+ * destroyed, and 0 bytes if no allocation starts there.
  */
 UM_API bool um_owner_(const void *pointer, um_arena **arena, size_t *bytes);
 UM_API bool um_free_owned_(void *pointer);
+/** @endcond */
 
 #endif

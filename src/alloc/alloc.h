@@ -63,14 +63,18 @@ typedef struct umi_allocation {
     struct umi_span *span;
 } umi_allocation;
 
-/* `owner` is what umi_owner_at gives for its slabs. `reserve` is bytes to take at once and keep. */
+/* `owner` is what umi_owner_at gives for its slabs. `reserve` is bytes to keep when empty. */
 um_status umi_allocator_create(umi_memory *memory, void *owner, size_t limit, size_t reserve,
                                umi_allocator **allocator);
 /* Gives back the slabs, whatever they hold. NULL is ignored. */
 void umi_allocator_destroy(umi_allocator *allocator);
-/* Frees every allocation, and keeps the slabs. */
-void umi_allocator_clear(umi_allocator *allocator);
-/* Gives back the empty slabs other than the reserve, and the room that is kept for growth. */
+/* Frees every allocation, and keeps the slabs. But if plain allocations `may_be_named` later, their
+ * slabs go, and their addresses are not used again. */
+void umi_allocator_clear(umi_allocator *allocator, bool may_be_named);
+/* Takes the reserve, unless it has it. */
+um_status umi_allocator_reserve(umi_allocator *allocator);
+/* Gives back the room that is kept for growth, and all empty slabs and pages but the reserve's. The
+ * device is current, and has no work. */
 void umi_allocator_trim(umi_allocator *allocator);
 /* Fills in the figures of allocations and slabs, and adds its bookkeeping. */
 void umi_allocator_report(umi_allocator *allocator, um_arena_stats *stats);
@@ -95,7 +99,9 @@ void umi_alloc_release(umi_allocator *allocator, const umi_allocation *allocatio
 
 /* An allocation is busy while it has a pin, and must then be neither resized nor released. */
 um_status umi_alloc_pin(const umi_allocation *allocation);
-void umi_alloc_unpin(const umi_allocation *allocation);
+/* True if that was the last pin of an allocation whose release was put off. */
+bool umi_alloc_unpin(const umi_allocation *allocation);
+void umi_alloc_put_off_release(const umi_allocation *allocation);
 bool umi_alloc_is_busy(const umi_allocation *allocation);
 
 /* For a call that may yet fail. Once it has released what it took, the rewind gives back the slabs
@@ -123,6 +129,8 @@ bool umi_cache_free(umi_allocator *allocator, void *pointer);
 /* These nest. */
 void umi_caches_pause(umi_allocator *allocator);
 void umi_caches_resume(umi_allocator *allocator);
+/* In a forked child: closes the caches, whoever was inside. Only paused ones open again. */
+void umi_caches_forget_threads(umi_allocator *allocator);
 
 /* The address map leads from any address to its slab with no lock, so a redirected free, a signal
  * handler and a forked child may all ask. It has an entry for each region. */

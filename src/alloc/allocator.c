@@ -226,7 +226,7 @@ static um_status relocate(umi_allocator *allocator, umi_allocation *allocation, 
     umi_alloc_release(allocator, allocation);
     *allocation = moved;
     if (allocator->slab_bytes != slab_bytes) /* one that has outgrown its slab will not be back */
-        umi_slabs_remove_empty(allocator, false);
+        umi_slabs_remove_empty(allocator, UMI_UNRESERVED_SLABS);
     return UM_OK;
 }
 
@@ -274,9 +274,16 @@ um_status umi_alloc_resize(umi_allocator *allocator, umi_allocation *allocation,
 
 /* Pins. A thread cache sees only the span's count, and leaves a run that has any alone. */
 
+/* In an allocation's count of pins. */
+#define RELEASE_PUT_OFF (UINT32_C(1) << 31)
+
+static uint32_t *pins_of(const umi_allocation *allocation) {
+    return &allocation->span->pins[umi_slot_of(allocation->span, allocation->start)];
+}
+
 static void count_pin(const umi_allocation *allocation, int change) {
     umi_span *span = allocation->span;
-    span->pins[umi_slot_of(span, allocation->start)] += (uint32_t)change;
+    *pins_of(allocation) += (uint32_t)change;
     umi_cache_lock(span->cache);
     span->pin_count += (size_t)change;
     umi_cache_unlock(span->cache);
@@ -290,18 +297,26 @@ um_status umi_alloc_pin(const umi_allocation *allocation) {
     return UM_OK;
 }
 
-void umi_alloc_unpin(const umi_allocation *allocation) {
+bool umi_alloc_unpin(const umi_allocation *allocation) {
     assert(umi_alloc_is_busy(allocation));
     count_pin(allocation, -1);
+    const bool is_due = *pins_of(allocation) == RELEASE_PUT_OFF;
+    if (is_due)
+        *pins_of(allocation) = 0;
     if (allocation->span->pin_count == 0) {
         free(allocation->span->pins);
         allocation->span->pins = NULL;
     }
+    return is_due;
+}
+
+void umi_alloc_put_off_release(const umi_allocation *allocation) {
+    assert(umi_alloc_is_busy(allocation));
+    *pins_of(allocation) |= RELEASE_PUT_OFF;
 }
 
 bool umi_alloc_is_busy(const umi_allocation *allocation) {
-    const umi_span *span = allocation->span;
-    return span->pins && span->pins[umi_slot_of(span, allocation->start)] > 0;
+    return allocation->span->pins && *pins_of(allocation) > 0;
 }
 
 /* The whole */
@@ -359,27 +374,50 @@ void umi_allocator_rewind(umi_allocator *allocator, const umi_checkpoint *checkp
     if (allocator->slab_bytes == checkpoint->slab_bytes)
         return;
     umi_runs_release_empty(allocator);
-    umi_slabs_remove_empty(allocator, false);
+    umi_slabs_remove_empty(allocator, UMI_UNRESERVED_SLABS);
     allocator->next_slab_bytes = checkpoint->next_slab_bytes;
 }
 
-void umi_allocator_clear(umi_allocator *allocator) {
+void umi_allocator_clear(umi_allocator *allocator, bool may_be_named) {
     umi_caches_pause(allocator);
     umi_caches_report(allocator);
     UMI_EACH_SPAN(allocator, span) {
         if (span->role == UMI_FREE)
             continue;
+        span->slab->may_be_named |=
+            may_be_named && span->role == UMI_PLAIN && (!span->slot_bytes || span->live_slots);
         umi_poison(span->start, span->bytes);
         span = umi_span_release(allocator, span);
     }
     allocator->allocations = allocator->live_bytes = 0;
+    umi_slabs_remove_empty(allocator, UMI_NAMED_SLABS);
     umi_caches_resume(allocator);
 }
 
+/* Purges the whole pages of each stretch of free slots. */
+static void purge_run(const umi_span *run) {
+    for (uint32_t first = 0, end = 0; first < run->slots; first = ++end) {
+        while (end < run->slots && umi_slot_state(run, end) & UMI_FREE_SLOT)
+            end++;
+        const size_t from = umi_round_up((size_t)first * run->slot_bytes, UMI_PAGE);
+        const size_t to = end == run->slots ? run->bytes : end * run->slot_bytes & ~(UMI_PAGE - 1);
+        if (from < to)
+            umi_memory_purge((umi_range){&run->slab->backing, run->start + from, to - from});
+    }
+}
+
 void umi_allocator_trim(umi_allocator *allocator) {
+    umi_caches_pause(allocator);
     umi_runs_release_empty(allocator);
     take_back_headroom(allocator);
-    umi_slabs_remove_empty(allocator, false);
+    umi_slabs_remove_empty(allocator, UMI_UNRESERVED_SLABS);
+    UMI_EACH_SPAN(allocator, span) {
+        if (!span->slab->reserved && span->role == UMI_FREE)
+            umi_memory_purge((umi_range){&span->slab->backing, span->start, span->bytes});
+        else if (!span->slab->reserved && span->live_slots < span->slots)
+            purge_run(span);
+    }
+    umi_caches_resume(allocator);
 }
 
 void umi_allocator_report(umi_allocator *allocator, um_arena_stats *stats) {
@@ -402,19 +440,16 @@ um_status umi_allocator_create(umi_memory *memory, void *owner, size_t limit, si
     made->limit = limit;
     made->next_slab_bytes = UMI_SLAB_UNIT;
     made->bookkeeping_bytes = sizeof *made;
-    um_status status = reserve ? umi_slab_add(made, reserve, 0, true) : UM_OK;
-    if (status == UM_OK)
-        *allocator = made;
-    else
-        free(made);
-    return status;
+    made->reserve = reserve;
+    *allocator = made;
+    return UM_OK;
 }
 
 void umi_allocator_destroy(umi_allocator *allocator) {
     if (!allocator)
         return;
-    umi_allocator_clear(allocator);
-    umi_slabs_remove_empty(allocator, true);
+    umi_allocator_clear(allocator, false);
+    umi_slabs_remove_empty(allocator, UMI_ANY_SLAB);
     assert(!allocator->slabs && allocator->bookkeeping_bytes == sizeof *allocator);
     free(allocator);
 }

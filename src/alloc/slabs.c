@@ -35,7 +35,7 @@ static um_status create(umi_allocator *allocator, size_t least, size_t *bytes, b
                            ? umi_backing_acquire(allocator->memory, least, bytes, &slab->backing)
                            : UMI_FAIL_HOST_MEMORY();
     if (status == UM_OK && (status = publish(allocator, slab)) != UM_OK) {
-        umi_backing_release(&slab->backing);
+        umi_backing_release(&slab->backing, false);
         free(slab->spans);
     }
     if (status != UM_OK) {
@@ -90,7 +90,7 @@ static um_status grow(umi_allocator *allocator, size_t least, size_t replaced, b
 um_status umi_slab_add(umi_allocator *allocator, size_t bytes, size_t replaced, bool reserved) {
     /* Empty slabs that cannot serve a request would otherwise pile up under a growing
      * allocation. */
-    umi_slabs_remove_empty(allocator, false);
+    umi_slabs_remove_empty(allocator, UMI_UNRESERVED_SLABS);
     UMI_TRY(grow(allocator, umi_round_up(bytes, UMI_SLAB_UNIT), replaced, reserved));
     allocator->next_slab_bytes =
         umi_min(2 * allocator->next_slab_bytes, umi_max(DOUBLING_LIMIT, allocator->slab_bytes / 8));
@@ -104,7 +104,7 @@ static void destroy(umi_allocator *allocator, umi_slab *slab) {
     umi_caches_resume(allocator);
     umi_span_unfile(allocator, whole);
     umi_unpoison(whole->start, whole->bytes);
-    umi_backing_release(&slab->backing);
+    umi_backing_release(&slab->backing, slab->may_be_named);
     allocator->slab_count--;
     allocator->slab_bytes -= whole->bytes;
     allocator->bookkeeping_bytes -= bookkeeping_of(whole->bytes);
@@ -113,15 +113,26 @@ static void destroy(umi_allocator *allocator, umi_slab *slab) {
     free(slab);
 }
 
-void umi_slabs_remove_empty(umi_allocator *allocator, bool reserved_too) {
+static bool is_empty(const umi_slab *slab) {
+    return slab->spans[0]->role == UMI_FREE && slab->spans[0]->bytes == slab->backing.bytes;
+}
+
+void umi_slabs_remove_empty(umi_allocator *allocator, umi_slab_choice choice) {
     for (umi_slab **link = &allocator->slabs, *slab; (slab = *link);) {
-        const umi_span *first = slab->spans[0];
-        if (first->role == UMI_FREE && first->bytes == slab->backing.bytes &&
-            (reserved_too || !slab->reserved)) {
+        const bool chosen = choice == UMI_ANY_SLAB || slab->may_be_named ||
+                            (choice == UMI_UNRESERVED_SLABS && !slab->reserved);
+        if (chosen && is_empty(slab)) {
             *link = slab->next;
             destroy(allocator, slab);
         } else {
             link = &slab->next;
         }
     }
+}
+
+um_status umi_allocator_reserve(umi_allocator *allocator) {
+    for (const umi_slab *slab = allocator->slabs; slab; slab = slab->next)
+        if (slab->reserved)
+            return UM_OK;
+    return allocator->reserve ? umi_slab_add(allocator, allocator->reserve, 0, true) : UM_OK;
 }

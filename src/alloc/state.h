@@ -45,6 +45,7 @@ typedef struct umi_slab {
     umi_backing backing;
     struct umi_slab *next;
     bool reserved;                  /* kept even when empty */
+    bool may_be_named;              /* by a late free, so it is not kept */
     _Atomic uint8_t *cache_numbers; /* for each page: 1 + the number of its run's cache, or 0 */
     umi_span **spans;               /* for each page; a free span marks only its first and last */
 } umi_slab;
@@ -61,7 +62,7 @@ typedef struct umi_cache {
 struct umi_allocator {
     void *owner;
     umi_memory *memory;
-    size_t limit;
+    size_t limit, reserve;
     umi_slab *slabs;
     size_t next_slab_bytes;
     size_t allocations, live_bytes, peak_bytes, slab_count, slab_bytes, bookkeeping_bytes;
@@ -240,6 +241,11 @@ void umi_runs_release_empty(umi_allocator *allocator);
 /* Gives back the empty slabs, and adds one of at least `bytes`. `replaced` is the size of an
  * allocation that is about to move there. */
 um_status umi_slab_add(umi_allocator *allocator, size_t bytes, size_t replaced, bool reserved);
-void umi_slabs_remove_empty(umi_allocator *allocator, bool reserved_too);
+typedef enum umi_slab_choice {
+    UMI_NAMED_SLABS,
+    UMI_UNRESERVED_SLABS,
+    UMI_ANY_SLAB
+} umi_slab_choice;
+void umi_slabs_remove_empty(umi_allocator *allocator, umi_slab_choice choice);
 
 #endif

@@ -110,6 +110,13 @@ void umi_caches_resume(umi_allocator *allocator) {
     }
 }
 
+void umi_caches_forget_threads(umi_allocator *allocator) {
+    for (umi_cache *cache = allocator->caches; cache < allocator->caches + UMI_CACHES; cache++) {
+        cache->open = false;
+        unlock(cache);
+    }
+}
+
 umi_cache *umi_cache_of_this_thread(umi_allocator *allocator) {
     assert(allocator->cache_pauses == 0);
     /* The number may come from a busier allocator. */

@@ -2,6 +2,7 @@
  * pointer that is refused. */
 #include "state.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -294,12 +295,24 @@ um_status umi_free_pointer(um_arena *arena, void *pointer) {
     return UM_OK;
 }
 
+/* Without host memory to note a free on the device, the allocation lasts as long as its arena. */
+void umi_free_when_possible(um_arena *arena, void *pointer) {
+    umi_allocation allocation;
+    if (umi_allocation_at(arena, pointer, UMI_PLAIN, &allocation) && umi_alloc_is_busy(&allocation))
+        umi_alloc_put_off_release(&allocation);
+    else if (!umi_arena_is_on_host(arena))
+        (void)UMI_APPEND(&arena->holdings.late_frees, pointer);
+    else if (umi_free_pointer(arena, pointer) != UM_OK && arena->strict) {
+        fprintf(stderr, "umnest: a wrong free: %s.\n", um_error());
+        abort();
+    }
+}
+
 void umi_late_frees_run(um_arena *arena) {
     umi_holdings *holdings = &arena->holdings;
-    umi_errors_mute();
+    assert(umi_arena_is_on_host(arena));
     while (holdings->late_frees.count)
-        (void)umi_free_pointer(arena, holdings->late_frees.items[--holdings->late_frees.count]);
-    umi_errors_unmute();
+        umi_free_when_possible(arena, holdings->late_frees.items[--holdings->late_frees.count]);
 }
 
 static um_status let_go(void *unused, const umi_allocation *allocation) {
@@ -320,7 +333,7 @@ void umi_allocations_clear(um_arena *arena) {
     assert(holdings->exports == 0);
     umi_records_let_go(arena);
     (void)umi_alloc_each(holdings->allocator, has_record, free_record, arena);
-    umi_allocator_clear(holdings->allocator);
+    umi_allocator_clear(holdings->allocator, arena->serves_malloc);
     assert(holdings->record_bytes == 0);
     holdings->late_frees.count = 0;
     holdings->generation = ++generations;

@@ -22,6 +22,13 @@ UMI_SHARED um_direction umi_arena_direction(const um_arena *arena);
 /* The answer lasts while the caller has a use or the lock. */
 UMI_SHARED bool umi_arena_is_on_host(const um_arena *arena);
 
+/* Whether a library kernel's move would zero its values. Once it may hold results, only an explicit
+ * um_to_device does. */
+UMI_SHARED bool umi_arena_awaits_zeroing(const um_arena *arena);
+
+/* For a call that is about to write there on the host: fails if a move would zero the bytes. */
+um_status umi_require_lasting(const void *pointer, const char *name);
+
 /* A number that no other arena has had, and that changes at a reset. It is 0 unless the arena is on
  * the host and `pointer` lies in one of its slabs, so that the host can read there. The arena may
  * be NULL. It takes no lock. */
@@ -75,7 +82,7 @@ um_status umi_use_room(umi_use *use, const void *pointer, umi_need need, size_t 
  * outside arenas cannot be measured without starting CUDA, and is taken on trust. */
 um_status umi_use_bytes(umi_use *use, const void *pointer, size_t bytes, const char *name);
 
-/* um_to_device for every arena of the use, which then stay on the device until it ends. For one
+/* Moves every arena of the use to the device for a library kernel, and keeps them there. For one
  * whose data is known to have arrived, this makes no CUDA call. */
 UMI_SHARED um_status umi_use_send(umi_use *use, um_stream stream);
 

@@ -32,6 +32,8 @@ static um_status set_up(um_arena *arena, const um_arena_options *given) {
     UMI_TRY(umi_allocator_create(arena->memory, arena, options.limit ? options.limit : SIZE_MAX,
                                  options.reserve, &arena->holdings.allocator));
     umi_allocations_clear(arena);
+    UMI_TRY(umi_allocator_reserve(arena->holdings.allocator));
+    UMI_TRY(umi_registry_add(arena));
     return umi_memory_choose_device(arena->memory);
 }
 
@@ -63,6 +65,7 @@ static void finish_gpu_work(int device, umi_gpu_scope *scope) {
 static void destroy(um_arena *arena) {
     umi_gpu_scope scope = {0};
     um_arena_stats stats = {0};
+    umi_registry_remove(arena);
     if (arena->holdings.allocator) {
         umi_allocator_report(arena->holdings.allocator, &stats);
         if (arena->home->device >= 0 && (stats.slabs || arena->streams.arrival))
@@ -88,17 +91,20 @@ void umi_arena_pin(um_arena *arena) {
 
 void umi_arena_unpin(um_arena *arena) {
     assert(arena->pins > 0);
-    if (--arena->pins == 0)
+    if (--arena->pins == 0 && !arena->is_lost)
         destroy(arena);
 }
 
 void um_arena_destroy(um_arena *arena) {
     if (!arena)
         return;
-    pthread_mutex_lock(&arena->holdings.lock);
-    if (arena->holdings.allocator)
-        umi_records_let_go(arena);
-    pthread_mutex_unlock(&arena->holdings.lock);
+    umi_registry_end_redirections(arena);
+    if (!arena->is_lost) {
+        pthread_mutex_lock(&arena->holdings.lock);
+        if (arena->holdings.allocator)
+            umi_records_let_go(arena);
+        pthread_mutex_unlock(&arena->holdings.lock);
+    }
     umi_arena_unpin(arena);
 }
 
@@ -129,10 +135,11 @@ um_status umi_export_begin(um_arena *arena, const void *pointer, size_t bytes) {
 
 void umi_export_end(um_arena *arena, const void *pointer) {
     umi_allocation allocation;
-    pthread_mutex_lock(&arena->holdings.lock);
+    if (umi_arena_lock_anywhere(arena) != UM_OK)
+        return;
     assert(arena->holdings.exports > 0);
-    if (umi_allocation_find(arena, pointer, &allocation))
-        umi_alloc_unpin(&allocation);
+    if (umi_allocation_find(arena, pointer, &allocation) && umi_alloc_unpin(&allocation))
+        umi_free_when_possible(arena, allocation.start);
     arena->holdings.exports--;
     umi_arena_unlock(arena);
     umi_arena_unpin(arena);

@@ -5,13 +5,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static void locate_in_arena(um_arena *arena, const void *pointer, umi_location *location) {
+static um_status locate_in_arena(um_arena *arena, const void *pointer, umi_location *location) {
     *location = (umi_location){.where = UMI_IN_FREED,
                                .arena = arena,
                                .device = arena->home->device,
                                .device_only = arena->home->one_processor};
     umi_allocation allocation;
-    pthread_mutex_lock(&arena->holdings.lock);
+    UMI_TRY(umi_arena_lock_anywhere(arena));
     if (umi_allocation_find(arena, pointer, &allocation)) {
         size_t offset = (size_t)((const char *)pointer - allocation.start);
         location->where = offset <= allocation.bytes ? UMI_IN_ARENA : UMI_IN_PADDING;
@@ -19,7 +19,8 @@ static void locate_in_arena(um_arena *arena, const void *pointer, umi_location *
         location->role = allocation.role;
         location->tag = allocation.tag ? *allocation.tag : NULL;
     }
-    pthread_mutex_unlock(&arena->holdings.lock);
+    umi_arena_unlock(arena);
+    return UM_OK;
 }
 
 static bool is_mapped(const void *pointer) {
@@ -30,10 +31,8 @@ static bool is_mapped(const void *pointer) {
 
 um_status umi_locate(const void *pointer, umi_location *location) {
     um_arena *arena = umi_arena_holding(pointer);
-    if (arena) {
-        locate_in_arena(arena, pointer, location);
-        return UM_OK;
-    }
+    if (arena)
+        return locate_in_arena(arena, pointer, location);
     umi_foreign foreign;
     UMI_TRY(umi_gpu_inspect(pointer, &foreign));
     *location = (umi_location){.where = UMI_IN_SHARED,
@@ -59,4 +58,18 @@ const char *umi_location_fault(const umi_location *location) {
              "or copy it in with um_import or um_clone"),
         [UMI_IN_NOTHING] = "a wild pointer: nothing is mapped there; set it, or make it NULL"};
     return faults[location->where];
+}
+
+um_status umi_require_lasting(const void *pointer, const char *name) {
+    const um_arena *arena = umi_owner_at(pointer);
+    umi_location location;
+    if (!arena || arena->home->direction != UM_DIRECTION_OUTPUT || !umi_arena_is_on_host(arena))
+        return UM_OK;
+    UMI_TRY(umi_locate(pointer, &location));
+    if (!umi_roles[location.role].holds_values)
+        return UM_OK;
+    return UMI_FAIL(UM_ERROR_ARGUMENT,
+                    "%s is in arena \"%s\", which is output-only, so its move would zero these "
+                    "bytes; use another arena, or um_write after um_to_device",
+                    name, arena->home->name);
 }

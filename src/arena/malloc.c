@@ -91,9 +91,8 @@ bool um_owner_(const void *pointer, um_arena **arena, size_t *bytes) {
         *bytes = 0;
     if (!*arena)
         return umi_address_is_stale(pointer);
-    if (bytes) {
+    if (bytes && umi_arena_lock_anywhere(*arena) == UM_OK) {
         umi_allocation allocation;
-        pthread_mutex_lock(&(*arena)->holdings.lock);
         if (umi_allocation_find(*arena, pointer, &allocation) && allocation.start == pointer)
             *bytes = allocation.bytes;
         umi_arena_unlock(*arena);
@@ -101,17 +100,12 @@ bool um_owner_(const void *pointer, um_arena **arena, size_t *bytes) {
     return true;
 }
 
-/* free cannot fail, so on the device it waits for the arena's return. Without host memory to note
- * that, the allocation lasts as long as its arena. */
-__attribute__((noinline)) static void free_now_or_later(um_arena *arena, void *pointer) {
+__attribute__((noinline)) static void free_under_lock(um_arena *arena, void *pointer) {
     const int saved = errno;
-    umi_holdings *holdings = &arena->holdings;
-    pthread_mutex_lock(&holdings->lock);
-    if (umi_arena_is_on_host(arena))
-        (void)umi_free_pointer(arena, pointer);
-    else if (UMI_MAKE_ROOM(&holdings->late_frees, items) == UM_OK)
-        holdings->late_frees.items[holdings->late_frees.count++] = pointer;
-    umi_arena_unlock(arena);
+    if (umi_arena_lock_anywhere(arena) == UM_OK) {
+        umi_free_when_possible(arena, pointer);
+        umi_arena_unlock(arena);
+    }
     errno = saved;
 }
 
@@ -120,6 +114,6 @@ bool um_free_owned_(void *pointer) {
     if (!arena)
         return umi_address_is_stale(pointer);
     if (!umi_cache_free(arena->holdings.allocator, pointer))
-        free_now_or_later(arena, pointer);
+        free_under_lock(arena, pointer);
     return true;
 }

@@ -85,14 +85,17 @@ static void reach_host(um_arena *arena) {
 
 /* To the device */
 
+bool umi_arena_awaits_zeroing(const um_arena *arena) {
+    return arena->home->direction == UM_DIRECTION_OUTPUT && !arena->has_results;
+}
+
 typedef struct departure {
     umi_ranges sent, zeroed, tables;
 } departure;
 
-static um_status plan_departure(const um_arena *arena, departure *plan) {
-    const bool is_output = arena->home->direction == UM_DIRECTION_OUTPUT;
-    UMI_TRY(list(arena, is_output ? is_structure : is_any, &plan->sent));
-    if (is_output)
+static um_status plan_departure(const um_arena *arena, bool zeroes, departure *plan) {
+    UMI_TRY(list(arena, zeroes ? is_structure : is_any, &plan->sent));
+    if (zeroes)
         UMI_TRY(list(arena, is_values, &plan->zeroed));
     /* Their advice must reach no free page, so no gap is bridged. */
     return umi_memory_advises_tables(arena->memory)
@@ -100,13 +103,13 @@ static um_status plan_departure(const um_arena *arena, departure *plan) {
                : UM_OK;
 }
 
-static um_status depart(um_arena *arena, um_stream stream) {
+static um_status depart(um_arena *arena, bool zeroes, um_stream stream) {
     departure plan = {0};
     UMI_TRY(refuse_exports(arena));
     if (umi_arena_is_on_host(arena))
         leave_host(arena);
     umi_streams_begin(arena, stream);
-    um_status status = plan_departure(arena, &plan);
+    um_status status = plan_departure(arena, zeroes, &plan);
     umi_trace_begin("to_device", arena->home->name, umi_ranges_bytes(&plan.sent));
     if (status == UM_OK) {
         umi_memory_advise_departure(arena->memory, &plan.tables);
@@ -114,6 +117,7 @@ static um_status depart(um_arena *arena, um_stream stream) {
     }
     if (status == UM_OK)
         status = reach_device(arena, stream);
+    arena->has_results |= status == UM_OK;
     if (status == UM_OK && umi_memory_copies(arena->memory))
         arena->bytes_to_device += umi_ranges_bytes(&plan.sent);
     if (status != UM_OK && umi_memory_turn_back(arena->memory, stream))
@@ -140,16 +144,24 @@ static um_status join_stream(um_arena *arena, um_stream stream) {
     return umi_streams_follow(arena, stream);
 }
 
-static um_status to_device(um_arena *arena, um_stream stream) {
+static um_status send(um_arena *arena, bool zeroes, um_stream stream) {
     if (umi_is_ready_for_kernels(arena))
         return join_stream(arena, stream);
     UMI_TRY(umi_memory_refuse_capture(arena->memory, stream, "a move to the device"));
     if (umi_arena_is_on_host(arena) || umi_side_of(arena) == UMI_LEAVING)
-        return depart(arena, stream);
+        return depart(arena, zeroes, stream);
     /* The arrival is about to be marked on this stream, so that must come after the last mark. */
     UMI_TRY(join_stream(arena, stream));
     leave_device(arena);
     return resume(arena, true, stream);
+}
+
+static um_status to_device(um_arena *arena, um_stream stream) {
+    return send(arena, arena->home->direction == UM_DIRECTION_OUTPUT, stream);
+}
+
+static um_status to_device_for_a_kernel(um_arena *arena, um_stream stream) {
+    return send(arena, umi_arena_awaits_zeroing(arena), stream);
 }
 
 /* To the host */
@@ -171,7 +183,7 @@ static um_status start_to_host(um_arena *arena, um_stream stream) {
     UMI_TRY(umi_streams_follow(arena, stream));
     UMI_TRY(refuse_exports(arena));
     /* Only a wait can tell that other streams are done, so then um_to_host does all of it. */
-    if (!umi_streams_is_only(arena, stream))
+    if (!umi_streams_is_only(arena, stream) || !umi_memory_fetches_early(arena->memory))
         return UM_OK;
     umi_ranges ranges = {0};
     um_status status = list_returned(arena, &ranges);
@@ -220,8 +232,9 @@ static um_status to_host(um_arena *arena, um_stream stream) {
     UMI_FREE_ITEMS(&ranges, items);
     if (status != UM_OK)
         return stay_on_device(arena, status, stream);
+    status = umi_streams_check_launches(arena);
     reach_host(arena);
-    return UM_OK;
+    return status;
 }
 
 /* Showing lets the host read a whole arena that is on the device, for a walk that follows its
@@ -271,12 +284,25 @@ static um_status require_a_side(um_arena *arena, um_stream stream) {
 
 /* Resets and trims */
 
+/* Spares the host from fetching dead pages when it fills the arena again. It is only a hint. */
+static void abandon(um_arena *arena, um_stream stream) {
+    umi_ranges ranges = {0};
+    umi_errors_mute();
+    (void)list_returned(arena, &ranges);
+    umi_memory_abandon(arena->memory, &ranges, stream);
+    umi_errors_unmute();
+    UMI_FREE_ITEMS(&ranges, items);
+}
+
 /* The pins are tested under the lock, under which they are taken. */
-static um_status clear(um_arena *arena) {
+static um_status clear(um_arena *arena, um_stream stream) {
     pthread_mutex_lock(&arena->holdings.lock);
     const bool is_pinned = arena->pins > 1;
     if (!is_pinned) {
+        if (!umi_arena_is_on_host(arena))
+            abandon(arena, stream);
         umi_allocations_clear(arena);
+        arena->has_results = false;
         (void)umi_alarm_take(arena); /* the results that it warns of are gone */
     }
     umi_arena_unlock(arena);
@@ -288,18 +314,27 @@ static um_status clear(um_arena *arena) {
     return UM_OK;
 }
 
-static um_status reset(um_arena *arena, um_stream stream) {
-    UMI_TRY(refuse_exports(arena));
-    UMI_TRY(umi_memory_wait_for_all(arena->memory));
-    if (umi_arena_is_on_host(arena))
-        return clear(arena);
+static um_status reset_on_device(um_arena *arena, um_stream stream) {
     leave_device(arena);
     um_status status = umi_memory_land(arena->memory, stream);
     if (status == UM_OK)
-        status = clear(arena);
+        status = clear(arena, stream);
     if (status != UM_OK)
         return stay_on_device(arena, status, stream);
     reach_host(arena);
+    return UM_OK;
+}
+
+static um_status reset(um_arena *arena, um_stream stream) {
+    UMI_TRY(refuse_exports(arena));
+    UMI_TRY(umi_memory_wait_for_all(arena->memory));
+    UMI_TRY(umi_arena_is_on_host(arena) ? clear(arena, stream) : reset_on_device(arena, stream));
+    /* A reserve that redirected allocations lay in has gone. Later slabs can stand in for it. */
+    pthread_mutex_lock(&arena->holdings.lock);
+    umi_errors_mute();
+    (void)umi_allocator_reserve(arena->holdings.allocator);
+    umi_errors_unmute();
+    umi_arena_unlock(arena);
     return UM_OK;
 }
 
@@ -373,11 +408,11 @@ static um_status run_within(umi_hold *hold, step *run, um_stream stream) {
     return run_alone(hold->arena, run, stream, hold);
 }
 
-um_status umi_move_send(umi_hold *hold, um_stream stream) {
+um_status umi_move_send(umi_hold *hold, bool is_explicit, um_stream stream) {
     if (umi_is_ready_for_kernels(hold->arena))
         return join_stream(hold->arena, stream);
     const bool was_on_host = umi_arena_is_on_host(hold->arena);
-    UMI_TRY(run_within(hold, to_device, stream));
+    UMI_TRY(run_within(hold, is_explicit ? to_device : to_device_for_a_kernel, stream));
     hold->sent = was_on_host;
     return UM_OK;
 }
@@ -396,7 +431,7 @@ um_status um_to_device(um_arena *arena, um_stream stream) {
     UMI_TRY(umi_require_arena(arena));
     umi_hold hold = {.arena = arena};
     umi_side_share(&hold);
-    um_status status = umi_move_send(&hold, stream);
+    um_status status = umi_move_send(&hold, true, stream);
     (void)umi_move_let_go(&hold); /* the arena is not shown, so this cannot fail */
     return status;
 }

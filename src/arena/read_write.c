@@ -4,12 +4,6 @@
 static um_status find_range(um_arena *arena, umi_exchange *x, const umi_record **record) {
     umi_allocation allocation;
     UMI_TRY(umi_allocation_require_range(arena, x->range.start, x->range.bytes, &allocation));
-    if (x->writes && arena->strict && arena->home->direction == UM_DIRECTION_OUTPUT &&
-        !x->on_device && umi_roles[allocation.role].holds_values)
-        return UMI_FAIL(UM_ERROR_ARGUMENT,
-                        "um_write: arena \"%s\" is output-only, so its move would zero these "
-                        "bytes; write after um_to_device",
-                        arena->home->name);
     x->range.backing = allocation.backing;
     *record = umi_roles[allocation.role].tag == UMI_TAG_RECORD ? *allocation.tag : NULL;
     return UM_OK;
@@ -26,6 +20,7 @@ static um_status check_ends(umi_use *use, um_arena *arena, umi_exchange *x) {
     umi_arena_unlock(arena);
     UMI_TRY(status);
     UMI_TRY(umi_use_bytes(use, x->host, x->range.bytes, x->writes ? "`from`" : "`to`"));
+    UMI_TRY(umi_require_lasting(x->writes ? x->range.start : x->host, "`to`"));
     const um_arena *other = umi_owner_at(x->host);
     x->host_is_own = other != NULL;
     x->host_is_lent = other && other->home->one_processor;
@@ -60,6 +55,8 @@ static um_status exchange(um_arena *arena, umi_exchange *x) {
     }
     if (status == UM_OK && (status = umi_gpu_open(arena->home->device, &scope)) == UM_OK)
         status = copy(arena, x);
+    if (status == UM_OK && x->on_device && !x->writes)
+        status = umi_streams_check_launches(arena);
     umi_gpu_close(&scope);
     umi_trace_end();
     return umi_use_end(&use, status);

@@ -13,8 +13,6 @@
  * other moves, and waits for another arena's users only in rising order of address. */
 #include "state.h"
 
-#include <time.h>
-
 #define TO(side) (1U << (side))
 
 static _Thread_local umi_hold *latest_hold;
@@ -31,6 +29,16 @@ void umi_side_lock_init(umi_side_lock *lock) {
 void umi_side_lock_destroy(umi_side_lock *lock) {
     pthread_cond_destroy(&lock->changed);
     pthread_mutex_destroy(&lock->mutex);
+}
+
+/* A move that another thread had begun counts as one that failed. */
+void umi_side_lock_forget_threads(umi_side_lock *lock) {
+    const umi_side side = lock->side;
+    *lock = (umi_side_lock){0};
+    umi_side_lock_init(lock);
+    for (const umi_hold *hold = latest_hold; hold; hold = hold->earlier)
+        lock->users += hold->lock == lock;
+    lock->side = side == UMI_SHOWN && !lock->users ? UMI_RETURNING : side;
 }
 
 void umi_side_set(um_arena *arena, umi_side next) {
@@ -67,15 +75,13 @@ static bool a_move_waits_for_this_thread(void) {
 
 /* A thread that has holds wakes now and then, since a move may begin to wait for those. */
 static void wait_for_change(umi_side_lock *lock) {
-    const long nap = 1000000, second = 1000000000;
     struct timespec until;
     if (!latest_hold) {
         pthread_cond_wait(&lock->changed, &lock->mutex);
         return;
     }
     clock_gettime(CLOCK_MONOTONIC, &until);
-    until.tv_sec += (until.tv_nsec + nap) / second;
-    until.tv_nsec = (until.tv_nsec + nap) % second;
+    umi_add_nanoseconds(&until, 1000000);
     pthread_cond_timedwait(&lock->changed, &lock->mutex, &until);
 }
 

@@ -10,6 +10,7 @@
 
 #include <assert.h>
 #include <pthread.h>
+#include <time.h>
 
 /* Where an arena's data is. A move works in LEAVING or RETURNING, and the arena stays there only if
  * the move failed and could not be undone either. */
@@ -40,6 +41,7 @@ typedef struct umi_streams {
     atomic_bool several;        /* work on other streams than the first may use the arena */
     um_stream first;            /* since the data was last on the host */
     pthread_t first_thread;
+    unsigned earlier_error; /* that thread's last CUDA error, from before the move */
 } umi_streams;
 
 /* allocations.c */
@@ -72,7 +74,11 @@ struct um_arena {
     umi_kernel_notes kernel_notes;
     um_arena *next_protected;                        /* strict.c */
     _Atomic uint64_t bytes_to_device, bytes_to_host; /* move.c */
-    atomic_size_t pins; /* lifetime.c: one is the user's, until um_arena_destroy */
+    bool has_results;          /* move.c: it has been on the device since its last reset */
+    uint64_t serial;           /* registry.c: unlike any other arena's; 0 after um_arena_destroy */
+    atomic_bool serves_malloc; /* registry.c: some thread has been redirected to it */
+    bool is_lost;              /* registry.c: it has a GPU, and this is a forked child */
+    atomic_size_t pins;        /* lifetime.c: one is the user's, until um_arena_destroy */
 };
 
 static inline umi_side umi_side_of(const um_arena *arena) {
@@ -84,14 +90,27 @@ static inline bool umi_is_ready_for_kernels(const um_arena *arena) {
 }
 
 static inline um_status umi_require_arena(const um_arena *arena) {
-    return arena ? UM_OK
-                 : UMI_FAIL(UM_ERROR_ARGUMENT,
-                            "the arena is NULL; check that um_arena_create succeeded");
+    if (!arena)
+        return UMI_FAIL(UM_ERROR_ARGUMENT,
+                        "the arena is NULL; check that um_arena_create succeeded");
+    if (arena->is_lost)
+        return UMI_FAIL(UM_ERROR_UNAVAILABLE,
+                        "arena \"%s\" has a GPU, which a forked child cannot use; give the child a "
+                        "host arena",
+                        arena->home->name);
+    return UM_OK;
+}
+
+static inline void umi_add_nanoseconds(struct timespec *time, long nanoseconds) {
+    const long second = 1000000000;
+    time->tv_sec += (time->tv_nsec + nanoseconds) / second;
+    time->tv_nsec = (time->tv_nsec + nanoseconds) % second;
 }
 
 /* side.c */
 void umi_side_lock_init(umi_side_lock *lock);
 void umi_side_lock_destroy(umi_side_lock *lock);
+void umi_side_lock_forget_threads(umi_side_lock *lock); /* in a forked child */
 um_status umi_require_host(const um_arena *arena);
 /* Shares the lock of hold->arena, once no move has it. */
 void umi_side_share(umi_hold *hold);
@@ -113,6 +132,8 @@ bool umi_streams_is_only(const um_arena *arena, um_stream stream);
 um_status umi_streams_follow(um_arena *arena, um_stream stream);
 /* Waits for the arrival. The arena's device is current. */
 um_status umi_streams_await(um_arena *arena);
+/* Fails if a launch on this thread has failed since the move, and nobody collected the error. */
+um_status umi_streams_check_launches(const um_arena *arena);
 
 /* allocations.c. All need the allocation lock. */
 um_status umi_allocation_require_range(um_arena *arena, const void *pointer, size_t bytes,
@@ -120,6 +141,8 @@ um_status umi_allocation_require_range(um_arena *arena, const void *pointer, siz
 um_status umi_allocation_require_own(um_arena *arena, const void *pointer,
                                      umi_allocation *allocation);
 um_status umi_free_pointer(um_arena *arena, void *pointer);
+/* For a redirected free, which cannot fail, and so waits for a return or the end of an export. */
+void umi_free_when_possible(um_arena *arena, void *pointer);
 void umi_late_frees_run(um_arena *arena);
 /* Settles the containers whose tags are consulted while their structs are on the device. */
 void umi_containers_settle(um_arena *arena);
@@ -132,6 +155,10 @@ const char *umi_alarm_take(um_arena *arena); /* the call that raised it, or NULL
 um_status umi_alarm_report(um_arena *arena);
 void umi_leads_forget(um_arena *arena); /* needs the allocation lock */
 void umi_kernel_notes_destroy(um_arena *arena);
+/* registry.c */
+um_status umi_registry_add(um_arena *arena);
+void umi_registry_end_redirections(um_arena *arena);
+void umi_registry_remove(um_arena *arena);
 
 /* strict.c */
 um_status umi_strict_read(bool *strict); /* reads the variable afresh */
@@ -141,7 +168,7 @@ void umi_strict_guard(um_arena *arena, bool guarded);
 um_status umi_strict_exchange(um_arena *arena, const umi_exchange *exchange);
 
 /* move.c. Each is given a hold that shares the lock, and may leave it let go after a failure. */
-um_status umi_move_send(umi_hold *hold, um_stream stream);
+um_status umi_move_send(umi_hold *hold, bool is_explicit, um_stream stream);
 um_status umi_move_show(umi_hold *hold);
 um_status umi_move_find_side(umi_hold *hold);
 /* Lets go of a hold, unless that is done. The last user of a shown arena puts it back. */

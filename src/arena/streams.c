@@ -5,6 +5,7 @@
 void umi_streams_begin(um_arena *arena, um_stream stream) {
     arena->streams.first = stream;
     arena->streams.first_thread = pthread_self();
+    arena->streams.earlier_error = arena->home->device < 0 ? 0 : umi_gpu_launch_error();
     arena->streams.several = arena->streams.return_started = false;
 }
 
@@ -57,4 +58,17 @@ um_status umi_streams_follow(um_arena *arena, um_stream stream) {
     um_status status = follow(arena, stream);
     umi_gpu_close(&scope);
     return status;
+}
+
+um_status umi_streams_check_launches(const um_arena *arena) {
+    const umi_streams *streams = &arena->streams;
+    const unsigned error = arena->home->device < 0 ? 0 : umi_gpu_launch_error();
+    if (!error ||
+        (error == streams->earlier_error && pthread_equal(streams->first_thread, pthread_self())))
+        return UM_OK;
+    return UMI_FAIL(UM_ERROR_CUDA,
+                    "a kernel's launch, or another CUDA call, failed while arena \"%s\" was on the "
+                    "device (%s, error %u), so its results are missing; call cudaGetLastError "
+                    "after each launch",
+                    arena->home->name, umi_gpu_error_text(error), error);
 }

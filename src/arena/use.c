@@ -128,7 +128,7 @@ um_status umi_use_send(umi_use *use, um_stream stream) {
             umi_side_share(hold);
         if (!umi_is_ready_for_kernels(hold->arena))
             UMI_TRY(let_go_from(hold->next, UM_OK));
-        UMI_TRY(umi_move_send(hold, stream));
+        UMI_TRY(umi_move_send(hold, false, stream));
     }
     return UM_OK;
 }

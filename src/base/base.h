@@ -264,6 +264,7 @@ typedef enum umi_global_lock_name {
     UMI_BUDGET_LOCK,
     UMI_DRIVER_LOCK,
     UMI_MACHINE_LOCK,
+    UMI_QUARANTINE_LOCK,
     UMI_SCRATCH_LOCK,
     UMI_STRICT_LOCK,
     UMI_GLOBAL_LOCKS

@@ -51,7 +51,7 @@ void umi_gpu_destroy_windows(umi_gpu_windows *windows) {
     if (windows->created)
         UMI_CUDA_RELEASE(umi_driver->cuMemRelease(windows->handle));
     if (windows->start)
-        UMI_CUDA_RELEASE(umi_driver->cuMemAddressFree(address_of(windows, 0), 2 * bytes));
+        umi_gpu_unreserve(windows->start, 2 * bytes);
 }
 
 um_status umi_gpu_map_window(umi_gpu_windows *windows, size_t which) {
@@ -71,6 +71,19 @@ um_status umi_gpu_unmap_window(umi_gpu_windows *windows, size_t which) {
         UMI_TRY(UMI_DRIVER(cuMemUnmap, address_of(windows, which), windows->window_bytes));
     windows->mapped[which] = windows->granted[which] = false;
     return UM_OK;
+}
+
+bool umi_gpu_reserve_at(void *start, size_t bytes) {
+    CUdeviceptr got = 0;
+    if (umi_driver->cuMemAddressReserve(&got, bytes, 0, (CUdeviceptr)start, 0) != CUDA_SUCCESS)
+        return false;
+    if (got != (CUdeviceptr)start)
+        umi_gpu_unreserve((void *)(uintptr_t)got, bytes);
+    return got == (CUdeviceptr)start;
+}
+
+void umi_gpu_unreserve(void *start, size_t bytes) {
+    UMI_CUDA_RELEASE(umi_driver->cuMemAddressFree((CUdeviceptr)start, bytes));
 }
 
 /* The driver tells all in one call, and leaves zeros for memory that it does not know. */

@@ -31,6 +31,25 @@ um_status umi_cuda_status(unsigned error, const char *call) {
     return umi_driver_status(error, call);
 }
 
+/* A launch can fail with nearly any code, so this lists those that programs leave on purpose. */
+unsigned umi_gpu_launch_error(void) {
+    const cudaError_t error = cudaPeekAtLastError();
+    switch (error) {
+    case cudaErrorNotReady:
+    case cudaErrorPeerAccessAlreadyEnabled:
+    case cudaErrorPeerAccessNotEnabled:
+    case cudaErrorHostMemoryAlreadyRegistered:
+    case cudaErrorHostMemoryNotRegistered:
+        return 0;
+    default:
+        return error;
+    }
+}
+
+const char *umi_gpu_error_text(unsigned error) {
+    return cudaGetErrorString((cudaError_t)error);
+}
+
 /* Stores the CUDA 12.0 form of a function in the function pointer at `function`. */
 static um_status find(const char *name, void *function) {
     void *address = NULL;

@@ -73,6 +73,11 @@ UMI_SHARED um_status umi_gpu_capturing(um_stream stream, bool *capturing);
 /* Fails if so, naming `what`. */
 UMI_SHARED um_status umi_gpu_refuse_capture(um_stream stream, const char *what);
 
+/* The thread's last error if it may be that of a launch, and otherwise 0. It stays in place. */
+unsigned umi_gpu_launch_error(void);
+const char *umi_gpu_error_text(unsigned error);
+
+um_status umi_gpu_stream_id(um_stream stream, unsigned long long *id); /* never reused */
 um_status umi_gpu_make_stream(um_stream *stream); /* one that has no order with any other */
 void umi_gpu_destroy_stream(um_stream stream);
 UMI_SHARED um_status umi_gpu_wait_stream(um_stream stream);
@@ -106,6 +111,10 @@ typedef struct umi_foreign {
 } umi_foreign;
 
 um_status umi_gpu_inspect(const void *pointer, umi_foreign *foreign);
+
+/* Reserves exactly these addresses, if CUDA has them to spare. */
+bool umi_gpu_reserve_at(void *start, size_t bytes);
+void umi_gpu_unreserve(void *start, size_t bytes);
 
 um_status umi_gpu_allocate_pinned(void **start, size_t bytes);
 void umi_gpu_free_pinned(void *start);
@@ -143,7 +152,7 @@ um_status umi_gpu_advise(const void *start, size_t bytes, um_advice advice, bool
                          um_place place);
 um_status umi_gpu_prefetch(void **starts, size_t *sizes, size_t count, um_place place,
                            um_stream stream);
-/* Lets the driver forget whole pages, where it has a way to. */
-um_status umi_gpu_discard(void *start, size_t bytes, um_stream stream);
+/* Lets the driver forget whole pages, and tells whether it has a way to. */
+um_status umi_gpu_discard(void *start, size_t bytes, um_stream stream, bool *discarded);
 
 #endif

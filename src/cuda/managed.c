@@ -31,8 +31,11 @@ static struct cudaMemLocation location_of(um_place place) {
     }
     return location;
 }
-#else
-static int location_of(um_place place) {
+#endif
+
+#if CUDART_VERSION < 13000
+/* The calls that take a location need the driver of 12.2, so they are kept for NUMA nodes. */
+static int ordinal_of(um_place place) {
     return place.kind == UM_PLACE_GPU ? place.id : cudaCpuDeviceId;
 }
 #endif
@@ -44,20 +47,26 @@ um_status umi_gpu_advise(const void *start, size_t bytes, um_advice advice, bool
         [UM_ADVICE_PREFERRED_LOCATION] = {cudaMemAdviseUnsetPreferredLocation,
                                           cudaMemAdviseSetPreferredLocation},
         [UM_ADVICE_ACCESSED_BY] = {cudaMemAdviseUnsetAccessedBy, cudaMemAdviseSetAccessedBy}};
-#if KNOWS_NODES && CUDART_VERSION < 13000
-    return UMI_CUDA(cudaMemAdvise_v2, start, bytes, codes[advice][set], location_of(place));
-#else
+#if CUDART_VERSION >= 13000
     return UMI_CUDA(cudaMemAdvise, start, bytes, codes[advice][set], location_of(place));
+#else
+#if KNOWS_NODES
+    if (place.kind == UM_PLACE_NUMA)
+        return UMI_CUDA(cudaMemAdvise_v2, start, bytes, codes[advice][set], location_of(place));
+#endif
+    return UMI_CUDA(cudaMemAdvise, start, bytes, codes[advice][set], ordinal_of(place));
 #endif
 }
 
 static um_status prefetch_one(const void *start, size_t bytes, um_place place, um_stream stream) {
 #if CUDART_VERSION >= 13000
     return UMI_CUDA(cudaMemPrefetchAsync, start, bytes, location_of(place), 0, stream);
-#elif KNOWS_NODES
-    return UMI_CUDA(cudaMemPrefetchAsync_v2, start, bytes, location_of(place), 0, stream);
 #else
-    return UMI_CUDA(cudaMemPrefetchAsync, start, bytes, location_of(place), stream);
+#if KNOWS_NODES
+    if (place.kind == UM_PLACE_NUMA)
+        return UMI_CUDA(cudaMemPrefetchAsync_v2, start, bytes, location_of(place), 0, stream);
+#endif
+    return UMI_CUDA(cudaMemPrefetchAsync, start, bytes, ordinal_of(place), stream);
 #endif
 }
 
@@ -93,14 +102,16 @@ um_status umi_gpu_prefetch(void **starts, size_t *sizes, size_t count, um_place 
     return UM_OK;
 }
 
-um_status umi_gpu_discard(void *start, size_t bytes, um_stream stream) {
+um_status umi_gpu_discard(void *start, size_t bytes, um_stream stream, bool *discarded) {
+    *discarded = false;
 #if CUDART_VERSION >= 13000
     bool possible = false;
     UMI_TRY(all_are_concurrent(&possible));
     /* The legacy stream takes no discard, but keeps its order with the thread's own stream. */
     if (possible)
-        return UMI_CUDA(cudaMemDiscardBatchAsync, &start, &bytes, 1, 0,
-                        is_legacy(stream) ? cudaStreamPerThread : stream);
+        UMI_TRY(UMI_CUDA(cudaMemDiscardBatchAsync, &start, &bytes, 1, 0,
+                         is_legacy(stream) ? cudaStreamPerThread : stream));
+    *discarded = possible;
 #endif
     (void)start, (void)bytes, (void)stream;
     return UM_OK;

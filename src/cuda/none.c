@@ -39,6 +39,19 @@ um_status umi_gpu_inspect(const void *pointer, umi_foreign *foreign) {
     return UM_OK;
 }
 
+unsigned umi_gpu_launch_error(void) {
+    return 0;
+}
+
+const char *umi_gpu_error_text(unsigned error) {
+    return NO_TOOLKIT;
+}
+
+bool umi_gpu_reserve_at(void *start, size_t bytes) {
+    return false;
+}
+
+void umi_gpu_unreserve(void *start, size_t bytes) {}
 void umi_gpu_close(const umi_gpu_scope *scope) {}
 void umi_gpu_destroy_stream(um_stream stream) {}
 void umi_gpu_destroy_event(umi_event event) {}
@@ -58,6 +71,7 @@ REFUSED(umi_gpu_current_capacity, umi_gpu_capacity *capacity)
 REFUSED(umi_gpu_probe_capacity, int device, umi_gpu_capacity *capacity)
 REFUSED(umi_gpu_current, int *device)
 REFUSED(umi_gpu_choose, int device)
+REFUSED(umi_gpu_stream_id, um_stream stream, unsigned long long *id)
 REFUSED(umi_gpu_make_stream, um_stream *stream)
 REFUSED(umi_gpu_wait_stream, um_stream stream)
 REFUSED(umi_gpu_wait_device, void)

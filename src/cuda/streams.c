@@ -23,6 +23,10 @@ um_status umi_gpu_refuse_capture(um_stream stream, const char *what) {
     return UM_OK;
 }
 
+um_status umi_gpu_stream_id(um_stream stream, unsigned long long *id) {
+    return UMI_CUDA(cudaStreamGetId, stream, id);
+}
+
 um_status umi_gpu_make_stream(um_stream *stream) {
     return *stream ? UM_OK : UMI_CUDA(cudaStreamCreateWithFlags, stream, cudaStreamNonBlocking);
 }

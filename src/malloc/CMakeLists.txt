@@ -2,8 +2,7 @@ set(wrapped
   malloc calloc realloc reallocarray free free_sized free_aligned_sized malloc_usable_size
   aligned_alloc posix_memalign memalign valloc pvalloc
   strdup __strdup strndup __strndup wcsdup realpath
-  asprintf __asprintf __asprintf_chk vasprintf __vasprintf_chk getline getdelim __getdelim
-  um_arena_destroy)
+  asprintf __asprintf __asprintf_chk vasprintf __vasprintf_chk getline getdelim __getdelim)
 list(TRANSFORM wrapped PREPEND --wrap= OUTPUT_VARIABLE flags)
 # These pull in both objects, for the libraries that follow this one in a link.
 list(APPEND flags --undefined=__wrap_malloc --undefined=__wrap_strdup)

@@ -12,7 +12,6 @@ UMI_REAL(aligned_alloc);
 UMI_REAL(posix_memalign);
 UMI_REAL(memalign);
 UMI_REAL(malloc_usable_size);
-UMI_REAL(um_arena_destroy);
 
 UMI_WRAP(calloc);
 UMI_WRAP(reallocarray);
@@ -22,41 +21,48 @@ UMI_WRAP(memalign);
 UMI_WRAP(valloc);
 UMI_WRAP(pvalloc);
 UMI_WRAP(malloc_usable_size);
-UMI_WRAP(um_arena_destroy);
 
 /* C23 has these two, but older headers do not. */
 void umi_wrap_free_sized(void *allocation, size_t bytes) __asm__("__wrap_free_sized");
 void umi_wrap_free_aligned_sized(void *allocation, size_t alignment,
                                  size_t bytes) __asm__("__wrap_free_aligned_sized");
 
-static _Thread_local um_arena *target;
+static _Thread_local um_redirection_ redirection;
+
+um_redirection_ *um_redirection_of_thread_(void) {
+    return &redirection;
+}
+
+/* Any thread may destroy the arena, so the core is asked again whenever some arena has ended. */
+static um_arena *target(void) {
+    if (redirection.arena &&
+        __atomic_load_n(redirection.endings, __ATOMIC_RELAXED) != redirection.endings_seen)
+        um_redirection_check_(&redirection);
+    return redirection.arena;
+}
 
 um_arena *um_redirect_malloc(um_arena *arena) {
-    um_arena *previous = target;
-    target = arena;
+    um_arena *previous = target();
+    redirection = (um_redirection_){.arena = arena};
+    if (arena)
+        um_redirection_check_(&redirection);
     return previous;
 }
 
 bool umi_is_redirected(void) {
-    return target != NULL;
-}
-
-void umi_wrap_um_arena_destroy(um_arena *arena) {
-    if (target == arena)
-        target = NULL;
-    real_um_arena_destroy(arena);
+    return target() != NULL;
 }
 
 /* A CUDA runtime that is linked statically is wrapped too, and a growing arena calls it. So the
  * redirection is off between these two. */
 static um_arena *pause_redirection(void) {
-    um_arena *arena = target;
-    target = NULL;
+    um_arena *arena = target();
+    redirection.arena = NULL;
     return arena;
 }
 
 static void *resume(um_arena *arena, void *allocation) {
-    target = arena;
+    redirection.arena = arena;
     if (!allocation)
         errno = ENOMEM;
     return allocation;
@@ -118,7 +124,7 @@ static bool is_power_of_two(size_t number) {
 }
 
 void *umi_wrap_aligned_alloc(size_t alignment, size_t bytes) {
-    if (!target)
+    if (!target())
         return real_aligned_alloc(alignment, bytes);
     if (!is_power_of_two(alignment)) {
         errno = EINVAL;
@@ -129,7 +135,7 @@ void *umi_wrap_aligned_alloc(size_t alignment, size_t bytes) {
 }
 
 int umi_wrap_posix_memalign(void **result, size_t alignment, size_t bytes) {
-    if (!target)
+    if (!target())
         return real_posix_memalign(result, alignment, bytes);
     if (!is_power_of_two(alignment) || alignment < sizeof(void *))
         return EINVAL;
@@ -144,7 +150,7 @@ void *umi_wrap_memalign(size_t alignment, size_t bytes) {
     size_t power = 1;
     while (power && power < alignment)
         power *= 2;
-    return target ? umi_wrap_aligned_alloc(power, bytes) : real_memalign(alignment, bytes);
+    return target() ? umi_wrap_aligned_alloc(power, bytes) : real_memalign(alignment, bytes);
 }
 
 void *umi_wrap_valloc(size_t bytes) {

@@ -18,10 +18,14 @@
 #include <string.h>
 #include <umnest/malloc.h>
 
-#pragma weak um_redirect_malloc
+#pragma weak um_redirection_of_thread_
 
 static um_arena *redirect(um_arena *arena) {
-    return um_redirect_malloc ? um_redirect_malloc(arena) : NULL;
+    if (!um_redirection_of_thread_)
+        return NULL;
+    um_arena *before = um_redirection_of_thread_()->arena;
+    um_redirection_of_thread_()->arena = arena;
+    return before;
 }
 
 #define OWN(type, name, parameters, arguments)                                                     \

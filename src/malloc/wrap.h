@@ -1,8 +1,7 @@
 /* The linker's --wrap=NAME sends calls of NAME to __wrap_NAME, and gives the original as
  * __real_NAME. CMakeLists.txt lists the names.
  *
- * This library ends up inside programs, which may later meet a newer core. So it calls only the
- * core's public names. */
+ * This library ends up inside programs, and reaches the core through <umnest/malloc.h> alone. */
 #ifndef UMNEST_SRC_WRAP_H
 #define UMNEST_SRC_WRAP_H
 

@@ -7,17 +7,19 @@
  * ignored hint.
  *
  * Advice belongs to addresses, so it must be taken off before they are reused. A page that may have
- * other advice than the whole arena has a mark. The mark says where in the page the advised bytes
- * start, so that freeing a neighbour in the same page leaves the advice alone. */
+ * other advice than the whole arena has a mark. For the user's advice, the mark says where in the
+ * page the advised bytes start, so that freeing a neighbour leaves the advice alone. */
 #include "kind.h"
 
 #include "topology/topology.h"
 
 enum {
     ACCESSOR_BITS = 64,
+    HOST_ACCESSOR = 1,
     MARK_OFFSET = UMI_PAGE - 1,
     MARK_ADVISED = UMI_PAGE,
-    MARK_READ_MOSTLY_CHOSEN = 2 * UMI_PAGE /* by the user or an earlier move: moves leave it */
+    MARK_BY_USER = 2 * UMI_PAGE,
+    MARK_READ_MOSTLY_CHOSEN = 4 * UMI_PAGE /* by the user or an earlier move: moves leave it */
 };
 
 static const um_place on_host = {UM_PLACE_HOST, 0};
@@ -87,21 +89,35 @@ void umi_advice_inherit(umi_backing *backing) {
     apply(whole_of(backing), &backing->memory->advice, true);
 }
 
+/* Ends read-mostly advice. Of a page's copies, the one at its preferred location survives; without
+ * one, any may. The host's mapping would stay read-only, and each page would fault alone at its
+ * next write, unless the host is an accessor at that moment. */
+static void keep_the_hosts_copy(umi_range pages) {
+    const umi_advice_set *whole = &pages.backing->memory->advice;
+    const bool has_preference = whole->preferred.kind != UM_PLACE_DEFAULT;
+    advise_quietly(pages, UM_ADVICE_PREFERRED_LOCATION, true, on_host);
+    advise_quietly(pages, UM_ADVICE_ACCESSED_BY, true, on_host);
+    advise_quietly(pages, UM_ADVICE_READ_MOSTLY, false, on_host);
+    if (!(whole->accessors & HOST_ACCESSOR))
+        advise_quietly(pages, UM_ADVICE_ACCESSED_BY, false, on_host);
+    advise_quietly(pages, UM_ADVICE_PREFERRED_LOCATION, has_preference,
+                   has_preference ? whole->preferred : on_host);
+}
+
 /* Gives pages the advice of the whole arena. */
 static void renew(umi_range pages) {
     const umi_memory *memory = pages.backing->memory;
-    umi_advice_set left = {.read_mostly = !memory->advice.read_mostly,
-                           .accessors = memory->range_accessors};
-    if (memory->has_range_advice)
-        left.preferred = on_host;
-    apply(pages, &left, false);
+    apply(pages, &(umi_advice_set){.accessors = memory->range_accessors}, false);
+    keep_the_hosts_copy(pages);
     apply(pages, &memory->advice, true);
     mark(pages, 0);
 }
 
 static bool was_advised_for(umi_range range, const char *address) {
-    const char *advised = page_of(address) + (read_mark(range.backing, address) & MARK_OFFSET);
-    return advised >= range.start && advised < range.start + range.bytes;
+    const unsigned value = read_mark(range.backing, address);
+    const char *advised = page_of(address) + (value & MARK_OFFSET);
+    return !(value & MARK_BY_USER) ||
+           (advised >= range.start && advised < range.start + range.bytes);
 }
 
 void umi_memory_retire(umi_memory *memory) {
@@ -153,16 +169,6 @@ void umi_memory_advise_departure(umi_memory *memory, const umi_ranges *tables) {
         for_stretches(whole_of(each), MARK_READ_MOSTLY_CHOSEN, false, duplicate);
 }
 
-/* Of a page's copies, the one at its preferred location survives; without one, any may. */
-static void keep_the_hosts_copy(umi_range pages) {
-    const um_place preferred = pages.backing->memory->advice.preferred;
-    const bool has_preference = preferred.kind != UM_PLACE_DEFAULT;
-    advise_quietly(pages, UM_ADVICE_PREFERRED_LOCATION, true, on_host);
-    advise_quietly(pages, UM_ADVICE_READ_MOSTLY, false, on_host);
-    advise_quietly(pages, UM_ADVICE_PREFERRED_LOCATION, has_preference,
-                   has_preference ? preferred : on_host);
-}
-
 void umi_memory_advise_return(umi_memory *memory) {
     for (umi_backing *each = memory->backings; each && advises_by_itself(memory, true);
          each = each->next)
@@ -210,9 +216,22 @@ static uint64_t accessor_bit(um_advice advice, um_place place) {
                : UINT64_C(1) << (place.kind == UM_PLACE_GPU ? place.id + 1 : 0);
 }
 
+/* The host is an accessor while read-mostly advice ends: see keep_the_hosts_copy. */
+static um_status advise_range(umi_range range, um_advice advice, bool set, um_place place) {
+    const umi_memory *memory = range.backing->memory;
+    const bool restores = advice == UM_ADVICE_READ_MOSTLY && !set &&
+                          !((memory->advice.accessors | memory->range_accessors) & HOST_ACCESSOR);
+    if (restores)
+        advise_quietly(range, UM_ADVICE_ACCESSED_BY, true, on_host);
+    um_status status = memory->kind->advise(range.start, range.bytes, advice, set, place);
+    if (restores)
+        advise_quietly(range, UM_ADVICE_ACCESSED_BY, false, on_host);
+    return status;
+}
+
 static um_status advise_all(umi_memory *memory, um_advice advice, bool set, um_place place) {
-    for (const umi_backing *each = memory->backings; each; each = each->next)
-        UMI_TRY(memory->kind->advise(each->base, each->bytes, advice, set, place));
+    for (umi_backing *each = memory->backings; each; each = each->next)
+        UMI_TRY(advise_range(whole_of(each), advice, set, place));
     uint64_t accessor = accessor_bit(advice, place), others = memory->advice.accessors & ~accessor;
     memory->advice.accessors = set ? others | accessor : others;
     if (advice == UM_ADVICE_READ_MOSTLY)
@@ -237,10 +256,10 @@ um_status umi_memory_advise(umi_memory *memory, const umi_range *range, um_advic
         return UM_OK;
     if (!range)
         return advise_all(memory, advice, set, place);
-    mark(*range, MARK_ADVISED | (advice == UM_ADVICE_READ_MOSTLY ? MARK_READ_MOSTLY_CHOSEN : 0));
-    memory->has_range_advice = true;
+    mark(*range, MARK_ADVISED | MARK_BY_USER |
+                     (advice == UM_ADVICE_READ_MOSTLY ? MARK_READ_MOSTLY_CHOSEN : 0));
     memory->range_accessors |= accessor_bit(advice, place);
-    return memory->kind->advise(range->start, range->bytes, advice, set, place);
+    return advise_range(*range, advice, set, place);
 }
 
 /* An event remembers only its last recording, and prefetches may be on many streams. So one private
@@ -255,11 +274,11 @@ static um_status follow_prefetch(umi_memory *memory, umi_backing *backing, um_st
 static void follow_prefetches(umi_memory *memory, const umi_ranges *ranges, um_stream stream) {
     um_status status = UM_OK;
     umi_errors_mute();
-    pthread_mutex_lock(&memory->prefetch_lock);
+    pthread_mutex_lock(&memory->stream_lock);
     for (size_t i = 0; i < ranges->count && status == UM_OK; i++)
         if (i == 0 || ranges->items[i].backing != ranges->items[i - 1].backing)
             status = follow_prefetch(memory, ranges->items[i].backing, stream);
-    pthread_mutex_unlock(&memory->prefetch_lock);
+    pthread_mutex_unlock(&memory->stream_lock);
     if (status != UM_OK) /* nothing says when they end, so they end here */
         (void)umi_gpu_wait_device();
     umi_errors_unmute();

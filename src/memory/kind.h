@@ -15,6 +15,7 @@ typedef enum umi_charge { UMI_CHARGED_NEVER, UMI_CHARGED_AT_ONCE, UMI_CHARGED_ON
 typedef struct umi_kind {
     um_memory id;
     umi_charge charge;
+    bool fetch_waits;         /* a copy to the host blocks its caller */
     const char *why_no_hints; /* NULL if it has `advise` and `prefetch` */
 
     /* Why this GPU cannot serve, or NULL. A kind that needs no GPU has no such entry. */
@@ -29,6 +30,8 @@ typedef struct umi_kind {
     um_status (*copy)(const umi_range *ranges, size_t count, umi_towards to, um_stream stream);
     um_status (*hand_over)(umi_backing *backing, umi_towards to, um_stream stream);
     um_status (*zero)(const umi_range *range, um_stream stream);
+    void (*abandon)(umi_range range, um_stream stream);
+    void (*purge)(umi_range range);
     void (*protect)(umi_range range, bool forbids);
     /* For a kind that keeps a copy on each side: the host's, while the addresses show the other. */
     char *(*host_copy)(const umi_range *range);
@@ -40,6 +43,7 @@ typedef struct umi_kind {
     um_status (*place_obstacle)(const umi_memory *memory, um_place place, const char **why);
 } umi_kind;
 
+#define UMI_NOT_ON_NODE "host pages could not be bound to the GPU's NUMA node"
 #define UMI_ONLY_MANAGED "only managed memory takes hints"
 
 extern const umi_kind umi_managed, umi_managed_in_turns, umi_mirrored, umi_pinned, umi_host;
@@ -68,10 +72,14 @@ struct umi_memory {
     umi_advice_set advice; /* of all backings */
     bool moves_advise;     /* a move makes read-mostly what kernels only read */
     bool retired;
-    bool has_range_advice;    /* from the user */
     uint64_t range_accessors; /* every accessor that some range has had */
-    pthread_mutex_t prefetch_lock;
-    um_stream prefetch_follower; /* waits for the prefetches on every other stream */
+
+    bool node_refused; /* managed.c: CUDA would not prefetch to it */
+
+    /* Threads that queue work at once take this lock for the rest. */
+    pthread_mutex_t stream_lock;
+    um_stream prefetch_follower; /* advice.c: waits for the prefetches on every other stream */
+    struct umi_stage *stages;    /* staging.c */
 };
 
 static inline void umi_hint_ignored(umi_memory *memory, const char *why) {
@@ -83,6 +91,16 @@ static inline void umi_hint_ignored(umi_memory *memory, const char *why) {
 um_status umi_budget_claim(const umi_memory *memory, size_t least, size_t *bytes);
 void umi_budget_return(const umi_backing *backing);
 void umi_budget_note_sent(const umi_memory *memory, const umi_ranges *ranges);
+
+/* quarantine.c: for a backing that has just been released */
+void umi_quarantine(const umi_backing *backing);
+
+/* staging.c. The first copies nothing unless it sets *staged. The others need all such copies to
+ * have ended. */
+um_status umi_staged_write(umi_memory *memory, char *to, const char *from, size_t bytes,
+                           um_stream stream, bool *staged);
+void umi_stages_vacate(umi_memory *memory);
+void umi_stages_free(umi_memory *memory);
 
 /* advice.c: gives a new backing the advice of all the others */
 void umi_advice_inherit(umi_backing *backing);

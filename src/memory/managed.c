@@ -71,15 +71,31 @@ static um_status prefetch(const umi_range *ranges, size_t count, um_place place,
     return UM_OK;
 }
 
+/* The library's own prefetches and discards are hints: pages would migrate without them. */
+static bool try_prefetch(const umi_range *ranges, size_t count, um_place place, um_stream stream) {
+    umi_memory *memory = ranges->backing->memory;
+    umi_errors_mute();
+    const bool started = prefetch(ranges, count, place, stream) == UM_OK;
+    umi_errors_unmute();
+    if (!started && place.kind == UM_PLACE_NUMA)
+        memory->node_refused = true;
+    else if (!started)
+        umi_hint_ignored(memory, "CUDA refused the prefetch of a move");
+    return started;
+}
+
+static bool names_its_node(const umi_memory *memory) {
+    return memory->binds && umi_gpu_knows_nodes() && !memory->node_refused;
+}
+
 /* A prefetch makes the pages on the node. Preferring the node would too, but a kernel's faults
  * would then leave them there for good. The stream is private, so the wait is for nothing else. */
 static bool make_pages_on_node(umi_backing *backing) {
     const um_place node = um_at(UM_PLACE_NUMA, backing->memory->home.numa_node);
     um_stream stream = NULL;
     umi_errors_mute();
-    bool made =
-        umi_gpu_make_stream(&stream) == UM_OK &&
-        prefetch(&(umi_range){backing, backing->base, backing->bytes}, 1, node, stream) == UM_OK;
+    bool made = umi_gpu_make_stream(&stream) == UM_OK &&
+                try_prefetch(&(umi_range){backing, backing->base, backing->bytes}, 1, node, stream);
     if (made && umi_gpu_wait_stream(stream) != UM_OK)
         (void)umi_gpu_wait_stream(stream);
     umi_errors_unmute();
@@ -93,28 +109,67 @@ static um_status acquire(umi_backing *backing, bool *misplaced) {
         !memory->oversubscribes && memory->home.direction != UM_DIRECTION_OUTPUT;
     UMI_TRY(allocate(backing, false));
     *misplaced = memory->binds &&
-                 (!umi_gpu_knows_nodes() || (host_fills_it && !make_pages_on_node(backing)));
+                 (!names_its_node(memory) || (host_fills_it && !make_pages_on_node(backing)));
     return UM_OK;
 }
 
 static um_status migrate(const umi_range *ranges, size_t count, umi_towards to, um_stream stream) {
-    const umi_memory *memory = ranges->backing->memory;
-    um_place place = um_at(UM_PLACE_GPU, memory->home.device);
-    if (to == UMI_TO_HOST)
-        place = um_at(memory->binds && umi_gpu_knows_nodes() ? UM_PLACE_NUMA : UM_PLACE_HOST,
-                      memory->home.numa_node);
-    return prefetch(ranges, count, place, stream);
+    umi_memory *memory = ranges->backing->memory;
+    if (to == UMI_TO_HOST && names_its_node(memory)) {
+        if (try_prefetch(ranges, count, um_at(UM_PLACE_NUMA, memory->home.numa_node), stream))
+            return UM_OK;
+        umi_hint_ignored(memory, UMI_NOT_ON_NODE);
+    }
+    const um_place_kind place = to == UMI_TO_HOST ? UM_PLACE_HOST : UM_PLACE_GPU;
+    (void)try_prefetch(ranges, count, um_at(place, memory->home.device), stream);
+    return UM_OK;
 }
 
-/* Discarded pages are made afresh on the GPU, not sent. CUDA does not say how a discard rounds, so
- * it gets only whole units that hold nothing else. */
+/* Discarded pages are made afresh where they are next used, not sent. CUDA does not say how a
+ * discard rounds, so it gets only whole units. Returns the part that was discarded. */
+static umi_range discard(umi_range range, um_stream stream) {
+    const uintptr_t first = umi_round_up((uintptr_t)range.start, UMI_SLAB_UNIT);
+    const uintptr_t end = ((uintptr_t)range.start + range.bytes) & ~(UMI_SLAB_UNIT - 1);
+    bool discarded = false;
+    umi_errors_mute();
+    if (first < end && umi_gpu_discard((void *)first, end - first, stream, &discarded) != UM_OK)
+        umi_hint_ignored(range.backing->memory, "CUDA refused to discard pages");
+    umi_errors_unmute();
+    return discarded ? (umi_range){range.backing, (char *)first, end - first}
+                     : (umi_range){range.backing, range.start, 0};
+}
+
 static um_status discard_and_zero(const umi_range *range, um_stream stream) {
-    uintptr_t first = umi_round_up((uintptr_t)range->start, UMI_SLAB_UNIT);
-    uintptr_t end = ((uintptr_t)range->start + range->bytes) & ~(UMI_SLAB_UNIT - 1);
-    if (first < end)
-        UMI_TRY(umi_gpu_discard((void *)first, end - first, stream));
+    (void)discard(*range, stream);
     UMI_TRY(migrate(range, 1, UMI_TO_DEVICE, stream));
     return zero(range, stream);
+}
+
+/* What cannot be discarded comes back in bulk, or the host would fetch it a fault at a time. */
+static void abandon(umi_range range, um_stream stream) {
+    char *const start = range.start, *const end = start + range.bytes;
+    const umi_backing *backing = range.backing;
+    const size_t before =
+        umi_min((uintptr_t)start % UMI_SLAB_UNIT, (size_t)(start - backing->base));
+    const size_t after =
+        umi_min(-(uintptr_t)end % UMI_SLAB_UNIT, (size_t)(backing->base + backing->bytes - end));
+    const umi_range gone =
+        discard((umi_range){range.backing, start - before, before + range.bytes + after}, stream);
+    char *const rest = gone.bytes ? gone.start + gone.bytes : start;
+    if (gone.bytes && gone.start > start)
+        (void)migrate(&(umi_range){range.backing, start, (size_t)(gone.start - start)}, 1,
+                      UMI_TO_HOST, stream);
+    if (rest < end)
+        (void)migrate(&(umi_range){range.backing, rest, (size_t)(end - rest)}, 1, UMI_TO_HOST,
+                      stream);
+}
+
+/* The discard must have ended before the pages are handed out again. */
+static void purge(umi_range range) {
+    umi_errors_mute();
+    if (discard(range, NULL).bytes && umi_gpu_wait_stream(NULL) != UM_OK)
+        (void)umi_gpu_wait_stream(NULL);
+    umi_errors_unmute();
 }
 
 static um_status place_obstacle(const umi_memory *memory, um_place place, const char **why) {
@@ -130,11 +185,14 @@ static um_status place_obstacle(const umi_memory *memory, um_place place, const 
 
 const umi_kind umi_managed = {.id = UM_MEMORY_MANAGED,
                               .charge = UMI_CHARGED_ON_USE,
+                              .fetch_waits = true,
                               .obstacle = obstacle,
                               .acquire = acquire,
                               .release = release,
                               .copy = migrate,
                               .zero = discard_and_zero,
+                              .abandon = abandon,
+                              .purge = purge,
                               .advise = umi_gpu_advise,
                               .prefetch = prefetch,
                               .place_obstacle = place_obstacle};

@@ -122,7 +122,7 @@ um_status umi_memory_create(const um_arena_options *options, umi_memory **memory
                      .moves_advise = kind->advise != NULL};
     snprintf(made->home.name, sizeof made->home.name, "%s",
              options->name ? options->name : "unnamed");
-    pthread_mutex_init(&made->prefetch_lock, NULL);
+    pthread_mutex_init(&made->stream_lock, NULL);
     *memory = made;
     return UM_OK;
 }
@@ -136,7 +136,8 @@ void umi_memory_destroy(umi_memory *memory) {
         return;
     assert(!memory->backings && memory->bookkeeping_bytes == sizeof *memory);
     umi_gpu_destroy_stream(memory->prefetch_follower);
-    pthread_mutex_destroy(&memory->prefetch_lock);
+    umi_stages_free(memory);
+    pthread_mutex_destroy(&memory->stream_lock);
     free(memory);
 }
 
@@ -195,7 +196,7 @@ static um_status acquire(umi_memory *memory, size_t least, size_t *bytes, umi_ba
     memory->bookkeeping_bytes += table_bytes(backing);
     umi_advice_inherit(backing);
     if (misplaced || memory->cannot_bind)
-        umi_hint_ignored(memory, "host pages could not be bound to the GPU's NUMA node");
+        umi_hint_ignored(memory, UMI_NOT_ON_NODE);
     return UM_OK;
 }
 
@@ -209,7 +210,7 @@ um_status umi_backing_acquire(umi_memory *memory, size_t least, size_t *bytes,
 }
 
 /* Nothing can be reported from here, so a passing failure gets a second try. */
-void umi_backing_release(umi_backing *backing) {
+void umi_backing_release(umi_backing *backing, bool may_be_named) {
     umi_memory *memory = backing->memory;
     umi_gpu_scope scope;
     umi_errors_mute();
@@ -220,6 +221,8 @@ void umi_backing_release(umi_backing *backing) {
     umi_errors_unmute();
     umi_gpu_destroy_event(backing->prefetched);
     memory->kind->release(backing);
+    if (may_be_named)
+        umi_quarantine(backing);
     umi_gpu_close(&scope);
 
     umi_backing **link = &memory->backings;
@@ -228,4 +231,9 @@ void umi_backing_release(umi_backing *backing) {
     *link = backing->next;
     memory->bookkeeping_bytes -= table_bytes(backing);
     forget(backing);
+}
+
+void umi_memory_purge(umi_range range) {
+    if (range.backing->memory->kind->purge && range.bytes)
+        range.backing->memory->kind->purge(range);
 }

@@ -72,8 +72,12 @@ void umi_memory_report(const umi_memory *memory, um_arena_stats *stats);
 /* Fills in a zeroed backing of *bytes, which is lowered towards `least` when the GPU is short. */
 um_status umi_backing_acquire(umi_memory *memory, size_t least, size_t *bytes,
                               umi_backing *backing);
-/* Waits for the prefetches that hints have started on it, but for no other work. */
-void umi_backing_release(umi_backing *backing);
+/* Waits for the prefetches that hints have started on it, but for no other work. If someone may
+ * still name its addresses, they are kept from being used again. */
+void umi_backing_release(umi_backing *backing, bool may_be_named);
+/* Gives the system the memory behind whole pages whose bytes nobody needs, in a kind that can. The
+ * device is current, and has no work. */
+void umi_memory_purge(umi_range range);
 
 /* The steps of moves. After a failure, a return mends a departure, and the reverse. */
 
@@ -89,6 +93,10 @@ um_status umi_memory_send(umi_memory *memory, const umi_ranges *sent, const umi_
                           um_stream stream);
 /* Starts copying to the host. The device keeps the backings. */
 um_status umi_memory_fetch(umi_memory *memory, const umi_ranges *ranges, um_stream stream);
+/* Whether a fetch can be queued without waiting for the stream's earlier work. */
+bool umi_memory_fetches_early(const umi_memory *memory);
+/* In place of a fetch, when no byte of any backing is needed any more. It waits. */
+void umi_memory_abandon(umi_memory *memory, const umi_ranges *ranges, um_stream stream);
 /* Gives the device its data again, after a fetch of these ranges or a landing. */
 um_status umi_memory_resume(umi_memory *memory, const umi_ranges *fetched, um_stream stream);
 /* Gives every backing to the host, after the stream's work, and waits for that. */
@@ -113,7 +121,7 @@ typedef struct umi_exchange {
 } umi_exchange;
 
 /* `host` is the caller's again on return. */
-um_status umi_memory_exchange(const umi_memory *memory, const umi_exchange *exchange);
+um_status umi_memory_exchange(umi_memory *memory, const umi_exchange *exchange);
 
 /* Hints. One that cannot be honoured succeeds, and is counted. */
 

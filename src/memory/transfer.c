@@ -70,6 +70,19 @@ um_status umi_memory_fetch(umi_memory *memory, const umi_ranges *ranges, um_stre
     return start_copies(memory, ranges, UMI_TO_HOST, stream);
 }
 
+bool umi_memory_fetches_early(const umi_memory *memory) {
+    return !memory->kind->fetch_waits;
+}
+
+void umi_memory_abandon(umi_memory *memory, const umi_ranges *ranges, um_stream stream) {
+    if (!memory->kind->abandon)
+        return;
+    for (size_t i = 0; i < ranges->count; i++)
+        memory->kind->abandon(ranges->items[i], stream);
+    if (umi_gpu_wait_stream(stream) != UM_OK)
+        (void)umi_gpu_wait_stream(stream);
+}
+
 um_status umi_memory_resume(umi_memory *memory, const umi_ranges *fetched, um_stream stream) {
     /* Where each side has a copy the device's is as it was, but pages that migrate have left. */
     if (!memory->kind->host_copy)
@@ -79,6 +92,7 @@ um_status umi_memory_resume(umi_memory *memory, const umi_ranges *fetched, um_st
 
 um_status umi_memory_land(umi_memory *memory, um_stream stream) {
     UMI_TRY(umi_memory_wait(memory, stream));
+    umi_stages_vacate(memory);
     UMI_TRY(hand_over(memory, UMI_TO_HOST, stream));
     return umi_memory_wait(memory, stream);
 }
@@ -125,35 +139,42 @@ static um_status exchange_by_cpu(const umi_memory *memory, const umi_exchange *x
     return UM_OK;
 }
 
-static um_status exchange_by_gpu(const umi_memory *memory, const umi_exchange *x) {
+/* A copy that has ended on return. */
+static um_status copy_and_wait(const umi_exchange *x) {
+    const size_t bytes = x->range.bytes;
+    char *host = x->host_is_lent ? malloc(bytes) : x->host;
+    if (!host)
+        return UMI_FAIL_HOST_MEMORY();
+    if (host != x->host && x->writes)
+        umi_copy(host, x->host, bytes);
+    um_status status = x->writes ? umi_gpu_copy(x->range.start, host, bytes, x->stream)
+                                 : umi_gpu_copy(host, x->range.start, bytes, x->stream);
+    if (host != x->host && !x->writes && status == UM_OK)
+        umi_copy(x->host, host, bytes);
+    if (host != x->host)
+        free(host);
+    return status;
+}
+
+static um_status write_by_gpu(umi_memory *memory, const umi_exchange *x) {
     const umi_range *range = &x->range;
-    if (!x->writes)
-        return umi_gpu_copy(x->host, range->start, range->bytes, x->stream);
-    /* CUDA has read ordinary memory when the call returns, but reads its own sorts later. */
-    umi_foreign source;
-    UMI_TRY(inspect_host_end(x, &source));
-    UMI_TRY((source.kind == UMI_FOREIGN_HOST ? umi_gpu_start_copy : umi_gpu_copy)(
-        range->start, x->host, range->bytes, x->stream));
+    umi_foreign source = {.kind = UMI_FOREIGN_HOST};
+    bool staged = false;
+    if (!x->host_is_own)
+        UMI_TRY(inspect_host_end(x, &source));
+    /* The stream's earlier work may be writing CUDA's own sorts of memory. */
+    if (source.kind == UMI_FOREIGN_HOST)
+        UMI_TRY(umi_staged_write(memory, range->start, x->host, range->bytes, x->stream, &staged));
+    if (!staged)
+        UMI_TRY(copy_and_wait(x));
     /* Nothing returns from an input arena, so its host copy is written too. */
     if (memory->kind->host_copy && memory->home.direction == UM_DIRECTION_INPUT)
         umi_copy(memory->kind->host_copy(range), x->host, range->bytes);
     return UM_OK;
 }
 
-um_status umi_memory_exchange(const umi_memory *memory, const umi_exchange *exchange) {
+um_status umi_memory_exchange(umi_memory *memory, const umi_exchange *exchange) {
     if (!exchange->on_device || memory->kind->charge == UMI_CHARGED_NEVER)
         return exchange_by_cpu(memory, exchange);
-    if (!exchange->host_is_lent)
-        return exchange_by_gpu(memory, exchange);
-    const size_t bytes = exchange->range.bytes;
-    umi_exchange buffered = *exchange;
-    if (!(buffered.host = malloc(bytes)))
-        return UMI_FAIL_HOST_MEMORY();
-    if (exchange->writes)
-        umi_copy(buffered.host, exchange->host, bytes);
-    um_status status = exchange_by_gpu(memory, &buffered);
-    if (status == UM_OK && !exchange->writes)
-        umi_copy(exchange->host, buffered.host, bytes);
-    free(buffered.host);
-    return status;
+    return exchange->writes ? write_by_gpu(memory, exchange) : copy_and_wait(exchange);
 }

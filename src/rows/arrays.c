@@ -14,7 +14,7 @@ um_status umi_check_element_size(size_t element_size) {
 
 um_status umi_use_for_import(umi_use *use, um_arena *arena) {
     UMI_TRY(umi_use_arena(use, arena, UMI_NEED_HOST));
-    if (umi_arena_direction(arena) == UM_DIRECTION_OUTPUT && umi_strict())
+    if (umi_arena_direction(arena) == UM_DIRECTION_OUTPUT)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "arena \"%s\" is output-only, so um_to_device would zero what is imported; "
                         "use another arena",

@@ -150,7 +150,7 @@ static inline void umi_put_element(void *array, size_t index, const void *elemen
  * table is followed by its lengths. *table is set only on success. The caller uses the arena. */
 um_status umi_array_create(um_arena *arena, const um_rows *shape, bool zeroed, void ***table);
 
-/* Uses an arena that values are about to be copied into. Strict mode refuses an output-only one. */
+/* Uses an arena that values are about to be copied into. It refuses an output-only one. */
 um_status umi_use_for_import(umi_use *use, um_arena *arena);
 
 /* The length of a string that the host may read until the use ends. The message of a failure

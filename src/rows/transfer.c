@@ -111,6 +111,9 @@ static um_status export_rows(umi_use *use, const um_rows *source, const void *de
     UMI_TRY(umi_use_bytes(use, destination, source->count * sizeof(void *), wanted.name));
     UMI_TRY(check_type(wanted.name, source, pointee, SIZE_MAX, total));
     UMI_TRY(umi_use_rows(use, &wanted, &total));
+    for (size_t i = 0; i < source->count; i++)
+        if (umi_length_at(source, i))
+            UMI_TRY(umi_require_lasting(((void *const *)destination)[i], wanted.name));
     copy_rows(destination, source, total);
     return UM_OK;
 }
@@ -145,7 +148,9 @@ static um_status export_offsets(umi_use *use, const um_rows *source, size_t *off
     size_t total = 0;
     UMI_TRY(use_source(use, source, &total));
     UMI_TRY(umi_use_bytes(use, offsets, (source->count + 1) * sizeof *offsets, "offsets"));
+    UMI_TRY(umi_require_lasting(offsets, "offsets"));
     if (values && total) {
+        UMI_TRY(umi_require_lasting(values, "values"));
         UMI_TRY(umi_use_bytes(use, values, total, "values"));
         UMI_TRY(check_type("values", source, pointee, extent, total));
     }

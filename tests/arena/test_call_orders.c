@@ -75,6 +75,11 @@ static void read_part(model *m) {
 static void write_part(model *m) {
     part p = any_part(m);
     char *source = m->host_ends[test_below(2)];
+    if (m->direction == UM_DIRECTION_OUTPUT && !m->on_device) {
+        REQUIRE_FAILS(um_write(m->arena, p.start, source, p.bytes, m->stream), UM_ERROR_ARGUMENT,
+                      "output-only");
+        return;
+    }
     fill(source, p.bytes, test_below(100));
     memcpy(p.expected, source, p.bytes);
     REQUIRE_OK(um_write(m->arena, p.start, source, p.bytes, m->stream));

@@ -27,7 +27,10 @@ static void both_calls_work_on_either_side(void) {
         um_arena *arena = ARENA(.direction = direction);
         um_stream stream = stream_create(arena);
         char *small = filled_block(arena, 100, 0), *large = filled_block(arena, LARGE, 0);
-        write_pattern(arena, large, LARGE, 1, stream);
+        if (direction == UM_DIRECTION_OUTPUT)
+            fill(large, LARGE, 1);
+        else
+            write_pattern(arena, large, LARGE, 1, stream);
         REQUIRE(holds(large, LARGE, 1) && reads_as(arena, large + 7, 9, 8, stream));
         REQUIRE(!stats_of(arena).on_device && um_to_device(arena, stream) == UM_OK);
         uint64_t sent = stats_of(arena).bytes_to_device;
@@ -43,6 +46,76 @@ static void both_calls_work_on_either_side(void) {
                                                  : holds(large, MIB, 1));
         stream_destroy(stream);
     }
+}
+
+static void the_library_writes_nothing_that_a_move_would_zero(void) {
+    um_arena *output = ARENA(.direction = UM_DIRECTION_OUTPUT), *other = test_arena(NULL);
+    char *source = filled_block(other, 8, 1), **m = UM_MATRIX(output, char, 1, 8);
+    size_t *offsets = um_calloc(output, 2, sizeof *offsets), own_offsets[2];
+    const um_rows rows = UM_FLAT_ROWS(source, 1, 8);
+    const um_status wrong = UM_ERROR_ARGUMENT;
+    REQUIRE_FAILS(um_write(output, m[0], source, 8, NULL), wrong, "output-only");
+    REQUIRE_FAILS(um_read(other, m[0], source, 8, NULL), wrong, "output-only");
+    REQUIRE_FAILS(um_export(rows, m), wrong, "output-only");
+    REQUIRE_FAILS(um_export_offsets(rows, own_offsets, m[0]), wrong, "output-only");
+    REQUIRE_FAILS(um_export_offsets(rows, offsets, NULL), wrong, "output-only");
+    REQUIRE_NULL(um_import(output, rows), wrong, "output-only");
+    REQUIRE_NULL(um_strings(output, 1, (const char *[]){"text"}), wrong, "output-only");
+    REQUIRE(all_bytes_are(m[0], 8, 0) && offsets[1] == 0);
+    REQUIRE_OK(um_write(output, m, m, sizeof *m, NULL)); /* a row table is sent */
+}
+
+/* More streams than have a buffer, and more bytes than a buffer holds, with nothing waiting. */
+static void every_source_is_free_on_return(void) {
+    enum { STREAMS = 11, WRITES = 660, BYTES = 5000 };
+    um_arena *arena = test_arena(NULL);
+    char *block = filled_block(arena, WRITES * BYTES, 0), source[BYTES];
+    um_stream streams[STREAMS];
+    for (size_t i = 0; i < STREAMS; i++)
+        streams[i] = stream_create(arena);
+    REQUIRE_OK(um_to_device(arena, streams[0]));
+    for (size_t i = 0; i < WRITES; i++) {
+        fill(source, BYTES, i);
+        REQUIRE_OK(um_write(arena, block + i * BYTES, source, BYTES, streams[i % STREAMS]));
+    }
+    REQUIRE_OK(um_to_host(arena, streams[0]));
+    for (size_t i = 0; i < WRITES; i++)
+        REQUIRE(holds(block + i * BYTES, BYTES, i));
+    for (size_t i = 0; i < STREAMS; i++)
+        stream_destroy(streams[i]);
+}
+
+#if UMNEST_CUDA
+static void fail_a_launch(void) {
+#ifdef TEST_ON_DOUBLE
+    cuda_double_fail_named("cuda_double_launch", cudaErrorInvalidConfiguration);
+    REQUIRE(cuda_double_launch(free, NULL, NULL) != cudaSuccess);
+#else
+    const dim3 one = {1, 1, 1};
+    REQUIRE(cudaLaunchKernel(NULL, one, one, NULL, 0, NULL) != cudaSuccess);
+#endif
+}
+#endif
+
+static void a_failed_launch_fails_a_read_and_the_return(void) {
+    um_arena *arena = test_arena(NULL);
+    char *block = filled_block(arena, 100, 1), byte = 0;
+    if (um_arena_device(arena) < 0)
+        return;
+#if UMNEST_CUDA
+    REQUIRE(cudaSetDevice(um_arena_device(arena)) == cudaSuccess);
+    REQUIRE_OK(um_to_device(arena, NULL));
+    fail_a_launch();
+    REQUIRE_FAILS(um_read(arena, &byte, block, 1, NULL), UM_ERROR_CUDA, "launch");
+    REQUIRE_FAILS(um_to_host(arena, NULL), UM_ERROR_CUDA, "cudaGetLastError");
+    REQUIRE(!stats_of(arena).on_device && holds(block, 100, 1));
+    /* That error is older than this move, and the next one is collected. */
+    REQUIRE(um_to_device(arena, NULL) == UM_OK && um_to_host(arena, NULL) == UM_OK);
+    REQUIRE(cudaGetLastError() != cudaSuccess && um_to_device(arena, NULL) == UM_OK);
+    fail_a_launch();
+    REQUIRE(cudaGetLastError() != cudaSuccess && um_to_host(arena, NULL) == UM_OK);
+#endif
+    REQUIRE_OK(um_read(arena, &byte, block, 1, NULL));
 }
 
 static void both_keep_the_streams_order(void) {
@@ -125,11 +198,13 @@ static void a_started_return_is_ended_without_copying_again(void) {
     REQUIRE(!stream || cuda_double_stream_pending(stream));
 #endif
     um_arena_stats started = stats_of(arena);
-    REQUIRE(started.on_device && started.bytes_to_host == started.bytes_to_device);
+    /* A managed arena may leave all of it to um_to_host. */
+    REQUIRE(started.on_device && (started.bytes_to_host == started.bytes_to_device ||
+                                  (test_kind() == UM_MEMORY_MANAGED && !started.bytes_to_host)));
     REQUIRE_NULL(um_malloc(arena, 1), UM_ERROR_ON_DEVICE, "um_to_host");
     REQUIRE(um_read(arena, &seen, block, 1, stream) == UM_OK && seen == 7);
     REQUIRE(um_to_host(arena, stream) == UM_OK && all_bytes_are(block, LARGE, 7));
-    REQUIRE(stats_of(arena).bytes_to_host == started.bytes_to_host);
+    REQUIRE(stats_of(arena).bytes_to_host == started.bytes_to_device);
     stream_destroy(stream);
 }
 
@@ -174,6 +249,9 @@ static void trimming_gives_back_empty_slabs_on_either_side(void) {
 
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {TEST(both_calls_work_on_either_side),
+                                 TEST(the_library_writes_nothing_that_a_move_would_zero),
+                                 TEST(every_source_is_free_on_return),
+                                 TEST(a_failed_launch_fails_a_read_and_the_return),
                                  TEST(both_keep_the_streams_order),
                                  TEST(another_stream_follows_the_move_and_is_waited_for),
                                  TEST(a_source_in_another_arena_is_free_on_return),

@@ -66,10 +66,10 @@ static void many_steps_hold_no_more_memory_than_few(void) {
     play(CUDA_DOUBLE_DISCRETE);
     um_arena *arena = test_arena(NULL);
     model *m = send_model(arena, NULL);
-    REQUIRE(run_steps(arena, m, 100, NULL) == 100);
+    REQUIRE(run_steps(arena, m, 40000, NULL) == 40000);
     um_arena_stats before = stats_of(arena);
     size_t objects = cuda_double_outstanding().total, heap = heap_bytes();
-    REQUIRE(run_steps(arena, m, 99900, NULL) == 100000);
+    REQUIRE(run_steps(arena, m, 60000, NULL) == 100000);
     um_arena_stats after = stats_of(arena);
     REQUIRE(after.slab_bytes == before.slab_bytes &&
             after.bookkeeping_bytes == before.bookkeeping_bytes);

@@ -107,20 +107,11 @@ static void without_the_variable_no_handler_is_installed(void) {
     REQUIRE_NULL(arena, UM_ERROR_ARGUMENT, "UMNEST_STRICT is \"yes\"");
 }
 
-static void a_write_that_the_move_would_zero_is_refused(void) {
-    setenv("UMNEST_STRICT", "1", 1);
-    um_arena *arena = ARENA(.direction = UM_DIRECTION_OUTPUT);
-    unsetenv("UMNEST_STRICT");
-    REQUIRE_FAILS(um_write(arena, um_malloc(arena, 1), "", 1, NULL), UM_ERROR_ARGUMENT,
-                  "output-only");
-}
-
 int main(int argc, char **argv) {
     if (argc == 3 && strcmp(argv[1], "--play") == 0)
         return play(argv[2]);
     const CU_TestInfo tests[] = {TEST(a_touch_stops_the_program_where_the_kind_allows),
                                  TEST(other_faults_reach_the_program),
-                                 TEST(without_the_variable_no_handler_is_installed),
-                                 TEST(a_write_that_the_move_would_zero_is_refused)};
+                                 TEST(without_the_variable_no_handler_is_installed)};
     return checked_exit(test_every_kind(argc, argv, tests, COUNT_OF(tests)));
 }

@@ -30,6 +30,19 @@ static void managed_pages_return_to_the_gpus_node(void) {
     REQUIRE(um_to_host(arena, NULL) == UM_OK && was_sent(block, MIB, CUDA_DOUBLE_HOST_NUMA, 0));
 }
 
+static void a_node_that_was_refused_is_not_named_again(void) {
+    play(CUDA_DOUBLE_MULTI_GPU);
+    um_arena *arena = ARENA(.device = GPU(2));
+    char *block = filled_block(arena, MIB, 0);
+    for (int round = 0; round < 3; round++) {
+        REQUIRE_OK(um_to_device(arena, NULL));
+        if (round == 0 && CUDART_VERSION >= 12020)
+            cuda_double_fail_named("cudaMemPrefetchAsync", cudaErrorInvalidValue);
+        REQUIRE(um_to_host(arena, NULL) == UM_OK && was_sent(block, MIB, CUDA_DOUBLE_HOST, 0));
+    }
+    REQUIRE(stats_of(arena).ignored_hints == 1 && strstr(stats_of(arena).why_ignored, "NUMA"));
+}
+
 static void other_kinds_are_placed_or_say_why_not(void) {
     play(CUDA_DOUBLE_MULTI_GPU);
     if (access("/sys/devices/system/node/node2", F_OK) == 0) {
@@ -95,9 +108,11 @@ static void a_gpu_that_the_library_chose_becomes_current(void) {
 }
 
 int main(void) {
-    const CU_TestInfo tests[] = {
-        TEST(managed_pages_return_to_the_gpus_node), TEST(other_kinds_are_placed_or_say_why_not),
-        TEST(one_arena_per_gpu), TEST(the_current_device_or_its_absence_is_kept),
-        TEST(a_gpu_that_the_library_chose_becomes_current)};
+    const CU_TestInfo tests[] = {TEST(managed_pages_return_to_the_gpus_node),
+                                 TEST(a_node_that_was_refused_is_not_named_again),
+                                 TEST(other_kinds_are_placed_or_say_why_not),
+                                 TEST(one_arena_per_gpu),
+                                 TEST(the_current_device_or_its_absence_is_kept),
+                                 TEST(a_gpu_that_the_library_chose_becomes_current)};
     return run_on(MACHINES "two_nodes.xml", tests, COUNT_OF(tests));
 }

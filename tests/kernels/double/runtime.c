@@ -106,12 +106,4 @@ cudaError_t cudaFreeAsync(void *memory, cudaStream_t stream) {
     return CD_INVALID("%p came from no pool, since these GPUs have none", memory);
 }
 
-cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long *id) {
-    CD_ENTER(CD_FALLIBLE | CD_CONTEXT);
-    cd_stream found;
-    cudaError_t error = cd_find_stream(stream, &found);
-    *id = found.id;
-    return error;
-}
-
 /* NOLINTEND(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name) */

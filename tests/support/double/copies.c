@@ -44,8 +44,7 @@ static cudaError_t check_copy(const cd_work *work, enum cudaMemcpyKind kind) {
 }
 
 static void run_copy(const cd_work *work) {
-    memcpy(cd_alias(work->target), work->staged ? work->staged : cd_alias(work->source),
-           work->bytes);
+    memcpy(cd_alias(work->target), cd_alias(work->source), work->bytes);
 }
 
 static cudaError_t copy(cd_work work, enum cudaMemcpyKind kind, cudaStream_t stream, bool async) {
@@ -61,8 +60,6 @@ static cudaError_t copy(cd_work work, enum cudaMemcpyKind kind, cudaStream_t str
                                    : &cd_machine.traffic.copied_to_host;
     /* CUDA waits for any copy between host buffers, and for none within the device. */
     bool waits = work.tally ? !async : !on_device(to);
-    if (!waits && !from) /* pageable memory is the caller's again once the call returns */
-        work.staged = memcpy(cd_zalloc(1, work.bytes), work.source, work.bytes);
     work.run = run_copy;
     uint64_t id = cd_enqueue(work);
     if (waits)

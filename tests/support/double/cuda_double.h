@@ -4,6 +4,7 @@
  *   a correct program can meet (no memory, no such ability, no driver) is not one.
  * - Stream work runs only when something waits for it, so a missing wait shows as stale data.
  *   Freeing is no wait: freeing or unmapping what pending work names is a violation.
+ * - A copy reads its source when it runs, even if that is pageable memory.
  * - An access that would crash on hardware raises SIGSEGV.
  * - A range given to any call must lie within one allocation or mapping.
  *
@@ -54,6 +55,9 @@ void cuda_double_reset_gpus(const cuda_double_gpu *gpus, int count);
 /* Bit n allows host NUMA node n. After a reset all 64 are allowed. */
 void cuda_double_set_numa_nodes(uint64_t mask);
 
+/* Plays a driver before 12.2, which refuses the calls that take a location, until a reset. */
+void cuda_double_age_driver(void);
+
 /* What the program did since the last reset. */
 
 size_t cuda_double_violations(void);
@@ -77,6 +81,9 @@ cuda_double_objects cuda_double_outstanding(void);
 typedef struct {
     size_t copied_to_device, copied_to_host, prefetched_to_device, prefetched_to_host;
     size_t migrated_to_device; /* whole pages whose contents a prefetch had to send */
+    size_t migrated_to_host;   /* the same, for prefetches and the host's faults */
+    size_t host_faults;
+    size_t blocked_prefetches; /* to the host, behind pending work: the driver makes them wait */
 } cuda_double_traffic;
 
 cuda_double_traffic cuda_double_moved(void);
@@ -121,6 +128,7 @@ typedef struct {
     uint32_t resident_devices;    /* several hold a copy only under read_mostly */
     uint32_t charged_devices;     /* those that it has been on: each keeps the room */
     bool left_host;               /* the host has no copy, so its next access faults */
+    bool host_read_only;          /* its next write faults, alone */
     bool discarded;               /* nobody has one */
     unsigned attachment;          /* cudaMemAttachGlobal, Host or Single */
 } cuda_double_page;
@@ -129,6 +137,10 @@ cuda_double_page cuda_double_page_at(const void *address);
 
 /* What a kernel's first read of a managed page does: it migrates, unless it prefers the host. */
 void cuda_double_fault(const void *address, int device);
+
+/* What the host's access to these bytes does. A fault brings the aligned 64 KiB, and widens to any
+ * aligned power of two, up to 2 MiB, that is then over 51% on the host. */
+void cuda_double_touch(const void *start, size_t bytes, bool writes);
 
 /* Where the VMM handle now mapped at `address` was created; nowhere if there is none. */
 cuda_double_place cuda_double_backing_at(const void *address);

@@ -15,6 +15,7 @@ static const description descriptions[] = {
     ERROR(cudaErrorMemoryAllocation, "out of memory"),
     ERROR(cudaErrorInitializationError, "initialization error"),
     ERROR(cudaErrorCudartUnloading, "the runtime is unloading"),
+    ERROR(cudaErrorInvalidConfiguration, "invalid configuration argument"),
     ERROR(cudaErrorInvalidMemcpyDirection, "invalid copy direction"),
     ERROR(cudaErrorInsufficientDriver, "the CUDA driver is absent or too old"),
     ERROR(cudaErrorDevicesUnavailable, "the device is busy or unavailable"),

@@ -65,7 +65,7 @@ void cd_calls_reset(void);
 /* machine.c */
 
 typedef struct {
-    bool has_driver;
+    bool has_driver, has_old_driver;
     int count;
     cuda_double_gpu gpus[CUDA_DOUBLE_MAX_GPUS];
     bool has_context[CUDA_DOUBLE_MAX_GPUS];
@@ -117,7 +117,6 @@ struct cd_work {
     cuda_double_kernel *kernel;
     void *target;
     const void *source;
-    void *staged; /* owned */
     size_t bytes, *tally;
     cuda_double_place place;
     unsigned attachment;

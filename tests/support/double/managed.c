@@ -96,6 +96,10 @@ static cudaError_t resolve(raw_location where, cuda_double_place *place) {
 
 static void migrate(cuda_double_page *page, cuda_double_place place) {
     uint32_t device = device_bit(place);
+    if (!device && page->left_host && !page->discarded)
+        cd_machine.traffic.migrated_to_host += cd_page_size();
+    if (!device && page->left_host) /* it gets a new mapping */
+        page->host_read_only = page->read_mostly;
     page->resident_devices = device | (page->read_mostly ? page->resident_devices : 0);
     page->left_host = device && (page->left_host || page->discarded || !page->read_mostly);
     page->discarded = false;
@@ -125,6 +129,53 @@ void cuda_double_fault(const void *address, int device) {
         migrate(page, (cuda_double_place){CUDA_DOUBLE_DEVICE, device});
 }
 
+/* The pages of the aligned block of this size that holds `address`, within its allocation. */
+static page_span block_at(const char *address, size_t bytes) {
+    const cd_region *region = cd_region_at(address);
+    const char *start = address - (uintptr_t)address % bytes, *end = start + bytes;
+    start = start < region->start ? region->start : start;
+    end = end > region->start + region->bytes ? region->start + region->bytes : end;
+    return pages_of(start, (size_t)(end - start));
+}
+
+static void bring_to_host(page_span span) {
+    for (cuda_double_page *page = span.begin; page != span.end; page++)
+        if (page->left_host)
+            migrate(page, (cuda_double_place){CUDA_DOUBLE_HOST, 0});
+}
+
+static void fault_on_host(const char *address) {
+    page_span widest = block_at(address, 64 << 10);
+    bring_to_host(widest);
+    for (size_t bytes = 128 << 10; bytes <= 2 << 20; bytes *= 2) {
+        const page_span block = block_at(address, bytes);
+        ptrdiff_t present = 0;
+        for (const cuda_double_page *page = block.begin; page != block.end; page++)
+            present += !page->left_host;
+        widest = 100 * present > 51 * (block.end - block.begin) ? block : widest;
+    }
+    bring_to_host(widest);
+}
+
+void cuda_double_touch(const void *start, size_t bytes, bool writes) {
+    CD_LOCK();
+    const page_span span = pages_of(start, bytes);
+    for (cuda_double_page *page = span.begin; page != span.end; page++) {
+        cd_machine.traffic.host_faults += page->left_host || (writes && page->host_read_only);
+        if (page->left_host)
+            fault_on_host((const char *)start + (size_t)(page - span.begin) * cd_page_size());
+        if (writes) {
+            page->host_read_only = page->discarded = false;
+            page->resident_devices = 0;
+        }
+    }
+}
+
+void cuda_double_age_driver(void) {
+    CD_LOCK();
+    cd_machine.has_old_driver = true;
+}
+
 static cudaError_t plan_prefetch(cd_work *work, const void *start, size_t bytes, raw_location where,
                                  cudaStream_t stream) {
     cuda_double_traffic *traffic = &cd_machine.traffic;
@@ -143,9 +194,13 @@ static cudaError_t prefetch(const void *start, size_t bytes, raw_location where,
         return CD_INVALID("flags must be 0");
     cd_work work;
     cudaError_t error = plan_prefetch(&work, start, bytes, where, stream);
-    if (!error)
-        cd_enqueue(work);
-    return error;
+    if (error)
+        return error;
+    for (const cd_work *earlier = cd_pending(); earlier; earlier = earlier->next)
+        if (earlier->kernel && earlier->stream.id == work.stream.id && where.type != CD_AT_DEVICE)
+            cd_machine.traffic.blocked_prefetches++;
+    cd_enqueue(work);
+    return cudaSuccess;
 }
 
 /* One copy survives: the preferred one, or else any. The double picks a device's. */
@@ -156,12 +211,13 @@ static void unset_read_mostly(cuda_double_page *page) {
     page->resident_devices = preferred ? preferred : copies & (~copies + 1);
     page->left_host = page->resident_devices != 0;
     page->read_mostly = false;
+    page->host_read_only &= !page->accessed_by_host;
 }
 
 static void advise_page(cuda_double_page *page, enum cudaMemoryAdvise advice,
                         cuda_double_place place) {
     if (advice == cudaMemAdviseSetReadMostly)
-        page->read_mostly = true;
+        page->read_mostly = page->host_read_only = true;
     else if (advice == cudaMemAdviseUnsetReadMostly)
         unset_read_mostly(page);
     else if (advice <= cudaMemAdviseUnsetPreferredLocation)
@@ -222,12 +278,16 @@ static raw_location from_struct(struct cudaMemLocation given) {
 cudaError_t cudaMemPrefetchAsync(const void *devPtr, size_t count, struct cudaMemLocation location,
                                  unsigned int flags, cudaStream_t stream) {
     CD_ENTER(CD_FALLIBLE | CD_CONTEXT);
+    if (cd_machine.has_old_driver)
+        return CD_FAIL(cudaErrorCallRequiresNewerDriver);
     return prefetch(devPtr, count, from_struct(location), flags, stream);
 }
 
 cudaError_t cudaMemAdvise(const void *devPtr, size_t count, enum cudaMemoryAdvise advice,
                           struct cudaMemLocation location) {
     CD_ENTER(CD_FALLIBLE | CD_CONTEXT);
+    if (cd_machine.has_old_driver)
+        return CD_FAIL(cudaErrorCallRequiresNewerDriver);
     return advise(devPtr, count, advice, from_struct(location));
 }
 #endif

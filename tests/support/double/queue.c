@@ -34,18 +34,13 @@ static cd_work *take(cd_work **link) {
     return work;
 }
 
-static void discard(cd_work *work) {
-    free(work->staged);
-    free(work);
-}
-
 static void run(cd_work **link) {
     cd_work *work = take(link);
     if (work->run)
         work->run(work);
     if (work->tally)
         *work->tally += work->bytes;
-    discard(work);
+    free(work);
 }
 
 /* The link to the oldest work that must precede `goal`, or else to `goal` itself. */
@@ -101,5 +96,5 @@ bool cd_work_names(const void *start, size_t bytes) {
 
 void cd_queue_reset(void) {
     while (queue)
-        discard(take(&queue));
+        free(take(&queue));
 }

@@ -89,6 +89,14 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
     return destroy(link);
 }
 
+cudaError_t cudaStreamGetId(cudaStream_t hStream, unsigned long long *streamId) {
+    CD_ENTER(CD_FALLIBLE | CD_CONTEXT);
+    cd_stream found;
+    cudaError_t error = cd_find_stream(hStream, &found);
+    *streamId = found.id;
+    return error;
+}
+
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     CD_ENTER(CD_CONTEXT);
     cd_stream found;

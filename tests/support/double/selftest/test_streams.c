@@ -9,10 +9,10 @@
 #endif
 
 static void a_missing_wait_shows_stale_data(void) {
-    unsigned char *device = new_device(1), *pinned = new_pinned(1), pageable = 5;
+    unsigned char *device = new_device(1), *pinned = new_pinned(1), pageable = 0;
     cudaStream_t stream = new_stream(0);
     OK(cudaMemcpyAsync(device, &pageable, 1, cudaMemcpyHostToDevice, stream));
-    pageable = 0;
+    pageable = 5; /* the copy has not read it yet */
     OK(cuda_double_launch(increment, device, stream));
     OK(cudaMemcpyAsync(pinned, device, 1, cudaMemcpyDefault, stream));
     CU_ASSERT(*pinned == CUDA_DOUBLE_POISON && cuda_double_stream_pending(stream));
