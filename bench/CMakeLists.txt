@@ -24,8 +24,8 @@ endif()
 
 set(cub_peers peers/cub_rows.cu peers/cub_sort.cu)
 target_sources(umnest-bench PRIVATE contest.cu data.cu
-  heap.cu map.cu matrix.cu move.cu multiply.cu runs.cu scan.cu search.cu sort.cu step.cu sum.cu
-  templates.cu trip.cu
+  changes.cu heap.cu map.cu matrix.cu move.cu multiply.cu runs.cu scan.cu search.cu sort.cu step.cu
+  sum.cu templates.cu trip.cu
   ${cub_peers} peers/batch.cu peers/cublas.cu peers/cusparse.cu peers/elements.cu peers/matrix.cu
   peers/merge_sort.cu peers/sum.cu peers/table.cu)
 if(UMNEST_MANAGED)

@@ -14,7 +14,7 @@ endif()
 
 if(NOT UMNEST_HAVE_CUDA)
   message(STATUS "umnest: building without CUDA, for host memory only")
-elseif(UMNEST_KERNELS) # the core is C, and needs only the toolkit's headers and runtime
+elseif(UMNEST_KERNELS) # the core is C, with one image of kernels that it builds by itself
   if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
     set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
   endif()

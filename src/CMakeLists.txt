@@ -5,7 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${patte
 if(UMNEST_HAVE_CUDA)
   list(REMOVE_ITEM sources cuda/none.c)
 else()
-  list(FILTER sources EXCLUDE REGEX "^cuda/|^memory/(mirrored|pinned)")
+  list(FILTER sources EXCLUDE REGEX "^cuda/|^memory/(mirrored|changes|written|pinned)")
   list(APPEND sources cuda/none.c)
 endif()
 if(NOT UMNEST_HAVE_CUDA OR NOT UMNEST_MANAGED)
@@ -17,6 +17,14 @@ add_library(umnest_objects OBJECT ${sources})
 target_include_directories(umnest_objects SYSTEM PRIVATE ${PROJECT_SOURCE_DIR}/third_party)
 if(UMNEST_HAVE_CUDA)
   target_include_directories(umnest_objects SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+  set(image ${CMAKE_CURRENT_BINARY_DIR}/changes.fatbin)
+  add_custom_command(OUTPUT ${image} DEPENDS cuda/changes.cu VERBATIM COMMAND_EXPAND_LISTS
+    COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -fatbin -arch=all-major -Wno-deprecated-gpu-targets
+      $<$<BOOL:${CMAKE_CUDA_HOST_COMPILER}>:-ccbin=${CMAKE_CUDA_HOST_COMPILER}>
+      $<$<BOOL:${UMNEST_WERROR}>:-Werror=all-warnings>
+      -o ${image} ${CMAKE_CURRENT_SOURCE_DIR}/cuda/changes.cu)
+  set_source_files_properties(cuda/launch.c PROPERTIES
+    OBJECT_DEPENDS ${image} COMPILE_DEFINITIONS UMNEST_KERNEL_IMAGE="${image}")
 endif()
 
 list(JOIN folders , order)

@@ -26,9 +26,11 @@ typedef enum um_memory {
 
 /** Which way an arena's values travel. */
 typedef enum um_direction {
-    UM_DIRECTION_BOTH = 0,  /**< Everything goes to the device and comes back. */
-    UM_DIRECTION_INPUT = 1, /**< Kernels only read it, so um_to_host() brings nothing back. */
-    UM_DIRECTION_OUTPUT = 2 /**< um_to_device() zeroes all but row tables, clones and containers. */
+    UM_DIRECTION_BOTH = 0,   /**< Everything goes to the device and comes back. */
+    UM_DIRECTION_INPUT = 1,  /**< Kernels only read it, so um_to_host() brings nothing back. */
+    UM_DIRECTION_OUTPUT = 2, /**< um_to_device() zeroes all but tables, clones and containers. */
+    UM_DIRECTION_CHANGES =
+        3 /**< The results of the first, at the cost of what each side changed. */
 } um_direction;
 
 /** What a um_place names. */
@@ -72,8 +74,8 @@ typedef struct um_arena_stats {
     size_t slabs;             /**< The number of slabs. */
     size_t slab_bytes;        /**< Their total size. */
     size_t bookkeeping_bytes; /**< Ordinary host memory, clones' tables included. */
-    uint64_t bytes_to_device; /**< Copied or prefetched to the GPU by moves so far. */
-    uint64_t bytes_to_host;   /**< Copied or prefetched back by moves so far. */
+    uint64_t bytes_to_device; /**< Sent to the GPU so far, by moves and by um_write(). */
+    uint64_t bytes_to_host;   /**< Brought back so far, by moves and by um_read(). */
     uint64_t ignored_hints;   /**< The number of hints that could not be honoured. */
     const char *why_ignored;  /**< A static text on the latest of those, or NULL. */
     int numa_node;            /**< Where host pages are placed; -1 if nowhere in particular. */

@@ -183,7 +183,7 @@ static void lead_back(um_arena *arena, const umi_allocation *container) {
 /* False if the struct points at no contents of this arena, or at those that their owner still
  * points at, as after a copy in one direction. */
 static bool follow_swap(um_arena *arena, const umi_allocation *container) {
-    assert(umi_roles[container->role].is_container && umi_arena_is_on_host(arena));
+    assert(umi_roles[container->role].is_container);
     const void *wanted = first_member(container);
     if (wanted == *umi_part_of(container))
         return true;
@@ -203,8 +203,20 @@ static bool follow_swap(um_arena *arena, const umi_allocation *container) {
     return true;
 }
 
+/* A departure settles what is consulted on the device, unless that would fetch its page. Then the
+ * first call that needs the container does. */
+static bool is_settled_on_device(um_arena *arena, const umi_allocation *container) {
+    if (arena->home->pages_stay &&
+        ((umi_record *)*container->tag)->settled_after != arena->departures) {
+        (void)follow_swap(arena, container);
+        ((umi_record *)*container->tag)->settled_after = arena->departures;
+    }
+    return true;
+}
+
 um_status umi_container_settle(um_arena *arena, const umi_allocation *container) {
-    if (follow_swap(arena, container))
+    if (umi_arena_is_on_host(arena) ? follow_swap(arena, container)
+                                    : is_settled_on_device(arena, container))
         return UM_OK;
     const um_arena *holder = umi_arena_holding(first_member(container));
     if (holder && holder != arena)

@@ -178,8 +178,9 @@ typedef struct umi_record {
     /* Judges an um_read or um_write that lies within the allocation. It has a use, and no lock. */
     um_status (*permit)(const struct umi_record *record, const umi_exchange *exchange);
     void (*free_memory)(struct umi_record *record); /* host memory that it owns */
-    size_t bytes; /* of host memory, if enough to count in the statistics */
-    void *part;   /* an allocation that it owns, and whose tag leads back */
+    size_t bytes;           /* of host memory, if enough to count in the statistics */
+    void *part;             /* an allocation that it owns, and whose tag leads back */
+    uint64_t settled_after; /* which of the arena's departures */
 } umi_record;
 
 void umi_record_attach(um_arena *arena, void **tag, umi_record *record);
@@ -192,7 +193,8 @@ static inline void **umi_part_of(const umi_allocation *owner) {
 
 /* A container's struct is public, and programs swap two of them to trade contents. Its first member
  * points at its part, so a swap shows, and this call swaps the tags to match. It fails if the
- * struct points at contents that are not to be had. The arena must be on the host. */
+ * struct points at contents that are not to be had. On the device, it takes only one with a record.
+ */
 um_status umi_container_settle(um_arena *arena, const umi_allocation *container);
 
 /* Fails if the allocation at `pointer`, if there is one, is exported. */

@@ -6,7 +6,7 @@
 
 static um_status read_options(const um_arena_options *given, um_arena_options *options) {
     UMI_TRY(umi_read_options(given, "um_arena_options", options, sizeof *options));
-    if ((unsigned)options->direction > UM_DIRECTION_OUTPUT)
+    if ((unsigned)options->direction > UM_DIRECTION_CHANGES)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "options.direction is %d, not a um_direction",
                         (int)options->direction);
     if (options->device.kind == UM_PLACE_GPU
@@ -169,8 +169,6 @@ um_status um_arena_get_stats(um_arena *arena, um_arena_stats *stats) {
     UMI_TRY(umi_arena_lock_anywhere(arena));
     *stats = (um_arena_stats){.size = sizeof *stats,
                               .bookkeeping_bytes = sizeof *arena + arena->holdings.record_bytes,
-                              .bytes_to_device = arena->bytes_to_device,
-                              .bytes_to_host = arena->bytes_to_host,
                               .on_device = !umi_arena_is_on_host(arena)};
     umi_allocator_report(arena->holdings.allocator, stats);
     umi_memory_report(arena->memory, stats);

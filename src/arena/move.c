@@ -53,7 +53,9 @@ static um_status refuse_exports(um_arena *arena) {
 static void leave_host(um_arena *arena) {
     pthread_mutex_lock(&arena->holdings.lock);
     umi_caches_pause(arena->holdings.allocator);
-    umi_containers_settle(arena);
+    arena->departures++;
+    if (!arena->home->pages_stay)
+        umi_containers_settle(arena);
     umi_side_set(arena, UMI_LEAVING);
     umi_arena_unlock(arena);
 }
@@ -103,6 +105,18 @@ static um_status plan_departure(const um_arena *arena, bool zeroes, departure *p
                : UM_OK;
 }
 
+/* A trace's range is given its bytes when it begins, so the search for them has a range before it.
+ */
+static um_status select_sent(um_arena *arena, umi_ranges *sent, um_stream stream, size_t *bytes) {
+    const bool searches = umi_memory_finds_changes(arena->memory);
+    if (searches)
+        umi_trace_begin("find_changes", arena->home->name, 0);
+    um_status status = umi_memory_select(arena->memory, sent, stream, bytes);
+    if (searches)
+        umi_trace_end();
+    return status;
+}
+
 static um_status depart(um_arena *arena, bool zeroes, um_stream stream) {
     departure plan = {0};
     UMI_TRY(refuse_exports(arena));
@@ -110,7 +124,10 @@ static um_status depart(um_arena *arena, bool zeroes, um_stream stream) {
         leave_host(arena);
     umi_streams_begin(arena, stream);
     um_status status = plan_departure(arena, zeroes, &plan);
-    umi_trace_begin("to_device", arena->home->name, umi_ranges_bytes(&plan.sent));
+    size_t bytes = 0;
+    if (status == UM_OK)
+        status = select_sent(arena, &plan.sent, stream, &bytes);
+    umi_trace_begin("to_device", arena->home->name, bytes);
     if (status == UM_OK) {
         umi_memory_advise_departure(arena->memory, &plan.tables);
         status = umi_memory_send(arena->memory, &plan.sent, &plan.zeroed, stream);
@@ -118,8 +135,6 @@ static um_status depart(um_arena *arena, bool zeroes, um_stream stream) {
     if (status == UM_OK)
         status = reach_device(arena, stream);
     arena->has_results |= status == UM_OK;
-    if (status == UM_OK && umi_memory_copies(arena->memory))
-        arena->bytes_to_device += umi_ranges_bytes(&plan.sent);
     if (status != UM_OK && umi_memory_turn_back(arena->memory, stream))
         reach_host(arena);
     umi_trace_end();
@@ -187,24 +202,42 @@ static um_status start_to_host(um_arena *arena, um_stream stream) {
         return UM_OK;
     umi_ranges ranges = {0};
     um_status status = list_returned(arena, &ranges);
-    umi_trace_begin("start_to_host", arena->home->name, umi_ranges_bytes(&ranges));
+    umi_trace_begin("start_to_host", arena->home->name,
+                    umi_memory_finds_changes(arena->memory) ? 0 : umi_ranges_bytes(&ranges));
     if (status == UM_OK)
         status = umi_memory_fetch(arena->memory, &ranges, stream);
     umi_trace_end();
-    if (status == UM_OK)
-        arena->bytes_to_host += umi_ranges_bytes(&ranges);
     arena->streams.return_started = status == UM_OK;
     UMI_FREE_ITEMS(&ranges, items);
     return status;
 }
 
-/* Remapping is no fence, so the kernels must have ended before the slabs land. */
-static um_status bring_back(um_arena *arena, const umi_ranges *ranges, bool waits_for_all,
-                            um_stream stream) {
+static um_status fetch(um_arena *arena, const umi_ranges *ranges, bool waits_for_all,
+                       um_stream stream) {
     UMI_TRY(waits_for_all ? umi_memory_wait_for_all(arena->memory)
                           : umi_memory_wait(arena->memory, stream));
-    UMI_TRY(umi_memory_fetch(arena->memory, ranges, stream));
-    return umi_memory_land(arena->memory, stream);
+    return umi_memory_fetch(arena->memory, ranges, stream);
+}
+
+/* Remapping is no fence, so the kernels must have ended before the slabs land. */
+static um_status bring_back(um_arena *arena, const char *what, bool has_the_data,
+                            bool waits_for_all, um_stream stream) {
+    const bool searches = umi_memory_finds_changes(arena->memory);
+    umi_ranges ranges = {0};
+    um_status status = has_the_data ? UM_OK : list_returned(arena, &ranges);
+    umi_trace_begin(searches ? "find_changes" : what, arena->home->name,
+                    searches ? 0 : umi_ranges_bytes(&ranges));
+    if (status == UM_OK)
+        status = fetch(arena, &ranges, waits_for_all, stream);
+    if (searches && status == UM_OK && (status = umi_memory_wait(arena->memory, stream)) == UM_OK) {
+        umi_trace_end();
+        umi_trace_begin(what, arena->home->name, umi_memory_collect_changes(arena->memory));
+    }
+    if (status == UM_OK)
+        status = umi_memory_land(arena->memory, stream);
+    umi_trace_end();
+    UMI_FREE_ITEMS(&ranges, items);
+    return status;
 }
 
 static um_status only_wait(um_arena *arena, um_stream stream) {
@@ -221,15 +254,8 @@ static um_status to_host(um_arena *arena, um_stream stream) {
         umi_side_of(arena) == UMI_LEAVING ||
         (umi_side_of(arena) == UMI_ON_DEVICE && arena->streams.return_started);
     leave_device(arena);
-    umi_ranges ranges = {0};
-    um_status status = has_the_data ? UM_OK : list_returned(arena, &ranges);
-    umi_trace_begin("to_host", arena->home->name, umi_ranges_bytes(&ranges));
-    if (status == UM_OK)
-        status = bring_back(arena, &ranges, !umi_streams_is_only(arena, stream), stream);
-    umi_trace_end();
-    if (status == UM_OK)
-        arena->bytes_to_host += umi_ranges_bytes(&ranges);
-    UMI_FREE_ITEMS(&ranges, items);
+    um_status status =
+        bring_back(arena, "to_host", has_the_data, !umi_streams_is_only(arena, stream), stream);
     if (status != UM_OK)
         return stay_on_device(arena, status, stream);
     status = umi_streams_check_launches(arena);
@@ -256,14 +282,12 @@ static um_status show(um_arena *arena, um_stream stream) {
     UMI_TRY(umi_memory_refuse_capture(arena->memory, stream,
                                       "a check of an arena that is on the device"));
     leave_device(arena);
-    umi_ranges ranges = {0};
-    um_status status = list_returned(arena, &ranges);
-    umi_trace_begin("show", arena->home->name, umi_ranges_bytes(&ranges));
-    if (status == UM_OK)
-        status = bring_back(arena, &ranges, true, stream);
-    umi_trace_end();
-    UMI_FREE_ITEMS(&ranges, items);
+    um_status status = bring_back(arena, "show", false, true, stream);
     if (status == UM_OK) {
+        pthread_mutex_lock(&arena->holdings.lock);
+        if (arena->home->pages_stay)
+            umi_containers_settle(arena);
+        umi_arena_unlock(arena);
         umi_side_set(arena, UMI_SHOWN);
     } else {
         umi_errors_mute();

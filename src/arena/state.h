@@ -72,8 +72,8 @@ struct um_arena {
     umi_side_lock side_lock;
     umi_streams streams;
     umi_kernel_notes kernel_notes;
-    um_arena *next_protected;                        /* strict.c */
-    _Atomic uint64_t bytes_to_device, bytes_to_host; /* move.c */
+    um_arena *next_protected;  /* strict.c */
+    uint64_t departures;       /* move.c; it changes under the allocation lock */
     bool has_results;          /* move.c: it has been on the device since its last reset */
     uint64_t serial;           /* registry.c: unlike any other arena's; 0 after um_arena_destroy */
     atomic_bool serves_malloc; /* registry.c: some thread has been redirected to it */

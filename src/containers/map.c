@@ -102,8 +102,7 @@ static um_status read_layout(um_arena *arena, const um_map *map, umi_map_layout 
     umi_allocation allocation;
     if (!umi_allocation_at(arena, map, UMI_MAP, &allocation))
         return fail_not_a_map();
-    if (umi_arena_is_on_host(arena)) /* otherwise the move has settled it */
-        UMI_TRY(umi_container_settle(arena, &allocation));
+    UMI_TRY(umi_container_settle(arena, &allocation));
     *layout = ((const map_record *)*allocation.tag)->layout;
     return UM_OK;
 }

@@ -9,8 +9,14 @@ void umi_gpu_free_pinned(void *start) {
     UMI_CUDA_RELEASE(cudaFreeHost(start));
 }
 
-um_status umi_gpu_register(void *start, size_t bytes) {
-    return UMI_CUDA(cudaHostRegister, start, bytes, cudaHostRegisterDefault);
+um_status umi_gpu_register(void *start, size_t bytes, char **seen_as) {
+    void *address = NULL;
+    UMI_TRY(UMI_CUDA(cudaHostRegister, start, bytes, cudaHostRegisterMapped));
+    um_status status = UMI_CUDA(cudaHostGetDevicePointer, &address, start, 0);
+    if (status != UM_OK)
+        umi_gpu_unregister(start);
+    *seen_as = address;
+    return status;
 }
 
 void umi_gpu_unregister(void *start) {

@@ -14,7 +14,7 @@
     X(cuDevicePrimaryCtxRelease) X(cuCtxGetCurrent) X(cuCtxPushCurrent) X(cuCtxPopCurrent)         \
     X(cuMemGetInfo) X(cuPointerGetAttributes) X(cuMemGetAllocationGranularity)                     \
     X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate) X(cuMemRelease) X(cuMemMap)          \
-    X(cuMemUnmap) X(cuMemSetAccess)
+    X(cuMemUnmap) X(cuMemSetAccess) X(cuLibraryLoadData) X(cuLibraryGetKernel) X(cuLaunchKernel)
 /* clang-format on */
 
 #define UMI_DRIVER_MEMBER(function) __typeof__(function) *function;

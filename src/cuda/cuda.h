@@ -121,7 +121,8 @@ void umi_gpu_free_pinned(void *start);
 
 /* The rest serves the memory kinds, and is built only with the kinds that call it. */
 
-um_status umi_gpu_register(void *start, size_t bytes);
+/* *seen_as is the address at which kernels reach the pages. */
+um_status umi_gpu_register(void *start, size_t bytes, char **seen_as);
 void umi_gpu_unregister(void *start);
 
 /* Device memory with two reserved ranges of addresses, the windows, in each of which it may be
@@ -140,6 +141,21 @@ void umi_gpu_destroy_windows(umi_gpu_windows *windows);
 /* Both may be repeated, and go on where a failure stopped them. */
 um_status umi_gpu_map_window(umi_gpu_windows *windows, size_t which);
 um_status umi_gpu_unmap_window(umi_gpu_windows *windows, size_t which);
+
+/* The core's own kernels, which changes.cu describes. They see three copies of a stretch of pages,
+ * and a list in host memory. */
+typedef enum umi_gpu_kernel { UMI_RETURN_CHANGES, UMI_FETCH_PAGES } umi_gpu_kernel;
+
+enum { UMI_PAGES_PER_BLOCK = 8, UMI_COMPARED_BYTES = 512 };
+
+typedef struct umi_gpu_pages {
+    char *data, *twin, *host;
+    uint32_t *list;
+    size_t count;
+} umi_gpu_pages;
+
+um_status umi_gpu_launch(umi_gpu_kernel kernel, size_t blocks, umi_gpu_pages pages,
+                         um_stream stream);
 
 /* Memory that is attached to the host is not claimed by running kernels. */
 um_status umi_gpu_allocate_managed(void **start, size_t bytes, bool attached_to_host);

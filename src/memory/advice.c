@@ -284,15 +284,27 @@ static void follow_prefetches(umi_memory *memory, const umi_ranges *ranges, um_s
     umi_errors_unmute();
 }
 
+static void mark_for_next_move(umi_memory *memory, const umi_ranges *ranges) {
+    pthread_mutex_lock(&memory->stream_lock);
+    for (size_t i = 0; i < ranges->count; i++)
+        memory->kind->mark(ranges->items[i]);
+    pthread_mutex_unlock(&memory->stream_lock);
+}
+
 um_status umi_memory_prefetch(umi_memory *memory, const umi_ranges *ranges, um_place place,
                               um_stream stream) {
     bool honoured = false;
+    if (memory->kind->mark && (place.kind == UM_PLACE_DEFAULT ||
+                               (place.kind == UM_PLACE_GPU && place.id == memory->home.device))) {
+        mark_for_next_move(memory, ranges);
+        return UM_OK;
+    }
     UMI_TRY(admit(memory, &place, &honoured));
     if (!honoured)
         return UM_OK;
     UMI_TRY(umi_gpu_refuse_capture(stream, "a prefetch"));
     if (place.kind == UM_PLACE_GPU && place.id == memory->home.device)
-        umi_budget_note_sent(memory, ranges);
+        (void)umi_budget_note_sent(memory, ranges);
     um_status status = memory->kind->prefetch(ranges->items, ranges->count, place, stream);
     follow_prefetches(memory, ranges, stream);
     return status;

@@ -26,6 +26,10 @@ static bool is_accounted(const umi_memory *memory) {
            (memory->kind->charge == UMI_CHARGED_AT_ONCE && memory->integrated);
 }
 
+static size_t charge_for(const umi_memory *memory, size_t bytes) {
+    return memory->kind->has_twin ? 2 * bytes : bytes;
+}
+
 static um_status measure_room(const umi_memory *memory, size_t *room) {
     umi_gpu_capacity capacity;
     UMI_TRY(umi_gpu_current_capacity(&capacity));
@@ -42,17 +46,18 @@ um_status umi_budget_claim(const umi_memory *memory, size_t least, size_t *bytes
     size_t room = SIZE_MAX;
     umi_global_lock(UMI_BUDGET_LOCK);
     um_status status = memory->oversubscribes ? UM_OK : measure_room(memory, &room);
-    if (status == UM_OK && least > room)
+    if (status == UM_OK && charge_for(memory, least) > room)
         status =
             UMI_FAIL(UM_ERROR_MEMORY,
                      "arena \"%s\" needs %zu more bytes, but GPU %d has %zu free once this "
                      "process's arenas are counted; free some, %s",
-                     memory->home.name, least, memory->home.device, room,
+                     memory->home.name, charge_for(memory, least), memory->home.device, room,
                      memory->kind->charge == UMI_CHARGED_ON_USE ? "or set the oversubscribe option"
                                                                 : "or use pinned memory");
     if (status == UM_OK) {
-        *bytes = umi_max(least, umi_min(*bytes, room / 2 & ~(UMI_SLAB_UNIT - 1)));
-        account_of(memory)->claimed += is_accounted(memory) ? *bytes : 0;
+        *bytes =
+            umi_max(least, umi_min(*bytes, room / charge_for(memory, 2) & ~(UMI_SLAB_UNIT - 1)));
+        account_of(memory)->claimed += is_accounted(memory) ? charge_for(memory, *bytes) : 0;
     }
     umi_global_unlock(UMI_BUDGET_LOCK);
     return status;
@@ -63,25 +68,31 @@ void umi_budget_return(const umi_backing *backing) {
         return;
     account *own = account_of(backing->memory);
     umi_global_lock(UMI_BUDGET_LOCK);
-    assert(backing->bytes <= own->claimed);
-    own->claimed -= backing->bytes;
+    assert(charge_for(backing->memory, backing->bytes) <= own->claimed);
+    own->claimed -= charge_for(backing->memory, backing->bytes);
     for (size_t at = 0; backing->sent_regions && at < backing->bytes / UMI_REGION; at++)
         own->sent -= backing->sent_regions[at] ? UMI_REGION : 0;
     umi_global_unlock(UMI_BUDGET_LOCK);
 }
 
-void umi_budget_note_sent(const umi_memory *memory, const umi_ranges *ranges) {
+size_t umi_budget_note_sent(const umi_memory *memory, const umi_ranges *ranges) {
+    size_t fresh = 0;
     if (memory->kind->charge != UMI_CHARGED_ON_USE)
-        return;
+        return 0;
     umi_global_lock(UMI_BUDGET_LOCK);
     for (size_t i = 0; i < ranges->count; i++) {
         const umi_range *range = &ranges->items[i];
         bool *sent = range->backing->sent_regions;
-        size_t offset = (size_t)(range->start - range->backing->base);
-        for (size_t at = offset / UMI_REGION; at * UMI_REGION < offset + range->bytes; at++) {
-            account_of(memory)->sent += sent[at] ? 0 : UMI_REGION;
+        const size_t first = (size_t)(range->start - range->backing->base);
+        const size_t end = first + range->bytes;
+        for (size_t at = first / UMI_REGION; at * UMI_REGION < end; at++) {
+            if (sent[at])
+                continue;
+            fresh += umi_min(end, (at + 1) * UMI_REGION) - umi_max(first, at * UMI_REGION);
+            account_of(memory)->sent += UMI_REGION;
             sent[at] = true;
         }
     }
     umi_global_unlock(UMI_BUDGET_LOCK);
+    return fresh;
 }

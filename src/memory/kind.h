@@ -15,6 +15,7 @@ typedef enum umi_charge { UMI_CHARGED_NEVER, UMI_CHARGED_AT_ONCE, UMI_CHARGED_ON
 typedef struct umi_kind {
     um_memory id;
     umi_charge charge;
+    bool has_twin;            /* a backing takes twice its size there */
     bool fetch_waits;         /* a copy to the host blocks its caller */
     const char *why_no_hints; /* NULL if it has `advise` and `prefetch` */
 
@@ -28,13 +29,21 @@ typedef struct umi_kind {
     /* A move starts the copies, hands every backing over, then zeroes what an output arena skips.
      * A hand-over to the host comes after the copies have ended. */
     um_status (*copy)(const umi_range *ranges, size_t count, umi_towards to, um_stream stream);
-    um_status (*hand_over)(umi_backing *backing, umi_towards to, um_stream stream);
+    um_status (*hand_over)(umi_memory *memory, umi_towards to, um_stream stream);
     um_status (*zero)(const umi_range *range, um_stream stream);
     void (*abandon)(umi_range range, um_stream stream);
     void (*purge)(umi_range range);
     void (*protect)(umi_range range, bool forbids);
     /* For a kind that keeps a copy on each side: the host's, while the addresses show the other. */
     char *(*host_copy)(const umi_range *range);
+
+    /* For UM_DIRECTION_CHANGES, where this kind stands in for another. `select` narrows what a
+     * departure copies, and `collect` takes the count of the bytes that copies to the host have
+     * carried. `mark` says that the device's copy cannot be trusted. */
+    const struct umi_kind *stands_in_for;
+    um_status (*select)(umi_memory *memory, umi_ranges *ranges, um_stream stream);
+    size_t (*collect)(umi_memory *memory);
+    void (*mark)(umi_range range);
 
     um_status (*advise)(const void *start, size_t bytes, um_advice advice, bool set,
                         um_place place);
@@ -47,6 +56,7 @@ typedef struct umi_kind {
 #define UMI_ONLY_MANAGED "only managed memory takes hints"
 
 extern const umi_kind umi_managed, umi_managed_in_turns, umi_mirrored, umi_pinned, umi_host;
+extern const umi_kind umi_managed_changes, umi_mirrored_changes;
 
 typedef struct umi_advice_set {
     bool read_mostly;
@@ -65,6 +75,7 @@ struct umi_memory {
 
     umi_backing *backings;
     atomic_size_t bookkeeping_bytes;
+    _Atomic uint64_t crossed[2]; /* transfer.c: bytes, by umi_towards */
     _Atomic uint64_t ignored_hints;
     const char *_Atomic why_ignored;
 
@@ -74,7 +85,8 @@ struct umi_memory {
     bool retired;
     uint64_t range_accessors; /* every accessor that some range has had */
 
-    bool node_refused; /* managed.c: CUDA would not prefetch to it */
+    bool node_refused;           /* managed.c: CUDA would not prefetch to it */
+    struct umi_tracker *tracker; /* mirrored.c: NULL unless Linux tracks the host's writes */
 
     /* Threads that queue work at once take this lock for the rest. */
     pthread_mutex_t stream_lock;
@@ -90,7 +102,8 @@ static inline void umi_hint_ignored(umi_memory *memory, const char *why) {
 /* budget.c. The first lowers *bytes towards `least` when memory is short. */
 um_status umi_budget_claim(const umi_memory *memory, size_t least, size_t *bytes);
 void umi_budget_return(const umi_backing *backing);
-void umi_budget_note_sent(const umi_memory *memory, const umi_ranges *ranges);
+/* Returns how many of these bytes had never been sent, if the kind is charged on use. */
+size_t umi_budget_note_sent(const umi_memory *memory, const umi_ranges *ranges);
 
 /* quarantine.c: for a backing that has just been released */
 void umi_quarantine(const umi_backing *backing);

@@ -1,8 +1,10 @@
-/* The managed kind, which has two tables.
+/* The managed kind, which has three tables.
  *
  * With concurrent access, pages migrate on demand and a move is a prefetch. Without it, a running
  * kernel owns all globally attached memory, so the host and the device take turns: backings are
- * attached to the host except between the two moves. */
+ * attached to the host except between the two moves.
+ *
+ * To move only changes is to leave the return to the host's faults. */
 #include "kind.h"
 
 #define NOT_CONCURRENT "the GPU has no concurrent managed access"
@@ -35,8 +37,10 @@ static um_status leave_to_driver(const umi_range *ranges, size_t count, umi_towa
     return UM_OK;
 }
 
-static um_status attach(umi_backing *backing, umi_towards to, um_stream stream) {
-    return umi_gpu_attach(backing->state, to == UMI_TO_HOST, stream);
+static um_status attach(umi_memory *memory, umi_towards to, um_stream stream) {
+    for (umi_backing *each = memory->backings; each; each = each->next)
+        UMI_TRY(umi_gpu_attach(each->state, to == UMI_TO_HOST, stream));
+    return UM_OK;
 }
 
 static um_status zero(const umi_range *range, um_stream stream) {
@@ -183,16 +187,24 @@ static um_status place_obstacle(const umi_memory *memory, um_place place, const 
     return UM_OK;
 }
 
-const umi_kind umi_managed = {.id = UM_MEMORY_MANAGED,
-                              .charge = UMI_CHARGED_ON_USE,
-                              .fetch_waits = true,
-                              .obstacle = obstacle,
-                              .acquire = acquire,
-                              .release = release,
-                              .copy = migrate,
-                              .zero = discard_and_zero,
-                              .abandon = abandon,
-                              .purge = purge,
-                              .advise = umi_gpu_advise,
-                              .prefetch = prefetch,
-                              .place_obstacle = place_obstacle};
+/* The driver skips the pages that are on the device already. */
+static um_status migrate_to_device(const umi_range *ranges, size_t count, umi_towards to,
+                                   um_stream stream) {
+    return to == UMI_TO_DEVICE ? migrate(ranges, count, to, stream) : UM_OK;
+}
+
+static size_t collect_nothing(umi_memory *memory) {
+    (void)memory;
+    return 0;
+}
+
+#define CONCURRENT_ENTRIES                                                                         \
+    .id = UM_MEMORY_MANAGED, .charge = UMI_CHARGED_ON_USE, .fetch_waits = true,                    \
+    .obstacle = obstacle, .acquire = acquire, .release = release, .abandon = abandon,              \
+    .purge = purge, .advise = umi_gpu_advise, .prefetch = prefetch,                                \
+    .place_obstacle = place_obstacle
+
+const umi_kind umi_managed = {CONCURRENT_ENTRIES, .copy = migrate, .zero = discard_and_zero};
+
+const umi_kind umi_managed_changes = {CONCURRENT_ENTRIES, .copy = migrate_to_device,
+                                      .stands_in_for = &umi_managed, .collect = collect_nothing};

@@ -11,13 +11,13 @@
 
 static const char *const names[] = {"default", "managed", "mirrored", "pinned", "host"};
 
-/* The default is the first that works. */
+/* The default is the first that works. A stand-in works where the kind before it does. */
 static const umi_kind *const kinds[] = {
 #if UMNEST_MANAGED
-    &umi_managed, &umi_managed_in_turns,
+    &umi_managed,  &umi_managed_changes,  &umi_managed_in_turns,
 #endif
 #if UMNEST_CUDA
-    &umi_mirrored, &umi_pinned,
+    &umi_mirrored, &umi_mirrored_changes, &umi_pinned,
 #endif
     &umi_host};
 
@@ -64,7 +64,7 @@ static um_status find_kind(um_memory wanted, int device, const umi_kind **kind,
     const char *why = why_no_gpu ? why_no_gpu : "this build has UMNEST_MANAGED=OFF";
     for (size_t i = 0; i < UMI_COUNT_OF(kinds); i++) {
         *kind = kinds[i];
-        if (wanted != UM_MEMORY_DEFAULT && wanted != kinds[i]->id)
+        if (kinds[i]->stands_in_for || (wanted != UM_MEMORY_DEFAULT && wanted != kinds[i]->id))
             continue;
         if (!kinds[i]->obstacle || (!why_no_gpu && !(why = kinds[i]->obstacle(gpu))))
             return UM_OK;
@@ -101,17 +101,20 @@ um_status umi_memory_create(const um_arena_options *options, umi_memory **memory
     UMI_TRY(read_request(options->memory, &wanted));
     UMI_TRY(place(options->device, wanted, &placement));
     UMI_TRY(find_kind(wanted, placement.device, &kind, &gpu));
+    const bool has_gpu = kind->obstacle != NULL;
+    for (size_t i = 0; i < UMI_COUNT_OF(kinds) && options->direction == UM_DIRECTION_CHANGES; i++)
+        kind = kinds[i]->stands_in_for == kind ? kinds[i] : kind;
     umi_memory *made = malloc(sizeof *made);
     if (!made)
         return UMI_FAIL_HOST_MEMORY();
-    const bool has_gpu = kind->obstacle != NULL;
     const bool should_bind = placement.nodes_differ && placement.numa_node >= 0;
     *made =
         (umi_memory){.home = {.kind = kind->id,
                               .direction = options->direction,
                               .device = has_gpu ? placement.device : -1,
                               .numa_node = placement.numa_node,
-                              .one_processor = kind->host_copy != NULL},
+                              .one_processor = kind->host_copy != NULL,
+                              .pages_stay = kind->stands_in_for && !kind->host_copy},
                      .kind = kind,
                      .binds = should_bind && !placement.recorded,
                      .cannot_bind = should_bind && placement.recorded,
@@ -119,7 +122,7 @@ um_status umi_memory_create(const um_arena_options *options, umi_memory **memory
                      .oversubscribes = options->oversubscribe && kind->charge == UMI_CHARGED_ON_USE,
                      .chose_device = has_gpu && placement.make_current,
                      .bookkeeping_bytes = sizeof *made,
-                     .moves_advise = kind->advise != NULL};
+                     .moves_advise = kind->advise && !kind->stands_in_for};
     snprintf(made->home.name, sizeof made->home.name, "%s",
              options->name ? options->name : "unnamed");
     pthread_mutex_init(&made->stream_lock, NULL);
@@ -147,6 +150,8 @@ const umi_home *umi_memory_home(const umi_memory *memory) {
 
 void umi_memory_report(const umi_memory *memory, um_arena_stats *stats) {
     stats->bookkeeping_bytes += memory->bookkeeping_bytes;
+    stats->bytes_to_device = memory->crossed[UMI_TO_DEVICE];
+    stats->bytes_to_host = memory->crossed[UMI_TO_HOST];
     stats->ignored_hints = memory->ignored_hints;
     stats->why_ignored = memory->why_ignored;
     stats->numa_node = memory->home.numa_node;

@@ -27,7 +27,8 @@ typedef struct umi_home {
     int device;         /* -1 for the host kind */
     int numa_node;      /* -1 if unknown */
     bool one_processor; /* its addresses serve the host or this GPU in turn, and no other */
-    char name[64];      /* the arena's */
+    bool pages_stay; /* on the device after a return, so the host pays for each that it touches */
+    char name[64];   /* the arena's */
 } umi_home;
 
 typedef struct umi_backing {
@@ -66,7 +67,7 @@ void umi_memory_retire(umi_memory *memory);
 /* It must have no backings. NULL is ignored. */
 void umi_memory_destroy(umi_memory *memory);
 const umi_home *umi_memory_home(const umi_memory *memory);
-/* Fills in the hints, and adds its bookkeeping. Any thread may ask at any time. */
+/* Fills in the traffic and the hints, and adds its bookkeeping. Any thread may ask at any time. */
 void umi_memory_report(const umi_memory *memory, um_arena_stats *stats);
 
 /* Fills in a zeroed backing of *bytes, which is lowered towards `least` when the GPU is short. */
@@ -88,11 +89,17 @@ um_status umi_memory_wait_for_all(const umi_memory *memory);
 
 /* Whether moves copy anything. Kernels reach pinned and host memory where it is. */
 bool umi_memory_copies(const umi_memory *memory);
+/* Narrows the ranges in use to those that a departure must send, and says how many bytes will
+ * cross. The departure has begun. */
+um_status umi_memory_select(umi_memory *memory, umi_ranges *sent, um_stream stream, size_t *bytes);
 /* Starts copying `sent`, gives every backing to the device, and zeroes `zeroed` there. */
 um_status umi_memory_send(umi_memory *memory, const umi_ranges *sent, const umi_ranges *zeroed,
                           um_stream stream);
 /* Starts copying to the host. The device keeps the backings. */
 um_status umi_memory_fetch(umi_memory *memory, const umi_ranges *ranges, um_stream stream);
+/* Whether a fetch carries only what changed. How much that was is known once it has ended. */
+bool umi_memory_finds_changes(const umi_memory *memory);
+size_t umi_memory_collect_changes(umi_memory *memory);
 /* Whether a fetch can be queued without waiting for the stream's earlier work. */
 bool umi_memory_fetches_early(const umi_memory *memory);
 /* In place of a fetch, when no byte of any backing is needed any more. It waits. */

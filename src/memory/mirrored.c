@@ -6,7 +6,7 @@
  * does so page by page on every move, and each page then faults again when first touched: together
  * that is five times the copies. CUDA only ever uses the pages while they are in their window, and
  * only ever maps the user's addresses while they are empty. */
-#include "kind.h"
+#include "mirror.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -16,12 +16,6 @@
 #include <unistd.h>
 
 enum { USER_WINDOW, DEVICE_WINDOW };
-
-typedef struct mirror {
-    umi_gpu_windows device;
-    umi_backing host; /* the host's window */
-    bool registered, lent;
-} mirror;
 
 /* Moves pages, and leaves their old addresses mapped but empty. It is a raw system call because
  * libraries that hook mremap, as older UCX does, can drop its fifth argument. */
@@ -60,35 +54,48 @@ static const char *obstacle(const umi_gpu_abilities *gpu) {
 }
 
 /* The addresses left behind stay taken, and trap. */
-static um_status set_lent(mirror *m, bool lent) {
+static um_status set_lent(umi_mirror *m, bool lent) {
     char *user = m->device.start, *from = lent ? m->host.base : user;
     if (m->lent == lent)
         return UM_OK;
-    if (!move_pages(from, lent ? user : m->host.base, m->host.bytes))
+    if (!move_pages(from, lent ? user : m->host.base, m->bytes))
         return UMI_FAIL(errno == ENOMEM ? UM_ERROR_MEMORY : UM_ERROR_UNAVAILABLE,
                         "a mirrored slab could not be remapped (%s); leave its pages as the arena "
                         "mapped them, or use another kind",
                         strerror(errno));
     m->lent = lent;
-    (void)mprotect(from, m->host.bytes, PROT_NONE);
+    (void)mprotect(from, m->bytes, PROT_NONE);
     return UM_OK;
 }
 
-static um_status build(mirror *m, bool *misplaced) {
-    const int device = m->host.memory->home.device;
-    UMI_TRY(umi_gpu_create_windows(&m->device, device, m->host.bytes, UMI_SLAB_UNIT));
+um_status umi_mirror_build(umi_backing *backing, size_t extra_host_bytes, bool *misplaced) {
+    umi_mirror *m = backing->state;
+    m->bytes = backing->bytes;
+    m->host = (umi_backing){.bytes = m->bytes + extra_host_bytes, .memory = backing->memory};
+    UMI_TRY(
+        umi_gpu_create_windows(&m->device, backing->memory->home.device, m->bytes, UMI_SLAB_UNIT));
+    backing->base = m->device.start;
     UMI_TRY(umi_gpu_map_window(&m->device, DEVICE_WINDOW));
     UMI_TRY(umi_host.acquire(&m->host, misplaced));
     umi_zero(m->host.base, m->host.bytes); /* registering would fault the pages on one thread */
-    UMI_TRY(umi_gpu_register(m->host.base, m->host.bytes));
-    m->registered = true;
+    UMI_TRY(umi_gpu_register(m->host.base, m->host.bytes, &m->host_as_seen));
     return set_lent(m, true);
 }
 
-static void release(umi_backing *backing) {
-    mirror *m = backing->state;
+/* The empty addresses that a remap leaves behind are watched too. */
+void umi_mirror_unwatch(umi_mirror *mirror) {
+    if (!mirror->watched)
+        return;
+    umi_tracker_unwatch(mirror->host.memory->tracker, mirror->host.base, mirror->bytes);
+    umi_tracker_unwatch(mirror->host.memory->tracker, mirror->device.start, mirror->bytes);
+    mirror->watched = false;
+}
+
+void umi_mirror_release(umi_backing *backing) {
+    umi_mirror *m = backing->state;
+    umi_mirror_unwatch(m);
     (void)set_lent(m, false);
-    if (m->registered)
+    if (m->host_as_seen)
         umi_gpu_unregister(m->host.base);
     if (m->host.base)
         umi_host.release(&m->host);
@@ -97,30 +104,27 @@ static void release(umi_backing *backing) {
 }
 
 static um_status acquire(umi_backing *backing, bool *misplaced) {
-    mirror *m = backing->state = calloc(1, sizeof *m);
-    if (!m)
+    if (!(backing->state = calloc(1, sizeof(umi_mirror))))
         return UMI_FAIL_HOST_MEMORY();
-    m->host = (umi_backing){.bytes = backing->bytes, .memory = backing->memory};
-    um_status status = build(m, misplaced);
-    backing->base = m->device.start;
+    um_status status = umi_mirror_build(backing, 0, misplaced);
     if (status != UM_OK)
-        release(backing);
+        umi_mirror_release(backing);
     return status;
 }
 
-static char *host_copy(const umi_range *range) {
-    const mirror *m = range->backing->state;
+char *umi_mirror_host_copy(const umi_range *range) {
+    const umi_mirror *m = range->backing->state;
     return m->host.base + (range->start - range->backing->base);
 }
 
-static char *device_copy(const umi_range *range) {
-    const mirror *m = range->backing->state;
+char *umi_mirror_device_copy(const umi_range *range) {
+    const umi_mirror *m = range->backing->state;
     return range->start + m->device.window_bytes;
 }
 
 static um_status copy(const umi_range *ranges, size_t count, umi_towards to, um_stream stream) {
     for (const umi_range *range = ranges; range < ranges + count; range++) {
-        char *host = host_copy(range), *device = device_copy(range);
+        char *host = umi_mirror_host_copy(range), *device = umi_mirror_device_copy(range);
         UMI_TRY(set_lent(range->backing->state, false));
         UMI_TRY(to == UMI_TO_HOST ? umi_gpu_start_copy(host, device, range->bytes, stream)
                                   : umi_gpu_start_copy(device, host, range->bytes, stream));
@@ -128,19 +132,35 @@ static um_status copy(const umi_range *ranges, size_t count, umi_towards to, um_
     return UM_OK;
 }
 
-static um_status hand_over(umi_backing *backing, umi_towards to, um_stream stream) {
-    (void)stream;
-    mirror *m = backing->state;
-    if (to == UMI_TO_DEVICE) {
-        UMI_TRY(set_lent(m, false));
-        return umi_gpu_map_window(&m->device, USER_WINDOW);
+um_status umi_mirrors_lend(umi_memory *memory, bool lent) {
+    um_status status = UM_OK;
+    for (umi_backing *each = memory->backings; each && status == UM_OK; each = each->next) {
+        umi_mirror *m = each->state;
+        if (m->watched && m->lent != lent && !umi_tracker_admit_remaps(memory->tracker)) {
+            umi_hint_ignored(memory, "no thread could be started to track the host's writes");
+            umi_mirror_unwatch(m);
+        }
+        status = set_lent(m, lent);
     }
-    UMI_TRY(umi_gpu_unmap_window(&m->device, USER_WINDOW));
-    return set_lent(m, true);
+    if (memory->tracker)
+        umi_tracker_end_remaps(memory->tracker);
+    return status;
+}
+
+um_status umi_mirrors_hand_over(umi_memory *memory, umi_towards to, um_stream stream) {
+    (void)stream;
+    if (to == UMI_TO_DEVICE)
+        UMI_TRY(umi_mirrors_lend(memory, false));
+    for (umi_backing *each = memory->backings; each; each = each->next) {
+        umi_mirror *m = each->state;
+        UMI_TRY(to == UMI_TO_DEVICE ? umi_gpu_map_window(&m->device, USER_WINDOW)
+                                    : umi_gpu_unmap_window(&m->device, USER_WINDOW));
+    }
+    return to == UMI_TO_HOST ? umi_mirrors_lend(memory, true) : UM_OK;
 }
 
 static um_status zero(const umi_range *range, um_stream stream) {
-    return umi_gpu_start_zeroing(device_copy(range), range->bytes, stream);
+    return umi_gpu_start_zeroing(umi_mirror_device_copy(range), range->bytes, stream);
 }
 
 const umi_kind umi_mirrored = {.id = UM_MEMORY_MIRRORED,
@@ -148,8 +168,8 @@ const umi_kind umi_mirrored = {.id = UM_MEMORY_MIRRORED,
                                .why_no_hints = UMI_ONLY_MANAGED,
                                .obstacle = obstacle,
                                .acquire = acquire,
-                               .release = release,
+                               .release = umi_mirror_release,
                                .copy = copy,
-                               .hand_over = hand_over,
+                               .hand_over = umi_mirrors_hand_over,
                                .zero = zero,
-                               .host_copy = host_copy};
+                               .host_copy = umi_mirror_host_copy};

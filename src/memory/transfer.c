@@ -42,16 +42,37 @@ bool umi_memory_copies(const umi_memory *memory) {
     return memory->kind->copy != NULL;
 }
 
-static um_status start_copies(const umi_memory *memory, const umi_ranges *ranges, umi_towards to,
-                              um_stream stream) {
-    return memory->kind->copy && ranges->count
-               ? memory->kind->copy(ranges->items, ranges->count, to, stream)
-               : UM_OK;
+bool umi_memory_finds_changes(const umi_memory *memory) {
+    return memory->kind->collect != NULL;
 }
 
-static um_status hand_over(const umi_memory *memory, umi_towards to, um_stream stream) {
-    for (umi_backing *each = memory->backings; each && memory->kind->hand_over; each = each->next)
-        UMI_TRY(memory->kind->hand_over(each, to, stream));
+static um_status start_copies(umi_memory *memory, const umi_ranges *ranges, umi_towards to,
+                              um_stream stream) {
+    const umi_kind *kind = memory->kind;
+    if (!kind->copy || !ranges->count)
+        return UM_OK;
+    UMI_TRY(kind->copy(ranges->items, ranges->count, to, stream));
+    if (!kind->collect || (to == UMI_TO_DEVICE && kind->select))
+        memory->crossed[to] += umi_ranges_bytes(ranges);
+    return UM_OK;
+}
+
+static um_status hand_over(umi_memory *memory, umi_towards to, um_stream stream) {
+    return memory->kind->hand_over ? memory->kind->hand_over(memory, to, stream) : UM_OK;
+}
+
+static void distrust_device(umi_memory *memory) {
+    for (umi_backing *each = memory->backings; each && memory->kind->mark; each = each->next)
+        memory->kind->mark((umi_range){each, each->base, each->bytes});
+}
+
+um_status umi_memory_select(umi_memory *memory, umi_ranges *sent, um_stream stream, size_t *bytes) {
+    if (memory->kind->select)
+        UMI_TRY(memory->kind->select(memory, sent, stream));
+    *bytes = umi_memory_copies(memory) ? umi_ranges_bytes(sent) : 0;
+    /* Only the driver knows which pages the host has fetched, so those are not counted. */
+    if (memory->home.pages_stay)
+        memory->crossed[UMI_TO_DEVICE] += *bytes = umi_budget_note_sent(memory, sent);
     return UM_OK;
 }
 
@@ -61,8 +82,9 @@ um_status umi_memory_send(umi_memory *memory, const umi_ranges *sent, const umi_
     UMI_TRY(hand_over(memory, UMI_TO_DEVICE, stream));
     for (size_t i = 0; i < zeroed->count; i++)
         UMI_TRY(memory->kind->zero(&zeroed->items[i], stream));
-    umi_budget_note_sent(memory, sent);
-    umi_budget_note_sent(memory, zeroed);
+    if (!memory->home.pages_stay)
+        (void)umi_budget_note_sent(memory, sent);
+    (void)umi_budget_note_sent(memory, zeroed);
     return UM_OK;
 }
 
@@ -70,11 +92,18 @@ um_status umi_memory_fetch(umi_memory *memory, const umi_ranges *ranges, um_stre
     return start_copies(memory, ranges, UMI_TO_HOST, stream);
 }
 
+size_t umi_memory_collect_changes(umi_memory *memory) {
+    const size_t bytes = memory->kind->collect(memory);
+    memory->crossed[UMI_TO_HOST] += bytes;
+    return bytes;
+}
+
 bool umi_memory_fetches_early(const umi_memory *memory) {
     return !memory->kind->fetch_waits;
 }
 
 void umi_memory_abandon(umi_memory *memory, const umi_ranges *ranges, um_stream stream) {
+    distrust_device(memory);
     if (!memory->kind->abandon)
         return;
     for (size_t i = 0; i < ranges->count; i++)
@@ -101,6 +130,7 @@ um_status umi_memory_land(umi_memory *memory, um_stream stream) {
  * running. Only addresses that still show the device's copy are out of its reach. */
 bool umi_memory_turn_back(umi_memory *memory, um_stream stream) {
     (void)umi_memory_wait(memory, stream);
+    distrust_device(memory);
     um_status status = hand_over(memory, UMI_TO_HOST, stream);
     (void)umi_memory_wait(memory, stream);
     return status == UM_OK || !memory->kind->host_copy;
@@ -176,5 +206,7 @@ static um_status write_by_gpu(umi_memory *memory, const umi_exchange *x) {
 um_status umi_memory_exchange(umi_memory *memory, const umi_exchange *exchange) {
     if (!exchange->on_device || memory->kind->charge == UMI_CHARGED_NEVER)
         return exchange_by_cpu(memory, exchange);
-    return exchange->writes ? write_by_gpu(memory, exchange) : copy_and_wait(exchange);
+    UMI_TRY(exchange->writes ? write_by_gpu(memory, exchange) : copy_and_wait(exchange));
+    memory->crossed[exchange->writes ? UMI_TO_DEVICE : UMI_TO_HOST] += exchange->range.bytes;
+    return UM_OK;
 }

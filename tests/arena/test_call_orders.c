@@ -132,7 +132,7 @@ static void wander(um_direction direction) {
 }
 
 static void no_order_of_calls_loses_data(void) {
-    for (um_direction direction = 0; direction <= UM_DIRECTION_OUTPUT; direction++)
+    for (um_direction direction = 0; direction <= UM_DIRECTION_CHANGES; direction++)
         wander(direction);
 }
 

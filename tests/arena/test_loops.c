@@ -22,8 +22,12 @@ static void write_pattern(um_arena *arena, void *to, size_t bytes, size_t seed, 
     REQUIRE_OK(status);
 }
 
+static size_t crossing(size_t bytes) {
+    return test_kind() == UM_MEMORY_MANAGED || test_kind() == UM_MEMORY_MIRRORED ? bytes : 0;
+}
+
 static void both_calls_work_on_either_side(void) {
-    for (um_direction direction = 0; direction <= UM_DIRECTION_OUTPUT; direction++) {
+    for (um_direction direction = 0; direction <= UM_DIRECTION_CHANGES; direction++) {
         um_arena *arena = ARENA(.direction = direction);
         um_stream stream = stream_create(arena);
         char *small = filled_block(arena, 100, 0), *large = filled_block(arena, LARGE, 0);
@@ -39,7 +43,8 @@ static void both_calls_work_on_either_side(void) {
         REQUIRE(device_holds(arena, small + 36, 64, 2, stream));
         REQUIRE(reads_as(arena, large + MIB, LARGE - MIB, 3, stream));
         um_arena_stats stats = stats_of(arena);
-        REQUIRE(stats.on_device && stats.bytes_to_device == sent && stats.bytes_to_host == 0);
+        REQUIRE(stats.on_device && stats.bytes_to_device == sent + crossing(64 + LARGE - MIB));
+        REQUIRE(stats.bytes_to_host == crossing(LARGE - MIB));
         REQUIRE_OK(um_to_host(arena, stream));
         REQUIRE(holds(small + 36, 64, 2) && holds(large + MIB, LARGE - MIB, 3));
         REQUIRE(direction == UM_DIRECTION_OUTPUT ? all_bytes_are(large, MIB, 0)
@@ -204,7 +209,7 @@ static void a_started_return_is_ended_without_copying_again(void) {
     REQUIRE_NULL(um_malloc(arena, 1), UM_ERROR_ON_DEVICE, "um_to_host");
     REQUIRE(um_read(arena, &seen, block, 1, stream) == UM_OK && seen == 7);
     REQUIRE(um_to_host(arena, stream) == UM_OK && all_bytes_are(block, LARGE, 7));
-    REQUIRE(stats_of(arena).bytes_to_host == started.bytes_to_device);
+    REQUIRE(stats_of(arena).bytes_to_host == started.bytes_to_device + crossing(1));
     stream_destroy(stream);
 }
 

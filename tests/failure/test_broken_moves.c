@@ -19,6 +19,9 @@ static cargo load(um_direction direction) {
     REQUIRE(c.rows);
     c.rows[1] = um_malloc(c.arena, 2 * MIB);
     REQUIRE(c.rows[1] && stats_of(c.arena).slabs == 2);
+    /* The move under test then carries changes, and not a first copy. */
+    if (direction == UM_DIRECTION_CHANGES)
+        REQUIRE(um_to_device(c.arena, NULL) == UM_OK && um_to_host(c.arena, NULL) == UM_OK);
     fill(c.rows[0], PART, 0);
     fill(c.rows[1], PART, 1);
     c.stream = stream_create(c.arena);
@@ -158,9 +161,39 @@ static void a_failed_visit_leaves_it_there_too(void) {
     sweep(UM_DIRECTION_BOTH, look, break_visit);
 }
 
-static void destroy_outlasts_any_one_failure(void) {
+static void a_failed_move_loses_no_change(void) {
+    sweep(UM_DIRECTION_CHANGES, um_to_device, break_departure);
+    sweep(UM_DIRECTION_CHANGES, um_to_host, break_return);
+    sweep(UM_DIRECTION_CHANGES, start_return, break_return);
+    sweep(UM_DIRECTION_CHANGES, reset, break_reset);
+    sweep(UM_DIRECTION_CHANGES, read_and_write, break_visit);
+    sweep(UM_DIRECTION_CHANGES, look, break_visit);
+}
+
+/* The first slab and the first move take all that this direction needs besides. */
+static void a_failed_start_of_moving_changes_leaks_nothing(void) {
+    const um_arena_options options = {.memory = test_kind(), .direction = UM_DIRECTION_CHANGES};
+    const size_t blocks = host_blocks();
+    for (fault source = 0; source < FAULTS; source++)
+        for (size_t nth = 1, fired = true; fired; nth++) {
+            um_arena *arena = um_arena_create(&options);
+            fault_arm(source, nth);
+            char *block = um_malloc(arena, PART);
+            if (block)
+                fill(block, PART, nth);
+            const um_status status = block ? um_to_device(arena, NULL) : um_error_status();
+            fired = fault_disarm(source);
+            REQUIRE(status == UM_OK || (fired && status == UM_ERROR_MEMORY));
+            REQUIRE_OK(um_to_device(arena, NULL));
+            REQUIRE(!block || device_holds(arena, block, PART, nth, NULL));
+            um_arena_destroy(arena);
+        }
+    REQUIRE(host_blocks() == blocks && checked_exit(0) == 0);
+}
+
+static void destroy_outlasts_one_failure(um_direction direction) {
     for (size_t nth = 1, fired = true; fired; nth++) {
-        cargo c = load(UM_DIRECTION_BOTH);
+        cargo c = load(direction);
         REQUIRE_OK(um_to_device(c.arena, c.stream));
         run_kernel(&c);
         fault_arm(CUDA_FAULT, nth);
@@ -169,6 +202,11 @@ static void destroy_outlasts_any_one_failure(void) {
         stream_destroy(c.stream);
         REQUIRE(checked_exit(0) == 0);
     }
+}
+
+static void destroy_outlasts_any_one_failure(void) {
+    destroy_outlasts_one_failure(UM_DIRECTION_BOTH);
+    destroy_outlasts_one_failure(UM_DIRECTION_CHANGES);
 }
 
 static void a_sticky_error_asks_for_a_restart(void) {
@@ -196,6 +234,8 @@ int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {TEST(a_failed_departure_leaves_the_data_on_the_host),
                                  TEST(a_failed_return_or_reset_leaves_it_on_the_device),
                                  TEST(a_failed_visit_leaves_it_there_too),
+                                 TEST(a_failed_move_loses_no_change),
+                                 TEST(a_failed_start_of_moving_changes_leaks_nothing),
                                  TEST(destroy_outlasts_any_one_failure),
                                  TEST(a_sticky_error_asks_for_a_restart)};
     return checked_exit(test_gpu_kinds(argc, argv, tests, COUNT_OF(tests)));

@@ -1,3 +1,3 @@
-foreach(name budget driver_rules machines paging placement)
+foreach(name budget changed_pages driver_rules machines paging placement)
   umnest_machine_test(${name})
 endforeach()

@@ -163,7 +163,7 @@ static void check_on_the_device(um_arena *arena) {
 }
 
 static void an_arena_on_the_device_is_checked_and_left_there(void) {
-    for (um_direction way = UM_DIRECTION_BOTH; way <= UM_DIRECTION_OUTPUT; way++) {
+    for (um_direction way = UM_DIRECTION_BOTH; way <= UM_DIRECTION_CHANGES; way++) {
         check_on_the_device(strict_arena(&(um_arena_options){.direction = way}));
         check_on_the_device(test_arena(&(um_arena_options){.direction = way}));
     }

@@ -2,8 +2,8 @@
 find_package(Threads REQUIRED)
 
 add_library(cuda_double STATIC
-  access.c attach.c calls.c capture.c contexts.c copies.c devices.c driver.c errors.c machine.c
-  managed.c memory.c queue.c regions.c streams.c vmm.c)
+  access.c attach.c calls.c capture.c contexts.c copies.c core_kernels.c devices.c driver.c
+  errors.c machine.c managed.c memory.c queue.c regions.c streams.c vmm.c)
 target_compile_features(cuda_double PUBLIC c_std_11)
 target_include_directories(cuda_double PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(cuda_double SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})

@@ -75,6 +75,9 @@ static const struct {
     ENTRY(cuMemMap, cd_mem_map, 10020),
     ENTRY(cuMemUnmap, cd_mem_unmap, 10020),
     ENTRY(cuMemSetAccess, cd_mem_set_access, 10020),
+    ENTRY(cuLibraryLoadData, cd_library_load, 12000),
+    ENTRY(cuLibraryGetKernel, cd_library_kernel, 12000),
+    ENTRY(cuLaunchKernel, cd_launch_kernel, 4000),
 };
 
 /* As in CUDA, a name that is not found gives success and NULL. */

@@ -121,6 +121,9 @@ struct cd_work {
     cuda_double_place place;
     unsigned attachment;
     int fill;
+    char *twin; /* this and the rest are for core_kernels.c */
+    uint32_t *list;
+    size_t pages, blocks;
 };
 
 uint64_t cd_enqueue(cd_work work);
@@ -205,6 +208,17 @@ void cd_free_page(cuda_double_page *page);
 
 CUresult cd_pointer_attributes(unsigned count, CUpointer_attribute *names, void **values,
                                CUdeviceptr address);
+
+/* core_kernels.c */
+
+CUresult cd_library_load(CUlibrary *library, const void *code, CUjit_option *jit_options,
+                         void **jit_values, unsigned jit_count, CUlibraryOption *options,
+                         void **values, unsigned count);
+CUresult cd_library_kernel(CUkernel *kernel, CUlibrary library, const char *name);
+CUresult cd_launch_kernel(CUfunction function, unsigned blocks, unsigned blocks_y,
+                          unsigned blocks_z, unsigned threads, unsigned threads_y,
+                          unsigned threads_z, unsigned shared_bytes, CUstream stream,
+                          void **arguments, void **extra);
 
 /* vmm.c */
 

@@ -67,6 +67,16 @@ cudaError_t cudaHostRegister(void *ptr, size_t size, unsigned int flags) {
     return cudaSuccess;
 }
 
+cudaError_t cudaHostGetDevicePointer(void **pDevice, void *pHost, unsigned int flags) {
+    CD_ENTER(CD_FALLIBLE | CD_CONTEXT);
+    const cd_region *region = cd_region_at(pHost);
+    if (!pDevice || flags || !region ||
+        (region->kind != CD_REGISTERED && region->kind != CD_PINNED))
+        return CD_INVALID("needs an output, page-locked memory and flags of 0");
+    *pDevice = pHost;
+    return cudaSuccess;
+}
+
 static cudaError_t release(void *pointer, cd_region_kind kind) {
     if (!pointer)
         return cudaSuccess;

@@ -1,0 +1,314 @@
+/* The mirrored kind for UM_DIRECTION_CHANGES.
+ *
+ * The device keeps a twin of each backing, which equals the host's pages but for those that are
+ * stale: written by the host since they were last sent. A departure sends the stale pages that are
+ * in use, to both copies. A return compares the two, and gives the host what differs. */
+#include "mirror.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    MOST_BLOCKS = 8192,
+    WORD_PAGES = 64,
+    CHUNK = UMI_SLAB_UNIT,
+    /* A page's first write costs as much as sending a dozen, so a chunk with this much written is
+     * cheaper to send whole. Only a few of its pages are tracked, to see when that ends. */
+    BUSY_BYTES = CHUNK / 8,
+    PROBED_PAGES = 4,
+    /* From this length on, a copy engine is faster than a kernel. */
+    LONG_RUN = 1 << 20
+};
+
+typedef struct chunk {
+    uint64_t stale[CHUNK / UMI_PAGE / WORD_PAGES];
+    size_t written_bytes; /* in the scan under way */
+    bool is_busy, probe_written;
+} chunk;
+
+/* The host's window goes on with the tallies of a return, then the page list of a departure. */
+typedef struct tracked {
+    umi_mirror mirror;
+    umi_gpu_windows twin;
+    bool twin_matches; /* the data, whenever the arena is on the host */
+    size_t scans;
+    chunk chunks[];
+} tracked;
+
+static size_t state_bytes(const umi_backing *backing) {
+    return sizeof(tracked) + backing->bytes / CHUNK * sizeof(chunk);
+}
+
+static size_t blocks_for(size_t pages) {
+    return umi_min((pages + UMI_PAGES_PER_BLOCK - 1) / UMI_PAGES_PER_BLOCK, MOST_BLOCKS);
+}
+
+static size_t tally_bytes(const tracked *t) {
+    return blocks_for(t->mirror.bytes / UMI_PAGE) * sizeof(uint32_t);
+}
+
+static void release(umi_backing *backing) {
+    umi_memory *memory = backing->memory;
+    umi_gpu_destroy_windows(&((tracked *)backing->state)->twin);
+    umi_mirror_release(backing);
+    memory->bookkeeping_bytes -= state_bytes(backing);
+    if (memory->tracker && memory->backings == backing && !backing->next) {
+        umi_tracker_close(memory->tracker);
+        memory->tracker = NULL;
+    }
+}
+
+static um_status build(umi_backing *backing, bool *misplaced) {
+    tracked *t = backing->state;
+    const size_t pages = backing->bytes / UMI_PAGE;
+    UMI_TRY(umi_mirror_build(
+        backing, umi_round_up((blocks_for(pages) + pages) * sizeof(uint32_t), UMI_REGION),
+        misplaced));
+    UMI_TRY(umi_gpu_create_windows(&t->twin, backing->memory->home.device, backing->bytes,
+                                   UMI_SLAB_UNIT));
+    return umi_gpu_map_window(&t->twin, 0);
+}
+
+static um_status acquire(umi_backing *backing, bool *misplaced) {
+    if (!(backing->state = calloc(1, state_bytes(backing))))
+        return UMI_FAIL_HOST_MEMORY();
+    backing->memory->bookkeeping_bytes += state_bytes(backing);
+    um_status status = build(backing, misplaced);
+    if (status != UM_OK)
+        release(backing);
+    return status;
+}
+
+/* Stale pages */
+
+static uint64_t *word_of(tracked *t, size_t page) {
+    return &t->chunks[page * UMI_PAGE / CHUNK].stale[page % (CHUNK / UMI_PAGE) / WORD_PAGES];
+}
+
+static void set_stale(tracked *t, size_t first, size_t end, bool stale) {
+    for (size_t count; first < end; first += count) {
+        count = umi_min(end - first, WORD_PAGES - first % WORD_PAGES);
+        const uint64_t bits = UINT64_MAX >> (WORD_PAGES - count) << first % WORD_PAGES;
+        *word_of(t, first) = stale ? *word_of(t, first) | bits : *word_of(t, first) & ~bits;
+    }
+}
+
+/* The first page from there on that is stale, or is not; `end` if there is none. */
+static size_t next_page(tracked *t, size_t page, size_t end, bool stale) {
+    for (; page < end; page += WORD_PAGES - page % WORD_PAGES) {
+        const uint64_t bits = (stale ? *word_of(t, page) : ~*word_of(t, page)) >> page % WORD_PAGES;
+        if (bits)
+            return umi_min(end, page + (size_t)__builtin_ctzll(bits));
+    }
+    return end;
+}
+
+static size_t first_page(const umi_range *range) {
+    return (size_t)(range->start - range->backing->base) / UMI_PAGE;
+}
+
+static size_t end_page(const umi_range *range) {
+    return ((size_t)(range->start - range->backing->base) + range->bytes + UMI_PAGE - 1) / UMI_PAGE;
+}
+
+static void mark(umi_range range) {
+    tracked *t = range.backing->state;
+    set_stale(t, first_page(&range), end_page(&range), true);
+    t->twin_matches &= range.bytes < range.backing->bytes;
+}
+
+/* The host's writes */
+
+static size_t probe_bytes(void) {
+    return PROBED_PAGES * (size_t)sysconf(_SC_PAGESIZE);
+}
+
+/* The probe wanders, so that one page that is always written cannot keep a chunk busy. */
+static size_t probe_offset(const tracked *t) {
+    return t->scans * 37 * probe_bytes() % CHUNK;
+}
+
+typedef struct scan {
+    tracked *t;
+    size_t probe_first, probe_end; /* within a chunk */
+} scan;
+
+static void note_written(void *context, char *start, size_t bytes) {
+    const scan *s = context;
+    const size_t first = (size_t)(start - s->t->mirror.host.base), end = first + bytes;
+    set_stale(s->t, first / UMI_PAGE, end / UMI_PAGE, true);
+    for (size_t at = first, count; at < end; at += count) {
+        chunk *own = &s->t->chunks[at / CHUNK];
+        count = umi_min(end - at, CHUNK - at % CHUNK);
+        own->written_bytes += count;
+        own->probe_written |= at % CHUNK < s->probe_end && at % CHUNK + count > s->probe_first;
+    }
+}
+
+static bool scan_bytes(scan *s, size_t first, size_t bytes, bool clears) {
+    const umi_mirror *m = &s->t->mirror;
+    return umi_tracker_scan(m->host.memory->tracker, m->host.base + first, bytes, clears,
+                            note_written, s);
+}
+
+/* A page that is not cleared counts as written again, so busy chunks need no other state. */
+static bool scan_chunks(tracked *t) {
+    scan s = {t, probe_offset(t), probe_offset(t) + probe_bytes()};
+    const size_t count = t->mirror.bytes / CHUNK;
+    size_t cleared = 0;
+    t->scans++;
+    for (size_t i = 0; i < count; i++) {
+        chunk *own = &t->chunks[i];
+        own->written_bytes = 0;
+        own->probe_written = false;
+        if (own->is_busy && !scan_bytes(&s, i * CHUNK, CHUNK, false))
+            return false;
+        if (!own->probe_written || own->written_bytes < BUSY_BYTES) {
+            own->written_bytes = 0;
+            continue;
+        }
+        if (!scan_bytes(&s, cleared * CHUNK, (i - cleared) * CHUNK, true) ||
+            !scan_bytes(&s, i * CHUNK + probe_offset(t), probe_bytes(), true))
+            return false;
+        cleared = i + 1;
+    }
+    if (!scan_bytes(&s, cleared * CHUNK, (count - cleared) * CHUNK, true))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        t->chunks[i].is_busy = t->chunks[i].written_bytes >= BUSY_BYTES;
+    return true;
+}
+
+static bool find_written(umi_memory *memory, tracked *t) {
+    umi_mirror *m = &t->mirror;
+    if (!m->watched && memory->tracker)
+        m->watched = umi_tracker_watch(memory->tracker, m->host.base, m->bytes);
+    if (m->watched && scan_chunks(t))
+        return true;
+    umi_mirror_unwatch(m);
+    set_stale(t, 0, m->bytes / UMI_PAGE, true);
+    return false;
+}
+
+/* To the device */
+
+/* A return compares free pages too, if they lie between used ones. */
+static um_status match_twin(umi_backing *backing, um_stream stream) {
+    tracked *t = backing->state;
+    const umi_range whole = {backing, backing->base, backing->bytes};
+    if (t->twin_matches)
+        return UM_OK;
+    mark(whole);
+    UMI_TRY(umi_gpu_start_zeroing(umi_mirror_device_copy(&whole), whole.bytes, stream));
+    UMI_TRY(umi_gpu_start_zeroing(t->twin.start, whole.bytes, stream));
+    t->twin_matches = true;
+    return UM_OK;
+}
+
+static um_status take_stale(const umi_range *used, umi_ranges *stale) {
+    tracked *t = used->backing->state;
+    const size_t end = end_page(used);
+    for (size_t page = next_page(t, first_page(used), end, true), next; page < end;
+         page = next_page(t, next, end, true)) {
+        next = next_page(t, page, end, false);
+        set_stale(t, page, next, false);
+        UMI_TRY(umi_ranges_add(stale,
+                               (umi_range){used->backing, used->backing->base + page * UMI_PAGE,
+                                           (next - page) * UMI_PAGE},
+                               0));
+    }
+    return UM_OK;
+}
+
+static um_status select_stale(umi_memory *memory, umi_ranges *ranges, um_stream stream) {
+    bool all_tracked = true;
+    UMI_TRY(umi_mirrors_lend(memory, false));
+    if (!memory->tracker && memory->backings)
+        memory->tracker = umi_tracker_open();
+    for (umi_backing *each = memory->backings; each; each = each->next) {
+        UMI_TRY(match_twin(each, stream));
+        all_tracked &= find_written(memory, each->state);
+    }
+    if (!all_tracked)
+        umi_hint_ignored(memory, "the system does not track the host's writes, which takes Linux "
+                                 "6.7 and leave to use userfaultfd, so a move sent everything");
+    umi_ranges used = *ranges;
+    um_status status = UM_OK;
+    *ranges = (umi_ranges){0};
+    for (size_t i = 0; i < used.count && status == UM_OK; i++)
+        status = take_stale(&used.items[i], ranges);
+    UMI_FREE_ITEMS(&used, items);
+    return status;
+}
+
+static um_status launch(umi_gpu_kernel kernel, umi_backing *backing, size_t first, size_t count,
+                        um_stream stream) {
+    const tracked *t = backing->state;
+    const size_t offset = first * UMI_PAGE;
+    char *list =
+        t->mirror.host_as_seen + backing->bytes + (kernel == UMI_FETCH_PAGES ? tally_bytes(t) : 0);
+    const umi_gpu_pages pages = {
+        umi_mirror_device_copy(&(umi_range){backing, backing->base + offset, 0}),
+        t->twin.start + offset, t->mirror.host_as_seen + offset, (uint32_t *)(void *)list, count};
+    return count ? umi_gpu_launch(kernel, blocks_for(count), pages, stream) : UM_OK;
+}
+
+static um_status send_runs(const umi_range *runs, const umi_range *end, um_stream stream) {
+    umi_backing *backing = runs->backing;
+    const tracked *t = backing->state;
+    uint32_t *list = (void *)(t->mirror.host.base + backing->bytes + tally_bytes(t));
+    size_t listed = 0;
+    for (const umi_range *run = runs; run < end; run++) {
+        char *data = umi_mirror_device_copy(run);
+        if (run->bytes < LONG_RUN) {
+            for (size_t page = first_page(run); page < end_page(run); page++)
+                list[listed++] = (uint32_t)page;
+            continue;
+        }
+        UMI_TRY(umi_gpu_start_copy(data, umi_mirror_host_copy(run), run->bytes, stream));
+        UMI_TRY(umi_gpu_start_copy(t->twin.start + (run->start - backing->base), data, run->bytes,
+                                   stream));
+    }
+    return launch(UMI_FETCH_PAGES, backing, 0, listed, stream);
+}
+
+/* To the host, and either way */
+
+/* A backing's ranges come together, and in order. */
+static um_status copy(const umi_range *ranges, size_t count, umi_towards to, um_stream stream) {
+    UMI_TRY(umi_mirrors_lend(ranges->backing->memory, false));
+    for (const umi_range *first = ranges, *end = ranges; first < ranges + count; first = end) {
+        while (end < ranges + count && end->backing == first->backing)
+            end++;
+        UMI_TRY(to == UMI_TO_DEVICE ? send_runs(first, end, stream)
+                                    : launch(UMI_RETURN_CHANGES, first->backing, first_page(first),
+                                             end_page(end - 1) - first_page(first), stream));
+    }
+    return UM_OK;
+}
+
+static size_t collect(umi_memory *memory) {
+    size_t pieces = 0;
+    for (const umi_backing *each = memory->backings; each; each = each->next) {
+        const tracked *t = each->state;
+        uint32_t *tallies = (void *)(t->mirror.host.base + each->bytes);
+        for (size_t i = 0; i < tally_bytes(t) / sizeof *tallies; i++)
+            pieces += tallies[i];
+        memset(tallies, 0, tally_bytes(t));
+    }
+    return pieces * UMI_COMPARED_BYTES;
+}
+
+const umi_kind umi_mirrored_changes = {.id = UM_MEMORY_MIRRORED,
+                                       .charge = UMI_CHARGED_AT_ONCE,
+                                       .has_twin = true,
+                                       .why_no_hints = UMI_ONLY_MANAGED,
+                                       .acquire = acquire,
+                                       .release = release,
+                                       .copy = copy,
+                                       .hand_over = umi_mirrors_hand_over,
+                                       .host_copy = umi_mirror_host_copy,
+                                       .stands_in_for = &umi_mirrored,
+                                       .select = select_stale,
+                                       .collect = collect,
+                                       .mark = mark};

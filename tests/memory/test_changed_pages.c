@@ -1,0 +1,102 @@
+/* What UM_DIRECTION_CHANGES asks of the driver: managed pages, and the GPU's memory. */
+#include "machines.h"
+
+#include "containers/containers.h"
+
+#include <sys/mman.h>
+
+#define CHANGES_ARENA(...) ARENA(.direction = UM_DIRECTION_CHANGES, __VA_ARGS__)
+
+static void round_trip(um_arena *arena) {
+    REQUIRE(um_to_device(arena, NULL) == UM_OK && um_to_host(arena, NULL) == UM_OK);
+}
+
+static void scattered_edits_migrate_little(void) {
+    play(CUDA_DOUBLE_DISCRETE);
+    um_arena *arena = CHANGES_ARENA(.memory = UM_MEMORY_MANAGED);
+    const size_t size = 1024 * MIB;
+    char *block = um_malloc(arena, size);
+    REQUIRE(block);
+    cuda_double_touch(block, size, true);
+    REQUIRE(um_to_device(arena, NULL) == UM_OK && stats_of(arena).bytes_to_device == size);
+    wait_for_gpu();
+    REQUIRE(cuda_double_moved().migrated_to_device == size);
+    for (int step = 0; step < 3; step++) {
+        const cuda_double_traffic before = cuda_double_moved();
+        REQUIRE_OK(um_to_host(arena, NULL));
+        for (int edit = 0; edit < 100; edit++)
+            cuda_double_touch(block + test_below(size / 64) * 64, 64, true);
+        REQUIRE_OK(um_to_device(arena, NULL));
+        wait_for_gpu();
+        const cuda_double_traffic after = cuda_double_moved();
+        const size_t fetched = after.migrated_to_host - before.migrated_to_host;
+        REQUIRE(fetched > 0 && fetched < 16 * MIB && after.prefetched_to_host == 0);
+        REQUIRE(after.migrated_to_device - before.migrated_to_device == fetched);
+    }
+    REQUIRE(stats_of(arena).bytes_to_device == size && stats_of(arena).bytes_to_host == 0);
+}
+
+static void a_prefetch_fetches_a_range_ahead(void) {
+    play(CUDA_DOUBLE_DISCRETE);
+    um_arena *arena = CHANGES_ARENA(.memory = UM_MEMORY_MANAGED);
+    char *block = filled_block(arena, 8 * MIB, 0);
+    round_trip(arena);
+    REQUIRE(cuda_double_page_at(block).left_host);
+    REQUIRE_OK(um_prefetch(arena, block, MIB, HOST, NULL));
+    wait_for_gpu();
+    cuda_double_touch(block, MIB, true);
+    REQUIRE(cuda_double_moved().host_faults == 0 && cuda_double_page_at(block + MIB).left_host);
+}
+
+/* A touch of the slab would end the test with a crash. */
+static void a_move_touches_no_page_and_gives_no_advice(void) {
+    play(CUDA_DOUBLE_DISCRETE);
+    um_arena *arena = CHANGES_ARENA(.memory = UM_MEMORY_MANAGED, .reserve = 4 * MIB);
+    char *slab = um_malloc(arena, MIB);
+    REQUIRE(slab && UM_MATRIX(arena, int, 1000, 3) && um_map_create(arena, 8, 8, 100));
+    REQUIRE(um_heap_create(arena, 1000) && um_vector_create(arena, 4, 100));
+    REQUIRE(um_lists_create(arena, 4, 10, 4) && um_free(arena, um_malloc(arena, 40)) == UM_OK);
+    REQUIRE(stats_of(arena).slabs == 1 && mprotect(slab, 4 * MIB, PROT_NONE) == 0);
+    round_trip(arena);
+    round_trip(arena);
+    REQUIRE(mprotect(slab, 4 * MIB, PROT_READ | PROT_WRITE) == 0);
+    REQUIRE(cuda_double_calls("cudaMemAdvise") == 0 && cuda_double_moved().prefetched_to_device);
+}
+
+static void swapped_maps_are_known_on_the_device(void) {
+    play(CUDA_DOUBLE_DISCRETE);
+    um_arena *arena = CHANGES_ARENA(.memory = UM_MEMORY_MANAGED);
+    um_map *maps[] = {um_map_create(arena, 4, 4, 10), um_map_create(arena, 8, 8, 5000)};
+    REQUIRE(maps[0] && maps[1]);
+    for (size_t round = 0; round < 3; round++) {
+        const um_map first = *maps[0];
+        umi_map_layout layout;
+        *maps[0] = *maps[1];
+        *maps[1] = first;
+        REQUIRE_OK(um_to_device(arena, NULL));
+        for (size_t i = 0; i < 2; i++)
+            REQUIRE(umi_map_layout_of(maps[i], &layout) == UM_OK &&
+                    layout.key_size == maps[i]->key_size &&
+                    layout.slot_count == maps[i]->slot_count);
+        REQUIRE_OK(um_to_host(arena, NULL));
+    }
+}
+
+static void the_budget_counts_a_mirrors_twin(void) {
+    cuda_double_gpu gpu = cuda_double_discrete_gpu(0);
+    gpu.free_bytes = 40 * MIB;
+    play_gpus(&gpu, 1);
+    um_arena *arena = CHANGES_ARENA(.memory = UM_MEMORY_MIRRORED);
+    REQUIRE_NULL(um_malloc(arena, 22 * MIB), UM_ERROR_MEMORY, "needs 46137344 more bytes");
+    REQUIRE(um_malloc(arena, 16 * MIB));
+    REQUIRE_NULL(um_malloc(arena, 6 * MIB), UM_ERROR_MEMORY, "free some");
+    round_trip(arena);
+}
+
+int main(void) {
+    const CU_TestInfo tests[] = {
+        TEST(scattered_edits_migrate_little), TEST(a_prefetch_fetches_a_range_ahead),
+        TEST(a_move_touches_no_page_and_gives_no_advice),
+        TEST(swapped_maps_are_known_on_the_device), TEST(the_budget_counts_a_mirrors_twin)};
+    return run_on(MACHINES "one_node.xml", tests, COUNT_OF(tests));
+}
