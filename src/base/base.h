@@ -190,6 +190,8 @@ static inline umi_hash_entry *umi_hash_home(const umi_hash_table *table, umi_has
 /* The key's entry, added with a value of 0 if need be, and good until the next call. NULL, with
  * the error set, if there is no memory. */
 umi_hash_entry *umi_hash_find_or_add(umi_hash_table *table, umi_hash_key key);
+/* The key's value, or 0. It changes nothing. */
+uint64_t umi_hash_find(const umi_hash_table *table, umi_hash_key key);
 
 void umi_hash_free(umi_hash_table *table);
 
@@ -199,7 +201,7 @@ void umi_hash_free(umi_hash_table *table);
 typedef struct umi_sort_entry {
     uintptr_t address;
     uint32_t index;
-    uint32_t bytes; /* 0 if the record has no size, or one that does not fit */
+    uint32_t bytes; /* 0 if the record has no size, and UINT32_MAX for that or more */
 } umi_sort_entry;
 
 typedef UMI_ARRAY_OF(umi_sort_entry) umi_sort_entries;
@@ -239,6 +241,12 @@ UMI_SHARED size_t umi_threads_for(size_t bytes);
 /* Runs `task` over the items from 0 up to `count`, on the caller and up to `threads` - 1 others.
  * Each takes `grain` items at a time, so uneven work balances. One thread takes all at once. */
 UMI_SHARED void umi_parallel(size_t threads, size_t count, size_t grain, umi_task *task, void *job);
+
+/* Between these, which nest, the caller's loops share one team of threads, and any of the team may
+ * take part in each. umi_team_grow starts them ahead, while the caller has work of its own. */
+void umi_team_begin(void);
+void umi_team_grow(size_t threads);
+void umi_team_end(void);
 
 /* A grain for items that cost about the same. */
 static inline size_t umi_even_grain(size_t count, size_t threads) {

@@ -36,6 +36,10 @@ umi_hash_entry *umi_hash_find_or_add(umi_hash_table *table, umi_hash_key key) {
     return entry;
 }
 
+uint64_t umi_hash_find(const umi_hash_table *table, umi_hash_key key) {
+    return table->count ? slot_for(table, key)->value : 0;
+}
+
 void umi_hash_free(umi_hash_table *table) {
     umi_buffer_free(table->entries, table->capacity * sizeof(umi_hash_entry));
 }

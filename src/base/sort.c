@@ -27,7 +27,7 @@ static inline uintptr_t address_at(umi_sort_input all, size_t index) {
 static inline umi_sort_entry entry_at(umi_sort_input all, size_t index) {
     size_t bytes = all.sized ? word_at(all, index, 1) : 0;
     return (umi_sort_entry){address_at(all, index), (uint32_t)index,
-                            bytes <= UINT32_MAX ? (uint32_t)bytes : 0};
+                            (uint32_t)umi_min(bytes, UINT32_MAX)};
 }
 
 /* What is left of a rising sequence. */

@@ -2,16 +2,24 @@
 #include "base/base.h"
 
 #include <assert.h>
+#include <limits.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     MOST_THREADS = 64, /* memory, not cores, limits these loops from here on */
     MOST_CPUS = 8192,  /* Linux's limit */
-    CHILDREN = 4       /* threads start each other, so that the caller need not start them all */
+    CHILDREN = 3,      /* threads start each other, so that the caller need not start them all */
+    YIELDS = 400,      /* before a thread sleeps: a few times as long as waking it would take */
+    STACK = 2 << 20, /* the C library keeps a team's stacks for the next, if they are this small */
+    BYTES_PER_MEMBER =
+        512 << 10 /* a team's threads start once for many loops, so less repays one */
 };
 
 typedef struct loop {
@@ -22,10 +30,20 @@ typedef struct loop {
 } loop;
 
 typedef struct team {
-    loop *shared;
-    size_t threads; /* with the one that leads it */
+    loop *_Atomic open; /* NULL between loops */
+    atomic_uint round;  /* rises with each loop, and at the end */
+    atomic_uint busy;   /* helpers that may be in the loop */
+    atomic_uint sleepers;
+    atomic_bool ends;
+    atomic_size_t wanted, hired; /* helpers */
+    pthread_t helpers[MOST_THREADS];
+    bool has_started[MOST_THREADS];
+    size_t depth; /* of umi_team_begin */
+    size_t cpus;  /* 0 until it is needed */
+    int cancellation;
 } team;
 
+static _Thread_local team own_team;
 static _Thread_local bool inside_loop;
 
 static size_t allowed_cpus(void) {
@@ -42,10 +60,15 @@ static size_t threads_granted(void) {
 }
 
 size_t umi_threads_for(size_t bytes) {
-    size_t wanted = umi_min(bytes / UMI_BYTES_PER_THREAD, MOST_THREADS);
-    if (wanted < 2 || inside_loop)
+    if (bytes < 2 * BYTES_PER_MEMBER || inside_loop)
         return 1;
-    return umi_min(wanted, umi_min(allowed_cpus(), threads_granted()));
+    team *own = &own_team;
+    const size_t wanted = bytes / (own->depth ? BYTES_PER_MEMBER : UMI_BYTES_PER_THREAD);
+    if (wanted < 2)
+        return 1;
+    if (!own->depth || !own->cpus)
+        own->cpus = umi_min(umi_min(allowed_cpus(), threads_granted()), MOST_THREADS);
+    return umi_min(wanted, own->cpus);
 }
 
 static void take_turns(loop *shared) {
@@ -67,24 +90,87 @@ static void block_signals(sigset_t *before) {
     pthread_sigmask(SIG_BLOCK, &blocked, before);
 }
 
-static void *lead(void *argument) {
-    const team *own = argument;
-    pthread_t children[CHILDREN];
-    team teams[CHILDREN];
-    size_t started = 0;
-    sigset_t before;
-    block_signals(&before);
-    for (size_t left = own->threads - 1; left > 0 && own->shared->next < own->shared->count;
-         left -= teams[started++].threads) {
-        teams[started] = (team){own->shared, (left - 1) / (CHILDREN - started) + 1};
-        if (pthread_create(&children[started], NULL, lead, &teams[started]) != 0)
-            break;
+/* May return early. */
+static void wait_for_change(team *all, atomic_uint *word, unsigned seen) {
+    for (int i = 0; i < YIELDS; i++) {
+        if (*word != seen)
+            return;
+        sched_yield();
     }
+    all->sleepers++;
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
+    all->sleepers--;
+}
+
+static void announce_change(team *all, atomic_uint *word) {
+    if (all->sleepers)
+        syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+static void *help(void *argument);
+
+static void start_helpers(team *all) {
+    sigset_t before;
+    pthread_attr_t attributes;
+    if (all->hired >= all->wanted || pthread_attr_init(&attributes) != 0)
+        return;
+    (void)pthread_attr_setstacksize(&attributes, STACK);
+    block_signals(&before);
+    size_t seat = all->hired;
+    for (int started = 0; started < CHILDREN && seat < all->wanted && !all->ends;)
+        if (atomic_compare_exchange_weak(&all->hired, &seat, seat + 1)) {
+            all->has_started[seat] = !pthread_create(&all->helpers[seat], &attributes, help, all);
+            started++;
+        }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    take_turns(own->shared);
-    while (started > 0)
-        pthread_join(children[--started], NULL);
+    pthread_attr_destroy(&attributes);
+}
+
+static void *help(void *argument) {
+    team *all = argument;
+    start_helpers(all);
+    for (unsigned round = all->round; !all->ends; round = all->round) {
+        all->busy++;
+        loop *shared = all->open;
+        if (shared)
+            take_turns(shared);
+        if (--all->busy == 0)
+            announce_change(all, &all->busy);
+        wait_for_change(all, &all->round, round);
+    }
     return NULL;
+}
+
+void umi_team_grow(size_t threads) {
+    team *own = &own_team;
+    if (!own->depth || threads - 1 <= own->wanted)
+        return;
+    /* A caller that was cancelled would leave the others working on its stack. */
+    if (!own->wanted)
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &own->cancellation);
+    own->wanted = umi_min(threads, MOST_THREADS) - 1;
+    start_helpers(own);
+}
+
+void umi_team_begin(void) {
+    if (own_team.depth++ == 0)
+        own_team.cpus = 0;
+}
+
+/* A helper has a later seat than the one that started it, so its thread is known in time. */
+void umi_team_end(void) {
+    team *own = &own_team;
+    if (--own->depth || !own->wanted)
+        return;
+    own->ends = true;
+    own->round++;
+    announce_change(own, &own->round);
+    for (size_t seat = 0; seat < own->hired; seat++)
+        if (own->has_started[seat])
+            pthread_join(own->helpers[seat], NULL);
+    own->wanted = own->hired = 0;
+    own->ends = false;
+    pthread_setcancelstate(own->cancellation, NULL);
 }
 
 void umi_parallel(size_t threads, size_t count, size_t grain, umi_task *task, void *job) {
@@ -96,11 +182,18 @@ void umi_parallel(size_t threads, size_t count, size_t grain, umi_task *task, vo
         task(job, 0, count);
         return;
     }
-    /* A caller cancelled while it waits would leave the others working on its stack. */
-    int cancellation = 0;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    lead(&(team){&(loop){task, job, count, grain, 0}, threads});
-    pthread_setcancelstate(cancellation, NULL);
+    team *own = &own_team;
+    loop shared = {task, job, count, grain, 0};
+    umi_team_begin();
+    own->open = &shared;
+    own->round++;
+    announce_change(own, &own->round);
+    umi_team_grow(threads);
+    take_turns(&shared);
+    own->open = NULL;
+    for (unsigned busy; (busy = own->busy);)
+        wait_for_change(own, &own->busy, busy);
+    umi_team_end();
 }
 
 typedef struct transfer {

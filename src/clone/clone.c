@@ -253,7 +253,9 @@ void *um_clone_with(um_arena *arena, const void *root, size_t count, size_t size
         clone->arena = arena;
         clone->holders = 1;
         clone->root = (umi_root){root, count, size, shape, context};
+        umi_team_begin();
         status = make(&use, clone, &clone->root, &complete);
+        umi_team_end();
     }
     void *result = status == UM_OK ? clone->cloned_root : NULL;
     if (status != UM_OK)

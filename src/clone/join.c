@@ -221,7 +221,7 @@ static void find_contact(void *job, size_t begin, size_t end) {
     contact_search *search = job;
     const umi_sort_entry *order = search->order;
     for (size_t at = begin; at < end; at++)
-        if (!order[at].bytes ||
+        if (!order[at].bytes || order[at].bytes == UINT32_MAX ||
             (at && order[at].address <= order[at - 1].address + order[at - 1].bytes)) {
             search->found = true;
             return;
@@ -251,7 +251,7 @@ static um_status join_in_order(joiner *state) {
             end++;
         /* Most targets touch nothing, and their entries tell all that is needed. */
         if (end == at + 1 && order[at].address > state->end && order[at].bytes &&
-            !layout->graph.lender) {
+            order[at].bytes < UINT32_MAX && !layout->graph.lender) {
             open_piece(state, order[at], order[at].bytes);
             continue;
         }

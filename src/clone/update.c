@@ -115,7 +115,9 @@ static um_status update_whole(um_arena *arena, const void *root, bool pull) {
     if (status == UM_OK && (status = look_up(arena, root, &clone)) == UM_OK) {
         update.clone = clone;
         umi_trace_begin(pull ? "pull" : "push", umi_arena_name(arena), clone->origins.bytes);
+        umi_team_begin();
         status = copy_whole(&update);
+        umi_team_end();
         umi_trace_end();
     }
     umi_update_free(&update);

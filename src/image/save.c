@@ -88,8 +88,10 @@ um_status um_pack(void **image, size_t *bytes, const void *root, size_t count, s
                          .one_way = true,
                          .for_image = true};
     umi_trace_begin("pack", umi_arena_name(umi_arena_holding(root)), count * size);
+    umi_team_begin();
     um_status status =
         pack(&(umi_root){root, count, size, shape, context}, &use, &layout, image, bytes);
+    umi_team_end();
     umi_layout_free(&layout);
     umi_trace_end();
     return umi_use_end(&use, status);
