@@ -102,8 +102,8 @@ UM_API um_status um_arena_reset(um_arena *arena);
 /** Waits for the device, and gives back memory that is not in use.
  *
  * That is the empty slabs and free pages outside the reserve, the room that allocations keep to
- * grow into, and the scratch memory of the library's kernels on the arena's GPU. It works on either
- * side. */
+ * grow into, the slabs that destroyed arenas have left, and the scratch memory of the library's
+ * kernels on the arena's GPU. It works on either side. */
 UM_API um_status um_arena_trim(um_arena *arena);
 
 /** The kind of memory that the arena got, or UM_MEMORY_DEFAULT for NULL. */

@@ -208,6 +208,8 @@ um_status umi_scratch_lease(size_t bytes, cudaStream_t stream, umi_scratch *scra
     pthread_mutex_lock(&lock);
     buffer *found = find_own(&wanted);
     um_status status = found ? UM_OK : obtain(&wanted, &found);
+    if (status == UM_ERROR_MEMORY && umi_slab_cache_empty())
+        status = obtain(&wanted, &found);
     if (status == UM_OK) {
         found->leased = true;
         found->stream_id = wanted.stream_id;

@@ -66,7 +66,7 @@ bool umi_address_is_stale(const void *pointer) {
     umi_slab *gone = GONE;
     if (!entry || entry->slab != GONE)
         return false;
-    if (!is_readable(pointer))
+    if (!is_readable(pointer) || umi_slab_cache_holds(pointer))
         return true;
     atomic_compare_exchange_strong(&entry->slab, &gone, NULL); /* the addresses have a new user */
     return false;

@@ -71,7 +71,7 @@ static void destroy(um_arena *arena) {
         if (arena->home->device >= 0 && (stats.slabs || arena->streams.arrival))
             finish_gpu_work(arena->home->device, &scope);
         umi_strict_guard(arena, false);
-        umi_memory_retire(arena->memory);
+        umi_memory_retire(arena->memory, !umi_arena_is_on_host(arena));
         umi_allocations_clear(arena);
     }
     umi_allocator_destroy(arena->holdings.allocator);

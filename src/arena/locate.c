@@ -33,6 +33,10 @@ um_status umi_locate(const void *pointer, umi_location *location) {
     um_arena *arena = umi_arena_holding(pointer);
     if (arena)
         return locate_in_arena(arena, pointer, location);
+    if (umi_slab_cache_holds(pointer)) { /* it is as good as gone */
+        *location = (umi_location){.where = UMI_IN_NOTHING, .device = -1};
+        return UM_OK;
+    }
     umi_foreign foreign;
     UMI_TRY(umi_gpu_inspect(pointer, &foreign));
     *location = (umi_location){.where = UMI_IN_SHARED,

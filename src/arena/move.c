@@ -392,6 +392,7 @@ static um_status trim(um_arena *arena, um_stream stream) {
         umi_allocator_trim(arena->holdings.allocator);
         umi_arena_unlock(arena);
         umi_strict_guard(arena, umi_side_of(arena) == UMI_ON_DEVICE);
+        (void)umi_slab_cache_empty();
     }
     umi_trace_end();
     return status;

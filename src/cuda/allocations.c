@@ -92,6 +92,14 @@ void umi_gpu_unreserve(void *start, size_t bytes) {
     UMI_CUDA_RELEASE(umi_driver->cuMemAddressFree((CUdeviceptr)start, bytes));
 }
 
+uint64_t umi_gpu_allocation_id(const void *address) {
+    unsigned long long id = 0;
+    CUpointer_attribute name = CU_POINTER_ATTRIBUTE_BUFFER_ID;
+    void *value = &id;
+    UMI_CUDA_RELEASE(umi_driver->cuPointerGetAttributes(1, &name, &value, (CUdeviceptr)address));
+    return id;
+}
+
 /* The driver tells all in one call, and leaves zeros for memory that it does not know. */
 static bool ask_driver(const void *pointer, umi_foreign *foreign) {
     unsigned type = 0, managed = 0;

@@ -171,4 +171,12 @@ um_status umi_gpu_prefetch(void **starts, size_t *sizes, size_t count, um_place 
 /* Lets the driver forget whole pages, and tells whether it has a way to. */
 um_status umi_gpu_discard(void *start, size_t bytes, um_stream stream, bool *discarded);
 
+/* Kernels have no use for these, and need no compiling when they change. */
+#ifndef __cplusplus
+/* CUDA's number for the allocation or registration at an address, which no later one gets. It is 0
+ * if there is none. Asking makes no context. */
+uint64_t umi_gpu_allocation_id(const void *address);
+const void *umi_gpu_context(void); /* the current one, or NULL */
+#endif
+
 #endif

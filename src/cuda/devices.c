@@ -106,6 +106,12 @@ um_status umi_gpu_current(int *device) {
     return UMI_CUDA(cudaGetDevice, device);
 }
 
+const void *umi_gpu_context(void) {
+    CUcontext context = NULL;
+    UMI_CUDA_RELEASE(umi_driver->cuCtxGetCurrent(&context));
+    return context;
+}
+
 um_status umi_gpu_chosen(int *device) {
     CUcontext context = NULL;
     UMI_TRY(umi_driver_load());

@@ -47,6 +47,14 @@ const char *umi_gpu_error_text(unsigned error) {
     return NO_TOOLKIT;
 }
 
+uint64_t umi_gpu_allocation_id(const void *address) {
+    return 0;
+}
+
+const void *umi_gpu_context(void) {
+    return NULL;
+}
+
 bool umi_gpu_reserve_at(void *start, size_t bytes) {
     return false;
 }

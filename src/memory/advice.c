@@ -63,8 +63,10 @@ static void for_stretches(umi_range range, unsigned flag, bool has, void (*act)(
 /* The library's own advice */
 
 static void note_refusal(umi_memory *memory, um_status status) {
-    if (status != UM_OK)
-        umi_hint_ignored(memory, "CUDA refused the library's own advice");
+    if (status == UM_OK)
+        return;
+    umi_hint_ignored(memory, "CUDA refused the library's own advice");
+    memory->advice_is_unknown = true;
 }
 
 static void advise_quietly(umi_range range, um_advice advice, bool set, um_place place) {
@@ -120,8 +122,10 @@ static bool was_advised_for(umi_range range, const char *address) {
            (advised >= range.start && advised < range.start + range.bytes);
 }
 
-void umi_memory_retire(umi_memory *memory) {
-    memory->retired = true;
+bool umi_advice_remove(umi_backing *backing) {
+    if (backing->page_advice && !backing->memory->advice_is_unknown)
+        for_stretches(whole_of(backing), MARK_ADVISED, true, renew);
+    return !backing->memory->advice_is_unknown;
 }
 
 void umi_memory_recycle(umi_range range) {
@@ -254,6 +258,7 @@ um_status umi_memory_advise(umi_memory *memory, const umi_range *range, um_advic
     UMI_TRY(admit(memory, &place, &honoured));
     if (!honoured || (range && range->bytes == 0))
         return UM_OK;
+    memory->advice_is_unknown = true;
     if (!range)
         return advise_all(memory, advice, set, place);
     mark(*range, MARK_ADVISED | MARK_BY_USER |

@@ -9,11 +9,12 @@
 #include "kind.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 enum { ACCOUNTS = 256 }; /* CUDA shows fewer devices */
 
 typedef struct account {
-    size_t claimed, sent;
+    size_t claimed, sent, total;
 } account;
 
 static account *account_of(const umi_memory *memory) {
@@ -33,7 +34,7 @@ static size_t charge_for(const umi_memory *memory, size_t bytes) {
 static um_status measure_room(const umi_memory *memory, size_t *room) {
     umi_gpu_capacity capacity;
     UMI_TRY(umi_gpu_current_capacity(&capacity));
-    size_t usable = capacity.total_bytes;
+    size_t usable = account_of(memory)->total = capacity.total_bytes;
     if (!memory->integrated)
         usable = umi_min(usable, capacity.free_bytes + account_of(memory)->sent);
     *room = usable - umi_min(usable, account_of(memory)->claimed);
@@ -63,7 +64,14 @@ um_status umi_budget_claim(const umi_memory *memory, size_t least, size_t *bytes
     return status;
 }
 
-void umi_budget_return(const umi_backing *backing) {
+size_t umi_budget_total(const umi_memory *memory) {
+    umi_global_lock(UMI_BUDGET_LOCK);
+    const size_t total = account_of(memory)->total;
+    umi_global_unlock(UMI_BUDGET_LOCK);
+    return umi_min(total ? total : SIZE_MAX, umi_installed_bytes());
+}
+
+static void end_claim(const umi_backing *backing) {
     if (!is_accounted(backing->memory))
         return;
     account *own = account_of(backing->memory);
@@ -73,6 +81,11 @@ void umi_budget_return(const umi_backing *backing) {
     for (size_t at = 0; backing->sent_regions && at < backing->bytes / UMI_REGION; at++)
         own->sent -= backing->sent_regions[at] ? UMI_REGION : 0;
     umi_global_unlock(UMI_BUDGET_LOCK);
+}
+
+void umi_backing_forget(const umi_backing *backing) {
+    end_claim(backing);
+    free(backing->page_advice);
 }
 
 size_t umi_budget_note_sent(const umi_memory *memory, const umi_ranges *ranges) {

@@ -58,22 +58,21 @@ static void release(umi_backing *backing) {
     }
 }
 
-static um_status build(umi_backing *backing, bool *misplaced) {
+static um_status build(umi_backing *backing) {
     tracked *t = backing->state;
     const size_t pages = backing->bytes / UMI_PAGE;
     UMI_TRY(umi_mirror_build(
-        backing, umi_round_up((blocks_for(pages) + pages) * sizeof(uint32_t), UMI_REGION),
-        misplaced));
+        backing, umi_round_up((blocks_for(pages) + pages) * sizeof(uint32_t), UMI_REGION)));
     UMI_TRY(umi_gpu_create_windows(&t->twin, backing->memory->home.device, backing->bytes,
                                    UMI_SLAB_UNIT));
     return umi_gpu_map_window(&t->twin, 0);
 }
 
-static um_status acquire(umi_backing *backing, bool *misplaced) {
+static um_status acquire(umi_backing *backing) {
     if (!(backing->state = calloc(1, state_bytes(backing))))
         return UMI_FAIL_HOST_MEMORY();
     backing->memory->bookkeeping_bytes += state_bytes(backing);
-    um_status status = build(backing, misplaced);
+    um_status status = build(backing);
     if (status != UM_OK)
         release(backing);
     return status;

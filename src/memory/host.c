@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 /* One unit more is mapped, so that the backing can start on a huge page. */
-static um_status acquire(umi_backing *backing, bool *misplaced) {
+static um_status acquire(umi_backing *backing) {
     const umi_memory *memory = backing->memory;
     void *mapping = mmap(NULL, backing->bytes + UMI_SLAB_UNIT, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -18,7 +18,7 @@ static um_status acquire(umi_backing *backing, bool *misplaced) {
     /* A huge page would give an arena of a few bytes the whole unit. A mirror pins it anyway. */
     const bool is_small = backing->bytes == UMI_SLAB_UNIT && memory->kind == &umi_host;
     (void)madvise(backing->base, backing->bytes, is_small ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
-    *misplaced =
+    backing->misplaced =
         memory->binds && !umi_bind_pages(backing->base, backing->bytes, memory->home.numa_node);
     return UM_OK;
 }

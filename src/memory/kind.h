@@ -5,6 +5,7 @@
 #include "memory/memory.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 typedef enum umi_towards { UMI_TO_HOST, UMI_TO_DEVICE } umi_towards;
 
@@ -21,9 +22,8 @@ typedef struct umi_kind {
 
     /* Why this GPU cannot serve, or NULL. A kind that needs no GPU has no such entry. */
     const char *(*obstacle)(const umi_gpu_abilities *gpu);
-    /* Sets `base` and `state` in a backing whose `memory` and `bytes` are set. *misplaced tells
-     * that the system would not bind it to the node. */
-    um_status (*acquire)(umi_backing *backing, bool *misplaced);
+    /* Sets `base`, `allocation`, `state` and `misplaced`, given `memory` and `bytes`. */
+    um_status (*acquire)(umi_backing *backing);
     void (*release)(umi_backing *backing);
 
     /* A move starts the copies, hands every backing over, then zeroes what an output arena skips.
@@ -74,15 +74,16 @@ struct umi_memory {
     bool oversubscribes, chose_device;
 
     umi_backing *backings;
+    bool retired, retired_away;
     atomic_size_t bookkeeping_bytes;
     _Atomic uint64_t crossed[2]; /* transfer.c: bytes, by umi_towards */
     _Atomic uint64_t ignored_hints;
     const char *_Atomic why_ignored;
 
     /* advice.c */
-    umi_advice_set advice; /* of all backings */
-    bool moves_advise;     /* a move makes read-mostly what kernels only read */
-    bool retired;
+    umi_advice_set advice;    /* of all backings */
+    bool moves_advise;        /* a move makes read-mostly what kernels only read */
+    bool advice_is_unknown;   /* the user has given some, or CUDA has refused some */
     uint64_t range_accessors; /* every accessor that some range has had */
 
     bool node_refused;           /* managed.c: CUDA would not prefetch to it */
@@ -99,11 +100,31 @@ static inline void umi_hint_ignored(umi_memory *memory, const char *why) {
     memory->why_ignored = why;
 }
 
+/* A release cannot report, so a passing failure gets a second try. */
+static inline void umi_open_for_release(const umi_memory *memory, umi_gpu_scope *scope) {
+    umi_errors_mute();
+    if (umi_gpu_open(memory->home.device, scope) != UM_OK)
+        (void)umi_gpu_open(memory->home.device, scope);
+    umi_errors_unmute();
+}
+
+static inline size_t umi_installed_bytes(void) {
+    return (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+}
+
 /* budget.c. The first lowers *bytes towards `least` when memory is short. */
 um_status umi_budget_claim(const umi_memory *memory, size_t least, size_t *bytes);
-void umi_budget_return(const umi_backing *backing);
+/* Ends the claim of a backing that is not in use, and frees its tables. */
+void umi_backing_forget(const umi_backing *backing);
+/* The host's memory, or the GPU's if that is less and has been claimed from. */
+size_t umi_budget_total(const umi_memory *memory);
 /* Returns how many of these bytes had never been sent, if the kind is charged on use. */
 size_t umi_budget_note_sent(const umi_memory *memory, const umi_ranges *ranges);
+
+/* slab_cache.c. The first is given `memory` and `bytes`, and must come before a backing is built.
+ * The second tells whether it has taken the backing over. The device is current. */
+bool umi_slab_cache_take(umi_backing *backing);
+bool umi_slab_cache_put(umi_backing *backing);
 
 /* quarantine.c: for a backing that has just been released */
 void umi_quarantine(const umi_backing *backing);
@@ -115,7 +136,9 @@ um_status umi_staged_write(umi_memory *memory, char *to, const char *from, size_
 void umi_stages_vacate(umi_memory *memory);
 void umi_stages_free(umi_memory *memory);
 
-/* advice.c: gives a new backing the advice of all the others */
+/* advice.c. The first gives a new backing the advice of all the others. The second tells whether it
+ * could leave a backing with none. */
 void umi_advice_inherit(umi_backing *backing);
+bool umi_advice_remove(umi_backing *backing);
 
 #endif

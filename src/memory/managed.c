@@ -11,22 +11,23 @@
 
 /* CUDA promises no page alignment; the spare region keeps hints off other allocations' pages. */
 static um_status allocate(umi_backing *backing, bool attached_to_host) {
-    UMI_TRY(
-        umi_gpu_allocate_managed(&backing->state, backing->bytes + UMI_REGION, attached_to_host));
-    backing->base = (char *)umi_round_up((uintptr_t)backing->state, UMI_REGION);
+    UMI_TRY(umi_gpu_allocate_managed(&backing->allocation, backing->bytes + UMI_REGION,
+                                     attached_to_host));
+    backing->base = (char *)umi_round_up((uintptr_t)backing->allocation, UMI_REGION);
     return UM_OK;
 }
 
 static void release(umi_backing *backing) {
-    umi_gpu_free_managed(backing->state);
+    if (backing->allocation)
+        umi_gpu_free_managed(backing->allocation);
 }
 
 static const char *obstacle_to_turns(const umi_gpu_abilities *gpu) {
     return gpu->managed ? NULL : "the GPU does not support it";
 }
 
-static um_status acquire_attached(umi_backing *backing, bool *misplaced) {
-    *misplaced = backing->memory->binds;
+static um_status acquire_attached(umi_backing *backing) {
+    backing->misplaced = backing->memory->binds;
     return allocate(backing, true);
 }
 
@@ -39,7 +40,7 @@ static um_status leave_to_driver(const umi_range *ranges, size_t count, umi_towa
 
 static um_status attach(umi_memory *memory, umi_towards to, um_stream stream) {
     for (umi_backing *each = memory->backings; each; each = each->next)
-        UMI_TRY(umi_gpu_attach(each->state, to == UMI_TO_HOST, stream));
+        UMI_TRY(umi_gpu_attach(each->allocation, to == UMI_TO_HOST, stream));
     return UM_OK;
 }
 
@@ -107,13 +108,13 @@ static bool make_pages_on_node(umi_backing *backing) {
     return made;
 }
 
-static um_status acquire(umi_backing *backing, bool *misplaced) {
+static um_status acquire(umi_backing *backing) {
     const umi_memory *memory = backing->memory;
     const bool host_fills_it =
         !memory->oversubscribes && memory->home.direction != UM_DIRECTION_OUTPUT;
     UMI_TRY(allocate(backing, false));
-    *misplaced = memory->binds &&
-                 (!names_its_node(memory) || (host_fills_it && !make_pages_on_node(backing)));
+    backing->misplaced = memory->binds && (!names_its_node(memory) ||
+                                           (host_fills_it && !make_pages_on_node(backing)));
     return UM_OK;
 }
 

@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <unistd.h>
 
 static const char *const names[] = {"default", "managed", "mirrored", "pinned", "host"};
 
@@ -134,6 +133,11 @@ um_status umi_memory_choose_device(const umi_memory *memory) {
     return memory->chose_device ? umi_gpu_choose(memory->home.device) : UM_OK;
 }
 
+void umi_memory_retire(umi_memory *memory, bool is_away) {
+    memory->retired = true;
+    memory->retired_away = is_away;
+}
+
 void umi_memory_destroy(umi_memory *memory) {
     if (!memory)
         return;
@@ -165,11 +169,11 @@ static size_t table_bytes(const umi_backing *backing) {
                      backing->bytes / UMI_REGION * sizeof *backing->sent_regions;
 }
 
-static um_status fill_backing(umi_backing *backing, size_t least, bool *misplaced) {
+static um_status fill_backing(umi_backing *backing, size_t least) {
     const umi_kind *kind = backing->memory->kind;
-    size_t installed = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
     /* Pinning would find this out slowly, and managed memory not at all. */
-    if (least > installed && (kind->charge != UMI_CHARGED_ON_USE || least > UMI_MAX_BYTES / 16))
+    if (least > umi_installed_bytes() &&
+        (kind->charge != UMI_CHARGED_ON_USE || least > UMI_MAX_BYTES / 16))
         return UMI_FAIL(UM_ERROR_MEMORY,
                         "%zu bytes is more than this machine's memory; ask for less", least);
     if (table_bytes(backing)) {
@@ -177,30 +181,35 @@ static um_status fill_backing(umi_backing *backing, size_t least, bool *misplace
             return UMI_FAIL_HOST_MEMORY();
         backing->sent_regions = (bool *)(backing->page_advice + backing->bytes / UMI_PAGE);
     }
-    return kind->acquire(backing, misplaced);
+    return kind->acquire(backing);
 }
 
-static void forget(umi_backing *backing) {
-    umi_budget_return(backing);
-    free(backing->page_advice);
-}
-
-static um_status acquire(umi_memory *memory, size_t least, size_t *bytes, umi_backing *backing) {
-    bool misplaced = false;
-    UMI_TRY(umi_budget_claim(memory, least, bytes));
-    *backing = (umi_backing){.bytes = *bytes, .memory = memory, .next = memory->backings};
-    umi_trace_begin("grow", memory->home.name, *bytes);
-    um_status status = fill_backing(backing, least, &misplaced);
+/* A failure leaves the backing as it was. */
+static um_status build(umi_backing *backing, size_t least) {
+    const umi_backing blank = *backing;
+    UMI_TRY(umi_budget_claim(backing->memory, least, &backing->bytes));
+    umi_trace_begin("grow", backing->memory->home.name, backing->bytes);
+    um_status status = fill_backing(backing, least);
     umi_trace_end();
     if (status != UM_OK) {
-        forget(backing);
-        return status;
+        umi_backing_forget(backing);
+        *backing = blank;
     }
-    assert((uintptr_t)backing->base % UMI_REGION == 0 && *bytes % UMI_SLAB_UNIT == 0);
+    return status;
+}
+
+static um_status acquire(umi_backing *backing, size_t least) {
+    umi_memory *memory = backing->memory;
+    um_status status = umi_slab_cache_take(backing) ? UM_OK : build(backing, least);
+    if (status == UM_ERROR_MEMORY && umi_slab_cache_empty())
+        status = build(backing, least);
+    UMI_TRY(status);
+    assert((uintptr_t)backing->base % UMI_REGION == 0 && backing->bytes % UMI_SLAB_UNIT == 0);
+    backing->next = memory->backings;
     memory->backings = backing;
     memory->bookkeeping_bytes += table_bytes(backing);
     umi_advice_inherit(backing);
-    if (misplaced || memory->cannot_bind)
+    if (backing->misplaced || memory->cannot_bind)
         umi_hint_ignored(memory, UMI_NOT_ON_NODE);
     return UM_OK;
 }
@@ -209,25 +218,28 @@ um_status umi_backing_acquire(umi_memory *memory, size_t least, size_t *bytes,
                               umi_backing *backing) {
     umi_gpu_scope scope;
     UMI_TRY(umi_gpu_open(memory->home.device, &scope));
-    um_status status = acquire(memory, least, bytes, backing);
+    *backing = (umi_backing){.bytes = *bytes, .memory = memory};
+    um_status status = acquire(backing, least);
+    *bytes = backing->bytes;
     umi_gpu_close(&scope);
     return status;
 }
 
-/* Nothing can be reported from here, so a passing failure gets a second try. */
 void umi_backing_release(umi_backing *backing, bool may_be_named) {
     umi_memory *memory = backing->memory;
     umi_gpu_scope scope;
+    umi_open_for_release(memory, &scope);
     umi_errors_mute();
-    if (umi_gpu_open(memory->home.device, &scope) != UM_OK)
-        (void)umi_gpu_open(memory->home.device, &scope);
     if (backing->prefetched && umi_gpu_wait_event(backing->prefetched) != UM_OK)
         (void)umi_gpu_wait_event(backing->prefetched);
     umi_errors_unmute();
-    umi_gpu_destroy_event(backing->prefetched);
-    memory->kind->release(backing);
-    if (may_be_named)
-        umi_quarantine(backing);
+    if (may_be_named || !umi_slab_cache_put(backing)) {
+        umi_gpu_destroy_event(backing->prefetched);
+        memory->kind->release(backing);
+        if (may_be_named)
+            umi_quarantine(backing);
+        umi_backing_forget(backing);
+    }
     umi_gpu_close(&scope);
 
     umi_backing **link = &memory->backings;
@@ -235,7 +247,6 @@ void umi_backing_release(umi_backing *backing, bool may_be_named) {
         link = &(*link)->next;
     *link = backing->next;
     memory->bookkeeping_bytes -= table_bytes(backing);
-    forget(backing);
 }
 
 void umi_memory_purge(umi_range range) {

@@ -37,10 +37,14 @@ typedef struct umi_backing {
     /* The rest is this folder's own. */
     umi_memory *memory;
     struct umi_backing *next;
+    void *allocation;              /* what CUDA allocated or registered; NULL once that is gone */
     void *state;                   /* the kind's */
     _Atomic uint16_t *page_advice; /* see advice.c; NULL if the kind takes none */
     bool *sent_regions;            /* see budget.c */
     umi_event prefetched;          /* follows every prefetch that a hint has started here */
+    bool misplaced;                /* the system would not bind it to the node */
+    unsigned forks;                /* slab_cache.c: how many came before it */
+    const void *context;           /* slab_cache.c: CUDA's, in which it was made */
 } umi_backing;
 
 typedef struct umi_range {
@@ -62,15 +66,16 @@ size_t umi_ranges_bytes(const umi_ranges *ranges);
 um_status umi_memory_create(const um_arena_options *options, umi_memory **memory);
 /* Makes the GPU current, if the library chose it. */
 um_status umi_memory_choose_device(const umi_memory *memory);
-/* Says that no range will be used again, so none needs recycling. */
-void umi_memory_retire(umi_memory *memory);
+/* Says that no range will be used again, so none needs recycling, and that its backings may go to
+ * the slab cache. The device has no work, and has the backings if they are away. */
+void umi_memory_retire(umi_memory *memory, bool is_away);
 /* It must have no backings. NULL is ignored. */
 void umi_memory_destroy(umi_memory *memory);
 const umi_home *umi_memory_home(const umi_memory *memory);
 /* Fills in the traffic and the hints, and adds its bookkeeping. Any thread may ask at any time. */
 void umi_memory_report(const umi_memory *memory, um_arena_stats *stats);
 
-/* Fills in a zeroed backing of *bytes, which is lowered towards `least` when the GPU is short. */
+/* Fills in a backing of *bytes, which is lowered towards `least` when the GPU is short. */
 um_status umi_backing_acquire(umi_memory *memory, size_t least, size_t *bytes,
                               umi_backing *backing);
 /* Waits for the prefetches that hints have started on it, but for no other work. If someone may
@@ -79,6 +84,11 @@ void umi_backing_release(umi_backing *backing, bool may_be_named);
 /* Gives the system the memory behind whole pages whose bytes nobody needs, in a kind that can. The
  * device is current, and has no work. */
 void umi_memory_purge(umi_range range);
+
+/* The slab cache has backings of destroyed arenas. Any thread may call these at any time. The first
+ * tells whether there were any. */
+UMI_SHARED bool umi_slab_cache_empty(void);
+bool umi_slab_cache_holds(const void *address);
 
 /* The steps of moves. After a failure, a return mends a departure, and the reverse. */
 

@@ -29,14 +29,14 @@ void umi_tracker_end_remaps(umi_tracker *tracker);
 typedef struct umi_mirror {
     umi_gpu_windows device;
     umi_backing host;   /* the host's window, which may go on past the backing's size */
-    char *host_as_seen; /* by kernels; NULL until the window is registered */
+    char *host_as_seen; /* by kernels */
     size_t bytes;
     bool lent, watched;
 } umi_mirror;
 
 /* The state of the backing starts with a zeroed mirror, and must be released after a failure too.
  */
-um_status umi_mirror_build(umi_backing *backing, size_t extra_host_bytes, bool *misplaced);
+um_status umi_mirror_build(umi_backing *backing, size_t extra_host_bytes);
 void umi_mirror_release(umi_backing *backing);
 void umi_mirror_unwatch(umi_mirror *mirror);
 /* Puts every backing's host pages at the user's addresses, or back in their window. */

@@ -68,7 +68,12 @@ static um_status set_lent(umi_mirror *m, bool lent) {
     return UM_OK;
 }
 
-um_status umi_mirror_build(umi_backing *backing, size_t extra_host_bytes, bool *misplaced) {
+static void touch(void *pages, size_t begin, size_t end) {
+    for (size_t at = begin; at < end; at += UMI_PAGE)
+        ((volatile char *)pages)[at] = 0;
+}
+
+um_status umi_mirror_build(umi_backing *backing, size_t extra_host_bytes) {
     umi_mirror *m = backing->state;
     m->bytes = backing->bytes;
     m->host = (umi_backing){.bytes = m->bytes + extra_host_bytes, .memory = backing->memory};
@@ -76,9 +81,12 @@ um_status umi_mirror_build(umi_backing *backing, size_t extra_host_bytes, bool *
         umi_gpu_create_windows(&m->device, backing->memory->home.device, m->bytes, UMI_SLAB_UNIT));
     backing->base = m->device.start;
     UMI_TRY(umi_gpu_map_window(&m->device, DEVICE_WINDOW));
-    UMI_TRY(umi_host.acquire(&m->host, misplaced));
-    umi_zero(m->host.base, m->host.bytes); /* registering would fault the pages on one thread */
+    UMI_TRY(umi_host.acquire(&m->host));
+    backing->misplaced = m->host.misplaced;
+    /* Registering would fault the pages on one thread. */
+    umi_parallel(umi_threads_for(m->host.bytes), m->host.bytes, UMI_HUGE_PAGE, touch, m->host.base);
     UMI_TRY(umi_gpu_register(m->host.base, m->host.bytes, &m->host_as_seen));
+    backing->allocation = m->host.base;
     return set_lent(m, true);
 }
 
@@ -95,18 +103,18 @@ void umi_mirror_release(umi_backing *backing) {
     umi_mirror *m = backing->state;
     umi_mirror_unwatch(m);
     (void)set_lent(m, false);
-    if (m->host_as_seen)
-        umi_gpu_unregister(m->host.base);
+    if (backing->allocation)
+        umi_gpu_unregister(backing->allocation);
     if (m->host.base)
         umi_host.release(&m->host);
     umi_gpu_destroy_windows(&m->device);
     free(m);
 }
 
-static um_status acquire(umi_backing *backing, bool *misplaced) {
+static um_status acquire(umi_backing *backing) {
     if (!(backing->state = calloc(1, sizeof(umi_mirror))))
         return UMI_FAIL_HOST_MEMORY();
-    um_status status = umi_mirror_build(backing, 0, misplaced);
+    um_status status = umi_mirror_build(backing, 0);
     if (status != UM_OK)
         umi_mirror_release(backing);
     return status;

@@ -14,22 +14,24 @@ typedef struct pinning {
 
 static void pin(void *argument) {
     pinning *job = argument;
-    job->status = umi_gpu_allocate_pinned(&job->backing->state, job->backing->bytes + UMI_REGION);
+    job->status =
+        umi_gpu_allocate_pinned(&job->backing->allocation, job->backing->bytes + UMI_REGION);
 }
 
 /* Pinning touches every page, so the binding has to be in force during the call. */
-static um_status acquire(umi_backing *backing, bool *misplaced) {
+static um_status acquire(umi_backing *backing) {
     pinning job = {backing, UM_OK};
     if (backing->memory->binds)
-        *misplaced = !umi_run_on_node(backing->memory->home.numa_node, pin, &job);
+        backing->misplaced = !umi_run_on_node(backing->memory->home.numa_node, pin, &job);
     else
         pin(&job);
-    backing->base = (char *)umi_round_up((uintptr_t)backing->state, UMI_REGION);
+    backing->base = (char *)umi_round_up((uintptr_t)backing->allocation, UMI_REGION);
     return job.status;
 }
 
 static void release(umi_backing *backing) {
-    umi_gpu_free_pinned(backing->state);
+    if (backing->allocation)
+        umi_gpu_free_pinned(backing->allocation);
 }
 
 static um_status zero(const umi_range *range, um_stream stream) {

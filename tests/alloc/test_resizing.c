@@ -89,6 +89,7 @@ static void a_failed_slab_is_tried_smaller(void) {
                            [UM_MEMORY_PINNED] = "cudaHostAlloc",
                            [UM_MEMORY_HOST] = NULL};
     um_arena *arena = test_arena(NULL);
+    (void)umi_slab_cache_empty(); /* which would be given up first */
     while (stats_of(arena).slabs < 2)
         REQUIRE(um_malloc(arena, MIB / 2));
     cuda_double_fail_named(calls[test_kind()], cudaErrorMemoryAllocation);

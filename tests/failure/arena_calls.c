@@ -11,6 +11,23 @@ static um_status create_arena(scene *s) {
     return status;
 }
 
+/* The second arena takes the first one's slab, and the third may need the cache emptied. */
+static um_status reuse_slabs(scene *s) {
+    um_status status = UM_OK;
+    (void)umi_slab_cache_empty();
+    for (size_t i = 0; i < 3 && status == UM_OK; i++) {
+        um_arena *arena = um_arena_create(
+            &(um_arena_options){.memory = um_arena_memory(s->arena), .reserve = 1 + i * MIB});
+        status = arena ? made(UM_MATRIX(arena, int, 4, 4)) : made(arena);
+        if (status == UM_OK && i == 0)
+            status = um_to_device(arena, NULL);
+        if (status == UM_OK && um_arena_memory(arena) == UM_MEMORY_MANAGED)
+            status = um_to_host(arena, NULL);
+        um_arena_destroy(arena);
+    }
+    return status;
+}
+
 static um_status probe(scene *s) {
     (void)s;
     um_topology *topology = um_topology_probe();
@@ -35,6 +52,7 @@ static um_status probe(scene *s) {
     X(trim, um_arena_trim(s->arena))                                                               \
     X(reset, um_arena_reset(s->arena))                                                             \
     X(topology, probe(s))                                                                          \
+    X(cached_slabs, reuse_slabs(s))                                                                \
     X(arena, create_arena(s))
 
 DEFINE_CALLS(arena_calls, CALLS);

@@ -33,6 +33,7 @@ static void crowd(const scene *s) {
 }
 
 void scene_create(scene *s) {
+    (void)umi_slab_cache_empty(); /* so that each call builds its slabs */
     /* The first kind runs on a thread without a context, the rest with another GPU current. */
     REQUIRE(test_kind() == UM_MEMORY_MANAGED || cudaSetDevice(0) == cudaSuccess);
     *s = (scene){.arena = um_arena_create(&(um_arena_options){

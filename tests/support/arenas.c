@@ -106,6 +106,7 @@ void stream_destroy(um_stream stream) {
 
 int checked_exit(int result) {
 #ifdef TEST_ON_DOUBLE
+    (void)umi_slab_cache_empty();
     size_t violations = cuda_double_violations(), leaks = cuda_double_outstanding().total;
     if (violations || leaks) {
         printf("%zu CUDA objects leaked; %zu violations: %s\n", leaks, violations,

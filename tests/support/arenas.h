@@ -38,7 +38,10 @@ void device_set(um_arena *arena, void *start, int value, size_t bytes, um_stream
 um_stream stream_create(const um_arena *arena);
 void stream_destroy(um_stream stream);
 
-/* Passes main's result on, unless the double saw a violation or a leak. */
+/* The library's own: releases the slabs of destroyed arenas, and tells whether there were any. */
+UM_API bool umi_slab_cache_empty(void);
+
+/* Passes main's result on, unless the double saw a violation, or a leak beyond those slabs. */
 int checked_exit(int result);
 
 #endif

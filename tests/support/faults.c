@@ -76,5 +76,6 @@ bool fault_disarm(fault source) {
 }
 
 size_t host_blocks(void) {
+    (void)umi_slab_cache_empty();
     return live_count;
 }

@@ -11,6 +11,7 @@ void fault_arm(fault source, size_t nth);
 /* True if the failure happened. */
 bool fault_disarm(fault source);
 
+/* It first empties the slab cache. */
 size_t host_blocks(void);
 
 #endif

@@ -158,6 +158,8 @@ typedef struct cd_region cd_region;
 struct cd_region {
     cd_region *next;
     cd_region_kind kind;
+    uint64_t id;
+    int device;  /* whose context made it */
     char *start; /* what the program was given */
     size_t bytes;
     char *first_page;

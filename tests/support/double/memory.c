@@ -106,6 +106,20 @@ cudaError_t cudaHostUnregister(void *ptr) {
     return release(ptr, CD_REGISTERED);
 }
 
+/* What the VMM calls made belongs to no context, and stays. The double keeps streams and events. */
+cudaError_t cudaDeviceReset(void) {
+    CD_ENTER(0);
+    cd_thread *thread = cd_this_thread();
+    cd_finish_device(thread->device);
+    for (cd_region *region = cd_regions(), *next; region; region = next) {
+        next = region->next;
+        if (region->kind != CD_MAPPING && region->device == thread->device)
+            cd_region_destroy(region);
+    }
+    thread->has_context = cd_machine.has_context[thread->device] = false;
+    return cudaSuccess;
+}
+
 static enum cudaMemoryType memory_type(const cd_region *region) {
     if (region->kind == CD_MANAGED)
         return cudaMemoryTypeManaged;
@@ -160,6 +174,8 @@ CUresult cd_pointer_attributes(unsigned count, CUpointer_attribute *names, void 
             *(CUdeviceptr *)values[i] = start;
         else if (names[i] == CU_POINTER_ATTRIBUTE_RANGE_SIZE)
             *(size_t *)values[i] = bytes;
+        else if (names[i] == CU_POINTER_ATTRIBUTE_BUFFER_ID)
+            *(unsigned long long *)values[i] = region->id;
         else
             return CD_DRIVER_INVALID("the double knows no attribute %d", (int)names[i]);
     return CUDA_SUCCESS;

@@ -55,6 +55,8 @@ int cd_new_backing(size_t bytes) {
 cd_region *cd_region_map(cd_region region, int backing) {
     cd_region *added = cd_zalloc(1, sizeof *added);
     *added = region;
+    added->id = cd_new_id();
+    added->device = cd_this_thread()->device;
     map_file(region.first_page, region.page_bytes, PROT_NONE, backing);
     added->alias = map_file(NULL, region.page_bytes, PROT_READ | PROT_WRITE, backing);
     added->next = regions;
@@ -66,6 +68,8 @@ void cd_region_adopt(char *start, size_t bytes) {
     cd_region *added = cd_zalloc(1, sizeof *added);
     *added = (cd_region){.next = regions,
                          .kind = CD_REGISTERED,
+                         .id = cd_new_id(),
+                         .device = cd_this_thread()->device,
                          .start = start,
                          .bytes = bytes,
                          .first_page = start,
