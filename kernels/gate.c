@@ -98,30 +98,32 @@ static void add_rows(umi_gate *gate, const char *name, const um_rows *own, const
 /* Passed as `bytes` where the size is not known, but the memory must be usable. */
 #define SOME_BYTES SIZE_MAX
 
-/* *room gets the bytes from the pointer to its allocation's end, or SIZE_MAX if that is unknown. */
+static um_status check_location(umi_gate *gate, const char *name, const char *part,
+                                const umi_location *location, size_t bytes, umi_access access) {
+    const size_t least = bytes == SOME_BYTES ? 0 : bytes;
+    const char *fault = umi_location_fault(location);
+    if (fault)
+        return bytes ? UMI_FAIL(UM_ERROR_POINTER, "%s%s is %s", name, part, fault) : UM_OK;
+    if (least > location->room)
+        return UMI_FAIL(
+            UM_ERROR_POINTER,
+            "%s%s needs %zu bytes but its allocation has %zu; check the count and the type", name,
+            part, bytes, location->room);
+    UMI_TRY(umi_gate_admit(gate, name, location, access));
+    gate->has_work |= bytes > 0;
+    gate->bytes += least;
+    return UM_OK;
+}
+
 static um_status check_pointer(umi_gate *gate, const char *name, const char *part,
-                               const void *pointer, size_t bytes, umi_access access, size_t *room) {
-    size_t least = bytes == SOME_BYTES ? 0 : bytes;
-    *room = 0;
+                               const void *pointer, size_t bytes, umi_access access) {
     if (!pointer)
-        return least ? UMI_FAIL(UM_ERROR_ARGUMENT, "%s%s is NULL; allocate it in an arena", name,
+        return bytes ? UMI_FAIL(UM_ERROR_ARGUMENT, "%s%s is NULL; allocate it in an arena", name,
                                 part)
                      : UM_OK;
     umi_location location;
     UMI_TRY(umi_locate(pointer, &location));
-    const char *fault = umi_location_fault(&location);
-    if (fault)
-        return bytes ? UMI_FAIL(UM_ERROR_POINTER, "%s%s is %s", name, part, fault) : UM_OK;
-    if (least > location.room)
-        return UMI_FAIL(
-            UM_ERROR_POINTER,
-            "%s%s needs %zu bytes but its allocation has %zu; check the count and the type", name,
-            part, bytes, location.room);
-    UMI_TRY(umi_gate_admit(gate, name, &location, access));
-    gate->has_work |= bytes > 0;
-    gate->bytes += least;
-    *room = location.room;
-    return UM_OK;
+    return check_location(gate, name, part, &location, bytes, access);
 }
 
 static um_status name_failure(const char *name, um_status status) {
@@ -130,23 +132,73 @@ static um_status name_failure(const char *name, um_status status) {
 
 void umi_gate_add(umi_gate *gate, const char *name, const void *pointer, size_t count, size_t size,
                   umi_access access) {
-    size_t bytes = 0, room = 0;
+    size_t bytes = 0;
     UMI_GATE_CHECK(gate, name_failure(name, umi_bytes(count, size, &bytes)));
-    UMI_GATE_CHECK(gate, check_pointer(gate, name, "", pointer, bytes, access, &room));
+    UMI_GATE_CHECK(gate, check_pointer(gate, name, "", pointer, bytes, access));
     add_array(gate, name, pointer, bytes, access);
 }
 
-/* Checks a view's table or values. */
-static um_status check_data(umi_gate *gate, const char *name, um_rows *rows, umi_access access,
-                            umi_view_sizes *sizes) {
-    size_t room = 0;
-    UMI_TRY(name_failure(name, umi_view_measure(rows, sizes)));
-    size_t bytes = um_has_offsets_(rows) && rows->count ? SOME_BYTES : sizes->data;
-    UMI_TRY(check_pointer(gate, name, "", rows->table, bytes,
-                          um_has_table_(rows) ? access : access_to_rows(access), &room));
-    if (um_has_offsets_(rows) && room != SIZE_MAX)
-        rows->width = umi_min(rows->width, room / rows->element_size);
+static size_t elements_at(const um_rows *rows, const umi_location *location) {
+    if (umi_location_fault(location))
+        return 0;
+    return umi_min(location->room, UMI_MAX_BYTES) / rows->element_size;
+}
+
+/* Waits for the stream. While a graph is captured it cannot, and supposes offsets from one. */
+static size_t read_first_offset(umi_gate *gate, const um_rows *rows) {
+    um_rows readable = *rows;
+    const void *offsets = rows->lengths;
+    umi_gpu_scope scope;
+    umi_errors_mute();
+    const bool was_read =
+        umi_gpu_open(gate->device_argument ? gate->device : -1, &scope) == UM_OK &&
+        umi_make_readable(gate, &offsets, sizeof(uint64_t)) == UM_OK;
+    umi_gpu_close(&scope);
+    umi_errors_unmute();
+    readable.lengths = offsets;
+    return was_read ? umi_offset_at(&readable, 0) : 1;
+}
+
+/* The pointer of a view with offsets may lie before its values, in any memory or none. If it does,
+ * this moves `location` from there to the first value. Offsets that are on the device are read only
+ * if the allocations around the pointer leave a doubt. */
+static um_status find_values(umi_gate *gate, um_rows *rows, umi_location *location) {
+    const size_t room = elements_at(rows, location);
+    const bool on_host = umi_is_on_host(rows->lengths);
+    if (room > 0 && (on_host ? umi_offset_at(rows, rows->count) <= room : room > 1))
+        return UM_OK;
+    size_t first = on_host ? umi_offset_at(rows, 0) : 1;
+    umi_location later;
+    if (!on_host) {
+        UMI_TRY(umi_locate((const char *)rows->table + rows->element_size, &later));
+        if (elements_at(rows, &later) ? room == 1 : umi_location_fault(location) != NULL)
+            first = read_first_offset(gate, rows);
+    }
+    if (first == 0 || first < room || first > UMI_MAX_BYTES / rows->element_size)
+        return UM_OK;
+    UMI_TRY(umi_locate((const char *)rows->table + first * rows->element_size, &later));
+    if (elements_at(rows, &later) ||
+        (!umi_location_fault(&later) && umi_location_fault(location))) {
+        *location = later;
+        rows->least_offset = first;
+    }
     return UM_OK;
+}
+
+/* Checks a view's table or values. Its offsets have been checked. */
+static um_status check_data(umi_gate *gate, const char *name, um_rows *rows, umi_access access,
+                            size_t bytes) {
+    access = um_has_table_(rows) ? access : access_to_rows(access);
+    if (um_has_offsets_(rows) && !rows->table)
+        rows->width = 0;
+    if (!um_has_offsets_(rows) || !rows->table || !rows->count)
+        return check_pointer(gate, name, "", rows->table, bytes, access);
+    umi_location location;
+    UMI_TRY(umi_locate(rows->table, &location));
+    UMI_TRY(find_values(gate, rows, &location));
+    if (location.room != SIZE_MAX)
+        rows->width = umi_min(rows->width, rows->least_offset + elements_at(rows, &location));
+    return check_location(gate, name, "", &location, SOME_BYTES, access);
 }
 
 /* Tests the lengths or offsets from row `first` on, if they are on the host. */
@@ -168,14 +220,17 @@ static um_status check_extents(const um_rows *rows, size_t first) {
 
 static um_status check_rows(umi_gate *gate, const char *name, um_rows *rows, umi_access access) {
     umi_view_sizes sizes;
-    size_t room = 0, row_bytes = 0, element_bytes = 0;
+    size_t row_bytes = 0, element_bytes = 0;
     const bool written = access == UMI_WRITES_THROUGH || access == UMI_UPDATES_THROUGH;
     if (written && rows->read_only)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "%s is read-only; copy it with um_dlpack_import or um_arrow_import", name);
-    UMI_TRY(check_data(gate, name, rows, access, &sizes));
-    UMI_TRY(check_pointer(gate, name, um_has_offsets_(rows) ? ".offsets" : ".lengths",
-                          rows->lengths, sizes.extents, UMI_READS, &room));
+    UMI_TRY(name_failure(name, umi_view_measure(rows, &sizes)));
+    if (um_has_offsets_(rows))
+        UMI_TRY(check_pointer(gate, name, ".offsets", rows->lengths, sizes.extents, UMI_READS));
+    UMI_TRY(check_data(gate, name, rows, access, sizes.data));
+    if (um_has_table_(rows))
+        UMI_TRY(check_pointer(gate, name, ".lengths", rows->lengths, sizes.extents, UMI_READS));
     UMI_TRY(name_failure(name, check_extents(rows, 0)));
     add_rows(gate, name, rows, rows, access);
     add_array(gate, um_has_offsets_(rows) ? "the offsets" : "the lengths", rows->lengths,
@@ -203,8 +258,10 @@ static um_status check_flat_like(umi_gate *gate, const char *name, um_rows *rows
             "%s is a flat array, but the input has a row table; pass a table of rows too", name);
     if (!rows->table && um_has_offsets_(like) && like->width && like->count)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "%s is NULL; allocate it in an arena", name);
-    UMI_TRY(check_data(gate, name, rows, access, &sizes));
+    UMI_TRY(name_failure(name, umi_view_measure(rows, &sizes)));
+    UMI_TRY(check_data(gate, name, rows, access, sizes.data));
     like->width = rows->width;
+    like->least_offset = rows->least_offset = umi_max(like->least_offset, rows->least_offset);
     add_rows(gate, name, rows, like, access);
     return name_failure(name, check_extents(rows, rows->count));
 }
@@ -223,6 +280,36 @@ um_rows umi_gate_add_rows_like(umi_gate *gate, const char *name, const void *dat
     rows.stride = like->stride;
     UMI_GATE_CHECK(gate, check_flat_like(gate, name, &rows, like, access));
     return rows;
+}
+
+static bool has_lengths_on_host(const um_rows *rows) {
+    return umi_is_even(rows) || umi_is_on_host(rows->lengths);
+}
+
+/* Lengths that are on the device are compared by the kernel. */
+static um_status check_room(const char *name, const um_rows *out, const um_rows *in) {
+    if (in->count && in->table && um_has_offsets_(out) && !out->table)
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "%s is NULL; allocate it in an arena", name);
+    if (!has_lengths_on_host(out) || !has_lengths_on_host(in) ||
+        (!umi_is_even(in) && in->lengths == out->lengths && in->layout == out->layout))
+        return UM_OK;
+    size_t count = umi_min(in->count, umi_is_even(out) && umi_is_even(in) ? 1 : SIZE_MAX);
+    for (size_t i = 0; i < count; i++)
+        if (umi_length_at(out, i) < umi_length_at(in, i))
+            return UMI_FAIL(
+                UM_ERROR_ARGUMENT,
+                "row %zu of %s has %zu elements but needs %zu; give it the input's lengths", i,
+                name, umi_length_at(out, i), umi_length_at(in, i));
+    return UM_OK;
+}
+
+void umi_gate_add_output(umi_gate *gate, const char *name, um_rows *out, const um_rows *in) {
+    if (out->count != in->count)
+        UMI_GATE_CHECK(gate, UMI_FAIL(UM_ERROR_ARGUMENT,
+                                      "%s has %zu rows but must have %zu, as the input does", name,
+                                      out->count, in->count));
+    umi_gate_add_rows(gate, name, out, UMI_WRITES_THROUGH);
+    UMI_GATE_CHECK(gate, check_room(name, out, in));
 }
 
 void umi_gate_add_matrix(umi_gate *gate, const char *name, um_rows *matrix, size_t count,
@@ -287,8 +374,10 @@ static um_status inspect(umi_gate *gate) {
     const bool had_shared = gate->has_shared;
     bool is_uneven = false;
     for (umi_operand *operand = gate->operands; operand < gate->operands + gate->count; operand++) {
-        if (operand->shape) /* a later argument may have lowered it */
+        if (operand->shape) { /* a later argument may have narrowed the bounds */
             operand->view.width = operand->shape->width;
+            operand->view.least_offset = operand->shape->least_offset;
+        }
         UMI_TRY(umi_inspect_rows(gate, operand));
         is_uneven |= operand->view.lengths != NULL;
     }
@@ -362,6 +451,7 @@ um_status umi_require_numbers(const char *kernel, const um_rows *rows) {
     if (size == 0 || rows->element_size != size)
         return UMI_FAIL(
             UM_ERROR_ARGUMENT,
-            "%s: the elements are of another type; use float, double, int32_t or int64_t", kernel);
+            "%s: the elements are of another type; use float, double, or integers of 32 or 64 bits",
+            kernel);
     return UM_OK;
 }

@@ -44,15 +44,18 @@ typedef struct umi_gate {
 void umi_gate_add(umi_gate *gate, const char *name, const void *pointer, size_t count, size_t size,
                   umi_access access);
 
-/* `access` is one of the three that go through a table, whatever the layout. The width of a view
- * with offsets is lowered to the room that its values have, which kernels then keep within. */
+/* `access` is one of the three that go through a table, whatever the layout. A view with offsets
+ * gets the bounds of its values' allocation, which kernels then keep within. */
 void umi_gate_add_rows(umi_gate *gate, const char *name, um_rows *rows, umi_access access);
 
 /* An output with no view of its own, whose rows are as long as those of `like`, which has been
  * added. `data` is a table or, if `flat`, values laid out as those of `like`. Returns a view that
- * finds the rows' starts. The width of `like` may be lowered again. */
+ * finds the rows' starts. The bounds of `like` may be narrowed again. */
 um_rows umi_gate_add_rows_like(umi_gate *gate, const char *name, const void *data, bool flat,
                                um_rows *like, um_type type, umi_access access);
+
+/* An output with a row for each of `in`, which has been added, and at least as long. */
+void umi_gate_add_output(umi_gate *gate, const char *name, um_rows *out, const um_rows *in);
 
 /* A matrix that must be `count` x `width`, with the elements of `like`. */
 void umi_gate_add_matrix(umi_gate *gate, const char *name, um_rows *matrix, size_t count,
@@ -81,7 +84,7 @@ um_status umi_gate_end(umi_gate *gate, um_status status);
 #define UMI_RUN(gate, cpu_call, gpu_call) umi_gate_end(gate, (gate)->has_work ? (cpu_call) : UM_OK)
 #endif
 
-/* Fails unless the rows hold one of the four numeric types. */
+/* Fails unless the rows hold numbers of a type in UMI_NUMBER_TYPES. */
 um_status umi_require_numbers(const char *kernel, const um_rows *rows);
 
 #endif

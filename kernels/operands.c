@@ -236,8 +236,7 @@ static um_status test_every_row(inspection *all) {
     return UM_OK;
 }
 
-/* Where the host cannot read an array, points at a copy instead, which waits for the stream. */
-static um_status make_readable(umi_gate *gate, const void **array, size_t bytes) {
+um_status umi_make_readable(umi_gate *gate, const void **array, size_t bytes) {
     if (gate->on_cpu || bytes == 0 || umi_is_on_host(*array))
         return UM_OK;
     for (size_t i = 0; i < gate->copy_count; i++)
@@ -250,10 +249,12 @@ static um_status make_readable(umi_gate *gate, const void **array, size_t bytes)
     umi_gate_copy copy = {*array, malloc(bytes), bytes};
     if (!copy.start)
         return UMI_FAIL_HOST_MEMORY();
+    const um_status status = arena ? umi_arena_peek(arena, copy.start, copy.of, bytes, gate->stream)
+                                   : umi_gpu_copy(copy.start, copy.of, bytes, gate->stream);
+    copy.bytes = status == UM_OK ? bytes : 0;
     gate->copies[gate->copy_count++] = copy;
     *array = copy.start;
-    return arena ? umi_arena_peek(arena, copy.start, copy.of, bytes, gate->stream)
-                 : umi_gpu_copy(copy.start, copy.of, bytes, gate->stream);
+    return status;
 }
 
 static um_status read_table(inspection *all) {
@@ -262,13 +263,13 @@ static um_status read_table(inspection *all) {
     um_rows *view = &operand->view;
     const size_t bytes = view->count * operand->entry_size;
     const void *lengths = view->lengths;
-    UMI_TRY(make_readable(gate, &view->table, bytes));
+    UMI_TRY(umi_make_readable(gate, &view->table, bytes));
     if (operand->batch) {
-        UMI_TRY(make_readable(gate, &gate->batch.out, bytes));
-        UMI_TRY(make_readable(gate, &gate->batch.a, bytes));
-        return make_readable(gate, &gate->batch.b, bytes);
+        UMI_TRY(umi_make_readable(gate, &gate->batch.out, bytes));
+        UMI_TRY(umi_make_readable(gate, &gate->batch.a, bytes));
+        return umi_make_readable(gate, &gate->batch.b, bytes);
     }
-    UMI_TRY(make_readable(gate, &lengths, umi_extents_bytes(view)));
+    UMI_TRY(umi_make_readable(gate, &lengths, umi_extents_bytes(view)));
     view->lengths = lengths;
     if (view->table != operand->data)
         all->array.lengths = NULL; /* they lie behind the table, on the device */

@@ -53,6 +53,10 @@ struct umi_gate;
 um_status umi_gate_admit(struct umi_gate *gate, const char *name, const umi_location *location,
                          umi_access access);
 
+/* operands.c: where the host cannot read an array, points at a copy instead, which waits for the
+ * stream. */
+um_status umi_make_readable(struct umi_gate *gate, const void **array, size_t bytes);
+
 /* operands.c: tests every row that the host can read, admits its memory, and sets the operand's
  * range. */
 um_status umi_inspect_rows(struct umi_gate *gate, umi_operand *operand);

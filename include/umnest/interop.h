@@ -8,7 +8,8 @@
  * `type` names the elements as NumPy does: "int8" to "int64", "uint8" to "uint64", "float16" to
  * "float64"; for DLPack also "bfloat16", "bool", "complex64" and "complex128"; for Arrow also
  * "utf8" and "binary", which make each row of bytes one string. An export may pass NULL for float,
- * double, int32_t and int64_t. A view or an import refuses other elements, or for NULL takes any.
+ * double, and integers of 32 or 64 bits. A view or an import refuses other elements, or for NULL
+ * takes any.
  *
  * An export lends the rows where they are. They must lie in one allocation of an arena. It is
  * labelled as CPU memory if the arena is on the host, and as CUDA memory if it is on a GPU; there

@@ -36,11 +36,17 @@ typedef enum um_reduction {
     UM_REDUCE_MAX = 2  /**< The maximum. An empty row gives -infinity, or the smallest integer. */
 } um_reduction;
 
-/** Writes one result for each row of `float`, `double`, `int32_t` or `int64_t`.
+/** Copies row i of `from` to the start of row i of `to`, and leaves the rest of that row alone.
  *
- * The results have the element type, except that integer sums are `int64_t` and wrap. A NaN
- * makes its row's result NaN. A result's bits depend only on the row's values and its address
- * modulo 16, and are the same on the CPU and the GPU. */
+ * The two are any views with the same count and element size, of any type. A row of `to` that is
+ * too short is an error. */
+UM_API um_status um_copy_rows(um_rows to, um_rows from, um_stream stream);
+
+/** Writes one result for each row of `float`, `double`, or integers of 32 or 64 bits.
+ *
+ * The results have the element type, except that integer sums wrap at 64 bits: they are `int64_t`,
+ * or `uint64_t` for unsigned elements. A NaN makes its row's result NaN. A result's bits depend
+ * only on the row's values and its address modulo 16, and are the same on the CPU and the GPU. */
 UM_API um_status um_reduce_rows(um_rows rows, um_reduction reduction, void *results,
                                 um_stream stream);
 

@@ -14,7 +14,9 @@ typedef enum um_type {
     UM_TYPE_FLOAT = 1,  /**< `float`. */
     UM_TYPE_DOUBLE = 2, /**< `double`. */
     UM_TYPE_INT32 = 3,  /**< `int32_t`. */
-    UM_TYPE_INT64 = 4   /**< `int64_t`. */
+    UM_TYPE_INT64 = 4,  /**< `int64_t`. */
+    UM_TYPE_UINT32 = 5, /**< `uint32_t`. */
+    UM_TYPE_UINT64 = 6  /**< `uint64_t`. */
 } um_type;
 
 /** @cond */
@@ -41,6 +43,7 @@ typedef struct um_rows {
     um_type type;          /**< The elements' type. */
     um_layout_ layout; /**< Zero for a `T **` with `size_t` lengths or none. The macros set it. */
     bool read_only; /**< Set in a view of another library's constant data. No call writes to it. */
+    size_t least_offset; /**< Leave it 0. A kernel's call sets it in its own copy of the view. */
 } um_rows;
 
 /** Views `count` rows of `width` elements, reached through a `T **`. */
@@ -61,7 +64,8 @@ typedef struct um_rows {
 
 /** Views compressed rows: row i is `values[offsets[i]]` up to `values[offsets[i + 1]]`.
  *
- * There are `count + 1` offsets, of any 32- or 64-bit integer type. A fall is an error. */
+ * There are `count + 1` offsets, of any 32- or 64-bit integer type. A fall is an error. For
+ * offsets that count from one, pass `values - 1`. */
 #define UM_OFFSET_ROWS(values, count, offsets)                                                     \
     um_laid_out_(UM_LAYOUT_FOR_(offsets), values, offsets, (size_t)(count), SIZE_MAX,              \
                  sizeof *(values), UM_TYPE_AT_(values))
@@ -70,10 +74,11 @@ typedef struct um_rows {
 static inline um_rows um_rows_view(const void *table, const size_t *lengths, size_t count,
                                    size_t width, size_t element_size, um_type type) {
     /* Ragged rows keep an impossible width only if their lengths are missing, which is an error. */
-    um_rows rows = {
-        table, lengths,      count, width == SIZE_MAX && (lengths || !count) ? 0 : width,
-        0,     element_size, type,  UM_LAYOUT_TABLE_,
-        false};
+    um_rows rows = {table, lengths,
+                    count, width == SIZE_MAX && (lengths || !count) ? 0 : width,
+                    0,     element_size,
+                    type,  UM_LAYOUT_TABLE_,
+                    false, 0};
     return rows;
 }
 
@@ -85,8 +90,8 @@ static inline um_rows um_rows_view(const void *table, const size_t *lengths, siz
 
 static inline um_rows um_laid_out_(um_layout_ laid_out, const void *data, const void *extents,
                                    size_t count, size_t width, size_t element_size, um_type type) {
-    um_rows rows = {data, (const size_t *)extents, count, width, 0, element_size, type, laid_out,
-                    false};
+    um_rows rows = {
+        data, (const size_t *)extents, count, width, 0, element_size, type, laid_out, false, 0};
     return rows;
 }
 
@@ -106,6 +111,9 @@ inline um_type um_type_of_(const double *const *) { return UM_TYPE_DOUBLE; }
 inline um_type um_type_of_(const int *const *) { return UM_TYPE_INT32; }
 inline um_type um_type_of_(const long *const *) { return UM_TYPE_INT64; }
 inline um_type um_type_of_(const long long *const *) { return UM_TYPE_INT64; }
+inline um_type um_type_of_(const unsigned *const *) { return UM_TYPE_UINT32; }
+inline um_type um_type_of_(const unsigned long *const *) { return UM_TYPE_UINT64; }
+inline um_type um_type_of_(const unsigned long long *const *) { return UM_TYPE_UINT64; }
 template <typename T> um_type um_type_at_(const T *) { return um_type_of_((const T *const *)0); }
 
 inline um_layout_ um_layout_for_(const int *) { return UM_LAYOUT_OFFSETS32_; }
@@ -134,7 +142,9 @@ static um_rows um_ragged_view_(const void *table, const int *lengths, size_t cou
 #define UM_TYPE_OF_TABLE_(table) UM_TYPE_AT_(*(table))
 #define UM_TYPE_AT_(values)                                                             \
     _Generic(*(values), float: UM_TYPE_FLOAT, double: UM_TYPE_DOUBLE, int: UM_TYPE_INT32, \
-             long: UM_TYPE_INT64, long long: UM_TYPE_INT64, default: UM_TYPE_OTHER)
+             long: UM_TYPE_INT64, long long: UM_TYPE_INT64, unsigned: UM_TYPE_UINT32,     \
+             unsigned long: UM_TYPE_UINT64, unsigned long long: UM_TYPE_UINT64,           \
+             default: UM_TYPE_OTHER)
 #define UM_LAYOUT_FOR_(offsets)                                                         \
     _Generic(*(offsets), int: UM_LAYOUT_OFFSETS32_, unsigned: UM_LAYOUT_OFFSETS32_,     \
              long: UM_LAYOUT_OFFSETS64_, unsigned long: UM_LAYOUT_OFFSETS64_,           \

@@ -21,6 +21,12 @@ umi_row_sizes umi_measure_rows(const um_rows *rows) {
     return sizes;
 }
 
+void umi_raise_if_shorter(const um_rows *out, const um_rows *in, um_alarm_ alarm) {
+    for (size_t i = 0; alarm.word && i < in->count; i++)
+        if (um_row_at_(out, i).length < um_row_at_(in, i).length)
+            um_raise_(alarm);
+}
+
 static void visit_some(void *argument, size_t begin, size_t end) {
     const visit_job *all = argument;
     for (size_t i = begin; i < end; i++) {

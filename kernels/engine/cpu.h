@@ -13,6 +13,9 @@ typedef struct umi_row_sizes {
 
 umi_row_sizes umi_measure_rows(const um_rows *rows);
 
+/* Raises the alarm if a row of `out` has no room for that of `in`. */
+void umi_raise_if_shorter(const um_rows *out, const um_rows *in, um_alarm_ alarm);
+
 typedef void umi_row_visitor(const void *job, size_t number, um_row_ row);
 
 /* Visits each row once. A row of more than `longest_shared` elements is visited by the caller after

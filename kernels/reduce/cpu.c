@@ -51,6 +51,22 @@ typedef struct piece_job {
 #define MOST INT64_MAX
 #include "reduce/cpu_typed.h"
 
+#define NAME(x) uint32_t_##x
+#define ELEMENT uint32_t
+#define TOTAL uint64_t
+#define ADDEND uint64_t
+#define LEAST 0
+#define MOST UINT32_MAX
+#include "reduce/cpu_typed.h"
+
+#define NAME(x) uint64_t_##x
+#define ELEMENT uint64_t
+#define TOTAL uint64_t
+#define ADDEND uint64_t
+#define LEAST 0
+#define MOST UINT64_MAX
+#include "reduce/cpu_typed.h"
+
 #define LIST_REDUCE(id, T, ...) [id] = T##_reduce,
 #define LIST_LOCATE(id, T, ...) [id] = T##_locate,
 

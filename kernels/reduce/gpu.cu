@@ -16,6 +16,25 @@ namespace {
 constexpr unsigned LOADS_IN_FLIGHT = UMI_REDUCE_LANE_BYTES / UMI_VECTOR_BYTES,
                    RESIDENT_THREADS = 1280;
 
+/* Unsigned integers go through the signed types' kernels, with their sign bits flipped. That keeps
+ * their order, and lowers each by the same amount. */
+template <typename T>
+using Signed = typename std::conditional_t<std::is_integral_v<T>, std::make_signed<T>,
+                                           std::common_type<T>>::type;
+
+template <typename T>
+struct Flip {
+    T bit; /* 0 unless the elements are unsigned */
+
+    explicit Flip(um_type type)
+        : bit(umi_traits_of(type).is_unsigned ? cuda::std::numeric_limits<T>::min() : 0) {}
+    __device__ T operator()(T element) const {
+        if constexpr (std::is_integral_v<T>)
+            element ^= bit;
+        return element;
+    }
+};
+
 /* A fold knows an element that changes nothing, makes a Value of one element, combines two Values,
  * and stores a row's. */
 
@@ -23,12 +42,16 @@ template <typename T, typename Total>
 struct Sum {
     using Value = Total;
     Total *results;
+    Flip<T> flip;
 
     __device__ T neutral() const {
         return 0;
     }
     __device__ Value one(T element, size_t) const {
-        return element;
+        if constexpr (sizeof(T) < sizeof(Value))
+            return (Value)flip(element) - flip.bit;
+        else
+            return element;
     }
     __device__ Value combine(Value a, Value b) const {
         return std::is_integral_v<T> ? (Value)((uint64_t)a + (uint64_t)b) : a + b;
@@ -43,18 +66,19 @@ struct Extreme {
     using Value = T;
     T *results;
     T of_none;
+    Flip<T> flip;
 
     __device__ T neutral() const {
         return of_none;
     }
     __device__ Value one(T element, size_t) const {
-        return element;
+        return flip(element);
     }
     __device__ Value combine(Value a, Value b) const {
         return (IS_MAX ? b > a : b < a) || b != b ? b : a;
     }
     __device__ void finish(size_t row, Value extreme) const {
-        results[row] = extreme;
+        results[row] = flip(extreme);
     }
 };
 
@@ -67,13 +91,14 @@ struct FirstExtreme {
     int64_t *positions;
     bool is_max;
     T of_none;
+    Flip<T> flip;
 
     /* It ties only in a row of nothing else, where position 0 wins anyway. */
     __device__ T neutral() const {
         return of_none;
     }
     __device__ Value one(T element, size_t position) const {
-        return {element, position};
+        return {flip(element), position};
     }
     __device__ bool beats(T a, T b) const {
         return (is_max ? a > b : a < b) || (a != a && b == b);
@@ -182,18 +207,22 @@ constexpr unsigned WIDE_RESIDENT_THREADS = 768;
 template <typename T, typename Total>
 um_status reduce(const um_rows *rows, um_reduction reduction, void *results, T least, T most,
                  um_alarm_ alarm, cudaStream_t stream) {
+    const Flip<T> flip(rows->type);
     if (reduction == UM_REDUCE_SUM)
-        return run_on_rows(rows, Reduce<T, Sum<T, Total>>{{(Total *)results}}, alarm, stream);
+        return run_on_rows(rows, Reduce<T, Sum<T, Total>>{{(Total *)results, flip}}, alarm, stream);
     if (reduction == UM_REDUCE_MIN)
-        return run_on_rows(rows, Reduce<T, Extreme<T, false>>{{(T *)results, most}}, alarm, stream);
-    return run_on_rows(rows, Reduce<T, Extreme<T, true>>{{(T *)results, least}}, alarm, stream);
+        return run_on_rows(rows, Reduce<T, Extreme<T, false>>{{(T *)results, most, flip}}, alarm,
+                           stream);
+    return run_on_rows(rows, Reduce<T, Extreme<T, true>>{{(T *)results, least, flip}}, alarm,
+                       stream);
 }
 
 template <typename T>
 um_status locate(const um_rows *rows, bool is_max, int64_t *positions, T least, T most,
                  um_alarm_ alarm, cudaStream_t stream) {
     using Op = Reduce<T, FirstExtreme<T>, WIDE_RESIDENT_THREADS>;
-    return run_on_rows(rows, Op{{positions, is_max, is_max ? least : most}}, alarm, stream);
+    return run_on_rows(rows, Op{{positions, is_max, is_max ? least : most, Flip<T>(rows->type)}},
+                       alarm, stream);
 }
 
 } // namespace
@@ -202,7 +231,8 @@ um_status umi_reduce_gpu(const um_rows *rows, um_reduction reduction, void *resu
                          um_alarm_ alarm, um_stream stream) {
 #define REDUCE(id, T, Total, total_id, fraction_bits, least, most)                                 \
     if (rows->type == id)                                                                          \
-        return reduce<T, Total>(rows, reduction, results, least, most, alarm, stream);
+        return reduce<Signed<T>, Signed<Total>>(rows, reduction, results, (Signed<T>)least,        \
+                                                (Signed<T>)most, alarm, stream);
     UMI_NUMBER_TYPES(REDUCE)
     __builtin_unreachable();
 }
@@ -211,7 +241,8 @@ um_status umi_locate_gpu(const um_rows *rows, um_reduction reduction, int64_t *p
                          um_alarm_ alarm, um_stream stream) {
 #define LOCATE(id, T, Total, total_id, fraction_bits, least, most)                                 \
     if (rows->type == id)                                                                          \
-        return locate<T>(rows, reduction == UM_REDUCE_MAX, positions, least, most, alarm, stream);
+        return locate<Signed<T>>(rows, reduction == UM_REDUCE_MAX, positions, (Signed<T>)least,    \
+                                 (Signed<T>)most, alarm, stream);
     UMI_NUMBER_TYPES(LOCATE)
     __builtin_unreachable();
 }

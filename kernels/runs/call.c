@@ -23,8 +23,10 @@ um_status um_count_runs_typed_(um_rows rows, const void *values, const void *cou
                                         UMI_WRITES_THROUGH);
     out.counts = umi_gate_add_rows_like(&gate, "counts", counts, flat_counts, &rows, UM_TYPE_INT64,
                                         UMI_WRITES_THROUGH);
-    if (flat_values)
-        out.values.width = rows.width; /* the counts may have lowered it */
+    if (flat_values) { /* the counts may have narrowed the bounds */
+        out.values.width = rows.width;
+        out.values.least_offset = rows.least_offset;
+    }
     umi_gate_add(&gate, "runs", runs, rows.count, sizeof *runs, UMI_WRITES);
     UMI_TRY(umi_gate_begin(&gate));
     return UMI_RUN(&gate, umi_runs_cpu(&rows, &out), umi_runs_gpu(&rows, &out, gate.alarm, stream));

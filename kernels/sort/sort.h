@@ -12,7 +12,7 @@ extern "C" {
 
 /* Maps a number's bits, one to one, onto an unsigned integer that sorts the same way:
  * rank = (bits ^ sign ^ (negative ? flip : 0)) - shift. The shift wraps negative NaNs round to the
- * top, after the positive ones. */
+ * top, after the positive ones. For an unsigned integer it undoes the change of sign. */
 typedef struct umi_sort_code {
     uint64_t flip, shift;
 } umi_sort_code;
@@ -23,6 +23,8 @@ static inline umi_sort_code umi_sort_code_for(um_type type) {
     if (traits.fraction_bits) {
         code.flip = (UINT64_C(1) << (8 * traits.size - 1)) - 1;
         code.shift = (UINT64_C(1) << traits.fraction_bits) - 1;
+    } else if (traits.is_unsigned) {
+        code.shift = UINT64_C(1) << (8 * traits.size - 1);
     }
     return code;
 }

@@ -14,11 +14,13 @@ static um_status fail_without_gpu(void) {
                     "reach; use an arena of another kind than host, in a build with CUDA");
 }
 
-/* A struct and a number of the same size may stand for each other, but two numbers may not. */
+/* A struct and a number of the same size may stand for each other, and so may a signed and an
+ * unsigned integer, but an integer and a real may not. */
 static um_status require_template_type(const um_row_call_ *call) {
     um_type given = call->rows.type;
     if (call->element_size == call->rows.element_size &&
-        (call->type == given || call->type == UM_TYPE_OTHER || given == UM_TYPE_OTHER))
+        (umi_traits_of(call->type).fraction_bits == umi_traits_of(given).fraction_bits ||
+         call->type == UM_TYPE_OTHER || given == UM_TYPE_OTHER))
         return UM_OK;
     return UMI_FAIL(UM_ERROR_ARGUMENT,
                     "the rows hold %s of %zu bytes, but the template names %s of %zu; name the "

@@ -82,24 +82,27 @@ um_status umi_read_options(const void *given, const char *type, void *options, s
     X(UM_TYPE_FLOAT, float, float, UM_TYPE_FLOAT, 23, -__builtin_inff(), __builtin_inff())         \
     X(UM_TYPE_DOUBLE, double, double, UM_TYPE_DOUBLE, 52, -__builtin_inf(), __builtin_inf())       \
     X(UM_TYPE_INT32, int32_t, int64_t, UM_TYPE_INT64, 0, INT32_MIN, INT32_MAX)                     \
-    X(UM_TYPE_INT64, int64_t, int64_t, UM_TYPE_INT64, 0, INT64_MIN, INT64_MAX)
+    X(UM_TYPE_INT64, int64_t, int64_t, UM_TYPE_INT64, 0, INT64_MIN, INT64_MAX)                     \
+    X(UM_TYPE_UINT32, uint32_t, uint64_t, UM_TYPE_UINT64, 0, 0, UINT32_MAX)                        \
+    X(UM_TYPE_UINT64, uint64_t, uint64_t, UM_TYPE_UINT64, 0, 0, UINT64_MAX)
 
 typedef struct umi_type_traits {
     const char *name; /* as C spells it */
     size_t size;      /* 0 unless it is a number */
     um_type sum_type;
     unsigned fraction_bits; /* 0 unless it is a real number */
+    bool is_unsigned;
 } umi_type_traits;
 
 static inline umi_type_traits umi_traits_of(um_type type) {
 #define UMI_TRAITS_ROW(id, T, Sum, sum_id, fraction_bits, least, most)                             \
     if (type == id) {                                                                              \
-        const umi_type_traits row = {#T, sizeof(T), sum_id, fraction_bits};                        \
+        const umi_type_traits row = {#T, sizeof(T), sum_id, fraction_bits, (least) == 0};          \
         return row;                                                                                \
     }
     UMI_NUMBER_TYPES(UMI_TRAITS_ROW)
 #undef UMI_TRAITS_ROW
-    const umi_type_traits other = {"another type", 0, UM_TYPE_OTHER, 0};
+    const umi_type_traits other = {"another type", 0, UM_TYPE_OTHER, 0, false};
     return other;
 }
 
@@ -263,7 +266,7 @@ static inline size_t umi_even_grain(size_t count, size_t threads) {
 
 /* memcpy and memset, on several threads when the size repays them. A size of zero may come with
  * NULL pointers. */
-void umi_copy(void *to, const void *from, size_t bytes);
+UMI_SHARED void umi_copy(void *to, const void *from, size_t bytes);
 void umi_zero(void *start, size_t bytes);
 
 /* The process-wide locks. A forked child finds them free, whoever held them in its parent, so what

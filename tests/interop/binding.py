@@ -29,6 +29,7 @@ class Rows(c.Structure):
         ("type", c.c_int),
         ("layout", c.c_int),
         ("read_only", c.c_bool),
+        ("least_offset", c.c_size_t),
     )
 
 

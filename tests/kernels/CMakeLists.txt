@@ -6,7 +6,7 @@ target_link_libraries(kernel_driver PUBLIC test_harness Threads::Threads)
 umnest_strict(kernel_driver)
 set(libraries LIBRARIES kernel_driver umnest::kernels)
 
-foreach(name calls reduce sort runs matrix batch map misuse views bounds large threads outputs)
+foreach(name calls copy reduce sort runs matrix batch map misuse views bounds large threads outputs)
   umnest_test(kernel_${name} SOURCES test_${name}.c ${libraries})
 endforeach()
 

@@ -108,6 +108,7 @@ static size_t tiled(size_t number) {
 /* The name, the call on the fixed data `s`, and then the rest of a kernel_call. */
 /* clang-format off */
 #define CALLS(X)                                                                                   \
+    X(copy, um_copy_rows(s->scanned, s->ragged, stream), copy_job, true, 200, doubling)            \
     X(count_runs, um_count_runs(s->ragged, s->scanned.table, s->counts, s->runs, stream),          \
       runs_job, true, 200, doubling)                                                               \
     X(reduce, um_reduce_rows(s->ragged, UM_REDUCE_SUM, s->sums, stream),                           \

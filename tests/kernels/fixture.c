@@ -5,14 +5,21 @@
 
 enum { GUARD = 0x7b };
 
-const um_type numeric_types[4] = {UM_TYPE_FLOAT, UM_TYPE_DOUBLE, UM_TYPE_INT32, UM_TYPE_INT64};
+const um_type numeric_types[6] = {UM_TYPE_FLOAT, UM_TYPE_DOUBLE, UM_TYPE_INT32,
+                                  UM_TYPE_INT64, UM_TYPE_UINT32, UM_TYPE_UINT64};
 
 size_t size_of_type(um_type type) {
-    return type == UM_TYPE_FLOAT || type == UM_TYPE_INT32 ? 4 : 8;
+    return type == UM_TYPE_FLOAT || type == UM_TYPE_INT32 || type == UM_TYPE_UINT32 ? 4 : 8;
+}
+
+bool is_unsigned(um_type type) {
+    return type == UM_TYPE_UINT32 || type == UM_TYPE_UINT64;
 }
 
 um_type result_type(um_type type, um_reduction reduction) {
-    return type == UM_TYPE_INT32 && reduction == UM_REDUCE_SUM ? UM_TYPE_INT64 : type;
+    if (type <= UM_TYPE_DOUBLE || reduction != UM_REDUCE_SUM)
+        return type;
+    return is_unsigned(type) ? UM_TYPE_UINT64 : UM_TYPE_INT64;
 }
 
 void uneven_profile(profile *lengths) {
@@ -76,6 +83,10 @@ long double number_at(um_type type, const void *array, size_t index) {
         return ((const double *)array)[index];
     case UM_TYPE_INT32:
         return ((const int32_t *)array)[index];
+    case UM_TYPE_UINT32:
+        return ((const uint32_t *)array)[index];
+    case UM_TYPE_UINT64:
+        return (long double)((const uint64_t *)array)[index];
     default:
         return (long double)((const int64_t *)array)[index];
     }
@@ -86,8 +97,10 @@ void set_number(um_type type, void *array, size_t index, long double value) {
         ((float *)array)[index] = (float)value;
     else if (type == UM_TYPE_DOUBLE)
         ((double *)array)[index] = (double)value;
-    else if (type == UM_TYPE_INT32)
-        ((int32_t *)array)[index] = (int32_t)value;
+    else if (size_of_type(type) == 4)
+        ((uint32_t *)array)[index] = (uint32_t)(int64_t)value;
+    else if (type == UM_TYPE_UINT64)
+        ((uint64_t *)array)[index] = (uint64_t)value;
     else
         ((int64_t *)array)[index] = (int64_t)value;
 }
@@ -96,7 +109,8 @@ void fill_rows(const fixture *rows, int64_t range, int divisor) {
     um_type type = rows->view.type;
     for (size_t i = 0; i < rows->view.count; i++)
         for (size_t j = 0; j < rows->lengths[i]; j++) {
-            long double whole = (long double)((int64_t)test_below(2 * (size_t)range + 1) - range);
+            long double whole = (long double)test_below(2 * (size_t)range + 1) -
+                                (long double)(is_unsigned(type) ? 0 : range);
             set_number(type, rows->rows[i], j, type <= UM_TYPE_DOUBLE ? whole / divisor : whole);
         }
 }
@@ -177,12 +191,12 @@ static fixture line_up(um_arena *arena, size_t element_size, row_lengths lengths
     return made;
 }
 
-/* The offsets start above 0, as they do in a view of some of a larger array's rows. */
-static const void *offsets_of(um_arena *arena, const fixture *rows, size_t element_size,
-                              size_t count, bool wide) {
+/* The offsets count from `origin`, so most start above 0. */
+static const void *offsets_of(um_arena *arena, const fixture *rows, const char *origin,
+                              size_t element_size, size_t count, bool wide) {
     void *offsets = um_calloc(arena, count + 1, wide ? sizeof(int64_t) : sizeof(int32_t));
     REQUIRE(offsets);
-    size_t offset = count ? (size_t)(rows->rows[0] - rows->pool) / element_size : 0;
+    size_t offset = count ? (size_t)(rows->rows[0] - origin) / element_size : 0;
     for (size_t i = 0; i <= count; offset += i < count ? rows->lengths[i] : 0, i++) {
         if (wide)
             ((int64_t *)offsets)[i] = (int64_t)offset;
@@ -215,11 +229,12 @@ fixture lay_out_rows(um_arena *arena, layout how, um_type type, size_t element_s
     const size_t count = lengths.count, width = count ? lengths.of[0] : 0;
     const size_t stride = how == STRIDED_TABLE || how == STRIDED_FLAT ? width + test_below(6) : 0;
     fixture made = line_up(arena, element_size, lengths, stride);
+    const char *origin = made.pool - test_below(2) * element_size; /* as one-based data has it */
     if (how == OFFSETS32 || how == OFFSETS64)
         made.view =
-            um_laid_out_(how == OFFSETS32 ? UM_LAYOUT_OFFSETS32_ : UM_LAYOUT_OFFSETS64_, made.pool,
-                         offsets_of(arena, &made, element_size, count, how == OFFSETS64), count,
-                         SIZE_MAX, element_size, type);
+            um_laid_out_(how == OFFSETS32 ? UM_LAYOUT_OFFSETS32_ : UM_LAYOUT_OFFSETS64_, origin,
+                         offsets_of(arena, &made, origin, element_size, count, how == OFFSETS64),
+                         count, SIZE_MAX, element_size, type);
     else if (how == STRIDED_TABLE)
         made.view = um_rows_view(made.rows, NULL, count, width, element_size, type);
     else

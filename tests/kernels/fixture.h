@@ -23,8 +23,9 @@ typedef struct profile {
     size_t lengths[1024];
 } profile;
 
-extern const um_type numeric_types[4];
+extern const um_type numeric_types[6];
 size_t size_of_type(um_type type);
+bool is_unsigned(um_type type);
 um_type result_type(um_type type, um_reduction reduction);
 
 /* Empty rows, rows on both sides of every power of two, a few long ones, and many tiny ones. */
@@ -40,7 +41,8 @@ void require_guards_intact(const fixture *rows);
 long double number_at(um_type type, const void *array, size_t index);
 void set_number(um_type type, void *array, size_t index, long double value);
 
-/* Whole numbers in [-range, range], over `divisor` for the real types. */
+/* Whole numbers in [-range, range], over `divisor` for the real types. Unsigned types get
+ * [0, 2 * range]. */
 void fill_rows(const fixture *rows, int64_t range, int divisor);
 
 typedef enum layout {

@@ -11,6 +11,7 @@ typedef enum id_style { NO_IDS, TABLE_IDS, FLAT_IDS } id_style;
 typedef struct job_shape {
     row_lengths lengths; /* for a call on rows */
     size_t elements;     /* for any other: no matrix, or side of a batch, has many more */
+    size_t element_size; /* of a copy; 0 for any */
 
     um_type type; /* if it is set, a sort or a batch takes the rest from here and not at random */
     id_style ids; /* flat ids become table ids if the layout has a table */
@@ -39,6 +40,9 @@ struct job {
 
     um_type type;
     union {
+        struct {
+            fixture to, from;
+        } copy;
         struct {
             fixture in, scanned;
             void *reduced[REDUCTIONS];
@@ -74,7 +78,8 @@ static inline void add_output(job *self, const void *start, size_t bytes) {
 }
 
 typedef job job_maker(um_arena *arena, const job_shape *shape);
-job_maker reduce_job, sort_job, runs_job, transpose_job, add_job, multiply_job, batch_job, map_job;
+job_maker copy_job, reduce_job, sort_job, runs_job, transpose_job, add_job, multiply_job, batch_job,
+    map_job;
 
 /* From 1 to `most`, and as often short as long. */
 size_t random_side(size_t most);

@@ -18,14 +18,13 @@ static void *reduce(um_arena *arena, const fixture *rows, um_reduction reduction
 static void require_reduced(um_arena *arena, const fixture *rows, um_reduction reduction) {
     um_type type = rows->view.type;
     const void *results = reduce(arena, rows, reduction);
-    long double top = type <= UM_TYPE_DOUBLE  ? INFINITY
-                      : type == UM_TYPE_INT32 ? (long double)INT32_MAX
-                                              : (long double)INT64_MAX;
+    const int bits = 8 * (int)size_of_type(type) - !is_unsigned(type);
+    long double top = type <= UM_TYPE_DOUBLE ? INFINITY : ldexpl(1, bits) - 1;
     long double epsilon = type == UM_TYPE_FLOAT    ? FLT_EPSILON
                           : type == UM_TYPE_DOUBLE ? DBL_EPSILON
                                                    : 0;
     for (size_t i = 0; i < rows->view.count; i++) {
-        long double sum = 0, size = 0, least = top, most = -top - 1;
+        long double sum = 0, size = 0, least = top, most = is_unsigned(type) ? 0 : -top - 1;
         for (size_t j = 0; j < rows->lengths[i]; j++) {
             long double value = number_at(type, rows->rows[i], j);
             sum += value;

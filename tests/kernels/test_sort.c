@@ -49,7 +49,9 @@ static void uneven_rows_are_sorted_stably(void) {
     profile lengths;
     uneven_profile(&lengths);
     for (size_t t = 0; t < COUNT_OF(numeric_types); t++) {
-        int64_t wide = numeric_types[t] == UM_TYPE_INT32 ? INT32_MAX : INT64_C(1) << 60;
+        int64_t wide = numeric_types[t] == UM_TYPE_INT32 || numeric_types[t] == UM_TYPE_UINT32
+                           ? INT32_MAX
+                           : INT64_C(1) << 60;
         require_sorts(numeric_types[t], lengths.count, lengths.lengths, 0, wide, false);
         require_sorts(numeric_types[t], lengths.count, lengths.lengths, 0, t % 2 ? 5 : wide, true);
         require_sorts(numeric_types[t], lengths.count, lengths.lengths, 0, t % 2 ? wide : 5, true);

@@ -76,6 +76,61 @@ static void compressed_rows_need_no_table_for_their_outputs(void) {
     REQUIRE_FAILS(um_sort_rows(UM_ROWS(table, 1, 5), ids, NULL), UM_ERROR_ARGUMENT, "a flat array");
 }
 
+static void unsigned_integers_keep_their_order(void) {
+    const uint64_t half = UINT64_C(1) << 63;
+    um_arena *arena = test_arena(NULL);
+    uint32_t *narrow = PLACED(arena, uint32_t, UINT32_MAX, 1, 3000000000U);
+    uint64_t *wide = PLACED(arena, uint64_t, half, 7, half + 1), *got = um_calloc(arena, 4, 8);
+    int64_t *position = um_calloc(arena, 1, 8);
+    REQUIRE_OK(um_reduce_rows(UM_FLAT_ROWS(narrow, 1, 3), UM_REDUCE_SUM, got, NULL));
+    for (um_reduction r = UM_REDUCE_SUM; r <= UM_REDUCE_MAX; r++)
+        REQUIRE_OK(um_reduce_rows(UM_FLAT_ROWS(wide, 1, 3), r, got + 1 + r, NULL));
+    REQUIRE_OK(um_locate_rows(UM_FLAT_ROWS(wide, 1, 3), UM_REDUCE_MAX, position, NULL));
+    REQUIRE_OK(um_sort_rows(UM_FLAT_ROWS(narrow, 1, 3), NULL, NULL));
+    REQUIRE_OK(um_sort_rows(UM_FLAT_ROWS(wide, 1, 3), NULL, NULL));
+    REQUIRE_OK(um_to_host(arena, NULL));
+    REQUIRE(HOLDS(got, uint64_t, 7294967296, 8, 7, half + 1) && *position == 2);
+    REQUIRE(HOLDS(narrow, uint32_t, 1, 3000000000U, UINT32_MAX));
+    REQUIRE(HOLDS(wide, uint64_t, 7, half, half + 1));
+}
+
+/* Sorts {4, 3} and {2, 1} through a pointer `base` elements before them. */
+static um_status sort_from_base(um_arena *arena, int32_t *values, int base, int first, bool sent) {
+    int *offsets = PLACED(arena, int, first, base + 2, base + 4);
+    memcpy(values, (int32_t[]){4, 3, 2, 1}, 4 * sizeof *values);
+    if (sent)
+        REQUIRE_OK(um_to_device(arena, NULL));
+    const um_status status = um_sort_rows(UM_OFFSET_ROWS(values - base, 2, offsets), NULL, NULL);
+    return status == UM_OK ? um_to_host(arena, NULL) : status;
+}
+
+/* Before the values lies no slab, padding, the end of a neighbour, or its last element. */
+static void offsets_may_count_from_before_the_values(void) {
+    for (size_t length = 4; length <= 8; length++)
+        for (int sent = 0; sent < 2; sent++) {
+            um_arena *arena = test_arena(NULL);
+            int32_t *arrays[] = {um_calloc(arena, length, 4), um_calloc(arena, length, 4)};
+            for (size_t i = 0; i < 2; i++) {
+                REQUIRE_OK(sort_from_base(arena, arrays[i], 1, 1, sent));
+                REQUIRE(HOLDS(arrays[i], int32_t, 3, 4, 1, 2));
+            }
+            REQUIRE_OK(sort_from_base(arena, arrays[1], 100000, 100000, false));
+            REQUIRE(HOLDS(arrays[1], int32_t, 3, 4, 1, 2));
+            arrays[0][length - 1] = 9;
+            REQUIRE(sort_from_base(arena, arrays[1], 1, 0, sent) != UM_OK);
+            REQUIRE(arrays[0][length - 1] == 9);
+        }
+}
+
+static void a_view_of_an_arrays_last_element_is_not_its_neighbours(void) {
+    um_arena *arena = test_arena(NULL);
+    int *offsets = PLACED(arena, int, 0, 1);
+    float *values = PLACED(arena, float, 1, 2, 3, 4), *sum = PLACED(arena, float, 0, 0, 0, 0);
+    REQUIRE(sum == values + 4 && um_to_device(arena, NULL) == UM_OK);
+    REQUIRE_OK(um_reduce_rows(UM_OFFSET_ROWS(values + 3, 1, offsets), UM_REDUCE_SUM, sum, NULL));
+    REQUIRE(um_to_host(arena, NULL) == UM_OK && *sum == 4);
+}
+
 static void flat_rows_are_matrices(void) {
     um_arena *arena = test_arena(NULL);
     double *a = PLACED(arena, double, 1, 2, 0, 3, 4), *b = um_calloc(arena, 4, sizeof *b);
@@ -191,6 +246,9 @@ int main(int argc, char **argv) {
         TEST(every_view_tells_its_element_type),
         TEST(every_view_is_reduced_located_and_scanned),
         TEST(compressed_rows_need_no_table_for_their_outputs),
+        TEST(unsigned_integers_keep_their_order),
+        TEST(offsets_may_count_from_before_the_values),
+        TEST(a_view_of_an_arrays_last_element_is_not_its_neighbours),
         TEST(flat_rows_are_matrices),
         TEST(bad_views_are_refused),
         TEST(a_scans_output_must_suit_its_input),

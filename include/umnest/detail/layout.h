@@ -4,7 +4,9 @@
  * table         a T **       size_t, or NULL    of every row, if there are no lengths
  * int lengths   a T **       int                0
  * flat          the values   NULL               of every row
- * offsets       the values   count + 1 offsets  the most values that there can be */
+ * offsets       the values   count + 1 offsets  the most values that there can be
+ *
+ * With offsets, the values' allocation holds the elements from `least_offset` up to `width`. */
 #ifndef UMNEST_DETAIL_LAYOUT_H
 #define UMNEST_DETAIL_LAYOUT_H
 
@@ -48,11 +50,12 @@ UM_ANYWHERE_ bool um_has_offsets_(const um_rows *rows) {
     const Offset *offsets = (const Offset *)(const void *)rows->lengths;                           \
     Offset begin = offsets[i], end = offsets[i + 1], limit = offsets[rows->count];                 \
     limit = limit < rows->width ? limit : (Offset)rows->width;                                     \
-    row.cut = (begin > end) | (end > limit);                                                       \
-    end = end < limit ? end : limit;                                                               \
-    begin = begin < end ? begin : end;                                                             \
-    row.start = (char *)rows->table + begin * element_size;                                        \
-    row.length = end - begin
+    const Offset least = (Offset)rows->least_offset, past = end < limit ? end : limit;             \
+    Offset first = begin < least ? least : begin;                                                  \
+    first = first < past ? first : past;                                                           \
+    row.cut = (first != begin) | (past != end);                                                    \
+    row.start = (char *)rows->table + first * element_size;                                        \
+    row.length = past - first
 
 /* Kernels pass the layout and the element's size as constants, which leaves one branch of this. */
 UM_ANYWHERE_ um_row_ um_row_in_(const um_rows *rows, um_layout_ laid_out, size_t element_size,

@@ -453,7 +453,7 @@ __device__ __forceinline__ void run_group(const Op &op, const um_row_plan_ &plan
         if constexpr (Op::TINY > 0) {
             if (is_tiny) {
                 planned();
-                if constexpr (Op::KIND != Kind::SCAN)
+                if constexpr (Op::KIND != Kind::SCAN && Op::KIND != Kind::COPY)
                     return run_tiny_rows(op, mine, own);
                 else if (op.run_tiny_group(mine, own))
                     return;

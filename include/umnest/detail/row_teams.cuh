@@ -53,6 +53,7 @@ __device__ __forceinline__ Storage &warp_storage() {
 
 enum class Kind {
     VISIT,  /* it has no result */
+    COPY,   /* likewise, but it takes tiny rows as a scan does */
     REDUCE, /* each row has one result */
     SCAN    /* each piece is given the result of the pieces before it, as `carry` */
 };

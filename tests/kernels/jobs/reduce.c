@@ -9,6 +9,14 @@ static bool is_real(um_type type) {
     return type == UM_TYPE_FLOAT || type == UM_TYPE_DOUBLE;
 }
 
+/* What an exact sum becomes in an integer type. The sums here all fit in 64 bits. */
+static long double wrapped(um_type type, long double sum) {
+    if (size_of_type(type) == 8 || is_real(type))
+        return sum;
+    const uint32_t bits = (uint32_t)(int64_t)sum;
+    return number_at(type, &bits, 0);
+}
+
 static um_status make_calls(const job *self, um_stream stream) {
     um_status status = um_scan_rows(self->reduce.scanned.view, self->reduce.in.view, stream);
     for (um_reduction r = UM_REDUCE_SUM; r <= UM_REDUCE_MAX && status == UM_OK; r++) {
@@ -32,8 +40,8 @@ static bool row_is_right(const job *got, size_t row) {
         size += is_real(type) ? fabsl(value) : 0;
         least = value < number_at(type, in, least) ? j : least;
         most = value > number_at(type, in, most) ? j : most;
-        long double wrapped = type == UM_TYPE_INT32 ? (int32_t)(uint32_t)(int64_t)sum : sum;
-        right &= fabsl(number_at(type, got->reduce.scanned.rows[row], j) - wrapped) <= error * size;
+        right &= fabsl(number_at(type, got->reduce.scanned.rows[row], j) - wrapped(type, sum)) <=
+                 error * size;
     }
     long double total = number_at(result_type(type, UM_REDUCE_SUM), got->reduce.reduced[0], row);
     right &= fabsl(total - sum) <= error * size;

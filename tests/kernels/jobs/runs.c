@@ -21,7 +21,8 @@ static output make_output(um_arena *arena, const fixture *in, size_t size) {
     REQUIRE(made.pool && made.rows);
     memset(made.pool, UNTOUCHED, made.pool_bytes);
     made.view.element_size = (uint32_t)size;
-    char *flat = made.pool + skew * size;
+    const ptrdiff_t before = (in->pool - (const char *)in->view.table) / (ptrdiff_t)in_size;
+    char *flat = made.pool + skew * size - (before > 0) * size;
     for (size_t i = 0; i < in->view.count; i++)
         made.rows[i] = flat + (size_t)(in->rows[i] - (const char *)in->view.table) / in_size * size;
     return (output){flat, made};
@@ -35,7 +36,7 @@ static void set_element(um_type type, void *row, size_t index, size_t run, bool 
         ((float *)row)[index] = (float)(flip ? -reals[run % 3] : reals[run % 3]);
     else if (type == UM_TYPE_DOUBLE)
         ((double *)row)[index] = flip ? -reals[run % 3] : reals[run % 3];
-    else if (type == UM_TYPE_INT32)
+    else if (size_of_type(type) == 4)
         ((uint32_t *)row)[index] = (uint32_t)(run % 3) << 30;
     else
         ((uint64_t *)row)[index] = (uint64_t)(run % 3) << 62;
@@ -73,7 +74,7 @@ static um_status count(const job *work, um_stream stream) {
         return COUNT_AS(float);
     if (work->type == UM_TYPE_DOUBLE)
         return COUNT_AS(double);
-    return work->type == UM_TYPE_INT32 ? COUNT_AS(int32_t) : COUNT_AS(int64_t);
+    return size_of_type(work->type) == 4 ? COUNT_AS(int32_t) : COUNT_AS(int64_t);
 }
 
 static bool same_number(long double a, long double b) {

@@ -1,0 +1,229 @@
+/* Copies of rows, as an operation of the row engine. The engine sees every row as bytes, so one
+ * kernel serves all sizes of element.
+ *
+ * A warp lines up to 32 rows up as one array of words, and the lanes take consecutive words. The
+ * words have 16 or 4 bytes, as the rows' addresses and lengths allow. If they allow neither, each
+ * lane copies the odd bytes at the ends of its own row, and each aligned word of the target between
+ * them is spliced from two of the source. */
+#include "base/base.h"
+#include "copy/copy.h"
+#include "engine/row_operation.cuh"
+
+namespace {
+enum Byte : unsigned char {};
+} // namespace
+
+template <>
+__device__ __forceinline__ Row<Byte> um_detail_::Rows<Byte>::in(um_layout_ laid_out,
+                                                                size_t i) const {
+    const um_row_ row = um_row_in_(&view, laid_out, view.element_size, i);
+    return {(Byte *)row.start, row.length * view.element_size, row.cut};
+}
+
+namespace {
+
+using um_detail_::BATCHES;
+using um_detail_::Survey;
+
+/* So many threads, each with so many loads under way, keep the memory busy. */
+constexpr unsigned RESIDENT_THREADS = 1280, WORD_LOADS = 8, VECTOR_LOADS = 4;
+
+struct alignas(16) Ends {
+    const Byte *from;
+    Byte *to;
+};
+
+template <typename Word>
+struct Aligned {
+    __device__ static Word load(const Byte *from) {
+        return __ldg((const Word *)from);
+    }
+};
+
+struct Spliced {
+    __device__ static uint32_t load(const Byte *from) {
+        const unsigned skew = (uintptr_t)from % sizeof(uint32_t);
+        const uint32_t *low = (const uint32_t *)(from - skew);
+        return __funnelshift_r(__ldg(low), __ldg(low + 1), 8 * skew);
+    }
+};
+
+/* Copies `count` words of a lineup from position `base`. */
+template <typename Reader, typename Find>
+__device__ __forceinline__ void copy_window(unsigned base, unsigned count, Find origins_at) {
+    using Word = decltype(Reader::load(nullptr));
+    constexpr unsigned LOADS = sizeof(Word) == VECTOR_BYTES ? VECTOR_LOADS : WORD_LOADS;
+#pragma unroll 1
+    for (unsigned first = lane_id(); first < count; first += LOADS * WARP) {
+        const size_t at = (size_t)(base + first) * sizeof(Word);
+        Word held[LOADS] = {};
+#pragma unroll
+        for (unsigned k = 0; k < LOADS; k++)
+            if (k * WARP < count - first)
+                held[k] =
+                    Reader::load(origins_at(first + k * WARP).from + at + k * WARP * sizeof(Word));
+#pragma unroll
+        for (unsigned k = 0; k < LOADS; k++)
+            if (k * WARP < count - first)
+                __stwb((Word *)(origins_at(first + k * WARP).to + at) + k * WARP, held[k]);
+    }
+}
+
+/* Each lane brings a row. Its origins are where position 0 would be, if it reached back so far. */
+template <typename Reader>
+__device__ __forceinline__ void copy_words(Ends row, unsigned words) {
+    constexpr unsigned WINDOW = WARP * WARP;
+    const um_detail_::Lineup<Ends, WINDOW> line(words);
+    const size_t before = (size_t)line.begin * sizeof Reader::load(nullptr);
+    const Ends own = {row.from - before, row.to - before};
+    /* One row, or rows that adjoin, need no position looked up. */
+    const Ends first = um_detail_::of_lane(own, __ffs(__ballot_sync(ALL_LANES, words)) - 1);
+    if (__all_sync(ALL_LANES, !words || (own.from == first.from && own.to == first.to)))
+        return copy_window<Reader>(0, line.total, [&](unsigned) { return first; });
+    line.show(own);
+    for (unsigned base = 0; base < line.total; base += WINDOW) {
+        line.open(base);
+        copy_window<Reader>(base, min(line.total - base, WINDOW),
+                            [&](unsigned offset) { return line.place_at(offset); });
+    }
+}
+
+/* The last word is left to the edges, so that no load reaches past the row's end. */
+__device__ __forceinline__ void copy_unaligned(Ends row, unsigned bytes) {
+    constexpr unsigned WORD = sizeof(uint32_t), MOST_AT_EDGES = 3 * WORD - 2;
+    const unsigned head = min(bytes, (0 - (unsigned)(uintptr_t)row.to) % WORD);
+    const unsigned words = max((bytes - head) / WORD, 1) - 1;
+    unsigned char edges[MOST_AT_EDGES] = {};
+#pragma unroll
+    for (unsigned k = 0; k < MOST_AT_EDGES; k++)
+        if (const unsigned at = k < head ? k : k + words * WORD; at < bytes)
+            edges[k] = __ldg((const unsigned char *)row.from + at);
+#pragma unroll
+    for (unsigned k = 0; k < MOST_AT_EDGES; k++)
+        if (const unsigned at = k < head ? k : k + words * WORD; at < bytes)
+            in_global_memory(row.to)[at] = (Byte)edges[k];
+    copy_words<Spliced>({row.from + head, row.to + head}, words);
+}
+
+/* The low bits that spoil a copy's alignment. */
+__device__ inline unsigned odd_bits(const Byte *from, const Byte *to, unsigned bytes) {
+    return bytes ? (unsigned)((uintptr_t)from | (uintptr_t)to) | bytes : 0;
+}
+
+__device__ __forceinline__ void copy_rows(Ends row, unsigned bytes) {
+    const unsigned odd = odd_bits(row.from, row.to, bytes);
+    if (!__any_sync(ALL_LANES, odd % sizeof(int4)))
+        copy_words<Aligned<int4>>(row, bytes / sizeof(int4));
+    else if (!__any_sync(ALL_LANES, odd % sizeof(uint32_t)))
+        copy_words<Aligned<uint32_t>>(row, bytes / sizeof(uint32_t));
+    else
+        copy_unaligned(row, bytes);
+}
+
+/* Each lane copies a row from every batch, all at once. */
+template <typename Word>
+__device__ __forceinline__ void copy_tiny(const Survey<Byte> &to, const Survey<Byte> &from) {
+#pragma unroll 1
+    for (unsigned at = 0; at < from.longest; at += sizeof(Word)) {
+        Word held[BATCHES] = {};
+#pragma unroll
+        for (unsigned batch = 0; batch < BATCHES; batch++)
+            if (at < from.lengths[batch])
+                held[batch] = Aligned<Word>::load(from.starts[batch] + at);
+#pragma unroll
+        for (unsigned batch = 0; batch < BATCHES; batch++)
+            if (at < from.lengths[batch])
+                __stwb((Word *)(to.starts[batch] + at), held[batch]);
+    }
+}
+
+struct Copy {
+    using Element = Byte;
+    using Value = int;
+    static constexpr Kind KIND = Kind::COPY;
+    /* A longer row for each lane would scatter the writes. */
+    static constexpr unsigned TINY = 8;
+    static constexpr unsigned PIECE = 16384, LINED_UP = PIECE, PER_LANE = 1,
+                              BLOCKS = blocks_for(RESIDENT_THREADS);
+    um_rows source;
+    Rows<Byte> target;
+    um_alarm_ alarm;
+
+    /* Each lane brings some bytes of a row, or none. A target that is too short is not overrun. */
+    __device__ __forceinline__ void copy(size_t row, size_t first, const Byte *start,
+                                         unsigned bytes) const {
+        const Row<Byte> to = bytes ? target[row] : Row<Byte>{};
+        const size_t room = to.length - min(to.length, first);
+        if (to.cut || room < bytes)
+            um_raise_(alarm);
+        copy_rows({start, to.start + first}, (unsigned)min(room, (size_t)bytes));
+    }
+
+    __device__ __forceinline__ void run_lineup(size_t first_row, Byte *start,
+                                               unsigned bytes) const {
+        copy(first_row + lane_id(), 0, start, bytes);
+    }
+
+    /* Only pieces come here, and the first lane brings each. */
+    __device__ __forceinline__ Value run(const Share<Byte> &share, Value) const {
+        copy(share.row, share.first, share.start, lane_id() == 0 ? share.length : 0);
+        return 0;
+    }
+
+    __device__ __forceinline__ bool run_tiny_group(const Survey<Byte> &from,
+                                                   um_detail_::Group group) const {
+        const Survey<Byte> to(target, group);
+        bool fits = to.longest != UINT32_MAX;
+        unsigned odd = 0;
+#pragma unroll
+        for (unsigned batch = 0; batch < BATCHES; batch++) {
+            fits &= to.lengths[batch] >= from.lengths[batch];
+            odd |= odd_bits(from.starts[batch], to.starts[batch], from.lengths[batch]);
+        }
+        if (!__all_sync(ALL_LANES, fits))
+            return false;
+        if (__any_sync(ALL_LANES, odd % sizeof(uint32_t)))
+            copy_tiny<unsigned char>(to, from);
+        else
+            copy_tiny<uint32_t>(to, from);
+        return true;
+    }
+
+    __device__ Value blank() const {
+        return 0;
+    }
+    __device__ Value combine(Value, Value) const {
+        return 0;
+    }
+    __device__ void finish(size_t, Value) const {}
+    __device__ void finish_empty(size_t row) const {
+        if (target.view.lengths && target[row].cut)
+            um_raise_(alarm);
+    }
+};
+
+/* The host's plan is tuned for numbers, so it is made for rows of as many bytes in floats. */
+constexpr size_t PLANNED_SIZE = sizeof(float);
+
+int launch_in_bytes(const um_row_plan_ *planned, const void *operation) {
+    um_row_plan_ plan = *planned;
+    plan.rows = ((const Copy *)operation)->source;
+    plan.longest_kept = umi_min(plan.longest_kept, UMI_MAX_BYTES) * PLANNED_SIZE;
+    plan.least_spare_work *= PLANNED_SIZE;
+    plan.early_spare_work *= PLANNED_SIZE;
+    return um_detail_::launch_row_engine<Copy>(&plan, operation);
+}
+
+} // namespace
+
+um_status umi_copy_gpu(const um_rows *to, const um_rows *from, um_alarm_ alarm, um_stream stream) {
+    const Copy op = {*from, {*to}, alarm};
+    um_rows planned = *from;
+    planned.element_size = PLANNED_SIZE;
+    if (from->width <= UMI_MAX_BYTES / from->element_size)
+        planned.width = parts_of(from->width * from->element_size, PLANNED_SIZE);
+    um_row_work_ work = um_detail_::work_for(op);
+    work.piece_length /= PLANNED_SIZE;
+    work.launch = launch_in_bytes;
+    return umi_rows_gpu(&planned, &work, alarm, stream);
+}
