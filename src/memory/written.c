@@ -4,11 +4,13 @@
  * at a page's first write, even one by a system call. PAGEMAP_SCAN lists the pages where it has. */
 #include "mirror.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
-#include <sched.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -34,9 +36,9 @@ enum {
 };
 
 struct umi_tracker {
-    int faults, pagemap;
+    int faults, pagemap, stop;
     pthread_t reader;
-    atomic_bool reading;
+    bool reading;
     scan_stretch stretches[512];
 };
 
@@ -48,7 +50,8 @@ umi_tracker *umi_tracker_open(void) {
         return NULL;
     tracker->faults = (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | USER_MODE_ONLY);
     tracker->pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
-    if (tracker->faults >= 0 && tracker->pagemap >= 0 &&
+    tracker->stop = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (tracker->faults >= 0 && tracker->pagemap >= 0 && tracker->stop >= 0 &&
         ioctl(tracker->faults, UFFDIO_API, &api) == 0)
         return tracker;
     umi_tracker_close(tracker);
@@ -56,10 +59,10 @@ umi_tracker *umi_tracker_open(void) {
 }
 
 void umi_tracker_close(umi_tracker *tracker) {
-    if (tracker->faults >= 0)
-        close(tracker->faults);
-    if (tracker->pagemap >= 0)
-        close(tracker->pagemap);
+    const int files[] = {tracker->faults, tracker->pagemap, tracker->stop};
+    for (size_t i = 0; i < UMI_COUNT_OF(files); i++)
+        if (files[i] >= 0)
+            close(files[i]);
     free(tracker);
 }
 
@@ -95,13 +98,18 @@ bool umi_tracker_scan(umi_tracker *tracker, char *start, size_t bytes, bool clea
 }
 
 /* Pages keep their protection through an mremap only if the call reports an event, and it returns
- * only when another thread has read that. This one lives for microseconds, so it does not sleep. */
+ * only when another thread has read that. This one must sleep meanwhile: the call interrupts every
+ * running thread of the process once for each page table that it moves. */
 static void *read_events(void *argument) {
-    umi_tracker *tracker = argument;
+    const umi_tracker *tracker = argument;
+    struct pollfd files[] = {{tracker->faults, POLLIN, 0}, {tracker->stop, POLLIN, 0}};
     struct uffd_msg event;
-    while (tracker->reading)
-        if (read(tracker->faults, &event, sizeof event) < 0)
-            sched_yield();
+    eventfd_t signalled = 0;
+    /* Where poll is refused, as at a limit of no open files, this loop spins instead. */
+    while (eventfd_read(tracker->stop, &signalled) != 0 && errno == EAGAIN) {
+        (void)poll(files, UMI_COUNT_OF(files), -1);
+        (void)!read(tracker->faults, &event, sizeof event);
+    }
     return NULL;
 }
 
@@ -109,16 +117,17 @@ bool umi_tracker_admit_remaps(umi_tracker *tracker) {
     sigset_t all, before;
     if (tracker->reading)
         return true;
-    tracker->reading = true;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    if (pthread_create(&tracker->reader, NULL, read_events, tracker) != 0)
-        tracker->reading = false;
+    tracker->reading = pthread_create(&tracker->reader, NULL, read_events, tracker) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return tracker->reading;
 }
 
 void umi_tracker_end_remaps(umi_tracker *tracker) {
-    if (atomic_exchange(&tracker->reading, false))
-        pthread_join(tracker->reader, NULL);
+    if (!tracker->reading)
+        return;
+    (void)eventfd_write(tracker->stop, 1);
+    pthread_join(tracker->reader, NULL);
+    tracker->reading = false;
 }

@@ -105,8 +105,8 @@ static void kernel_raises_a_count(void) {
     span s = {2, values};
     span *clone = (span *)checked_clone(arena, &s, 1, sizeof s, span_shape, NULL);
     RUN(arena, raise_count, clone);
-    REQUIRE_OK(um_clone_pull(arena, clone));
-    REQUIRE(s.count == 1000 && values[1] == 5 && values[2] == 3 && values[3] == 4);
+    REQUIRE(um_clone_pull(arena, clone) != UM_OK && strstr(um_error(), "has outgrown"));
+    REQUIRE(s.count == 2 && values[1] == 2 && values[2] == 3 && values[3] == 4);
 }
 
 /* Down by children and up by parents. A key that is absent has depth 0. */
