@@ -1,6 +1,7 @@
 /* Real kernels on clones, and many threads at once on each container. */
 #include "structures.h"
 
+#include <string.h>
 #include <umnest/device.cuh>
 
 enum { BLOCKS = 96, BLOCK = 160, THREADS = BLOCKS * BLOCK, GUARD = 64, GUARD_BYTE = 0xC3 };
