@@ -254,8 +254,4 @@ UMI_SHARED void umi_strict_dismiss(void);
 typedef um_status umi_scratch_release(int device);
 UMI_SHARED void umi_set_scratch_release(umi_scratch_release *release);
 
-/* For tests: walks all of an arena's bookkeeping, on either side, and names the first rule that it
- * breaks. */
-UMI_SHARED um_status umi_arena_verify(um_arena *arena);
-
 #endif

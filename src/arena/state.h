@@ -160,6 +160,10 @@ um_status umi_registry_add(um_arena *arena);
 void umi_registry_end_redirections(um_arena *arena);
 void umi_registry_remove(um_arena *arena);
 
+/* allocations.c, for tests, whose harness declares it too: walks all of an arena's bookkeeping, on
+ * either side, and names the first rule that it breaks. */
+UMI_SHARED um_status umi_arena_verify(um_arena *arena);
+
 /* strict.c */
 um_status umi_strict_read(bool *strict); /* reads the variable afresh */
 /* Starts or stops watching a strict arena for host accesses. Its slabs stay the same meanwhile. */
