@@ -249,9 +249,11 @@ static um_status launch(umi_gpu_kernel kernel, umi_backing *backing, size_t firs
     const umi_gpu_pages pages = {
         umi_mirror_device_copy(&(umi_range){backing, backing->base + offset, 0}),
         t->twin.start + offset, t->mirror.host_as_seen + offset, (uint32_t *)(void *)list, count};
-    return count ? umi_gpu_launch(kernel, blocks_for(count), pages, stream) : UM_OK;
+    return umi_gpu_launch(kernel, umi_max(blocks_for(count), 1), pages, stream);
 }
 
+/* The kernel is launched even for no pages. A GPU that cannot run it must fail the departure, since
+ * the data could never return. */
 static um_status send_runs(const umi_range *runs, const umi_range *end, um_stream stream) {
     umi_backing *backing = runs->backing;
     const tracked *t = backing->state;

@@ -93,10 +93,21 @@ static void the_budget_counts_a_mirrors_twin(void) {
     round_trip(arena);
 }
 
+static void data_that_could_not_return_does_not_leave(void) {
+    play(CUDA_DOUBLE_DISCRETE);
+    um_arena *arena = CHANGES_ARENA(.memory = UM_MEMORY_MIRRORED);
+    char *block = filled_block(arena, 4 * MIB, 0);
+    cuda_double_fail_named("cuLaunchKernel", cudaErrorNoKernelImageForDevice);
+    REQUIRE(um_to_device(arena, NULL) == UM_ERROR_CUDA && holds(block, 4 * MIB, 0));
+    round_trip(arena);
+}
+
 int main(void) {
-    const CU_TestInfo tests[] = {
-        TEST(scattered_edits_migrate_little), TEST(a_prefetch_fetches_a_range_ahead),
-        TEST(a_move_touches_no_page_and_gives_no_advice),
-        TEST(swapped_maps_are_known_on_the_device), TEST(the_budget_counts_a_mirrors_twin)};
+    const CU_TestInfo tests[] = {TEST(scattered_edits_migrate_little),
+                                 TEST(a_prefetch_fetches_a_range_ahead),
+                                 TEST(a_move_touches_no_page_and_gives_no_advice),
+                                 TEST(swapped_maps_are_known_on_the_device),
+                                 TEST(the_budget_counts_a_mirrors_twin),
+                                 TEST(data_that_could_not_return_does_not_leave)};
     return run_on(MACHINES "one_node.xml", tests, COUNT_OF(tests));
 }
