@@ -24,9 +24,8 @@ static bool is_table(umi_role role) {
     return umi_roles[role].is_table;
 }
 
-/* No allocation comes or goes while the arena is away, so this needs no lock. */
+/* No allocation comes or goes while the arena is away, so this needs no lock then. */
 static um_status list(const um_arena *arena, umi_role_test *wanted, umi_ranges *ranges) {
-    assert(!umi_arena_is_on_host(arena));
     return umi_alloc_list_ranges(arena->holdings.allocator, wanted, BRIDGED_GAP, ranges);
 }
 
@@ -312,7 +311,9 @@ static um_status require_a_side(um_arena *arena, um_stream stream) {
 static void abandon(um_arena *arena, um_stream stream) {
     umi_ranges ranges = {0};
     umi_errors_mute();
+    umi_caches_pause(arena->holdings.allocator);
     (void)list_returned(arena, &ranges);
+    umi_caches_resume(arena->holdings.allocator);
     umi_memory_abandon(arena->memory, &ranges, stream);
     umi_errors_unmute();
     UMI_FREE_ITEMS(&ranges, items);
@@ -323,7 +324,7 @@ static um_status clear(um_arena *arena, um_stream stream) {
     pthread_mutex_lock(&arena->holdings.lock);
     const bool is_pinned = arena->pins > 1;
     if (!is_pinned) {
-        if (!umi_arena_is_on_host(arena))
+        if (!umi_arena_is_on_host(arena) || (arena->home->pages_stay && arena->departures))
             abandon(arena, stream);
         umi_allocations_clear(arena);
         arena->has_results = false;

@@ -48,6 +48,17 @@ static void a_prefetch_fetches_a_range_ahead(void) {
     REQUIRE(cuda_double_moved().host_faults == 0 && cuda_double_page_at(block + MIB).left_host);
 }
 
+static void a_reset_on_the_host_leaves_no_pages_to_fetch(void) {
+    play(CUDA_DOUBLE_DISCRETE);
+    um_arena *arena = CHANGES_ARENA(.memory = UM_MEMORY_MANAGED);
+    char *block = filled_block(arena, 21 * MIB, 0);
+    round_trip(arena);
+    REQUIRE_OK(um_arena_reset(arena));
+    const size_t fetched = cuda_double_moved().migrated_to_host;
+    cuda_double_touch(block, 21 * MIB, true);
+    REQUIRE(cuda_double_moved().migrated_to_host == fetched);
+}
+
 /* A touch of the slab would end the test with a crash. */
 static void a_move_touches_no_page_and_gives_no_advice(void) {
     play(CUDA_DOUBLE_DISCRETE);
@@ -105,6 +116,7 @@ static void data_that_could_not_return_does_not_leave(void) {
 int main(void) {
     const CU_TestInfo tests[] = {TEST(scattered_edits_migrate_little),
                                  TEST(a_prefetch_fetches_a_range_ahead),
+                                 TEST(a_reset_on_the_host_leaves_no_pages_to_fetch),
                                  TEST(a_move_touches_no_page_and_gives_no_advice),
                                  TEST(swapped_maps_are_known_on_the_device),
                                  TEST(the_budget_counts_a_mirrors_twin),
