@@ -84,24 +84,37 @@ static um_status measure(umi_use *use, const void *pointer, size_t *room) {
     return UM_OK;
 }
 
+/* For an address in no arena. CUDA may have put device memory there since, which is no less
+ * unreadable, but is for the caller to name. */
+static um_status refuse_stale(const void *pointer) {
+    umi_location location;
+    if (!umi_address_is_stale(pointer))
+        return UM_OK;
+    UMI_TRY(umi_locate(pointer, &location));
+    return location.where == UMI_IN_DEVICE
+               ? UM_OK
+               : UMI_FAIL(UM_ERROR_POINTER, "freed memory, of an arena that was reset, trimmed or "
+                                            "destroyed; keep an arena for as long as it is used");
+}
+
 um_status umi_use_room(umi_use *use, const void *pointer, umi_need need, size_t *room) {
     um_arena *arena = umi_owner_at(pointer);
     *room = SIZE_MAX;
     if (!arena)
-        return UM_OK;
+        return refuse_stale(pointer);
     um_status status = umi_use_arena(use, arena, need);
     return status == UM_OK ? measure(use, pointer, room)
                            : UMI_FAIL(status, "out of reach: %s", um_error());
 }
 
 um_status umi_use_bytes(umi_use *use, const void *pointer, size_t bytes, const char *name) {
-    size_t room = 0;
+    size_t room = SIZE_MAX;
     if (bytes && !pointer)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "%s is NULL; pass the array", name);
-    if (bytes == 0 || !umi_owner_at(pointer))
+    if (bytes == 0)
         return UM_OK;
     UMI_TRY(umi_use_owner(use, pointer, UMI_NEED_HOST));
-    um_status status = measure(use, pointer, &room);
+    um_status status = umi_owner_at(pointer) ? measure(use, pointer, &room) : refuse_stale(pointer);
     if (status != UM_OK)
         return UMI_FAIL(status, "%s is %s", name, um_error());
     if (bytes > room)

@@ -286,8 +286,6 @@ um_status umi_walk(umi_use *use, const umi_root *root, umi_graph *graph) {
     size_t bytes = 0;
     UMI_TRY(umi_bytes(root->count, root->size, &bytes));
     UMI_TRY(umi_use_bytes(use, root->start, bytes, "the root"));
-    if (bytes && umi_address_is_stale(root->start))
-        return UMI_FAIL(UM_ERROR_POINTER, "the root " UMI_GONE);
     graph->enters_arenas = umi_owner_at(root->start);
     return walk_into(graph, root, NULL, use);
 }

@@ -65,6 +65,18 @@ static void freed_and_absent_rows_are_refused_unread(void) {
     require_row_refused(arena, sent, UM_ERROR_ON_DEVICE, "um_to_host");
 }
 
+static void rows_of_a_destroyed_arena_are_refused_unread(void) {
+    um_arena *arena = test_arena(NULL);
+    char *own = um_calloc(arena, 4, 1);
+    um_arena *ended = um_arena_create(&(um_arena_options){.memory = test_kind()});
+    char *gone = um_calloc(ended, 4, 1);
+    um_arena_destroy(ended);
+    require_row_refused(arena, gone, UM_ERROR_POINTER, "destroyed");
+    REQUIRE_FAILS(um_read(arena, gone, own, 4, NULL), UM_ERROR_POINTER, "destroyed");
+    REQUIRE_FAILS(um_write(arena, own, gone, 4, NULL), UM_ERROR_POINTER, "destroyed");
+    REQUIRE_NULL(um_clone(arena, gone, 1, 4, NULL, NULL), UM_ERROR_POINTER, "destroyed");
+}
+
 static void other_types_are_refused_and_bytes_are_not(void) {
     um_arena *arena = test_arena(NULL);
     float **m = UM_MATRIX(arena, float, 2, 2), few[3] = {0};
@@ -128,10 +140,8 @@ static void bad_views_are_refused(void) {
                  "row 1 has a negative");
 }
 
-static void strict_mode_refuses_to_import_what_would_be_zeroed(void) {
-    REQUIRE(setenv("UMNEST_STRICT", "1", 1) == 0);
+static void imports_that_would_be_zeroed_are_refused(void) {
     um_arena *arena = test_arena(&(um_arena_options){.direction = UM_DIRECTION_OUTPUT});
-    REQUIRE(unsetenv("UMNEST_STRICT") == 0);
     const char *words[] = {"one"};
     const size_t offsets[] = {0, 3};
     REQUIRE_NULL(um_import(arena, UM_ROWS(words, 1, 3)), UM_ERROR_ARGUMENT, "would zero");
@@ -168,11 +178,12 @@ int main(int argc, char **argv) {
         TEST(short_destinations_are_refused),
         TEST(rows_may_be_flat_swapped_or_replaced),
         TEST(freed_and_absent_rows_are_refused_unread),
+        TEST(rows_of_a_destroyed_arena_are_refused_unread),
         TEST(other_types_are_refused_and_bytes_are_not),
         TEST(every_view_goes_in_and_out),
         TEST(bad_views_are_refused),
         TEST(a_move_waits_for_an_import),
-        TEST(strict_mode_refuses_to_import_what_would_be_zeroed),
+        TEST(imports_that_would_be_zeroed_are_refused),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));
 }
