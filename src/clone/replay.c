@@ -184,7 +184,10 @@ um_status umi_use_original(umi_update *update, uintptr_t original, size_t *room)
     if (!tenure)
         return UM_OK;
     UMI_TRY(umi_original_room(&update->use, original, room));
-    return umi_tenure_has_ended(tenure, original) ? UMI_FAIL(UM_ERROR_POINTER, UMI_GONE) : UM_OK;
+    if (umi_tenure_has_ended(tenure, original))
+        return UMI_FAIL(UM_ERROR_POINTER, UMI_GONE);
+    return update->pull ? umi_require_lasting((const void *)original, "cannot be pulled: it")
+                        : UM_OK;
 }
 
 /* ---- The walk's hooks ---- */

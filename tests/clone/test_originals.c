@@ -48,6 +48,18 @@ static void a_root_that_is_gone(void) {
     REQUIRE_FAILS(um_clone_push(arena, clone), UM_ERROR_POINTER, "the original root is freed");
 }
 
+static void a_pull_writes_nothing_that_a_move_would_zero(void) {
+    um_arena *arena = test_arena(NULL);
+    um_arena *output = test_arena(&(um_arena_options){.direction = UM_DIRECTION_OUTPUT});
+    span s = {4, um_calloc(output, 4, sizeof(double))};
+    span *clone = checked_clone(arena, &s, 1, sizeof s, span_shape, NULL);
+    clone->values[0] = 42;
+    REQUIRE_FAILS(um_clone_pull(arena, clone), UM_ERROR_ARGUMENT, "[0].values cannot be pulled");
+    REQUIRE_FAILS(um_clone_pull_part(arena, clone, s.values, 8, NULL), UM_ERROR_ARGUMENT,
+                  "output-only");
+    REQUIRE(s.values[0] == 0 && um_clone_push(arena, clone) == UM_OK);
+}
+
 static void neighbours_in_an_arena(void) {
     um_arena *arena = test_arena(NULL), *source = test_arena(NULL);
     span pair[2];
@@ -105,9 +117,13 @@ static void originals_in_many_arenas(void) {
 
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
-        TEST(originals_that_are_gone),       TEST(a_root_that_is_gone),
-        TEST(neighbours_in_an_arena),        TEST(a_clone_tests_its_originals),
-        TEST(nothing_is_read_on_the_device), TEST(originals_in_many_arenas),
+        TEST(originals_that_are_gone),
+        TEST(a_root_that_is_gone),
+        TEST(neighbours_in_an_arena),
+        TEST(a_clone_tests_its_originals),
+        TEST(nothing_is_read_on_the_device),
+        TEST(originals_in_many_arenas),
+        TEST(a_pull_writes_nothing_that_a_move_would_zero),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));
 }
