@@ -100,8 +100,13 @@ static um_status judge(const auditor *self, uintptr_t value, const mapping *foun
     const bool for_image = self->purpose == UMI_AUDIT_FOR_IMAGE;
     const char *host = found->is_code ? "host code" : "host memory";
     umi_location location = {.where = UMI_IN_HOST};
-    if (umi_arena_holding((const void *)value)) {
-        *what = for_image ? "memory in an arena" : NULL;
+    const um_arena *arena = umi_arena_holding((const void *)value);
+    if (arena) {
+        const um_arena *root = umi_arena_holding((const void *)self->graph->targets.items[0].start);
+        if (for_image)
+            *what = "memory in an arena";
+        else if (root && !umi_arena_is_on_host(root) && umi_arena_is_on_host(arena))
+            *what = "an arena that was left on the host";
         return UM_OK;
     }
     if (for_image == found->is_reserved) /* else the answer is known without starting CUDA */

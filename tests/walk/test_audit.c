@@ -195,6 +195,17 @@ static void a_save_refuses_what_only_a_kernel_could_use(void) {
                   "[0].materials[6].kept is kept");
 }
 
+static void an_unnamed_pointer_may_not_lead_to_the_other_side(void) {
+    um_arena *arena = test_arena(NULL), *other = test_arena(NULL);
+    material *m = um_calloc(arena, 1, sizeof *m);
+    m->added_later = um_malloc(other, 8);
+    REQUIRE_OK(um_to_device(arena, NULL));
+    REQUIRE_FAILS(um_check(m, 1, sizeof *m, material_shape, NULL), UM_ERROR_POINTER,
+                  "at byte 16 the address of an arena that was left on the host");
+    REQUIRE_OK(um_to_device(other, NULL));
+    REQUIRE_OK(um_check(m, 1, sizeof *m, material_shape, NULL));
+}
+
 static void rowless_shape(um_walk *walk, const void *object, const void *context) {
     UM_ARRAY(walk, ((const ragged *)object)->lengths, ((const ragged *)object)->count);
     UM_ARRAY(walk, ((const ragged *)object)->rows, ((const ragged *)object)->count);
@@ -244,6 +255,7 @@ int main(int argc, char **argv) {
         TEST(checks_and_saves_judge_a_member_by_all_objects),
         TEST(a_member_that_is_named_in_any_object_is_known),
         TEST(a_save_refuses_what_only_a_kernel_could_use),
+        TEST(an_unnamed_pointer_may_not_lead_to_the_other_side),
         TEST(pointers_in_an_array_with_no_shape),
         TEST(a_kept_number_is_saved),
         TEST(strict_mode_audits_clones_and_checks),
