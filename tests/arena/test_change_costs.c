@@ -1,6 +1,9 @@
 /* The bytes that a mirrored arena moves for its changes, by its own statistics. */
 #include "arenas.h"
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #define PAGE ((size_t)4096)
 #define SIZE (16 * MIB)
 
@@ -79,10 +82,32 @@ static void a_prefetch_marks_a_range_for_the_next_move(void) {
     REQUIRE(stats_of(arena).ignored_hints == ignored && departure() == 2 * PAGE);
 }
 
+/* The child has the tracker's files too, and outlives the moves and a slab. */
+static void tracking_goes_on_beside_a_forked_child(void) {
+    int ends[2];
+    if (!start())
+        return;
+    REQUIRE(pipe(ends) == 0);
+    const pid_t child = fork();
+    if (child == 0) {
+        close(ends[1]);
+        _exit((int)read(ends[0], &(char){0}, 1));
+    }
+    fill(blocks[0] + MIB, PAGE, 9);
+    const uint64_t sent = departure();
+    const bool is_seen = device_holds(arena, blocks[0] + MIB, PAGE, 9, NULL);
+    REQUIRE(return_trip() == 0 && um_free(arena, blocks[2]) == UM_OK);
+    REQUIRE_OK(um_arena_trim(arena));
+    close(ends[1]);
+    close(ends[0]);
+    REQUIRE(waitpid(child, NULL, 0) == child && sent == PAGE && is_seen);
+}
+
 int main(void) {
     const CU_TestInfo tests[] = {
         TEST(a_move_costs_what_changed), TEST(tracking_resumes_once_the_host_calms_down),
-        TEST(free_memory_waits_until_it_is_used), TEST(a_prefetch_marks_a_range_for_the_next_move)};
+        TEST(free_memory_waits_until_it_is_used), TEST(a_prefetch_marks_a_range_for_the_next_move),
+        TEST(tracking_goes_on_beside_a_forked_child)};
     char *arguments[] = {"change_costs", "mirrored"};
     return checked_exit(test_gpu_kinds(2, arguments, tests, COUNT_OF(tests)));
 }
