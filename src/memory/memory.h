@@ -87,7 +87,7 @@ void umi_memory_purge(umi_range range);
 
 /* The slab cache has backings of destroyed arenas. Any thread may call these at any time. The first
  * tells whether there were any. */
-UMI_SHARED bool umi_slab_cache_empty(void);
+UMI_SHARED bool umi_slab_cache_empty(void); /* NOLINT(readability-redundant-declaration) */
 bool umi_slab_cache_holds(const void *address);
 
 /* The steps of moves. After a failure, a return mends a departure, and the reverse. */

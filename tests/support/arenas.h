@@ -39,7 +39,7 @@ um_stream stream_create(const um_arena *arena);
 void stream_destroy(um_stream stream);
 
 /* The library's own: releases the slabs of destroyed arenas, and tells whether there were any. */
-UM_API bool umi_slab_cache_empty(void);
+UM_API bool umi_slab_cache_empty(void); /* NOLINT(readability-redundant-declaration) */
 
 /* Passes main's result on, unless the double saw a violation, or a leak beyond those slabs. */
 int checked_exit(int result);
