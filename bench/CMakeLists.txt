@@ -22,11 +22,11 @@ if(NOT UMNEST_HAVE_CUDA)
   return()
 endif()
 
-set(cub_peers peers/cub_rows.cu peers/cub_sort.cu)
-target_sources(umnest-bench PRIVATE contest.cu data.cu
+set(cub_peers peers/cub_copy.cu peers/cub_rows.cu peers/cub_sort.cu)
+target_sources(umnest-bench PRIVATE contest.cu copy.cu data.cu
   changes.cu heap.cu map.cu matrix.cu move.cu multiply.cu runs.cu scan.cu search.cu sort.cu step.cu
   sum.cu templates.cu trip.cu
-  ${cub_peers} peers/batch.cu peers/cublas.cu peers/cusparse.cu peers/elements.cu peers/matrix.cu
+  ${cub_peers} peers/batch.cu peers/copy.cu peers/cublas.cu peers/cusparse.cu peers/elements.cu peers/matrix.cu
   peers/merge_sort.cu peers/sum.cu peers/table.cu)
 if(UMNEST_MANAGED)
   target_sources(umnest-bench PRIVATE peers/managed.c)
@@ -45,7 +45,7 @@ if(UMNEST_BENCH_CCCL)
   # CUB and Thrust have their release in every symbol. libcu++ has the namespace __4 in both
   # releases, so it is renamed here; otherwise the linker would mix their inline functions.
   target_compile_definitions(umnest_bench_newest_cub PRIVATE BENCH_IS_NEWEST_CUB=1 __4=newest)
-  set_property(SOURCE runs.cu scan.cu sort.cu sum.cu
+  set_property(SOURCE copy.cu runs.cu scan.cu sort.cu sum.cu
     PROPERTY COMPILE_DEFINITIONS BENCH_HAS_NEWEST_CUB=1)
   target_link_libraries(umnest-bench PRIVATE umnest_bench_newest_cub)
 endif()

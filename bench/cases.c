@@ -42,6 +42,8 @@ static const family families[] = {
     {"call/", ON_GPU(bench_sum_calls), "sum", 0},
     {"call/", ON_GPU(bench_sort_calls), "sort", 0},
     {"scan/", ON_GPU(bench_scan), "22 4096 powerlaw", 64 * M},
+    {"copy/", ON_GPU(bench_copy), "1 22 4096 powerlaw", 64 * M},
+    {"scatter/", ON_GPU(bench_scatter), "16 1024 16k", 4 * M},
     {"spmv/", ON_GPU(bench_spmv), "22 powerlaw", 32 * M},
     {"each/", ON_GPU(bench_each), "22 powerlaw", 64 * M},
     {"sort/", ON_GPU(bench_sort_pointers), "22 256 4096 4m powerlaw one-row", 256 * M},
