@@ -11,7 +11,8 @@ static um_status use_offset_values(umi_use *use, const um_rows *source, size_t *
         return UM_OK;
     UMI_TRY(umi_bytes(umi_offset_at(source, source->count), source->element_size, &end));
     *total = end - umi_offset_at(source, 0) * source->element_size;
-    return umi_use_bytes(use, source->table, *total ? end : 0, "values");
+    /* The view's own pointer may lie before the values. */
+    return umi_use_bytes(use, source->table ? um_row_at_(source, 0).start : NULL, *total, "values");
 }
 
 static um_status use_view(umi_use *use, const um_rows *rows, umi_view_sizes *sizes) {

@@ -122,6 +122,14 @@ static void offsets_may_count_from_before_the_values(void) {
         }
 }
 
+static void one_based_rows_are_imported(void) {
+    um_arena *arena = test_arena(NULL);
+    const int offsets[] = {1, 3, 4};
+    const int32_t *values = PLACED(arena, int32_t, 7, 8, 9);
+    int32_t **rows = um_import(arena, UM_OFFSET_ROWS(values - 1, 2, offsets));
+    REQUIRE(rows && HOLDS(rows[0], int32_t, 7, 8) && rows[1][0] == 9);
+}
+
 static void a_view_of_an_arrays_last_element_is_not_its_neighbours(void) {
     um_arena *arena = test_arena(NULL);
     int *offsets = PLACED(arena, int, 0, 1);
@@ -248,6 +256,7 @@ int main(int argc, char **argv) {
         TEST(compressed_rows_need_no_table_for_their_outputs),
         TEST(unsigned_integers_keep_their_order),
         TEST(offsets_may_count_from_before_the_values),
+        TEST(one_based_rows_are_imported),
         TEST(a_view_of_an_arrays_last_element_is_not_its_neighbours),
         TEST(flat_rows_are_matrices),
         TEST(bad_views_are_refused),
