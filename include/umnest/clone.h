@@ -164,6 +164,10 @@ UM_API bool um_walk_aligned_field_(um_walk *walk, const void *field, const char 
 UM_API bool um_walk_target_(um_walk *walk, int64_t count, um_shape *shape, const void *context);
 /* A generated shape says that it names every pointer of its struct, and so needs no audit. */
 UM_API void um_walk_complete_(um_walk *walk, um_shape *shape);
+/* It asks this before a condition reads through a pointer that is not yet named. */
+UM_API bool um_walk_can_read_(um_walk *walk, const void *start, size_t bytes);
+/* It fails the walk if the line for `member` would read a NULL context. The result is 0. */
+UM_API int um_walk_lacks_context_(um_walk *walk, const char *member, const char *type);
 
 /* These are the compilers' classes of integers, enumerations and real numbers. */
 #define UM_IS_NUMBER_(field) ((1 << 1 | 1 << 3 | 1 << 8) >> __builtin_classify_type(field) & 1)

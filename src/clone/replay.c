@@ -345,6 +345,7 @@ static um_status judge_and_forecast(umi_replay *hooks, const void *field, um_fie
 static replayer replayer_for(umi_update *update, umi_extents *reached) {
     return (replayer){.hooks = {.field = judge_field,
                                 .extent = judge_extent,
+                                .use = &update->use,
                                 .next = &no_forecast,
                                 .pointers = update->clone->origins.field_count},
                       .update = update,

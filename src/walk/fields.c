@@ -501,3 +501,26 @@ void um_walk_complete_(um_walk *walk, um_shape *shape) {
         owner->is_complete |= walk->graph.shapes.items[owner->shape - 1] == shape;
     }
 }
+
+bool um_walk_can_read_(um_walk *walk, const void *start, size_t bytes) {
+    const uintptr_t address = (uintptr_t)start, offset = address - walk->confines.start;
+    umi_inspector *inspector = walk->inspector;
+    umi_use *use = walk->replay ? walk->replay->use : walk->use;
+    size_t room = SIZE_MAX;
+    if (!start || walk->status != UM_OK)
+        return false;
+    if (walk->confined)
+        return offset <= walk->confines.bytes && bytes <= walk->confines.bytes - offset;
+    if (inspector)
+        return inspector->pointer(inspector, &(umi_site){.text = ""}, address) == UM_OK &&
+               inspector->readable && bytes <= inspector->room;
+    return !use || !umi_may_be_arena(address) ||
+           (umi_original_room(use, address, &room) == UM_OK && bytes <= room);
+}
+
+int um_walk_lacks_context_(um_walk *walk, const char *member, const char *type) {
+    return umi_walk_goes_on(walk, UMI_FAIL(UM_ERROR_ARGUMENT,
+                                           "is as far as the walk got: %s depends on the context, "
+                                           "which is NULL; pass a pointer to the %s",
+                                           member, type));
+}

@@ -255,6 +255,7 @@ typedef struct umi_replay {
                        size_t before, bool *follow);
     /* Then judges its length. Sets *descend if its shape is to run. */
     um_status (*extent)(struct umi_replay *self, size_t bytes, bool *descend);
+    umi_use *use;             /* for the arenas that a shape looks into */
     const umi_forecast *next; /* the walk takes those that come true; the last has no field */
     size_t pointers;          /* that the structure had */
     size_t room;              /* from `field`: how much may be read */
