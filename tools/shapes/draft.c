@@ -8,7 +8,7 @@
 static const char preface[] =
     "# A draft by umnest-shapes. Each line with a ? is a guess: correct it if it is wrong, then "
     "remove\n"
-    "# the ?. A word in capitals, such as CONDITION, may be yours to fill in. Remove the lines of\n"
+    "# the ?. The words COUNT, CONDITION and VALUE are yours to fill in. Remove the lines of\n"
     "# structs that you do not clone.\n"
     "#\n"
     "# The right side is a C expression for the count, or string, link, drop, keep, `bytes "
@@ -16,8 +16,7 @@ static const char preface[] =
     "# or `until CONDITION`. Each may end in `if CONDITION`.\n";
 
 static bool is_worth_a_shape(record *judged) {
-    return judged->name && !judged->is_cpp_only && members_of(judged).count &&
-           judged->holds_pointer;
+    return judged->name && !judged->cpp_part && members_of(judged).count && judged->holds_pointer;
 }
 
 /* The header's name, without its folder and its ending. */
@@ -40,6 +39,42 @@ static bool is_in_library(const header *source, const record *judged) {
            (!ends_with(folder, "/include") && equal(folder, folder_of(judged->place.file)));
 }
 
+static enum CXChildVisitResult find_pointer(CXCursor child, CXCursor parent, CXClientData found) {
+    (void)parent;
+    CXType declared = clang_getCanonicalType(clang_getCursorType(child));
+    while (clang_getArrayElementType(declared).kind != CXType_Invalid)
+        declared = clang_getArrayElementType(declared);
+    *(bool *)found |= child.kind == CXCursor_FieldDecl && declared.kind == CXType_Pointer;
+    return CXChildVisit_Continue;
+}
+
+/* Warns of each class that has a pointer, or may have one, and that lines cannot describe. */
+static size_t report_left_out(const header *source,
+                              bool (*is_meant)(const header *, const record *)) {
+    size_t count = 0;
+    FOR_EACH (record, each, source->records)
+        if (each->cpp_part && each->name && is_meant(source, each) &&
+            holds_pointer(type_of(clang_getCursorType(each->cursor)))) {
+            report_warning(each->place, "%s is left out, since it has %s; write its shape by hand",
+                           each->name, each->cpp_part);
+            count++;
+        }
+    FOR_EACH (const CXCursor, each, source->templates) {
+        const CXSourceLocation location = clang_getCursorLocation(*each);
+        const record pattern = {.place = place_of(location),
+                                .in_system_header = clang_Location_isInSystemHeader(location)};
+        bool has_pointer = false;
+        clang_visitChildren(*each, find_pointer, &has_pointer);
+        if (has_pointer && is_meant(source, &pattern)) {
+            report_warning(pattern.place,
+                           "%s is left out, since it is a template; write its shape by hand",
+                           take_string(clang_getCursorSpelling(*each)));
+            count++;
+        }
+    }
+    return count;
+}
+
 static list choose_records(const header *source, list names) {
     list chosen = {0};
     FOR_EACH (const char, name, names) {
@@ -50,12 +85,17 @@ static list choose_records(const header *source, list names) {
             list_add_once(&chosen, named);
     }
     stop_on_errors();
-    for (int widened = 0; widened < 2 && !chosen.count; widened++)
+    size_t left_out = 0;
+    for (int widened = 0; widened < 2 && !chosen.count && !left_out; widened++) {
+        bool (*is_meant)(const header *, const record *) = widened ? is_in_library : is_in_header;
         FOR_EACH (record, each, source->records)
-            if (widened ? is_in_library(source, each) : is_in_header(source, each))
-                if (is_worth_a_shape(each) && !is_private_to_system(each))
-                    list_add(&chosen, each);
-    if (!chosen.count)
+            if (is_meant(source, each) && is_worth_a_shape(each) && !is_private_to_system(each))
+                list_add(&chosen, each);
+        left_out = report_left_out(source, is_meant);
+    }
+    if (!chosen.count && left_out)
+        report_error((place){source->path, 0}, "every struct with a pointer is left out");
+    else if (!chosen.count)
         report_warning((place){source->path, 0},
                        "no struct here has a pointer, so none needs a shape; to draft "
                        "one that is defined elsewhere, give its name after the header");

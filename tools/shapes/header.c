@@ -118,6 +118,20 @@ static void parse_as_meant(header *source) {
     stop_on_errors();
 }
 
+/* NULL if it has none. From version 16, libclang gives such a record a description, or the name of
+ * its typedef, and only the record's USR tells that from a tag. */
+static const char *tag_of(CXCursor definition) {
+    const char *name = take_string(clang_getCursorSpelling(definition));
+    const char *usr = take_string(clang_getCursorUSR(definition));
+    const bool is_borrowed =
+        ends_with(usr, format("@SA@%s", name)) || ends_with(usr, format("@UA@%s", name));
+    return *name && !strchr(name, '(') && !is_borrowed ? name : NULL;
+}
+
+static const CXCursor *keep_cursor(CXCursor cursor) {
+    return memcpy(NEW(CXCursor), &cursor, sizeof cursor);
+}
+
 static void note_typedef(header *source, CXCursor cursor, const char *name) {
     const char *spelling = take_string(clang_getTypeSpelling(clang_getCursorType(cursor)));
     const char *steps = "";
@@ -128,19 +142,20 @@ static void note_typedef(header *source, CXCursor cursor, const char *name) {
     /* The best name is the first typedef of the record itself that is not a private one. */
     bool is_direct = !*steps, has_direct = meant->spelling && !ends_with(meant->spelling, ")");
     if (is_direct ? !has_direct || (meant->name[0] == '_' && name[0] != '_')
-                  : !meant->name && !*take_string(clang_getCursorSpelling(meant->cursor))) {
+                  : !meant->name && !tag_of(meant->cursor)) {
         meant->name = name;
         meant->spelling =
             is_direct ? spelling : format("__typeof__((*(%s *)0)%s)", spelling, steps);
     }
 }
 
-static void note_record(header *source, CXCursor cursor, CXCursor parent, const char *tag) {
+static void note_record(header *source, CXCursor cursor, CXCursor parent) {
+    const char *tag = tag_of(cursor);
     record *defined = record_of(cursor);
     list_add(&source->records, defined);
     if (clang_getCursorType(parent).kind == CXType_Record)
         defined->defined_in = record_of(parent);
-    if (!*tag || strchr(tag, '('))
+    if (!tag)
         return;
     defined->tag = tag;
     defined->name = defined->name ? defined->name : tag;
@@ -157,7 +172,7 @@ static enum CXChildVisitResult note_declaration(CXCursor cursor, CXCursor parent
     case CXCursor_UnionDecl:
     case CXCursor_ClassDecl:
         if (clang_isCursorDefinition(cursor))
-            note_record(source, cursor, parent, name);
+            note_record(source, cursor, parent);
         return CXChildVisit_Recurse;
     case CXCursor_EnumDecl:
     case CXCursor_Namespace:
@@ -168,7 +183,12 @@ static enum CXChildVisitResult note_declaration(CXCursor cursor, CXCursor parent
     case CXCursor_TypeAliasDecl:
         note_typedef(source, cursor, name);
         break;
+    case CXCursor_ClassTemplate:
+        if (clang_isCursorDefinition(cursor))
+            list_add(&source->templates, keep_cursor(cursor));
+        break;
     case CXCursor_MacroDefinition:
+        map_add(&source->macro_cursors, name, keep_cursor(cursor));
         if (!clang_Cursor_isMacroFunctionLike(cursor))
             map_add(&source->macros, name, name);
         break;
@@ -195,7 +215,7 @@ static void note_file(CXFile file, CXSourceLocation *includers, unsigned depth, 
     /* A file that -include brought is not included from the main file. */
     if (depth == 1 && equal(place_of(includers[0]).file, HEADER_MAIN_FILE)) {
         source->found_at = without_dot(name);
-        source->has_include_guard = clang_isFileMultipleIncludeGuarded(source->unit, file);
+        source->is_guarded = clang_isFileMultipleIncludeGuarded(source->unit, file);
     }
 }
 
@@ -207,11 +227,45 @@ header *header_read(const char *path, list flags) {
                        .flags = flags,
                        .index = clang_createIndex(0, 0),
                        .found_at = path,
-                       .has_include_guard = true};
+                       .is_guarded = true};
     parse_as_meant(source);
     clang_visitChildren(clang_getTranslationUnitCursor(source->unit), note_declaration, source);
     clang_getInclusions(source->unit, note_file, source);
     return source;
+}
+
+/* A library in one file has its implementation after the guard, where it does no harm. */
+bool header_can_be_repeated(const header *source) {
+    if (source->is_guarded)
+        return true;
+    header twice = *source;
+    twice.unit = parse(source, format("#include \"%s\"\n", source->path),
+                       CXTranslationUnit_SkipFunctionBodies);
+    const size_t errors = count_errors(&twice, false);
+    clang_disposeTranslationUnit(twice.unit);
+    return errors == 0;
+}
+
+static bool search_macro(const header *source, const char *name, const char *wanted, list *seen) {
+    const list definitions = map_all(&source->macro_cursors, name);
+    if (!definitions.count || list_has(*seen, definitions.last->item))
+        return false;
+    const CXCursor *macro = definitions.last->item;
+    list_add(seen, macro);
+    CXToken *tokens = NULL;
+    unsigned count = 0;
+    bool found = false;
+    clang_tokenize(source->unit, clang_getCursorExtent(*macro), &tokens, &count);
+    for (unsigned i = 1; i < count && !found; i++) {
+        const char *each = take_string(clang_getTokenSpelling(source->unit, tokens[i]));
+        found = equal(each, wanted) || search_macro(source, each, wanted, seen);
+    }
+    clang_disposeTokens(source->unit, tokens, count);
+    return found;
+}
+
+bool header_macro_has(const header *source, const char *name, const char *token) {
+    return search_macro(source, name, token, &(list){0});
 }
 
 record *header_find_record(const header *source, const char *name) {

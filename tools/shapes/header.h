@@ -12,12 +12,14 @@ typedef struct header {
     CXTranslationUnit unit;
 
     const char *found_at;
-    bool has_include_guard;
-    list files;   /* the header, and all that it includes */
-    list records; /* in the order of their definitions */
+    bool is_guarded; /* all of it, as clang sees it */
+    list files;      /* the header, and all that it includes */
+    list records;    /* in the order of their definitions */
     map typedefs, tags;
     map names;             /* functions, variables, typedefs, enumerators and macros */
     map macros;            /* those without parameters */
+    map macro_cursors;     /* of all macros */
+    list templates;        /* the cursors of class templates */
     map inner_enumerators; /* to the record whose braces hold them */
 } header;
 
@@ -26,6 +28,12 @@ header *header_read(const char *path, list flags);
 
 /* Parses the header followed by `code`. The caller disposes of the result. */
 CXTranslationUnit header_parse_with(const header *source, const char *code);
+
+/* False if a second #include of it would not compile. */
+bool header_can_be_repeated(const header *source);
+
+/* Whether `name` is a macro whose expansion may hold the token. */
+bool header_macro_has(const header *source, const char *name, const char *token);
 
 /* The name of the file that holds such code, in messages. */
 #define HEADER_MAIN_FILE "umnest-shapes-input"

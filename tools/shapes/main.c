@@ -109,10 +109,10 @@ int main(int argc, char **argv) {
     } else {
         result = write_draft(source, given.operands);
     }
-    if (shapes && !source->has_include_guard)
+    if (shapes && !header_can_be_repeated(source))
         report_warning((place){source->found_at, 0},
-                       "the output includes this header, which has no include "
-                       "guard; add one, or include only the output");
+                       "the output includes this header, which cannot be included twice; put an "
+                       "include guard around its definitions, or include only the output");
     if (given.depfile)
         write_file(given.depfile, spell_dependencies(given.output, source->files));
     write_file(given.output, result);

@@ -3,6 +3,7 @@
 #include "output.h"
 
 #include "files.h"
+#include "guards.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -21,23 +22,10 @@ typedef struct expression_emitter {
     bool checked;
 } expression_emitter;
 
-/* The name of a rule's function or type. `part` is count, first, holds or item. */
+/* The name of a rule's function or type. `part` is count, room, first, holds or item. */
 static const char *name_for(const rule *given, const char *part) {
     const char *owner = given->owner->shape->function;
     return format("um_%s_%s_%u", owner ? owner : given->owner->name, part, given->place.line);
-}
-
-/* A C string literal. */
-static const char *quoted(const char *string) {
-    text literal = {0};
-    append(&literal, "\"");
-    for (const unsigned char *at = (const unsigned char *)string; *at; at++)
-        if (*at < ' ')
-            append(&literal, "\\%03o", *at);
-        else
-            append(&literal, "%s%c", *at == '"' || *at == '\\' || *at == '?' ? "\\" : "", *at);
-    append(&literal, "\"");
-    return literal.characters;
 }
 
 static void emit_at(const expression_emitter *e, place line, const char *statement) {
@@ -63,8 +51,8 @@ static void borrow_enumerators(const expression_emitter *e, expression part) {
 static void open_expression(const expression_emitter *e, const rule *given, const char *result,
                             const char *part, const char *more) {
     text parameters = {0}, unused = {0};
-    append(&parameters, "const %s *self", spell_record(given->owner));
-    append(&unused, "(void)self");
+    append(&parameters, "struct um_walk *um_w, const %s *self", spell_record(given->owner));
+    append(&unused, "(void)um_w, (void)self");
     if (e->book->context) {
         append(&parameters, ", const %s *context", e->book->context);
         append(&unused, ", (void)context");
@@ -80,12 +68,17 @@ static void open_expression(const expression_emitter *e, const rule *given, cons
     append(e->code, "    %s;\n", unused.characters);
 }
 
+/* clang's messages are about the user's own text. */
+static const char *spell(const expression_emitter *e, const rule *given, expression part) {
+    return e->checked ? text_between(part.first, part.end) : spell_guarded(e->book, given, part);
+}
+
 static void emit_value(const expression_emitter *e, const rule *given, const char *part,
                        expression value) {
     if (!value.first)
         return;
     bool is_condition = equal(part, "holds");
-    const char *written = text_between(value.first, value.end);
+    const char *written = spell(e, given, value);
     open_expression(e, given, is_condition ? "bool" : "int64_t", part, "");
     borrow_enumerators(e, value);
     if (e->checked && !is_condition)
@@ -103,9 +96,9 @@ static void emit_search(const expression_emitter *e, const rule *given) {
                     format(", const %s *item, int64_t um_most", name_for(given, "item")));
     borrow_enumerators(e, given->amount);
     append(e->code, "    int64_t um_count = 1;\n");
-    emit_at(e, given->place,
-            format("    for (; um_count < um_most && !(%s); item++)",
-                   text_between(given->amount.first, given->amount.end)));
+    emit_at(
+        e, given->place,
+        format("    for (; um_count < um_most && !(%s); item++)", spell(e, given, given->amount)));
     append(e->code, "        um_count++;\n    return um_count;\n}\n");
 }
 
@@ -113,6 +106,8 @@ static void emit_search(const expression_emitter *e, const rule *given) {
  * With `checked` they also assert their types, in a way that is only for clang. */
 static void emit_expressions(text *code, const plan *whole, bool checked) {
     const expression_emitter e = {code, whole->book, checked};
+    if (checked)
+        append(code, "struct um_walk;\n");
     if (checked && e.book->context)
         emit_at(&e, e.book->context_place, format("%s *um_context_type;", e.book->context));
     FOR_EACH (const rule, each, e.book->rules) {
@@ -120,6 +115,7 @@ static void emit_expressions(text *code, const plan *whole, bool checked) {
             emit_search(&e, each);
         else
             emit_value(&e, each, "count", each->amount);
+        emit_value(&e, each, "room", each->room);
         emit_value(&e, each, "first", each->origin);
         emit_value(&e, each, "holds", each->condition);
     }
@@ -211,7 +207,7 @@ static void emit(emitter *e, const char *line) {
 static const char *call(const emitter *e, const choice *chosen, const char *part,
                         const char *more) {
     text arguments = {0};
-    append(&arguments, "%s", chosen->frame->self);
+    append(&arguments, "um_w, %s", chosen->frame->self);
     if (e->book->context)
         append(&arguments, ", (const %s *)%s", e->book->context, chosen->frame->context);
     for (unsigned i = 0; i < chosen->rule->indices.count; i++)
@@ -240,16 +236,6 @@ static const char *field_of(const site *at, const choice *chosen) {
     return at->code;
 }
 
-/* A macro of the header may stand for `context`. */
-static bool may_read_context(const rule_book *book, expression part) {
-    for (const token *at = part.first; at != part.end; at++)
-        if (!at->is_member &&
-            (equal(at->text, "context") ||
-             (map_first(&book->header->macros, at->text) && !equal(at->text, "NULL"))))
-            return true;
-    return false;
-}
-
 /* Whether a shape, or one that it hands its context to, may read that. The others are given NULL,
  * since a shared object's shape runs again for each context that it gets. */
 static bool needs_context(const rule_book *book, const shape *asked, list *seen) {
@@ -257,10 +243,9 @@ static bool needs_context(const rule_book *book, const shape *asked, list *seen)
         return false;
     list_add(seen, asked);
     FOR_EACH (const rule, each, book->rules)
-        if (each->owner == asked->record &&
-            (may_read_context(book, each->amount) || may_read_context(book, each->origin) ||
-             may_read_context(book, each->condition)))
-            return true;
+        FOR_EACH_EXPRESSION (part, each)
+            if (each->owner == asked->record && may_read_context(book, *part))
+                return true;
     FOR_EACH (const shape, inner, asked->embedded)
         if (needs_context(book, inner, seen))
             return true;
@@ -268,6 +253,19 @@ static bool needs_context(const rule_book *book, const shape *asked, list *seen)
         if (needs_context(book, pointer->target, seen))
             return true;
     return false;
+}
+
+/* The size of an object with its flexible array member, as an expression. It is not from sizeof,
+ * since an object need not have been given the padding after its last element. The library refuses
+ * a wild count. */
+static const char *size_with_tail(const emitter *e, const char *object, const step *tail) {
+    const site *at = &tail->site;
+    return format("__extension__({ %sconst int64_t um_count = %s, "
+                  "um_start = (const char *)%s - (const char *)%s, um_size = sizeof %s[0]; "
+                  "um_count < 0 ? um_count : um_count > (INT64_MAX - um_start) / um_size "
+                  "? INT64_MAX : um_start + um_count * um_size; })",
+                  at->loops ? format("const int64_t um_i%u = 0; ", at->loops - 1) : "",
+                  amount_of(e, at, tail->choices.first->item), at->code, object, at->code);
 }
 
 /* The macro that names a pointer. It leaves the count in `counter`, if that is given. */
@@ -280,9 +278,11 @@ static const char *name_pointer(const emitter *e, const site *at, const choice *
     const shape *target = chosen->target;
     const char *amount = amount_of(e, at, chosen);
     const char *function = target && target->steps.count ? target->function : NULL;
-    bool has_tail = given->action != ACTION_BYTES && target && target->tail;
+    const step *tail = target ? target->ending.tail : chosen->ending.tail;
+    bool has_tail = given->action != ACTION_BYTES && tail;
     if (has_tail)
-        amount = format("um_%s_bytes(%s, %s)", target->function, at->code, context);
+        amount = target ? format("um_%s_bytes(um_w, %s, %s)", target->function, at->code, context)
+                        : size_with_tail(e, at->code, tail);
     if (!function || !needs_context(e->book, target, &(list){0}))
         context = "NULL";
     if (has_tail || given->action == ACTION_BYTES)
@@ -290,11 +290,15 @@ static const char *name_pointer(const emitter *e, const site *at, const choice *
                       context);
     if (counter)
         amount = format("%s = %s", counter, amount);
-    if (given->origin.first)
-        amount = format("%s, %s", call(e, chosen, "first", ""), amount);
-    return format("UM_%s%s(um_w, %s, %s%s)", function ? "STRUCTS" : "ARRAY",
-                  given->origin.first ? "_FROM" : "", field, amount,
-                  function ? format(", %s, %s", function, context) : "");
+    const char *from = given->origin.first ? "_FROM" : "";
+    const char *first = *from ? format("%s, ", call(e, chosen, "first", "")) : "";
+    const char *in_use =
+        format("UM_%s%s(um_w, %s, %s%s%s)", function ? "STRUCTS" : "ARRAY", from, field, first,
+               amount, function ? format(", %s, %s", function, context) : "");
+    /* Targets that overlap are copied as one. */
+    return given->room.first ? format("um_walk_result_(UM_ARRAY%s(um_w, %s, %s%s) && %s)", from,
+                                      field, first, call(e, chosen, "room", ""), in_use)
+                             : in_use;
 }
 
 static void emit_pointer(emitter *e, const step *named, const choice *chosen) {
@@ -376,23 +380,15 @@ static void open_function(emitter *e, const shape *written, const char *signatur
     emit(e, format("\nUM_GENERATED_ %s {", signature));
     emit(e, format("__attribute__((unused)) const %s *um_self = (const %s *)um_object;", spelling,
                    spelling));
-    emit(e, "(void)um_context;");
+    emit(e, "(void)um_w, (void)um_context;");
 }
 
-/* The size of an object with its flexible array member. The library refuses a wild count. */
 static void emit_size(emitter *e, const shape *written) {
-    const site *at = &written->tail->site;
-    open_function(e, written,
-                  format("int64_t um_%s_bytes(const void *um_object, const void *um_context)",
-                         written->function));
-    emit(e, format("int64_t um_count = %s;", amount_of(e, at, written->tail->choices.first->item)));
-    emit(e, format("int64_t um_start = (const char *)%s - (const char *)um_self;", at->code));
-    emit(e, format("int64_t um_size = (int64_t)sizeof %s[0];", at->code));
-    emit(e, "if (um_count < 0 || um_count > (INT64_MAX - um_start) / um_size) {");
-    emit(e, "return um_count < 0 ? um_count : INT64_MAX;");
-    emit(e, "}");
-    /* Not sizeof: an object need not have been given the padding after its last element. */
-    emit(e, "return um_start + um_count * um_size;");
+    open_function(
+        e, written,
+        format("int64_t um_%s_bytes(um_walk *um_w, const void *um_object, const void *um_context)",
+               written->function));
+    emit(e, format("return %s;", size_with_tail(e, "um_self", written->ending.tail)));
     emit(e, "}");
 }
 
@@ -411,7 +407,7 @@ static void emit_shapes(text *code, const plan *whole) {
             emit(&e, format("/* %s has no shape, since its own lines do not describe all of it. */",
                             each->record->name));
     FOR_EACH (const shape, each, whole->shapes)
-        if (each->is_written && each->tail)
+        if (each->is_written && each->ending.tail)
             emit_size(&e, each);
     FOR_EACH (const shape, each, whole->shapes) {
         if (!each->is_written)
@@ -431,14 +427,16 @@ static void emit_shapes(text *code, const plan *whole) {
 static const char opening[] = "#include <assert.h>\n#include <stdbool.h>\n#include "
                               "<stddef.h>\n#include <stdint.h>\n#include <string.h>\n\n"
                               "/* The expressions mix the header's integer types, and the header "
-                              "may have packed structs. */\n"
+                              "may have packed structs.\n * A pointer that is named as another "
+                              "type is never read as one. */\n"
                               "#pragma GCC diagnostic push\n"
                               "#pragma GCC diagnostic ignored \"-Waddress-of-packed-member\"\n"
                               "#pragma GCC diagnostic ignored \"-Wconversion\"\n"
                               "#pragma GCC diagnostic ignored \"-Wdeprecated-declarations\"\n"
                               "#pragma GCC diagnostic ignored \"-Wshadow\"\n"
                               "#pragma GCC diagnostic ignored \"-Wsign-compare\"\n"
-                              "#pragma GCC diagnostic ignored \"-Wsign-conversion\"\n\n"
+                              "#pragma GCC diagnostic ignored \"-Wsign-conversion\"\n"
+                              "#pragma GCC diagnostic ignored \"-Wstrict-aliasing\"\n\n"
                               "#define UM_GENERATED_ __attribute__((unused)) static inline\n";
 
 static void find_hiding_macros(const header *source, record *holder, list *macros) {

@@ -28,11 +28,9 @@ static void add_reads(step *reader, const frame *owner, expression part) {
 
 static void gather_reads(step *reader) {
     FOR_EACH (const choice, each, reader->choices) {
-        if (each->frame) {
-            add_reads(reader, each->frame, each->rule->amount);
-            add_reads(reader, each->frame, each->rule->origin);
-            add_reads(reader, each->frame, each->rule->condition);
-        }
+        if (each->frame)
+            FOR_EACH_EXPRESSION (part, each->rule)
+                add_reads(reader, each->frame, *part);
         FOR_EACH (const step, inner, each->steps)
             FOR_EACH (const char, path, inner->reads)
                 list_add(&reader->reads, path);
@@ -108,10 +106,24 @@ problem *add_problem(shape *planned, place at, const char *message) {
     return added;
 }
 
-/* The outermost record that has lines for the site knows most about it, and wins. */
+void require_size(shape *planned, const rule *given, record *target, const ending *end) {
+    const member *last = end->array ? end->array : flexible_member(target);
+    if (!last || given->action == ACTION_BYTES || (end->tail && has_count_of_one(given)))
+        return;
+    add_problem(planned, given->place,
+                format("%s points at a struct whose size depends on its flexible array member %s; "
+                       "write `bytes EXPRESSION`, or write 1 and give %s its count in one line "
+                       "with no condition, outside any union",
+                       given->subject, last->name, last->name));
+}
+
+/* The outermost record that has lines for the site knows most about it, and wins. A blanket covers
+ * pointers, and leaves a flexible array member its count. */
 static list find_rules(const planner *p, const site *at, const frame **owner) {
     list found = {0};
-    for (const frame *around = at->frame; around && !at->blanket; around = around->outer) {
+    if (at->blanket && !is_flexible(at))
+        return found;
+    for (const frame *around = at->frame; around; around = around->outer) {
         list rules = rules_for(p->whole->book, around->record, path_within(at, around));
         if (rules.count) {
             found = rules;
@@ -119,6 +131,16 @@ static list find_rules(const planner *p, const site *at, const frame **owner) {
         }
     }
     return found;
+}
+
+/* Whether any line gives the site a count, even one that loses to an outer line. */
+static bool is_counted(const planner *p, const site *at) {
+    for (const frame *around = at->frame; around; around = around->outer)
+        FOR_EACH (const rule, each,
+                  rules_for(p->whole->book, around->record, path_within(at, around)))
+            if (follows_pointer(each))
+                return true;
+    return false;
 }
 
 static bool has_rules_past(const planner *p, const site *at) {
@@ -157,7 +179,7 @@ static void plan_members(planner *p, const site *at, list *steps) {
         inside->context = inside->self;
     if (!is_root && !is_anonymous && !at->blanket)
         list_add_once(&p->shape->embedded, shape_of(p->whole, entered));
-    if (!is_root && !holds_pointer(at->type) && !at->ends_object)
+    if (!is_root && !holds_pointer(at->type) && !at->ending)
         return;
     FOR_EACH (const member, each, members_of(entered)) {
         if (each->is_hidden && holds_pointer(each->type))
@@ -172,8 +194,8 @@ static void plan_members(planner *p, const site *at, list *steps) {
         next->type = each->type;
         next->member = each;
         next->frame = inside;
-        next->ends_object =
-            at->ends_object && (entered->is_union || each == entered->members.last->item);
+        next->ending = entered->is_union || each == entered->members.last->item ? at->ending : NULL;
+        next->ends_in_union |= entered->is_union && entered->members.count > 1;
         if (*each->name) {
             next->code = format("%s%s%s", at->code, *at->path ? "." : "->", each->name);
             next->path = format("%s.%s", at->path, each->name);
@@ -184,14 +206,16 @@ static void plan_members(planner *p, const site *at, list *steps) {
     }
 }
 
-static void plan_elements(planner *p, const site *table, list *steps) {
+static void plan_elements(planner *p, const site *table, choice *chosen) {
     site *element = NEW(site);
     *element = *table;
     element->type = table->type->target;
     element->code = format("%s[um_i%u]", table->code, element->loops++);
     element->path = format("%s[]", table->path);
-    element->ends_object = table->type->kind == TYPE_POINTER;
-    plan_site(p, element, steps);
+    element->ending =
+        table->type->kind == TYPE_POINTER && element->type->record ? &chosen->ending : NULL;
+    element->ends_in_union = false;
+    plan_site(p, element, &chosen->steps);
 }
 
 static void plan_target(planner *p, const site *at, choice *chosen) {
@@ -205,15 +229,12 @@ static void plan_target(planner *p, const site *at, choice *chosen) {
                     format("%s leads back to its own struct, so lines for %s[i] would never end; "
                            "describe the members in lines for their own struct",
                            given->subject, given->subject));
-    } else if (pointee && flexible_member(pointee) && given->action != ACTION_BYTES) {
-        add_problem(
-            p->shape, given->place,
-            format("%s points at a struct with a flexible array member; write `bytes EXPRESSION`",
-                   given->subject));
     } else {
         given->is_being_planned = true;
-        plan_elements(p, at, &chosen->steps);
+        plan_elements(p, at, chosen);
         given->is_being_planned = false;
+        if (pointee)
+            require_size(p->shape, given, pointee, &chosen->ending);
     }
 }
 
@@ -242,12 +263,13 @@ static choice *plan_choice(planner *p, const site *at, rule *given, const frame 
         if (at->branch && !chosen->is_conditional && !has_earlier && holds_pointer(at->type))
             doubt_branch(p, at, chosen);
         inner.branch = NULL;
-        inner.blanket = follows_pointer(given) ? NULL : given;
+        if (!at->blanket && !follows_pointer(given))
+            inner.blanket = given;
     }
     if (at->type->kind == TYPE_RECORD)
         plan_members(p, &inner, &chosen->steps);
     else if (at->type->kind == TYPE_ARRAY)
-        plan_elements(p, &inner, &chosen->steps);
+        plan_elements(p, &inner, chosen);
     else if (owner && given->action < ACTION_STRING)
         plan_target(p, &inner, chosen);
     order_steps(&chosen->steps);
@@ -299,9 +321,11 @@ static void plan_site(planner *p, const site *at, list *steps) {
                  plan_choice(p, at, kind == TYPE_POINTER ? at->blanket : NULL, NULL));
     FOR_EACH (rule, given, rules) {
         list_add(&added->choices, plan_choice(p, at, given, owner));
-        if (is_flexible(at) && !at->loops && !at->branch && rules.count == 1 &&
-            !given->condition.first && follows_pointer(given))
-            p->shape->tail = added;
+        if (at->ending && is_flexible(at) && is_counted(p, at)) {
+            const bool is_plain = !at->ends_in_union && !given->condition.first &&
+                                  rules.count == 1 && follows_pointer(given);
+            *at->ending = (ending){at->member, is_plain ? added : NULL};
+        }
         if (kind == TYPE_ARRAY && at->type->length == 0 && !follows_pointer(given))
             add_problem(p->shape, given->place,
                         format("%s is a flexible array member; give its count here, and "
@@ -315,7 +339,7 @@ static void plan_site(planner *p, const site *at, list *steps) {
 void plan_shape(plan *whole, shape *planned) {
     type *root = NEW(type);
     *root = (type){.kind = TYPE_RECORD, .record = planned->record};
-    site start = {.type = root, .code = "um_self", .path = "", .ends_object = true};
+    site start = {.type = root, .code = "um_self", .path = "", .ending = &planned->ending};
     plan_members(&(planner){whole, planned}, &start, &planned->steps);
     order_steps(&planned->steps);
 }

@@ -19,6 +19,12 @@ typedef struct frame {
     const struct frame *outer;
 } frame;
 
+/* How an object ends, if a rule gives a count to the array that is its last member. */
+typedef struct ending {
+    const member *array;
+    const struct step *tail; /* the array's, if the object's size follows from that count alone */
+} ending;
+
 /* Where the walk is. */
 typedef struct site {
     const type *type;
@@ -28,9 +34,10 @@ typedef struct site {
     const frame *frame;
     const member *member; /* the latest on the way */
     const struct site
-        *branch;   /* the member of a union that holds this, until a condition picks it */
-    rule *blanket; /* a drop, keep or link of something that holds this */
-    bool ends_object;
+        *branch;    /* the member of a union that holds this, until a condition picks it */
+    rule *blanket;  /* a drop, keep or link of something that holds this */
+    ending *ending; /* of the object that this is the end of, or NULL */
+    bool ends_in_union;
 } site;
 
 /* What one rule does at a site. */
@@ -40,6 +47,7 @@ typedef struct choice {
     bool is_conditional;
     struct shape *target; /* of the structs that the pointer leads to, or NULL */
     list steps;           /* for each element, or for the members */
+    ending ending;        /* of a struct that those steps walk in place of a target */
 } choice;
 
 /* A pointer, an array, or a struct that has a condition. The first choice that holds is taken. */
@@ -61,9 +69,9 @@ typedef struct problem {
 typedef struct shape {
     record *record;
     list steps;
-    const step *tail; /* the flexible array member, if a rule gives its count */
-    list pointed_at;  /* choices with a target */
-    list embedded;    /* the shapes of the records that were walked in place */
+    ending ending;
+    list pointed_at; /* choices with a target */
+    list embedded;   /* the shapes of the records that were walked in place */
     list problems;
 
     const char *function;
@@ -86,6 +94,9 @@ void plan_shape(plan *whole, shape *planned);
 
 problem *add_problem(shape *planned, place at, const char *message);
 
+/* Adds a problem if the rule would copy the struct that it points at without its last member. */
+void require_size(shape *planned, const rule *given, record *target, const ending *end);
+
 /* The part of the site's path that lies inside the frame. */
 static inline const char *path_within(const site *at, const frame *around) {
     return at->path + strlen(around->path);
@@ -93,7 +104,7 @@ static inline const char *path_within(const site *at, const frame *around) {
 
 /* Older code declares a flexible array member with a length of 1. */
 static inline bool is_flexible(const site *at) {
-    return at->type->kind == TYPE_ARRAY && at->type->length <= (at->ends_object ? 1 : 0);
+    return at->type->kind == TYPE_ARRAY && at->type->length <= (at->ending ? 1 : 0);
 }
 
 #endif

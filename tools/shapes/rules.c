@@ -53,7 +53,7 @@ record *read_record_name(const header *source, const token **at, place line) {
     }
     *at = name + 1;
     record *found = header_find_record(source, format("%s%s", is_tag ? "struct " : "", name->text));
-    if (found && !found->is_cpp_only)
+    if (found && !found->cpp_part)
         return found;
     list names = {0};
     FOR_EACH (const record, each, source->records)
@@ -136,6 +136,7 @@ static bool read_path(rule *into, const token *first, const token *end) {
     *whole = (type){.kind = TYPE_RECORD, .record = into->owner, .spelling = first[-1].text};
     into->type = whole;
     into->path = "";
+    into->member = (expression){first + 1, end};
     if (first == end)
         return report_error(into->place, "name a member, as in %s.member", into->subject);
     for (const token *at = first; at < end;) {
@@ -201,9 +202,10 @@ static bool check_array_rule(const rule *given) {
 
 static bool check_member_type(const rule *given) {
     type_kind kind = given->type->kind;
-    if ((given->cast || given->origin.first) &&
+    if ((given->cast || given->origin.first || given->room.first) &&
         (kind != TYPE_POINTER || given->action != ACTION_COUNT))
-        return refuse(given, "cannot take `from` or `as`, which follow the count of a pointer");
+        return refuse(given,
+                      "cannot take `of`, `from` or `as`, which follow the count of a pointer");
     if (kind == TYPE_POINTER)
         return check_pointer_rule(given);
     if (kind == TYPE_ARRAY)
@@ -265,9 +267,12 @@ static bool check_rule(const rule_book *book, const rule *given) {
                                 "line %u already describes %s; remove one of them, or end that "
                                 "one with `if CONDITION`",
                                 earlier->place.line, given->subject);
-    return check_member_type(given) && check_names(book, given, given->amount) &&
-           check_names(book, given, given->origin) && check_names(book, given, given->condition) &&
-           (given->action != ACTION_UNTIL || check_until(given));
+    if (!check_member_type(given))
+        return false;
+    FOR_EACH_EXPRESSION (part, given)
+        if (!check_names(book, given, *part))
+            return false;
+    return given->action != ACTION_UNTIL || check_until(given);
 }
 
 /* The right side, and whole lines. */
@@ -324,7 +329,8 @@ static bool read_action(const rule_book *book, rule *into, const token *first) {
     expression rest = {first, end_of_line(first)}, cast = {0};
     if (!cut_clause(book, &rest, "if", &into->condition, into->place) ||
         !cut_clause(book, &rest, "as", &cast, into->place) ||
-        !cut_clause(book, &rest, "from", &into->origin, into->place))
+        !cut_clause(book, &rest, "from", &into->origin, into->place) ||
+        !cut_clause(book, &rest, "of", &into->room, into->place))
         return false;
     if (cast.first && !(into->cast = read_record_name(book->header, &cast.first, into->place)))
         return report_error(into->place,
@@ -432,9 +438,9 @@ rule_book *rules_read(const header *source, const char *path) {
         rules_add_line(book, line, at);
     }
     FOR_EACH (const rule, each, book->rules)
-        if (!book->context && (uses_context(each->amount) || uses_context(each->origin) ||
-                               uses_context(each->condition)))
-            report_error(each->place, "context has no type; add a line `context TYPE`");
+        FOR_EACH_EXPRESSION (part, each)
+            if (!book->context && uses_context(*part))
+                report_error(each->place, "context has no type; add a line `context TYPE`");
     stop_on_errors();
     if (!book->namings.count)
         report_error((place){path, 1},

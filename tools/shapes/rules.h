@@ -31,11 +31,13 @@ typedef struct rule {
     const char *subject; /* the left side, as written */
     record *owner;
     const char *path;
-    list indices;     /* the names in its subscripts */
-    const type *type; /* of what the path leads to */
+    expression member; /* the path as written, after its first dot */
+    list indices;      /* the names in its subscripts */
+    const type *type;  /* of what the path leads to */
 
     action action;
     expression amount; /* the count, the bytes, or what ends an `until` */
+    expression room;   /* after `of` */
     expression origin; /* after `from` */
     expression condition;
     record *cast; /* after `as` */
@@ -86,12 +88,20 @@ static inline bool is_own_name(const char *name) {
     return equal(name, "self") || equal(name, "context") || equal(name, "item");
 }
 
+/* Runs over those that a rule has. */
+#define FOR_EACH_EXPRESSION(name, given)                                                           \
+    for (const expression                                                                          \
+             name##_all[] = {(given)->amount, (given)->room, (given)->origin, (given)->condition}, \
+             *name = name##_all;                                                                   \
+         name < name##_all + sizeof name##_all / sizeof *name; name++)                             \
+        if (name->first)
+
 static inline bool follows_pointer(const rule *given) {
     return given->action < ACTION_LINK;
 }
 
 static inline bool has_count_of_one(const rule *given) {
-    return given->action == ACTION_COUNT && !given->origin.first &&
+    return given->action == ACTION_COUNT && !given->origin.first && !given->room.first &&
            equal(text_between(given->amount.first, given->amount.end), "1");
 }
 

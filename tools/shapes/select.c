@@ -2,25 +2,6 @@
 
 static map functions; /* the names that are given out */
 
-/* A plain count would copy such a struct without its last member. */
-static void require_sizes(shape *planned) {
-    FOR_EACH (const choice, each, planned->pointed_at) {
-        const rule *given = each->rule;
-        record *target = each->target->record;
-        const member *last =
-            each->target->tail ? each->target->tail->site.member : flexible_member(target);
-        if (!last || given->action == ACTION_BYTES ||
-            (each->target->tail && has_count_of_one(given)))
-            continue;
-        add_problem(
-            planned, given->place,
-            format("%s points at %s, whose size depends on its flexible array member %s; write "
-                   "`bytes EXPRESSION`, or write 1 and give the member's count in a line `%s.%s = "
-                   "COUNT`",
-                   given->subject, target->name, last->name, target->name, last->name));
-    }
-}
-
 static void require(shape *wanted) {
     if (wanted->is_required)
         return;
@@ -129,7 +110,8 @@ plan *plan_required_shapes(rule_book *book) {
     FOR_EACH (shape, planned, whole->shapes)
         plan_shape(whole, planned);
     FOR_EACH (shape, planned, whole->shapes)
-        require_sizes(planned);
+        FOR_EACH (const choice, each, planned->pointed_at)
+            require_size(planned, each->rule, each->target->record, &each->target->ending);
     find_required(whole);
     report_problems(whole);
     stop_on_errors();

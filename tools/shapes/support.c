@@ -77,6 +77,18 @@ bool ends_with(const char *string, const char *end) {
     return strlen(string) >= strlen(end) && equal(string + strlen(string) - strlen(end), end);
 }
 
+const char *quoted(const char *string) {
+    text literal = {0};
+    append(&literal, "\"");
+    for (const unsigned char *at = (const unsigned char *)string; *at; at++)
+        if (*at < ' ')
+            append(&literal, "\\%03o", *at);
+        else
+            append(&literal, "%s%c", *at == '"' || *at == '\\' || *at == '?' ? "\\" : "", *at);
+    append(&literal, "\"");
+    return literal.characters;
+}
+
 const char *without_dot(const char *path) {
     while (starts_with(path, "./"))
         path += 2;

@@ -17,6 +17,9 @@ bool equal(const char *a, const char *b);
 bool starts_with(const char *string, const char *start);
 bool ends_with(const char *string, const char *end);
 
+/* A C string literal. */
+const char *quoted(const char *string);
+
 /* The path without any ./ at its start, which clang adds to some. */
 const char *without_dot(const char *path);
 

@@ -20,7 +20,8 @@ static size_t literal_length(const char *start) {
 static size_t token_length(const char *start) {
     if (*start == '"' || *start == '\'')
         return literal_length(start);
-    if (starts_with(start, "->") || (strchr("=!<>", *start) && start[1] == '='))
+    if (starts_with(start, "->") || (strchr("=!<>", *start) && start[1] == '=') ||
+        (strchr("&|", *start) && start[1] == *start))
         return 2;
     size_t length = 0;
     while (is_in_name(start[length]))

@@ -18,7 +18,10 @@ place place_of(CXSourceLocation location) {
 
 static enum CXChildVisitResult find_cpp_parts(CXCursor child, CXCursor parent, CXClientData found) {
     (void)parent;
-    *(bool *)found |= child.kind == CXCursor_CXXBaseSpecifier || clang_CXXMethod_isVirtual(child);
+    if (child.kind == CXCursor_CXXBaseSpecifier)
+        *(const char **)found = "a base class";
+    else if (clang_CXXMethod_isVirtual(child))
+        *(const char **)found = "a virtual function";
     return CXChildVisit_Continue;
 }
 
@@ -34,8 +37,9 @@ record *record_of(CXCursor definition) {
                      .size = clang_Type_getSizeOf(clang_getCursorType(definition)),
                      .is_union = definition.kind == CXCursor_UnionDecl,
                      .in_system_header = clang_Location_isInSystemHeader(location)};
-    clang_visitChildren(definition, find_cpp_parts, &made->is_cpp_only);
-    made->is_cpp_only |= !clang_Cursor_isNull(clang_getSpecializedCursorTemplate(definition));
+    clang_visitChildren(definition, find_cpp_parts, (void *)&made->cpp_part);
+    if (!clang_Cursor_isNull(clang_getSpecializedCursorTemplate(definition)))
+        made->cpp_part = "template arguments";
     map_add(&records_by_hash, hash, made);
     return made;
 }
@@ -97,15 +101,16 @@ static bool is_plain_data(CXType declared) {
     /* libclang shows a template's bases and methods, but not those of its instances. */
     CXCursor definition = clang_getCursorDefinition(clang_getTypeDeclaration(canonical));
     CXCursor pattern = clang_getSpecializedCursorTemplate(definition);
-    bool has_cpp_parts = false, is_plain = true;
-    clang_visitChildren(definition, find_cpp_parts, &has_cpp_parts);
+    const char *cpp_part = NULL;
+    bool is_plain = true;
+    clang_visitChildren(definition, find_cpp_parts, (void *)&cpp_part);
     if (!clang_Cursor_isNull(pattern)) {
         pattern = clang_getCursorDefinition(pattern);
         is_plain = !clang_Cursor_isNull(pattern);
-        clang_visitChildren(pattern, find_cpp_parts, &has_cpp_parts);
+        clang_visitChildren(pattern, find_cpp_parts, (void *)&cpp_part);
     }
     clang_Type_visitFields(canonical, require_plain_field, &is_plain);
-    return is_plain && !has_cpp_parts;
+    return is_plain && !cpp_part;
 }
 
 const type *type_of(CXType declared) {
@@ -124,12 +129,12 @@ const type *type_of(CXType declared) {
     } else if (made->kind == TYPE_ARRAY) {
         made->target = type_of(clang_getArrayElementType(outer));
         made->length = canonical.kind == CXType_ConstantArray ? clang_getArraySize(canonical) : 0;
-    } else if (made->kind == TYPE_RECORD && record_of(definition)->is_cpp_only &&
+    } else if (made->kind == TYPE_RECORD && record_of(definition)->cpp_part &&
                is_plain_data(canonical)) {
         made->kind = TYPE_OTHER_VALUE;
     } else if (made->kind == TYPE_RECORD) {
         made->record = record_of(definition);
-        made->kind = made->record->is_cpp_only ? TYPE_CPP_ONLY : TYPE_RECORD;
+        made->kind = made->record->cpp_part ? TYPE_CPP_ONLY : TYPE_RECORD;
     } else if (canonical.kind == CXType_Enum) {
         clang_visitChildren(definition, add_enumerator, &made->enumerators);
     }

@@ -44,7 +44,8 @@ struct record {
     CXCursor cursor;
     place place;
     int64_t size;
-    bool is_union, in_system_header, is_cpp_only;
+    bool is_union, in_system_header;
+    const char *cpp_part; /* what C cannot describe, such as "a base class", or NULL */
 
     const char *tag;      /* or NULL */
     const char *name;     /* a typedef's if there is one, or else the tag, or NULL */

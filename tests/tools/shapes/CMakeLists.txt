@@ -19,9 +19,10 @@ function(generator_test name)
 endfunction()
 
 foreach(name stale missing_lines wrong_lines drafts drafts_of_libraries templates
-    hidden_members saved_forms command_line)
+    unsized_tails nameless_structs classes_left_out include_guards hidden_members saved_forms)
   generator_test(${name} ${name})
 endforeach()
+generator_test(command_line command_line ${PROJECT_VERSION})
 foreach(compiler gcc g++ clang clang++)
   generator_test(compiles.${compiler} compiles ${compiler})
 endforeach()

@@ -89,6 +89,9 @@ wrong_lines() {
     refused 'write Matrix.rows\[i\] = string' 'Matrix.rows = string'
     refused 'neither a pointer nor an array' 'Matrix.values[i][j] = 1'
     refused 'if i == 0' 'Matrix.rows[0] = 1'
+    refused 'cannot take `of`' 'Matrix.any = bytes 4 of 8'
+    refused 'something must follow `of`' 'Matrix.values = 1 of'
+    refused 'write self->count' 'Matrix.values = 1 of count'
     refused 'write self->count' 'Matrix.values = count'
     refused 'add a line `context TYPE`' 'Matrix.values = context->count'
     refused 'line 1 already describes' 'Matrix.values = 1' 'Matrix.values = 2'
@@ -144,6 +147,71 @@ templates() {
     compile c++ a_shapes.h || fail "the output does not compile"
 }
 
+# Each of these would copy a struct without the rest of its last member.
+unsized_tails() {
+    header 'typedef struct { char *label; int n; float at[1]; } Wave;' \
+        'typedef struct { int n; char *at[1]; } Words;' \
+        'typedef struct { int tag; union { long number[9]; Wave wave; } as; } Value;' \
+        'struct a { Wave *p; }; struct b { Value *p; }; struct c { Words *p; };'
+    cut='a.shapes:1: .* flexible array member at'
+    refused "$cut" 'a.p = 2' 'a.p[i].label = drop' 'Wave.at = self->n'
+    refused "$cut" 'a.p = 1 of 2' 'Wave.label = drop' 'Wave.at = self->n'
+    refused "$cut" 'a.p = 1' 'Wave.label = drop' 'Wave.at = self->n if self->n > 0'
+    refused "$cut" 'b.p = 1' 'Value.as.wave = 1 if self->tag' 'Wave.label = drop' 'Wave.at = self->n'
+    refused "$cut" 'c.p = 1' 'c.p[i].at = drop' 'Words.at = self->n' 'Words.at[i] = string' 'shape Words'
+}
+
+# Versions of libclang name these in different ways.
+nameless_structs() {
+    header 'typedef struct { int n; float *p; } *Handle;' 'typedef struct { Handle h; } Pair[2];' \
+        'typedef union { float *p; } **Table;' 'typedef struct { int *q; } Same;' \
+        'struct all { Pair pair; Table table; Same same; struct { int *r; } in; };' \
+        '#ifndef __cplusplus' 'struct Same { char *name; };' '#endif'
+    printf '%s\n' 'Handle.p = self->n' 'Pair.h = 1' 'Table.p = 1' 'Same.q = 1' 'all.table = 1' \
+        'all.table[i] = 1' 'all.in.r = 1' >a.shapes
+    for language in c++ c; do
+        run 0 a.h a.shapes -o a_shapes.h -- "-x$language"
+        has a_shapes.h 'void Handle_shape'
+        compile c++ a_shapes.h -Wno-subobject-linkage || fail "the output does not compile as C++"
+    done
+    compile cc a_shapes.h || fail "the output does not compile as C"
+    echo 'struct Same.name = string' >a.shapes
+    run 0 a.h a.shapes
+    run 0 --draft a.h Handle
+    has out '^Handle.p = . self->n '
+}
+
+classes_left_out() {
+    header 'struct Body { virtual float mass(); float *position; };'
+    run 1 --draft a.h
+    has err '^a.h:2: warning: Body is left out, since it has a virtual function'
+    ! grep 'no struct here' err || fail "a pointer is denied"
+    header 'struct Base { float *p; };' 'struct Heir : Base {};' \
+        'template <class T> struct Span { T *at; };' 'template <class T> struct Plain { T at; };'
+    run 0 --draft a.h
+    has out '^Base.p '
+    has err 'Heir is left out, since it has a base class'
+    has err 'Span is left out, since it is a template'
+    ! grep Plain err || fail "a template with no pointer is reported"
+    header 'struct Point { float x; };'
+    run 0 --draft a.h
+    has err 'no struct here has a pointer'
+}
+
+include_guards() {
+    echo 'List.at = 1' >a.shapes
+    list='typedef struct { float *at; } List;'
+    printf '%s\n' '#ifndef A_H' '#define A_H' "$list" '#endif' '#ifdef IMPLEMENTATION' \
+        'int version = 1;' '#endif' >a.h
+    run 0 a.h a.shapes
+    [ ! -s err ] || fail "a library in one file drew a warning"
+    run 0 a.h a.shapes -- -DIMPLEMENTATION
+    has err 'cannot be included twice'
+    echo "$list" >a.h
+    run 0 a.h a.shapes
+    has err 'cannot be included twice'
+}
+
 hidden_members() {
     header 'class point { float x, y; public: float norm() const; };' \
         'struct cloud { int n; point middle, *at; };' 'class owner { int *values; };'
@@ -183,6 +251,8 @@ saved_forms() {
 
 command_line() {
     run 0 --help
+    run 0 --version
+    prints "umnest-shapes $1"
     run 2 model.h
     run 2 model.h model.shapes -Iinclude
     run 2 model.h model.shapes -o model.h

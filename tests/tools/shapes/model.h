@@ -100,6 +100,65 @@ typedef struct {
     Value *values;
 } Bundle;
 
+/* Older tails, under lines of the outer struct. */
+typedef struct {
+    char *label;
+    int count;
+    float samples[1];
+} Take;
+
+typedef struct {
+    int width;
+    Take last;
+} Track;
+
+typedef struct {
+    int width;
+    Take *unlabelled, *blanked, *widened, **takes;
+    Track *track;
+    struct {
+        int count;
+        float samples[1];
+    } * nameless;
+} Song;
+
+/* The target tells its own type. */
+typedef struct kind {
+    int is_big;
+} Kind;
+
+typedef struct cell {
+    int is_big, has_other;
+    Kind *kind;
+    struct cell *next, *child[CHILDREN], *by_kind, *by_macro, *marked;
+    void *any;
+    union {
+        intptr_t number;
+        struct cell *other;
+    } as;
+} Cell;
+
+typedef struct {
+    Cell head;
+    double payload[8];
+} BigCell;
+
+#define IS_BIG(cell) ((cell)->is_big)
+#define IS_MARKED(cell) ((uintptr_t)(cell) % 2 == 1)
+
+typedef struct {
+    struct entry *start, *top, *end;
+    char **words;
+    int used, capacity;
+} Stack;
+
+typedef struct {
+    int length;
+    double *by_macro, *if_unknown, *optional, *if_flat;
+} Point;
+
+#define DIMENSION context->dimension
+
 /* As <signal.h> does for sa_handler. */
 #define cells lines[0].cells
 

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <umnest/image.h>
 
 #undef cells
 
@@ -146,6 +147,156 @@ static void embedded_structs_are_walked_in_place(void) {
                   "[0].whole.items is");
 }
 
+enum { SAMPLES = 100 };
+
+/* Zeroed memory whose last float, of SAMPLES from `offset`, is 7. */
+static void *with_samples(um_arena *arena, size_t offset) {
+    char *made = um_calloc(arena, 1, offset + SAMPLES * sizeof(float));
+    REQUIRE(made);
+    ((float *)(made + offset))[SAMPLES - 1] = 7;
+    return made;
+}
+
+static Take *make_take(um_arena *arena, int count) {
+    Take *take = with_samples(arena, offsetof(Take, samples));
+    take->label = "take";
+    take->count = count;
+    return take;
+}
+
+static void an_outer_line_keeps_the_tail(void) {
+    um_arena *arena = test_arena(NULL);
+    Take *takes[] = {make_take(arena, SAMPLES), make_take(arena, SAMPLES)};
+    Song song = {SAMPLES,
+                 make_take(arena, SAMPLES),
+                 make_take(arena, SAMPLES),
+                 make_take(arena, 0),
+                 takes,
+                 with_samples(arena, offsetof(Track, last.samples)),
+                 with_samples(arena, sizeof(int))};
+    song.track->last.count = song.nameless->count = SAMPLES;
+    const Song *clone = CLONE(song, Song_shape);
+    const float *const tails[] = {clone->unlabelled->samples, clone->blanked->samples,
+                                  clone->widened->samples,    clone->takes[1]->samples,
+                                  clone->track->last.samples, clone->nameless->samples};
+    for (size_t i = 0; i < COUNT_OF(tails); i++)
+        REQUIRE(tails[i][SAMPLES - 1] == 7);
+    REQUIRE(!clone->unlabelled->label && !clone->blanked->label && !clone->takes[1]->label);
+    REQUIRE(strcmp(clone->widened->label, "take") == 0);
+}
+
+enum { WAYS = 6 };
+
+/* The member whose condition reads its target in each of the ways. */
+static Cell **way_to(Cell *cell, int way) {
+    Cell **const members[WAYS] = {&cell->next,     &cell->child[1],     &cell->by_kind,
+                                  &cell->by_macro, (Cell **)&cell->any, &cell->as.other};
+    return members[way];
+}
+
+static void a_condition_may_read_its_own_target(void) {
+    const char *const names[WAYS] = {"next", "child[1]", "by_kind", "by_macro", "any", "other"};
+    for (int way = 0; way < WAYS; way++) {
+        Cell small = {.as.number = 4096, .marked = (Cell *)4097}, root = {.has_other = 1};
+        BigCell big = {{.is_big = 1, .has_other = 1, .kind = &(Kind){1}}, {[7] = 5}};
+        *way_to(&root, way) = &big.head;
+        *way_to(&big.head, way) = &small;
+        um_arena *arena = test_arena(NULL);
+        Cell *clone = um_clone(arena, &root, 1, sizeof root, Cell_shape, NULL);
+        REQUIRE(clone);
+        REQUIRE_OK(um_check(clone, 1, sizeof root, Cell_shape, NULL));
+        BigCell *copy = (BigCell *)*way_to(clone, way);
+        REQUIRE(copy != &big && copy->payload[7] == 5);
+        REQUIRE((*way_to(&copy->head, way))->as.number == 4096);
+        copy->payload[7] = 6;
+        REQUIRE_OK(um_clone_pull(arena, clone));
+        REQUIRE(big.payload[7] == 6);
+
+        *way_to(clone, way) = (Cell *)4096;
+        REQUIRE_FAILS(um_check(clone, 1, sizeof root, Cell_shape, NULL), UM_ERROR_POINTER,
+                      names[way]);
+    }
+}
+
+static void a_condition_reads_no_original_that_is_gone(void) {
+    um_arena *arena = test_arena(NULL), *gone = um_arena_create(NULL);
+    REQUIRE(gone);
+    Cell root = {.next = um_calloc(gone, 1, sizeof root)};
+    Cell *clone = um_clone(arena, &root, 1, sizeof root, Cell_shape, NULL);
+    um_arena_destroy(gone);
+    REQUIRE(clone);
+    REQUIRE_OK(um_arena_trim(arena));
+    REQUIRE_FAILS(um_clone_push(arena, clone), UM_ERROR_POINTER, "next");
+}
+
+static void a_condition_reads_an_image_in_place(void) {
+    BigCell big = {{.is_big = 1}, {[7] = 5}};
+    const Cell root = {.next = &big.head};
+    void *image = NULL;
+    size_t bytes = 0;
+    REQUIRE_OK(um_pack(&image, &bytes, &root, 1, sizeof root, Cell_shape, NULL));
+    const Cell *loaded =
+        um_unpack(test_arena(NULL), image, bytes, NULL, sizeof root, Cell_shape, NULL);
+    free(image);
+    REQUIRE(loaded && ((const BigCell *)loaded->next)->payload[7] == 5);
+}
+
+static void require_stack(const Stack *copy, ptrdiff_t used) {
+    REQUIRE(copy->top - copy->start == used && copy->end - copy->start == 16);
+    REQUIRE(strcmp(copy->start[0].note, "first") == 0 && copy->start[15].index == 15);
+    REQUIRE(strcmp(copy->words[0], "word") == 0 && copy->words[3] == (char *)4096);
+}
+
+static void spare_room_is_kept_and_not_followed(void) {
+    struct entry entries[16];
+    memset(entries, 'x', sizeof entries);
+    entries[0].note = entries[1].note = "first";
+    entries[15].index = 15;
+    char *words[] = {"word", (char *)4096, (char *)4096, (char *)4096};
+    Stack stack = {entries, entries + 2, entries + 16, words, 1, 4};
+    um_arena *arena = test_arena(NULL);
+    Stack *clone = um_clone(arena, &stack, 1, sizeof stack, Stack_shape, NULL);
+    REQUIRE(clone && clone->start != entries && clone->words[0] != words[0]);
+    REQUIRE_OK(um_check(clone, 1, sizeof stack, Stack_shape, NULL));
+    require_stack(clone, 2);
+    clone->top--;
+    REQUIRE_OK(um_clone_pull(arena, clone));
+    require_stack(&stack, 1);
+    REQUIRE_OK(um_clone_push(arena, clone));
+
+    void *image = NULL;
+    size_t bytes = 0;
+    REQUIRE_OK(um_pack(&image, &bytes, &stack, 1, sizeof stack, Stack_shape, NULL));
+    const Stack *loaded = um_unpack(arena, image, bytes, NULL, sizeof stack, Stack_shape, NULL);
+    free(image);
+    REQUIRE(loaded);
+    require_stack(loaded, 1);
+
+    stack.top = stack.start;
+    clone = CLONE(stack, Stack_shape);
+    REQUIRE(clone->top == clone->start && clone->end - clone->start == 16);
+}
+
+static void a_missing_context_is_an_error(void) {
+    um_arena *arena = test_arena(NULL);
+    double values[] = {1, 2};
+    Node node = {.position = values};
+    REQUIRE_NULL(um_clone(arena, &node, 1, sizeof node, Node_shape, NULL), UM_ERROR_ARGUMENT,
+                 "Node.position depends on the context, which is NULL; pass a pointer to the Tree");
+    const Point lacking[] = {{.by_macro = values}, {.if_unknown = values}, {.length = -1}};
+    for (size_t i = 0; i < COUNT_OF(lacking); i++) {
+        REQUIRE_NULL(um_clone(arena, &lacking[i], 1, sizeof(Point), Point_shape, NULL),
+                     UM_ERROR_ARGUMENT, "depends on the context");
+        Point *clone =
+            um_clone(arena, &lacking[i], 1, sizeof(Point), Point_shape, &(Tree){.dimension = 2});
+        REQUIRE(clone);
+        REQUIRE_FAILS(um_check(clone, 1, sizeof(Point), Point_shape, NULL), UM_ERROR_ARGUMENT,
+                      "depends on the context");
+    }
+    const Point content = {.length = 2, .if_unknown = values, .optional = values};
+    REQUIRE(((Point *)CLONE(content, Point_shape))->if_unknown[1] == 2);
+}
+
 static void wrapping_shape(um_walk *walk, const void *object, const void *context) {
     Value_shape(walk, object, context);
 }
@@ -184,6 +335,12 @@ int main(int argc, char **argv) {
                                  TEST(tables_are_followed_to_every_level),
                                  TEST(a_union_follows_its_tag),
                                  TEST(embedded_structs_are_walked_in_place),
+                                 TEST(an_outer_line_keeps_the_tail),
+                                 TEST(a_condition_may_read_its_own_target),
+                                 TEST(a_condition_reads_no_original_that_is_gone),
+                                 TEST(a_condition_reads_an_image_in_place),
+                                 TEST(spare_room_is_kept_and_not_followed),
+                                 TEST(a_missing_context_is_an_error),
                                  TEST(only_a_generated_shape_is_taken_as_complete),
                                  TEST(a_shape_that_needs_no_context_is_given_none)};
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));
