@@ -35,6 +35,8 @@ typedef struct um_clone_options {
     uint64_t one_way;   /**< Nonzero: packed depth first, with no tables and so no pull or push. */
     const void *borrow; /**< An earlier clone, in any arena, that is not one-way. What it holds is
                            pointed at and not copied, and it cannot be freed before this one. */
+    uint64_t parallel;  /**< Nonzero: shapes may run on several threads at once, and more than once
+                           on an object, here and in pulls and pushes. The clone is the same. */
 } um_clone_options;
 
 /** um_clone() with options, which may be NULL. */
@@ -157,11 +159,26 @@ enum { UM_ELEMENT_UNKNOWN_ = 0, UM_ELEMENT_OTHER_ = 1 };
     X(E, long, 11) X(E, long long, 11) X(E, unsigned long, 12) X(E, unsigned long long, 12)
 /* clang-format on */
 
-/* `traits` has the alignment of the type pointed at, and above 32 bits its number. */
-UM_API bool um_walk_aligned_field_(um_walk *walk, const void *field, const char *text,
-                                   um_field_kind_ kind, int64_t first, size_t element_size,
-                                   uint64_t traits);
-UM_API bool um_walk_target_(um_walk *walk, int64_t count, um_shape *shape, const void *context);
+/* A walk starts with its two steps, which depend on what it is for. `traits` has the alignment of
+ * the type pointed at, above 32 bits its number, and above 40 the kind of macro. */
+typedef struct um_walk_steps_ {
+    bool (*name_field)(um_walk *walk, const void *field, const char *text, int64_t first,
+                       size_t element_size, uint64_t traits);
+    bool (*name_target)(um_walk *walk, int64_t count, um_shape *shape, const void *context);
+} um_walk_steps_;
+
+static inline bool um_walk_field_(um_walk *walk, const void *field, const char *text,
+                                  um_field_kind_ kind, int64_t first, size_t element_size,
+                                  uint64_t traits) {
+    return ((um_walk_steps_ *)(void *)walk)
+        ->name_field(walk, field, text, first, element_size, (uint64_t)kind << 40 | traits);
+}
+
+static inline bool um_walk_target_(um_walk *walk, int64_t count, um_shape *shape,
+                                   const void *context) {
+    return ((um_walk_steps_ *)(void *)walk)->name_target(walk, count, shape, context);
+}
+
 /* A generated shape says that it names every pointer of its struct, and so needs no audit. */
 UM_API void um_walk_complete_(um_walk *walk, um_shape *shape);
 /* It asks this before a condition reads through a pointer that is not yet named. */
@@ -232,13 +249,13 @@ static inline bool um_walk_result_(bool readable) {
 #define UM_TRAITS_(field) ((uint64_t)UM_ELEMENT_(field) << 32 | UM_ALIGNMENT_(field))
 
 #define UM_NAME_(walk, field, text, kind, traits)                                                  \
-    um_walk_aligned_field_(walk, UM_ADDRESS_(field), text, kind, 0, 1, traits)
+    um_walk_field_(walk, UM_ADDRESS_(field), text, kind, 0, 1, traits)
 
 #define UM_WALK_(walk, field, text, first, count, shape, context)                                  \
-    um_walk_result_(um_walk_aligned_field_(walk, UM_ADDRESS_(field), text, UM_FIELD_ARRAY_,        \
-                                           (int64_t)(first), sizeof *(field),                      \
-                                           (uint64_t)UM_ELEMENT_(field) << 32 |                    \
-                                               __extension__ __alignof__(*(field))) &&             \
+    um_walk_result_(um_walk_field_(walk, UM_ADDRESS_(field), text, UM_FIELD_ARRAY_,                \
+                                   (int64_t)(first), sizeof *(field),                              \
+                                   (uint64_t)UM_ELEMENT_(field) << 32 |                            \
+                                       __extension__ __alignof__(*(field))) &&                     \
                     um_walk_target_(walk, (int64_t)(count), shape, context))
 /** @endcond */
 

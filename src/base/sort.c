@@ -3,6 +3,8 @@
  * bits that differ within it. Threads share the first pass by records, and the rest by buckets. */
 #include "base/base.h"
 
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -12,6 +14,8 @@ enum {
     FEW = 16,         /* insertion is quickest up to here */
     SAMPLES = 256,
     RECORD_COST = 128, /* as many bytes as can be copied while one record is sorted */
+    ENTRY_COST = 32,   /* or while it is only read */
+    STRIDE = 2048,     /* records that a thread reads at a time */
     FIRST_BUCKETS = 1 << FIRST_BITS
 };
 
@@ -36,17 +40,27 @@ typedef struct sequence {
     uint32_t next, end;
 } sequence;
 
-/* Their number, or 0 if there are too many. */
-static size_t find_sequences(umi_sort_input all, sequence *sequences) {
-    size_t count = 0;
-    for (size_t first = 0, end = 1; first < all.count; first = end++) {
-        if (count == MOST_SEQUENCES)
-            return 0;
-        while (end < all.count && address_at(all, end - 1) <= address_at(all, end))
-            end++;
-        sequences[count++] = (sequence){address_at(all, first), (uint32_t)first, (uint32_t)end};
-    }
-    return count;
+typedef struct merging {
+    umi_sort_input all;
+    sequence heap[MOST_SEQUENCES];
+    atomic_size_t count;     /* of the sequences; it stops soon after there are too many */
+    umi_sort_entry *entries; /* for the records that the first sequence has next */
+} merging;
+
+static void find_starts(void *argument, size_t begin, size_t end) {
+    merging *job = argument;
+    const umi_sort_input all = job->all;
+    for (size_t at = begin; at < end; at++)
+        if (at == 0 || address_at(all, at - 1) > address_at(all, at)) {
+            const size_t number = job->count++;
+            if (number >= MOST_SEQUENCES)
+                return;
+            job->heap[number] = (sequence){address_at(all, at), (uint32_t)at, 0};
+        }
+}
+
+static int compare_starts(const void *a, const void *b) {
+    return ((const sequence *)a)->next < ((const sequence *)b)->next ? -1 : 1;
 }
 
 /* Restores a heap that has the lowest address on top. */
@@ -61,16 +75,36 @@ static void sink(sequence *heap, size_t count, size_t at) {
     heap[at] = sinking;
 }
 
-static void merge_sequences(umi_sort_input all, sequence *heap, size_t count,
-                            umi_sort_entry *entries) {
+static inline void take_records(void *argument, size_t begin, size_t end) {
+    const merging *job = argument;
+    const umi_sort_input all = job->all;
+    const size_t first = job->heap[0].next;
+    umi_sort_entry *entries = job->entries;
+    for (size_t i = begin; i < end; i++)
+        entries[i] = entry_at(all, first + i);
+}
+
+static void merge_sequences(merging *job) {
+    const umi_sort_input all = job->all;
+    sequence *heap = job->heap;
+    size_t count = job->count;
+    qsort(heap, count, sizeof *heap, compare_starts);
+    for (size_t i = 0; i < count; i++)
+        heap[i].end = i + 1 < count ? heap[i + 1].next : (uint32_t)all.count;
     for (size_t i = count; i-- > 0;)
         sink(heap, count, i);
     while (count) {
         uintptr_t rival = umi_min(count > 1 ? heap[1].address : UINTPTR_MAX,
                                   count > 2 ? heap[2].address : UINTPTR_MAX);
         uint32_t next = heap[0].next, end = heap[0].end;
-        while (next < end && address_at(all, next) <= rival)
-            *entries++ = entry_at(all, next++);
+        size_t bulk = 0; /* the records below the rival, in whole strides */
+        while (next + bulk + STRIDE <= end && address_at(all, next + bulk + STRIDE - 1) <= rival)
+            bulk += STRIDE;
+        if (bulk)
+            umi_parallel(umi_threads_for(bulk * ENTRY_COST), bulk, STRIDE, take_records, job);
+        job->entries += bulk;
+        for (next += (uint32_t)bulk; next < end && address_at(all, next) <= rival; next++)
+            *job->entries++ = entry_at(all, next);
         heap[0] = next < end ? (sequence){address_at(all, next), next, end} : heap[--count];
         sink(heap, count, 0);
     }
@@ -200,10 +234,14 @@ static void radix_sort(first_pass *job) {
 um_status umi_sort_by_address(umi_sort_input records, umi_sort_entries *entries) {
     UMI_TRY(UMI_RESERVE(entries, records.count));
     entries->count = records.count;
-    sequence sequences[MOST_SEQUENCES];
-    size_t sequence_count = find_sequences(records, sequences);
-    if (sequence_count || !records.count) {
-        merge_sequences(records, sequences, sequence_count, entries->items);
+    merging merge;
+    merge.all = records;
+    merge.entries = entries->items;
+    atomic_init(&merge.count, 0);
+    umi_parallel(umi_threads_for(records.count * ENTRY_COST), records.count, STRIDE, find_starts,
+                 &merge);
+    if (merge.count <= MOST_SEQUENCES) {
+        merge_sequences(&merge);
         return UM_OK;
     }
     first_pass job = {.all = records,

@@ -94,7 +94,8 @@ static void free_memory(umi_record *record) {
     let_go(record);
     umi_buffer_free(clone->origins.sites, clone->origins.buffer_bytes);
     UMI_FREE_ITEMS(&clone->tenures, items);
-    umi_buffer_free(clone->descriptions.words[0].cells, clone->descriptions.buffer_bytes);
+    umi_buffer_free(clone->objects.words[0].cells, clone->objects.buffer_bytes);
+    umi_buffer_free(clone->lengths.words[0].cells, clone->lengths.buffer_bytes);
 }
 
 static um_status reserve(umi_clone *clone, size_t bytes, size_t alignment, umi_trial *trial) {
@@ -109,12 +110,13 @@ static um_status reserve(umi_clone *clone, size_t bytes, size_t alignment, umi_t
 /* `status` says how filling the reserved bytes went, and is returned. On success the arena owns the
  * record, and otherwise it takes the bytes back. */
 static um_status conclude(umi_clone *clone, const umi_trial *trial, um_status status) {
-    clone->origins.record = (umi_record){
-        .let_go = let_go,
-        .permit = clone->origins.piece_count ? umi_clone_permit : NULL,
-        .free_memory = free_memory,
-        .bytes = sizeof *clone + clone->origins.buffer_bytes +
-                 clone->tenures.count * sizeof(umi_tenure) + clone->descriptions.buffer_bytes};
+    clone->origins.record =
+        (umi_record){.let_go = let_go,
+                     .permit = clone->origins.piece_count ? umi_clone_permit : NULL,
+                     .free_memory = free_memory,
+                     .bytes = sizeof *clone + clone->origins.buffer_bytes +
+                              clone->tenures.count * sizeof(umi_tenure) +
+                              clone->objects.buffer_bytes + clone->lengths.buffer_bytes};
     (void)umi_arena_lock_anywhere(clone->arena);
     if (status == UM_OK)
         umi_record_attach(clone->arena, trial->allocation.tag, &clone->origins.record);
@@ -161,15 +163,15 @@ static um_status refuse_outdated_loans(const umi_graph *graph, const umi_clone *
     return UM_OK;
 }
 
-/* `drafts` is NULL unless the clone will be pulled and pushed. */
+/* `contexts` is NULL unless the clone will be pulled and pushed. */
 static um_status plan(umi_use *use, const umi_root *root, const umi_clone *lender,
-                      umi_layout *layout, umi_descriptions *drafts) {
+                      umi_layout *layout, umi_contexts *contexts) {
     UMI_TRY(umi_walk(use, root, &layout->graph));
     UMI_TRY(umi_audit(&layout->graph, UMI_AUDIT_FOR_KERNELS));
     for (; lender; lender = lender->lender)
         UMI_TRY(refuse_outdated_loans(&layout->graph, lender));
-    if (drafts)
-        UMI_TRY(umi_describe_targets(&layout->graph, drafts));
+    if (contexts)
+        UMI_TRY(umi_keep_contexts(&layout->graph, contexts));
     UMI_TRY(umi_join(layout));
     return umi_lay_out(layout);
 }
@@ -200,17 +202,16 @@ static um_status blame_largest_target(const umi_layout *layout, um_status status
                        largest->bytes, layout->bytes, um_error());
 }
 
-static um_status build(umi_clone *clone, umi_layout *layout, umi_descriptions *drafts) {
+static um_status build(umi_clone *clone, umi_layout *layout, umi_contexts *contexts) {
     const umi_target *root = &layout->graph.targets.items[0];
     umi_trial trial;
     um_status status = reserve(clone, layout->bytes, layout->alignment, &trial);
     if (status != UM_OK)
         return blame_largest_target(layout, status);
     clone->cloned_root = clone->origins.base + umi_offset_in(layout, root, root->start);
-    if (layout->one_way)
-        umi_fill(layout, clone->origins.base, (uintptr_t)clone->origins.base);
-    else
-        status = umi_fill_with_origins(layout, drafts, clone);
+    umi_fill(layout, clone->origins.base, (uintptr_t)clone->origins.base);
+    if (!layout->one_way && (status = umi_describe(layout, contexts, clone)) == UM_OK)
+        status = umi_write_origins(layout, clone);
     return conclude(clone, &trial, status);
 }
 
@@ -222,16 +223,17 @@ static um_status make(umi_use *use, umi_clone *clone, const umi_root *root,
     const bool one_way = options->one_way != 0;
     umi_layout layout = {.graph = {.lists_objects = umi_strict(),
                                    .lists_children = one_way,
+                                   .parallel = clone->parallel,
                                    .lender = clone->origins.lender},
                          .one_way = one_way};
     umi_trace_begin("walk", umi_arena_name(clone->arena), root->count * root->size);
-    umi_descriptions drafts = {0};
-    status = plan(use, root, clone->lender, &layout, one_way ? NULL : &drafts);
+    umi_contexts contexts = {0};
+    status = plan(use, root, clone->lender, &layout, one_way ? NULL : &contexts);
     umi_trace_end();
     umi_trace_begin("clone", umi_arena_name(clone->arena), layout.bytes);
     if (status == UM_OK)
-        status = build(clone, &layout, &drafts);
-    UMI_FREE_ITEMS(&drafts, items);
+        status = build(clone, &layout, &contexts);
+    UMI_FREE_ITEMS(&contexts, items);
     umi_layout_free(&layout);
     umi_trace_end();
     if (status != UM_OK)
@@ -252,6 +254,7 @@ void *um_clone_with(um_arena *arena, const void *root, size_t count, size_t size
     if (status == UM_OK) {
         clone->arena = arena;
         clone->holders = 1;
+        clone->parallel = complete.parallel != 0;
         clone->root = (umi_root){root, count, size, shape, context};
         umi_team_begin();
         status = make(&use, clone, &clone->root, &complete);

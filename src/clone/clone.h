@@ -7,11 +7,33 @@
 
 #include "walk/walk.h"
 
-/* A piece of several targets. */
+/* Threads take targets or fields this many at a time. So what they work out for each share does not
+ * depend on their number. */
+enum { UMI_SHARE = 1 << 12 };
+
+static inline size_t umi_shares_of(size_t count) {
+    return (count + UMI_SHARE - 1) / UMI_SHARE;
+}
+
+/* Runs a light task over the shares of so many records. It may get several shares at once. */
+static inline void umi_share_out(size_t count, umi_task *task, void *job) {
+    const size_t cost = 64; /* as many bytes as can be copied while one record is seen to */
+    umi_parallel(umi_threads_for(count * cost), count, UMI_SHARE, task, job);
+}
+
+/* Turns a count for each share, from item 1 on, into the total before each. Returns that of all. */
+static inline size_t umi_add_up_shares(uint32_t *firsts, size_t shares) {
+    firsts[0] = 0;
+    for (size_t i = 0; i < shares; i++)
+        firsts[i + 1] += firsts[i];
+    return firsts[shares];
+}
+
+/* A piece of several targets that have bytes. */
 typedef struct umi_group {
     umi_piece piece;
     uint32_t head;
-    uint32_t alignment; /* from the layout */
+    uint32_t alignment_mask; /* from the layout */
 } umi_group;
 
 /* It lasts for one call. The caller frees it, even after a failure. */
@@ -49,6 +71,8 @@ static inline bool umi_stands_for_piece(const umi_target *target) {
 
 /* The piece that a target lies in. It is not borrowed. */
 static inline umi_piece umi_piece_of(const umi_layout *layout, const umi_target *target) {
+    if (target->role == UMI_TARGET_LINK)
+        target = &layout->graph.targets.items[target->holder];
     return target->role == UMI_TARGET_ALONE
                ? (umi_piece){target->start, target->bytes, target->offset}
                : layout->groups.items[target->group].piece;

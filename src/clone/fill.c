@@ -1,10 +1,7 @@
 /* Writes a new clone: first its pieces and the zeros between them, and then its pointers. */
 #include "clone/clone.h"
 
-enum {
-    POINTER_COST = 48, /* as many bytes as can be copied while a pointer is set */
-    MALLOC_GAP = 32    /* the most that lies between neighbouring allocations */
-};
+enum { MALLOC_GAP = 32 }; /* the most that lies between neighbouring allocations */
 
 typedef struct filling {
     const umi_layout *layout;
@@ -97,18 +94,17 @@ static void set_pointers(void *job, size_t begin, size_t end) {
 }
 
 void umi_fill(const umi_layout *layout, char *buffer, uintptr_t base) {
-    size_t threads = layout->threads;
+    const size_t threads = layout->threads;
     const size_t count = layout->graph.targets.count;
     filling fill = {layout, buffer, base, umi_max(UMI_PARALLEL_BYTES, layout->bytes / threads / 2)};
     if (layout->widest_padding > UINT8_MAX) /* more than a target has room to record */
         umi_zero(buffer, layout->bytes);
-    size_t huge_pages = layout->bytes / UMI_HUGE_PAGE + 1;
-    umi_parallel(threads, count, count / huge_pages + 1, copy_pieces, &fill);
+    const size_t turns = umi_max(layout->bytes / UMI_HUGE_PAGE, threads);
+    umi_parallel(threads, count, count / turns + 1, copy_pieces, &fill);
     if (layout->largest_piece >= fill.shared_from)
         copy_large_pieces(&fill);
 
-    threads = umi_min(threads, count * POINTER_COST / UMI_BYTES_PER_THREAD + 1);
-    umi_parallel(threads, count, umi_even_grain(count, threads), set_pointers, &fill);
+    umi_share_out(count, set_pointers, &fill);
     if (layout->graph.has_kind[UM_FIELD_DROP_])
         for (size_t field = 0; field < layout->graph.fields.count; field++)
             if (umi_is_left_out(layout, field))

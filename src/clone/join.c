@@ -3,6 +3,9 @@
  * Targets that only touch are joined too, since a program may index from one into the next. A
  * one-way clone joins fewer of those, or nodes from one pool could not be laid out depth first.
  *
+ * One thread finds the pieces, mostly from the sorted entries alone. Several then tell each target
+ * which piece it is in.
+ *
  * A link or an empty array on the border of two targets may mean the end of one or the start of the
  * other. In one piece it is both. Where a borrowed target makes that impossible, it is refused. */
 #include "clone/clone.h"
@@ -10,18 +13,21 @@
 #include <assert.h>
 #include <stdatomic.h>
 
-enum {
-    ENTRY_COST = 16, /* as many bytes as can be copied while an entry is tested */
-    RECENT_TABLES = 4
-};
+enum { RECENT_TABLES = 4 };
 
-/* The piece that is still growing. */
 typedef struct joiner {
     umi_layout *layout;
     const umi_graph *graph;
-    umi_target *head;       /* NULL before the first piece */
-    const umi_target *last; /* the target that ends it */
+    umi_sort_entries order;
+    atomic_bool has_contact;
+
+    /* The piece that is still growing. */
+    size_t members; /* 0 before the first piece */
+    uint32_t head;  /* the member that the walk named first */
+    uint32_t last;  /* the one that ends it */
+    uint32_t rank;  /* of its first entry in the order */
     uintptr_t start, end;
+
     size_t stray_link;             /* the first field that links to nothing, or UMI_ROOT */
     UMI_ARRAY_OF(bool) leads_back; /* for each site: all its links are to parents */
 } joiner;
@@ -65,7 +71,7 @@ static um_status find_back_links(joiner *state) {
  * lies just before its parent, or whose child does, could mean that end by the same address. */
 static bool means_the_start(const joiner *state, const umi_target *target) {
     const umi_graph *graph = state->graph;
-    const umi_target *last = state->last;
+    const umi_target *last = state->members ? &graph->targets.items[state->last] : NULL;
     const uint32_t node = owner_of(graph, target);
     if (target->role != UMI_TARGET_LINK ||
         !state->leads_back.items[graph->fields.items[target->field].site])
@@ -78,61 +84,52 @@ static bool means_the_start(const joiner *state, const umi_target *target) {
 /* Whether a target that starts where the piece ends must stay beside it in a one-way clone. */
 static bool stays_beside(const joiner *state, const umi_target *target) {
     const umi_graph *graph = state->graph;
-    const umi_target *last = state->last;
+    const umi_target *last = &graph->targets.items[state->last];
     if (target->bytes == 0)
         return !means_the_start(state, target);
     /* Rows of one buffer stay together, and so do a header and its array. */
     return target->role != UMI_TARGET_BORROWED && is_plain_array(graph, target) &&
-           (is_plain_array(graph, last) || owner_of(graph, target) == last - graph->targets.items);
+           (is_plain_array(graph, last) || owner_of(graph, target) == state->last);
 }
 
 static bool continues_piece(const joiner *state, uintptr_t start, ties all) {
-    if (!state->head || start != state->end)
-        return state->head && start < state->end;
+    if (!state->members || start != state->end)
+        return state->members && start < state->end;
     bool joins = !state->layout->one_way;
     for (const umi_sort_entry *tie = all.first; !joins && tie < all.end; tie++)
         joins = stays_beside(state, &state->graph->targets.items[tie->index]);
     return joins;
 }
 
-/* The pieces take the place of the sorted targets. A piece is written only once it is complete, and
- * so never over an entry that is still to be read. */
-static inline void close_piece(const joiner *state) {
-    umi_sort_entries *pieces = &state->layout->pieces;
-    if (state->head)
-        pieces->items[pieces->count++] =
-            (umi_sort_entry){.address = state->start,
-                             .index = (uint32_t)(state->head - state->graph->targets.items)};
-}
-
-static inline void open_piece(joiner *state, umi_sort_entry head, size_t bytes) {
-    close_piece(state);
-    state->last = state->head = &state->graph->targets.items[head.index];
-    state->start = head.address;
-    state->end = head.address + bytes;
-}
-
-/* The head of a group is the member that the walk named first. */
-static um_status add_to_piece(joiner *state, umi_target *target) {
+/* While the join lasts, a piece's `bytes` is its rank. */
+static inline um_status close_piece(const joiner *state) {
     umi_layout *layout = state->layout;
-    if (state->head->role == UMI_TARGET_ALONE) {
-        UMI_TRY(UMI_APPEND(&layout->groups, (umi_group){.piece.start = state->start}));
-        state->head->group = layout->groups.count - 1;
-    }
-    target->group = state->head->group;
-    if (target->role != UMI_TARGET_LINK) {
-        if (target->start + target->bytes > state->end) {
-            state->last = target;
-            state->end = target->start + target->bytes;
-        }
-        state->head->role = target->role = UMI_TARGET_MEMBER;
-        state->head = target < state->head ? target : state->head;
-    }
-    state->head->role = UMI_TARGET_HEAD;
-    umi_group *group = &layout->groups.items[target->group];
-    group->piece.bytes = state->end - state->start;
-    group->head = (uint32_t)(state->head - state->graph->targets.items);
+    if (state->members)
+        layout->pieces.items[layout->pieces.count++] =
+            (umi_sort_entry){state->start, state->head, state->rank};
+    if (state->members < 2)
+        return UM_OK;
+    return UMI_APPEND(&layout->groups,
+                      (umi_group){{state->start, state->end - state->start, 0}, state->head, 0});
+}
+
+static inline um_status open_piece(joiner *state, ties all, uint32_t head, size_t bytes) {
+    UMI_TRY(close_piece(state));
+    state->members = 1;
+    state->last = state->head = head;
+    state->rank = (uint32_t)(all.first - state->order.items);
+    state->start = all.first->address;
+    state->end = state->start + bytes;
     return UM_OK;
+}
+
+static inline void add_to_piece(joiner *state, const umi_sort_entry *entry, size_t bytes) {
+    state->members++;
+    state->head = entry->index < state->head ? entry->index : state->head;
+    if (entry->address + bytes > state->end) {
+        state->last = entry->index;
+        state->end = entry->address + bytes;
+    }
 }
 
 /* Nothing names the root, so a link to its end would be to that of an array inside it. A root of
@@ -158,7 +155,7 @@ static border border_at(const joiner *state, uintptr_t address, bool ends_own) {
     const uintptr_t last_byte = umi_copied_address(lender, address - 1, false);
     const uintptr_t end = last_byte ? last_byte + 1 : 0;
     const uintptr_t start = umi_copied_address(lender, address, false);
-    if (state->head && address < state->end)
+    if (state->members && address < state->end)
         return (border){0, !ends_own && end && end != start};
     if (!start)
         return (border){ends_own ? 0 : umi_copied_address(lender, address, true), false};
@@ -173,98 +170,138 @@ static um_status add_link(joiner *state, umi_target *link, border place) {
                            "may mean the end of one original or the start of the next, and "
                            "borrowing parts the two; leave a gap between them, or name the start "
                            "with UM_ARRAY or UM_STRUCTS and a count above 0");
-    if (link->role == UMI_TARGET_HEAD || link->role == UMI_TARGET_MEMBER)
-        return UM_OK;
     link->role = place.borrowed ? UMI_TARGET_BORROWED : UMI_TARGET_LINK;
     if (place.borrowed)
         link->borrowed = place.borrowed;
-    else if (state->head && link->start <= state->end)
-        return add_to_piece(state, link);
-    else
+    else if (!state->members || link->start > state->end)
         state->stray_link = umi_min(state->stray_link, link->field);
     return UM_OK;
 }
 
-/* Links come last, since they may lead into a piece that another of the ties opens. */
-static um_status join_ties(joiner *state, ties all) {
+/* For ties that have no bytes. If they have no piece to lie in, an empty array among them is one.
+ */
+static um_status join_empty_ties(joiner *state, ties all, bool joins, bool ends_own) {
     umi_target *targets = state->graph->targets.items;
-    assert(targets && all.first < all.end);
-    const uintptr_t address = all.first->address;
-    const bool ends_own = state->head && address <= state->end;
-    bool joins = continues_piece(state, address, all), has_empty = false;
-    for (const umi_sort_entry *tie = all.first; tie < all.end; tie++) {
-        umi_target *target = &targets[tie->index];
-        has_empty |= target->bytes == 0;
-        if (target->role != UMI_TARGET_ALONE)
-            continue;
-        if (joins)
-            UMI_TRY(add_to_piece(state, target));
-        else
-            open_piece(state, *tie, target->bytes);
-        joins = true;
-    }
+    uint32_t first_array = UMI_ROOT;
+    for (const umi_sort_entry *tie = all.first; !joins && tie < all.end; tie++)
+        if (targets[tie->index].role == UMI_TARGET_ALONE && tie->index < first_array)
+            first_array = tie->index;
+    if (first_array != UMI_ROOT)
+        UMI_TRY(open_piece(state, all, first_array, 0));
     const border place =
-        has_empty && state->graph->lender ? border_at(state, address, ends_own) : (border){0};
-    for (const umi_sort_entry *tie = all.first; has_empty && tie < all.end; tie++)
-        if (targets[tie->index].bytes == 0 && targets[tie->index].role != UMI_TARGET_ALONE)
+        state->graph->lender ? border_at(state, all.first->address, ends_own) : (border){0};
+    for (const umi_sort_entry *tie = all.first; tie < all.end; tie++)
+        if (!tie->bytes && targets[tie->index].role != UMI_TARGET_ALONE)
             UMI_TRY(add_link(state, &targets[tie->index], place));
     return UM_OK;
 }
 
-typedef struct contact_search {
-    const umi_sort_entry *order;
-    atomic_bool found;
-} contact_search;
+static inline um_status join_ties(joiner *state, ties all) {
+    const umi_target *targets = state->graph->targets.items;
+    const bool borrows = state->graph->lender;
+    const bool ends_own = state->members && all.first->address <= state->end;
+    bool joins = continues_piece(state, all.first->address, all), has_empty = false;
+    for (const umi_sort_entry *tie = all.first; tie < all.end; tie++) {
+        has_empty |= !tie->bytes;
+        if (!tie->bytes || (borrows && targets[tie->index].role == UMI_TARGET_BORROWED))
+            continue;
+        const size_t bytes = tie->bytes < UINT32_MAX ? tie->bytes : targets[tie->index].bytes;
+        if (joins)
+            add_to_piece(state, tie, bytes);
+        else
+            UMI_TRY(open_piece(state, all, tie->index, bytes));
+        joins = true;
+    }
+    return has_empty && (borrows || !joins) ? join_empty_ties(state, all, joins, ends_own) : UM_OK;
+}
 
 /* An entry without a size counts as a contact, since it may be a link or very long. */
 static void find_contact(void *job, size_t begin, size_t end) {
-    contact_search *search = job;
-    const umi_sort_entry *order = search->order;
-    for (size_t at = begin; at < end; at++)
-        if (!order[at].bytes || order[at].bytes == UINT32_MAX ||
-            (at && order[at].address <= order[at - 1].address + order[at - 1].bytes)) {
-            search->found = true;
-            return;
-        }
+    joiner *state = job;
+    const umi_sort_entry *order = state->order.items;
+    bool found = state->has_contact;
+    for (size_t at = begin; !found && at < end; at++)
+        found = !order[at].bytes || order[at].bytes == UINT32_MAX ||
+                (at && order[at].address <= order[at - 1].address + order[at - 1].bytes);
+    if (found)
+        state->has_contact = true;
 }
 
-/* If so, as is usual after malloc, the order is the list of pieces already. Threads can test that,
- * while they cannot share the join. */
-static bool all_lie_apart(const umi_sort_entries *order) {
-    contact_search search = {.order = order->items};
-    const size_t threads = umi_threads_for(order->count * ENTRY_COST);
-    umi_parallel(threads, order->count, umi_even_grain(order->count, threads), find_contact,
-                 &search);
-    return !search.found;
+static um_status find_pieces(joiner *state) {
+    const umi_graph *graph = state->graph;
+    const umi_sort_entry *at = state->order.items, *const end = at + state->order.count;
+    if (graph->has_kind[UM_FIELD_LINK_] && (state->layout->one_way || graph->lender))
+        UMI_TRY(find_back_links(state));
+    while (at < end) {
+        ties all = {at, at + 1};
+        while (all.end < end && all.end->address == at->address)
+            all.end++;
+        UMI_TRY(join_ties(state, all));
+        /* What lies well inside the piece, as the elements of a pool do, changes little. */
+        const uintptr_t inside = graph->lender ? 0 : state->end;
+        size_t members = state->members;
+        uint32_t head = state->head;
+        for (at = all.end; at < end && at->address + at->bytes < inside && at->bytes < UINT32_MAX;
+             at++) {
+            const uint32_t index = at->index | -(uint32_t)!at->bytes; /* with no branch */
+            members += at->bytes != 0;
+            head = index < head ? index : head;
+        }
+        state->members = members;
+        state->head = head;
+    }
+    if (state->stray_link != UMI_ROOT)
+        return umi_fail_at(graph, state->stray_link, UM_ERROR_POINTER,
+                           "links to nothing named; name its target "
+                           "with UM_ARRAY or UM_STRUCTS, or use UM_DROP");
+    return close_piece(state);
+}
+
+static void mark_heads(void *job, size_t begin, size_t end) {
+    const umi_layout *layout = job;
+    for (size_t group = begin; group < end; group++) {
+        umi_target *head = &layout->graph.targets.items[layout->groups.items[group].head];
+        head->role = UMI_TARGET_HEAD;
+        head->group = group;
+    }
+}
+
+static void mark_members(void *job, size_t begin, size_t end) {
+    const joiner *state = job;
+    const umi_sort_entries pieces = state->layout->pieces;
+    const umi_sort_entry *order = state->order.items;
+    umi_target *targets = state->graph->targets.items;
+    size_t piece = umi_max(umi_sorted_below(&pieces, order[begin].address), 1) - 1;
+    for (size_t rank = begin; rank < end; rank++) {
+        if (rank + UMI_BATCH < end)
+            __builtin_prefetch(&targets[order[rank + UMI_BATCH].index], 1);
+        while (piece + 1 < pieces.count && pieces.items[piece + 1].bytes <= rank)
+            piece++;
+        const uint32_t head = pieces.items[piece].index;
+        umi_target *target = &targets[order[rank].index];
+        if (order[rank].index == head || target->role == UMI_TARGET_BORROWED)
+            continue;
+        target->role = target->bytes ? UMI_TARGET_MEMBER : UMI_TARGET_LINK;
+        if (target->bytes)
+            target->group = targets[head].group;
+        else
+            target->holder = head;
+    }
 }
 
 static um_status join_in_order(joiner *state) {
     umi_layout *layout = state->layout;
-    umi_target *targets = layout->graph.targets.items;
-    const size_t count = layout->graph.targets.count;
-    const umi_sort_entry *order = layout->pieces.items;
-    layout->pieces.count = 0;
-    if (layout->graph.has_kind[UM_FIELD_LINK_] && (layout->one_way || layout->graph.lender))
-        UMI_TRY(find_back_links(state));
-    for (size_t at = 0, end = 1; at < count; at = end++) {
-        while (end < count && order[end].address == order[at].address)
-            end++;
-        /* Most targets touch nothing, and their entries tell all that is needed. */
-        if (end == at + 1 && order[at].address > state->end && order[at].bytes &&
-            order[at].bytes < UINT32_MAX && !layout->graph.lender) {
-            open_piece(state, order[at], order[at].bytes);
-            continue;
-        }
-        if (at + UMI_BATCH < count)
-            umi_prefetch((uintptr_t)&targets[order[at + UMI_BATCH].index]);
-        UMI_TRY(join_ties(state, (ties){order + at, order + end}));
+    umi_share_out(state->order.count, find_contact, state);
+    if (!state->has_contact && !layout->graph.lender) { /* as is usual after malloc */
+        layout->pieces = state->order;
+        state->order = (umi_sort_entries){0};
+        return UM_OK;
     }
-    close_piece(state);
-    assert(umi_stands_for_piece(&targets[0]));
-    if (state->stray_link != UMI_ROOT)
-        return umi_fail_at(&layout->graph, state->stray_link, UM_ERROR_POINTER,
-                           "links to nothing named; name its target "
-                           "with UM_ARRAY or UM_STRUCTS, or use UM_DROP");
+    UMI_TRY(UMI_RESERVE(&layout->pieces, state->order.count));
+    UMI_TRY(find_pieces(state));
+    umi_share_out(layout->groups.count, mark_heads, layout);
+    umi_share_out(state->order.count, mark_members, state);
+    assert(umi_stands_for_piece(&layout->graph.targets.items[0]));
     return UM_OK;
 }
 
@@ -292,10 +329,17 @@ static uint32_t likely_holder(const umi_layout *layout, uintptr_t field, const u
 static um_status assign_loose_fields(umi_layout *layout) {
     const umi_graph *graph = &layout->graph;
     uint32_t recent[RECENT_TABLES] = {0};
+    umi_piece latest = {0}; /* that of recent[0] */
     for (size_t index = 0, named_before = 0; index < graph->fields.count; index++) {
         umi_field *field = &graph->fields.items[index];
-        if (!umi_site_of(graph, index)->loose)
+        if (!graph->sites.items[field->site].loose)
             continue;
+        if (!graph->targets.items[field->owner].names_loose)
+            graph->targets.items[field->owner].names_loose = true;
+        if (umi_holds_field(latest.start, latest.bytes, field->address)) {
+            field->owner = recent[0];
+            continue;
+        }
         while (named_before + 1 < graph->targets.count &&
                graph->targets.items[named_before + 1].field < index)
             named_before++;
@@ -312,6 +356,7 @@ static um_status assign_loose_fields(umi_layout *layout) {
             memmove(recent + 1, recent, sizeof recent - sizeof *recent);
             recent[0] = holder;
         }
+        latest = umi_piece_of(layout, &graph->targets.items[holder]);
         field->owner = holder;
     }
     return UM_OK;
@@ -322,10 +367,11 @@ um_status umi_join(umi_layout *layout) {
     const umi_sort_input targets = {graph->targets.items, graph->targets.count, sizeof(umi_target),
                                     true};
     assert(graph->targets.count > 0 && !layout->pieces.items);
-    UMI_TRY(umi_sort_by_address(targets, &layout->pieces));
     joiner state = {.layout = layout, .graph = graph, .stray_link = UMI_ROOT};
-    const um_status status =
-        graph->lender || !all_lie_apart(&layout->pieces) ? join_in_order(&state) : UM_OK;
+    um_status status = umi_sort_by_address(targets, &state.order);
+    if (status == UM_OK)
+        status = join_in_order(&state);
+    UMI_FREE_ITEMS(&state.order, items);
     UMI_FREE_ITEMS(&state.leads_back, items);
     return status == UM_OK && graph->has_loose_fields ? assign_loose_fields(layout) : status;
 }

@@ -14,12 +14,11 @@ enum {
     SLIGHT = 64,    /* padding up to one part in this many is not worth a thought */
     TOLERABLE = 25, /* a one-way clone is regrouped if padding is more than one part in this many */
     SUBTREES_PER_THREAD = 256, /* they differ widely in size, and this many even that out */
-    LEAST_SHARED = 200000,     /* fewer pieces do not repay the second pass that threads need */
     MOST_SHARES = 32           /* they are kept on the stack */
 };
 
 /* As many bytes as can be copied while a piece is listed, placed, or found by the fill. */
-enum { LIST_COST = 64, PLACE_COST = 32, FILL_COST = 96 };
+enum { LIST_COST = 64, PLACE_COST = 64, FILL_COST = 96 };
 
 /* ---- Alignment ---- */
 
@@ -58,20 +57,24 @@ static inline size_t alignment_of(const umi_layout *layout, const umi_target *ta
     return umi_max(type_alignment(site, target), target->bytes >= LONG_BUFFER ? SEGMENT : VECTOR);
 }
 
-static void align_groups(umi_layout *layout) {
-    for (size_t i = 0; layout->groups.count && i < layout->graph.targets.count; i++) {
+static void align_groups(void *job, size_t begin, size_t end) {
+    const umi_layout *layout = job;
+    for (size_t i = begin; i < end; i++) {
         const umi_target *target = &layout->graph.targets.items[i];
-        if (target->role == UMI_TARGET_HEAD || target->role == UMI_TARGET_MEMBER) {
-            umi_group *group = &layout->groups.items[target->group];
-            group->alignment = (uint32_t)umi_max(group->alignment, alignment_of(layout, target));
-        }
+        if (target->role != UMI_TARGET_HEAD && target->role != UMI_TARGET_MEMBER)
+            continue;
+        uint32_t *mask = &layout->groups.items[target->group].alignment_mask;
+        const uint32_t needed = (uint32_t)alignment_of(layout, target) - 1;
+        if (needed > __atomic_load_n(mask, __ATOMIC_RELAXED))
+            __atomic_fetch_or(mask, needed, __ATOMIC_RELAXED);
     }
 }
 
 /* A piece keeps its address modulo this. */
 static inline size_t kept_alignment(const umi_layout *layout, const umi_target *head) {
-    return head->role == UMI_TARGET_ALONE ? alignment_of(layout, head)
-                                          : layout->groups.items[head->group].alignment;
+    return head->role == UMI_TARGET_ALONE
+               ? alignment_of(layout, head)
+               : layout->groups.items[head->group].alignment_mask + (size_t)1;
 }
 
 /* In an image, a piece gets the alignment that it would have kept at the best aligned address, so
@@ -90,7 +93,7 @@ static inline size_t piece_alignment(const umi_layout *layout, const umi_target 
 /* ---- Depth-first order ----
  *
  * The walk was breadth first, so the targets that one shape named, its children, are neighbours,
- * and so are the children of neighbours. If every target is a piece, they form a tree, and a
+ * and so are the children of neighbours. If no two targets share a piece, they form a tree, and a
  * target's place follows from the sizes of the subtrees before it, which threads can work out side
  * by side. Otherwise one thread descends from the root. */
 
@@ -225,10 +228,11 @@ static um_status descend_from_root(const umi_layout *layout, descent *path, umi_
     return UM_OK;
 }
 
-/* Fills an empty array with the target that stands for each piece. The caller frees it. */
+/* Fills an empty array with the target that stands for each piece, and maybe some that have no
+ * bytes of their own. The caller frees it. */
 static um_status list_depth_first(const umi_layout *layout, umi_indices *heads) {
-    UMI_TRY(UMI_RESERVE(heads, layout->pieces.count));
-    if (layout->pieces.count == layout->graph.targets.count)
+    UMI_TRY(UMI_RESERVE(heads, layout->graph.targets.count));
+    if (!layout->groups.count)
         return list_tree(layout, heads);
     descent path = {.current = {0, 1}};
     um_status status = descend_from_root(layout, &path, heads);
@@ -338,9 +342,7 @@ static size_t start_share_at(placing *job, size_t index, size_t start) {
 
 /* Places the pieces after those in `all`, exactly as one thread would. */
 static void place(const sequence *pieces, placed *all) {
-    const size_t threads = pieces->count < LEAST_SHARED
-                               ? 1
-                               : umi_min(umi_threads_for(pieces->count * PLACE_COST), MOST_SHARES);
+    const size_t threads = umi_min(umi_threads_for(pieces->count * PLACE_COST), MOST_SHARES);
     placing job;
     job.pieces = pieces;
     for (size_t i = 0; i < threads; i++)
@@ -392,7 +394,8 @@ um_status umi_lay_out(umi_layout *layout) {
     assert(layout->one_way ? graph->first_children.count == graph->targets.count
                            : !layout->for_image);
     placed all = {0};
-    align_groups(layout);
+    if (layout->groups.count)
+        umi_share_out(graph->targets.count, align_groups, layout);
     if (layout->one_way)
         UMI_TRY(place_depth_first(layout, &all));
     else

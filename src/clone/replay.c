@@ -7,6 +7,7 @@
 #include "replay.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #define NO_ROW SIZE_MAX
 #define STRAY "now leads outside the structure, so nothing was written; "
@@ -46,7 +47,14 @@ typedef struct replayer {
     const char *problem;
     size_t forecast_count; /* it grows while they come true */
     umi_forecast *forecasts;
+    size_t first_row, first_piece; /* of the forecasts that came true, and are not yet settled */
+    struct helper *helpers;
 } replayer;
+
+typedef struct helper {
+    replayer self;
+    umi_forecast forecasts[MOST_FORECASTS + 1];
+} helper;
 
 /* ---- Translating addresses ---- */
 
@@ -171,11 +179,17 @@ static um_status sort_extents(umi_extents *extents) {
     return status;
 }
 
-static inline bool covers(const umi_extents *extents, size_t offset, size_t bytes) {
+/* The end of the last extent that starts at or before an offset, or 0. */
+static inline size_t end_of_cover(const umi_extents *extents, size_t offset) {
     const umi_extent *low = extents->items;
     for (size_t count = extents->count; count > 1; count -= count / 2)
         low += low[count / 2].offset <= offset ? count / 2 : 0;
-    return extents->count && low->offset <= offset && offset + bytes <= low->offset + low->bytes;
+    return extents->count && low->offset <= offset ? low->offset + low->bytes : 0;
+}
+
+static inline bool covers(const umi_extents *extents, size_t offset, size_t bytes) {
+    return extents->count && extents->items->offset <= offset &&
+           offset + bytes <= end_of_cover(extents, offset);
 }
 
 um_status umi_use_original(umi_update *update, uintptr_t original, size_t *room) {
@@ -276,58 +290,94 @@ static inline um_status judge_extent(umi_replay *hooks, size_t bytes, bool *desc
 
 static const umi_forecast no_forecast;
 
+/* 0 unless it leads into the clone itself. */
+static uintptr_t original_of_link(replayer *self, uintptr_t cloned) {
+    place linked;
+    if (!find_in_clone(self->table, cloned, self->near[1], &linked) || linked.holder != self->table)
+        return 0;
+    self->near[1] = linked.number;
+    return linked.original;
+}
+
 /* Lists the coming fields for as long as the clone has them NULL, or has links within itself, or
  * has each lead to the next piece. It reads no original, since none is yet known to be alive. */
-static void forecast(replayer *self) {
+__attribute__((always_inline)) static inline void forecast_side(replayer *self, bool in_clone,
+                                                                bool is_table) {
     const umi_origin_table table = *self->table; /* a copy, which the stores below cannot alias */
     const uintptr_t base = (uintptr_t)table.base;
-    const bool in_clone = self->in_clone;
     const size_t end_row = umi_min(self->row + 1 + self->forecast_count, table.field_count);
     umi_forecast *next = self->forecasts;
-    size_t number = self->near[0];
+    size_t number = self->near[0] + 1, offset = umi_cell(&table.offsets, number);
+    const size_t alive_end = in_clone ? end_of_cover(&self->update->alive, offset) : table.bytes;
+    size_t holding_end = 0; /* of the piece that the fields are in */
+    uintptr_t to_side = base;
     for (size_t row = self->row + 1; row < end_row; row++) {
-        const uintptr_t field = base + umi_cell(&table.field_offsets, row);
-        const uint8_t kind = umi_origin_site(&table, row)->kind;
-        uintptr_t value = umi_load_pointer((const void *)field);
+        const size_t field = umi_cell(&table.field_offsets, row);
+        const uint8_t kind = is_table ? UM_FIELD_ARRAY_ : umi_origin_site(&table, row)->kind;
+        uintptr_t value = umi_load_pointer((const void *)(base + field));
         size_t bytes = 0;
-        if (kind == UM_FIELD_DROP_ || umi_cell(&table.field_firsts, row))
+        if (kind == UM_FIELD_DROP_ ||
+            (!is_table && table.field_firsts.width && umi_cell(&table.field_firsts, row)))
             break;
         if (value && kind != UM_FIELD_LINK_) {
-            if (number + 1 == table.piece_count)
+            if (value != base + offset || number == table.piece_count)
                 break;
-            const umi_piece piece = umi_origin_piece(&table, number + 1);
-            if (value != base + piece.offset ||
-                (in_clone && !covers(&self->update->alive, piece.offset, piece.bytes)))
+            const size_t following = umi_cell(&table.offsets, number + 1);
+            if (in_clone && following > alive_end)
                 break;
-            value = in_clone ? value : piece.start;
-            bytes = piece.bytes;
+            bytes = following - offset - umi_cell(&table.gaps, number);
+            value = in_clone ? value : umi_cell(&table.starts, number);
+            offset = following;
             number++;
-        } else if (value && !in_clone) {
-            place linked;
-            if (!find_in_clone(self->table, value, self->near[1], &linked) ||
-                linked.holder != self->table)
-                break;
-            self->near[1] = linked.number;
-            value = linked.original;
+        } else if (value && !in_clone && !(value = original_of_link(self, value))) {
+            break;
         }
-        *next++ = (umi_forecast){in_clone ? field : (uintptr_t)original_of_row(self, row), value,
-                                 bytes, kind, (uint32_t)number};
+        if (!in_clone && field >= holding_end) {
+            to_side = (uintptr_t)original_of_row(self, row) - field;
+            holding_end = self->holding.offset + self->holding.bytes;
+        }
+        *next++ = (umi_forecast){to_side + field, value, bytes, kind, (uint32_t)number - 1};
     }
     *next = no_forecast;
 }
 
-/* Accounts for the forecasts that came true. */
-static um_status settle_forecasts(replayer *self) {
-    const size_t count = (size_t)(self->hooks.next - self->forecasts), first = self->near[0] + 1;
-    self->hooks.next = self->forecasts;
-    self->forecast_count = umi_min(2 * count + 1, MOST_FORECASTS);
-    if (count == 0)
-        return UM_OK;
-    memset(self->update->named.items + self->row + 1, true, count);
+/* A table of rows has one macro, and a loop that knows so takes half the time. */
+static void forecast(replayer *self) {
+    const umi_origin_table *table = self->table;
+    if (table->site_count != 1 || table->sites->kind != UM_FIELD_ARRAY_ ||
+        table->field_firsts.width)
+        forecast_side(self, self->in_clone, false);
+    else if (self->in_clone)
+        forecast_side(self, true, true);
+    else
+        forecast_side(self, false, true);
+}
+
+/* Moves on past the forecasts that came true. */
+static void pass_forecasts(replayer *self) {
+    const size_t count = (size_t)(self->hooks.next - self->forecasts);
     self->row += count;
-    self->near[0] = self->forecasts[count - 1].piece;
-    const size_t begin = umi_cell(&self->table->offsets, first);
-    const size_t end = umi_cell(&self->table->offsets, self->near[0] + 1);
+    self->near[0] = count ? self->forecasts[count - 1].piece : self->near[0];
+    self->forecast_count = umi_min(2 * count + 1, MOST_FORECASTS);
+    self->hooks.next = self->forecasts;
+    self->forecasts[0] = no_forecast;
+}
+
+static inline void start_forecasts(replayer *self) {
+    self->first_row = self->row + 1;
+    self->first_piece = self->near[0] + 1;
+}
+
+/* Accounts for those, of the replay itself or of a helper. */
+static um_status settle_forecasts(replayer *self) {
+    pass_forecasts(self);
+    const size_t row = self->first_row, piece = self->first_piece;
+    start_forecasts(self);
+    if (row == self->first_row)
+        return UM_OK;
+    memset(self->update->named.items + row, true, self->first_row - row);
+    const size_t begin = umi_cell(&self->table->offsets, piece);
+    const size_t end = umi_cell(&self->table->offsets, self->first_piece);
     return begin < end ? add_extent(self->reached, (umi_extent){begin, end - begin}) : UM_OK;
 }
 
@@ -336,8 +386,72 @@ static um_status judge_and_forecast(umi_replay *hooks, const void *field, um_fie
     replayer *self = (replayer *)hooks;
     UMI_TRY(settle_forecasts(self));
     UMI_TRY(judge_field(hooks, field, kind, before, follow));
+    start_forecasts(self);
     forecast(self);
     return UM_OK;
+}
+
+/* ---- Helpers, which write nothing, and go on only while their forecasts come true ---- */
+
+/* Finds a helper's first field, and the piece before the first that it will lead to. */
+static bool find_start(replayer *self, const void *field) {
+    const umi_origin_table *table = self->table;
+    const size_t first = row_of(self, (uintptr_t)field);
+    if (first == NO_ROW)
+        return false;
+    self->row = first - 1;
+    for (size_t row = first; row < umi_min(first + MOST_FORECASTS, table->field_count); row++) {
+        const uintptr_t value =
+            umi_load_pointer(table->base + umi_cell(&table->field_offsets, row));
+        if (value && umi_origin_site(table, row)->kind < UM_FIELD_LINK_) {
+            self->near[0] =
+                umi_piece_before_offset(table, value - (uintptr_t)table->base - 1, self->near[0]);
+            break;
+        }
+    }
+    start_forecasts(self);
+    return true;
+}
+
+static um_status forecast_field(umi_replay *hooks, const void *field, um_field_kind_ kind,
+                                size_t before, bool *follow) {
+    replayer *self = (replayer *)hooks;
+    if (kind == UM_FIELD_KEEP_)
+        return UM_OK;
+    pass_forecasts(self);
+    if (self->first_row == NO_ROW && !find_start(self, field))
+        return UM_ERROR_POINTER;
+    forecast(self);
+    const umi_forecast *next = hooks->next;
+    if (next->field != (uintptr_t)field || next->kind != kind || before ||
+        next->value != umi_load_pointer(field))
+        return UM_ERROR_POINTER;
+    hooks->next++;
+    hooks->room = next->bytes;
+    *follow = next->value && kind != UM_FIELD_LINK_;
+    return UM_OK;
+}
+
+static um_status forecast_extent(umi_replay *hooks, size_t bytes, bool *descend) {
+    *descend = true;
+    return bytes == hooks->room ? UM_OK : UM_ERROR_POINTER;
+}
+
+static umi_replay *lend_helper(const umi_replay *hooks, size_t number) {
+    const replayer *leader = (const replayer *)hooks;
+    helper *lent = &leader->helpers[number];
+    lent->self = *leader;
+    lent->self.hooks.field = forecast_field;
+    lent->self.hooks.extent = forecast_extent;
+    lent->self.hooks.next = lent->self.forecasts = lent->forecasts;
+    lent->self.first_row = NO_ROW;
+    lent->forecasts[0] = no_forecast;
+    return &lent->self.hooks;
+}
+
+static um_status settle_helper(umi_replay *hooks, umi_replay *lent) {
+    UMI_TRY(settle_forecasts((replayer *)hooks));
+    return ((replayer *)lent)->first_row == NO_ROW ? UM_OK : settle_forecasts((replayer *)lent);
 }
 
 /* ---- Starting a replay ---- */
@@ -454,8 +568,15 @@ static um_status replay_side(replayer *self) {
         forecasts[0] = no_forecast;
         self->hooks.next = self->forecasts = forecasts;
         self->hooks.field = judge_and_forecast;
+        start_forecasts(self);
+        if (self->update->clone->parallel &&
+            !(self->helpers = malloc(UMI_HELPERS * sizeof(helper))))
+            return UMI_FAIL_HOST_MEMORY();
+        self->hooks.lend = self->helpers ? lend_helper : NULL;
+        self->hooks.settle = settle_helper;
     }
     um_status status = replay_from_root(self);
+    free(self->helpers);
     if (status == UM_OK && self->forecasts)
         status = settle_forecasts(self);
     self->hooks.next = self->forecasts = NULL;
@@ -530,48 +651,44 @@ um_status umi_translate_part(umi_update *part, uintptr_t original) {
     return UM_OK;
 }
 
-/* How many descriptions start before a part's end. */
-static size_t descriptions_before(const umi_update *part) {
-    size_t low = 0, high = part->clone->descriptions.count;
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-        if (umi_description_at(&part->clone->descriptions, middle).offset < part->end)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+/* How many descriptions start before an offset. */
+static size_t descriptions_before(const umi_descriptions *table, size_t end) {
+    return umi_count_below(&table->words[UMI_OFFSET], table->count, end, 0);
 }
 
-/* Finds the next description below *row that a part touches. */
-static bool next_description(const umi_update *part, size_t *row, umi_description *described) {
-    while (*row) {
-        *described = umi_description_at(&part->clone->descriptions, --*row);
-        if (described->furthest <= part->begin)
-            break;
-        if (described->offset + described->bytes > part->begin)
+/* Moves *row down to the next description that ends after an offset. */
+static bool next_description(const umi_descriptions *table, size_t begin, size_t *row) {
+    while (*row && umi_cell(&table->words[UMI_FURTHEST], --*row) > begin)
+        if (umi_cell(&table->words[UMI_OFFSET], *row) + umi_cell(&table->words[UMI_BYTES], *row) >
+            begin)
             return true;
-    }
     return false;
 }
 
-bool umi_part_is_described(const umi_update *part) {
-    size_t row = descriptions_before(part);
-    return next_description(part, &row, &(umi_description){0});
+static bool describes(const umi_descriptions *table, const umi_update *part) {
+    return next_description(table, part->begin, &(size_t){descriptions_before(table, part->end)});
 }
 
-static um_status replay_description(replayer *self, const umi_description *described) {
+bool umi_part_is_described(const umi_update *part) {
+    return describes(&part->clone->objects, part) || describes(&part->clone->lengths, part);
+}
+
+/* For the objects or the string that a description has between two offsets of one piece. */
+static um_status replay_description(replayer *self, size_t row, size_t begin, size_t end) {
     umi_update *part = self->update;
+    const umi_column *words = part->clone->objects.words;
     const umi_piece piece =
-        umi_origin_piece(self->table, umi_piece_before_offset(self->table, part->begin, 0));
-    const size_t offset = umi_max(described->offset, piece.offset), size = described->size;
-    const size_t end = umi_min(described->offset + described->bytes, part->end);
-    const uintptr_t start = piece.start + (offset - piece.offset);
+        umi_origin_piece(self->table, umi_piece_before_offset(self->table, begin, 0));
+    const size_t offset = umi_max(umi_cell(&words[UMI_OFFSET], row), piece.offset);
+    const size_t size = umi_cell(&words[UMI_OBJECT_SIZE], row);
+    const size_t first = size ? (umi_max(begin, offset) - offset) / size : 0;
+    const uintptr_t start = piece.start + (offset - piece.offset) + first * size;
+    end = umi_min(end, umi_cell(&words[UMI_OFFSET], row) + umi_cell(&words[UMI_BYTES], row));
     size_t room = 0;
-    um_status status = umi_use_original(part, described->namer ? described->namer : start, &room);
+    um_status status = umi_use_original(part, start, &room);
     if (status != UM_OK)
         return UMI_FAIL(status, "what the part belongs to %s", um_error());
-    if (!described->shape) {
+    if (!size) {
         room = umi_min(room, piece.offset + piece.bytes - offset);
         return memchr((const void *)start, 0, room)
                    ? UM_OK
@@ -580,22 +697,30 @@ static um_status replay_description(replayer *self, const umi_description *descr
                               "nothing was written; name its buffer with UM_ARRAY",
                               (void *)start, room);
     }
-    const size_t first = (umi_max(part->begin, offset) - offset) / size;
-    const umi_root objects = {
-        (const void *)(described->namer ? described->namer : start + first * size),
-        described->namer ? 1 : (end - offset - 1) / size - first + 1, size, described->shape,
-        described->context};
+    const umi_root objects = {(const void *)start, (end - offset - 1) / size - first + 1, size,
+                              (um_shape *)umi_cell(&words[UMI_SUBJECT], row),
+                              (const void *)umi_cell(&words[UMI_CONTEXT], row)};
     status = umi_walk_replayed(&objects, &self->hooks);
     return status == UM_OK ? UM_OK : fail_at(part, self->field, status);
 }
 
-static um_status replay_descriptions(replayer *self) {
-    UMI_TRY(forget_names(self->update));
-    umi_description described;
-    for (size_t row = descriptions_before(self->update);
-         next_description(self->update, &row, &described);)
-        UMI_TRY(replay_description(self, &described));
+static um_status replay_objects(replayer *self, size_t begin, size_t end) {
+    const umi_descriptions *objects = &self->update->clone->objects;
+    for (size_t row = descriptions_before(objects, end); next_description(objects, begin, &row);)
+        UMI_TRY(replay_description(self, row, begin, end));
     return UM_OK;
+}
+
+static um_status replay_descriptions(replayer *self) {
+    const umi_update *part = self->update;
+    const umi_descriptions *lengths = &part->clone->lengths;
+    UMI_TRY(forget_names(self->update));
+    for (size_t row = descriptions_before(lengths, part->end);
+         next_description(lengths, part->begin, &row);) {
+        const size_t field = umi_cell(&lengths->words[UMI_SUBJECT], row);
+        UMI_TRY(replay_objects(self, field, field + sizeof(void *)));
+    }
+    return replay_objects(self, part->begin, part->end);
 }
 
 um_status umi_replay_part(umi_update *part) {

@@ -13,7 +13,10 @@ enum { RECORD_COST = 32 };
 /* ---- Copying ---- */
 
 static inline void prefetch_originals(const umi_origin_table *table, size_t piece) {
-    if (piece % UMI_BATCH == 0 && piece + 2 * UMI_BATCH <= table->piece_count)
+    const size_t stream = 64 << 10; /* the CPU fetches originals that lie in a row by itself */
+    if (piece % UMI_BATCH == 0 && piece + 2 * UMI_BATCH <= table->piece_count &&
+        umi_cell(&table->starts, piece + 2 * UMI_BATCH - 1) - umi_cell(&table->starts, piece) >
+            stream)
         for (size_t coming = piece + UMI_BATCH; coming < piece + 2 * UMI_BATCH; coming++)
             umi_prefetch((uintptr_t)umi_cell(&table->starts, coming));
 }
@@ -24,6 +27,10 @@ static inline void copy_bytes(bool pull, char *original, char *cloned, size_t by
         memcpy(cloned, original, bytes);
     else if (memcmp(original, cloned, bytes) != 0)
         memcpy(original, cloned, bytes);
+}
+
+static inline size_t offset_of_row(const umi_origin_table *table, size_t row) {
+    return row < table->field_count ? umi_cell(&table->field_offsets, row) : SIZE_MAX;
 }
 
 typedef struct copying {
@@ -41,33 +48,33 @@ static void copy_share(void *argument, size_t begin, size_t end) {
     const uintptr_t to_clone = (uintptr_t)job->update->host_bytes - job->update->begin;
     begin += job->offset;
     end += job->offset;
-    size_t field = umi_field_past(&table, begin);
-    for (size_t number = umi_piece_before_offset(&table, begin, 0);
-         umi_cell(&table.offsets, number) < end; number++) {
-        const umi_piece piece = umi_origin_piece(&table, number);
+    size_t row = umi_field_past(&table, begin), field = offset_of_row(&table, row);
+    size_t number = umi_piece_before_offset(&table, begin, 0);
+    for (size_t offset = umi_cell(&table.offsets, number); offset < end; number++) {
         prefetch_originals(&table, number);
-        const uintptr_t to_original = piece.start - piece.offset;
-        const size_t last = umi_min(end, piece.offset + piece.bytes);
-        for (size_t from = umi_max(begin, piece.offset);; field++) {
-            size_t to = field < table.field_count
-                            ? umi_min(last, umi_cell(&table.field_offsets, field))
-                            : last;
-            if (from < to)
+        const uintptr_t to_original = umi_cell(&table.starts, number) - offset;
+        size_t from = umi_max(begin, offset);
+        offset = umi_cell(&table.offsets, number + 1);
+        const size_t last = umi_min(end, offset - umi_cell(&table.gaps, number));
+        for (; field < last; field = offset_of_row(&table, ++row)) {
+            if (from < field)
                 copy_bytes(pull, (char *)(to_original + from), (char *)(to_clone + from),
-                           to - from);
-            if (to == last)
-                break;
-            from = to + sizeof(void *);
+                           field - from);
+            from = field + sizeof(void *);
         }
+        if (from < last)
+            copy_bytes(pull, (char *)(to_original + from), (char *)(to_clone + from), last - from);
     }
 }
 
 static void copy_extent(const umi_update *update, umi_extent extent) {
     const umi_origin_table *table = &update->clone->origins;
     assert(update->begin <= extent.offset && extent.offset + extent.bytes <= update->end);
-    const size_t records = umi_min(table->piece_count + table->field_count, extent.bytes / 16);
-    umi_parallel(umi_threads_for(extent.bytes + records * RECORD_COST), extent.bytes,
-                 UMI_PIECE_BYTES, copy_share, &(copying){update, extent.offset});
+    const size_t records = umi_min(table->piece_count + table->field_count, extent.bytes / 8);
+    const size_t threads = umi_threads_for(extent.bytes + records * RECORD_COST);
+    umi_parallel(threads, extent.bytes,
+                 umi_min(UMI_PIECE_BYTES, umi_even_grain(extent.bytes, threads)), copy_share,
+                 &(copying){update, extent.offset});
 }
 
 static void store_changes(const umi_update *update) {

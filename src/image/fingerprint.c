@@ -59,7 +59,7 @@ umi_fingerprint umi_fingerprint_of(const umi_tally *tally) {
         if (!site->key.tag)
             continue;
         const member_path path = read_path((const char *)site->key.tag);
-        const uint64_t type = site->key.address >> 32, weight = site->value;
+        const uint64_t type = (uint8_t)(site->key.address >> 32), weight = site->value;
         const uint64_t shows[UMI_TRAITS] = {type != UM_ELEMENT_UNKNOWN_, path.last_hash != 0,
                                             path.length};
         const uint64_t value[UMI_TRAITS] = {type, path.last_hash, path.hash};

@@ -25,7 +25,7 @@ static um_status count_target(const umi_layout *layout, const umi_target *target
     const umi_site *site = umi_site_of(&layout->graph, target->field);
     const bool is_root = target->field == UMI_ROOT;
     size_t alignment = is_root ? umi_root_alignment(site->element_size) : site->alignment;
-    if ((target->bytes || target->role == UMI_TARGET_LINK) && alignment &&
+    if ((target->bytes || site->kind == UM_FIELD_LINK_) && alignment &&
         umi_offset_in(layout, target, target->start) % alignment)
         return umi_fail_at(&layout->graph, target->field, UM_ERROR_POINTER,
                            "is misaligned: its type needs a multiple of %zu, and %p is none; round "

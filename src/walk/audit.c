@@ -193,7 +193,7 @@ static um_status list_bare_arrays(auditor *self) {
         const size_t size = site->element_size;
         const size_t bytes = umi_min(target->bytes, umi_max(left / size, BARE_ELEMENTS) * size);
         left -= umi_min(left, bytes);
-        UMI_TRY(UMI_APPEND(&graph->objects, (umi_object_range){target->start, bytes, i}));
+        UMI_TRY(UMI_APPEND(&graph->objects, (umi_object_range){target->start, bytes, i, 0}));
     }
     return UM_OK;
 }

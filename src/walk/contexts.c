@@ -6,10 +6,17 @@
  * take n * n steps. So the steps are counted against the size of the structure. */
 #include "visited.h"
 
-#include <stdlib.h>
-
 /* Naming a pointer is one step. The free steps take a few tenths of a second. */
-enum { FREE_STEPS = 1 << 24, STEPS_PER_POINTER = 128, STEPS_TO_QUEUE = 4, STEPS_TO_REMEMBER = 16 };
+/* A run of one object that names at most SHORT_RUN pointers, and nothing new, costs less to repeat
+ * than to remember. */
+enum {
+    SHORT_RUN = 8,
+    FREE_STEPS = 1 << 24,
+    STEPS_PER_POINTER = 128,
+    STEPS_TO_QUEUE = 4,
+    STEPS_TO_REMEMBER = 16
+};
+enum { NEARBY = 8 };
 
 typedef struct rerun {
     uint32_t target;
@@ -19,6 +26,10 @@ typedef struct rerun {
 typedef struct repeater {
     um_walk *walk;
     UMI_ARRAY_OF(rerun) queue;
+    /* What the first contexts named. Most runs only name that again. */
+    umi_sort_entries sorted; /* the fields; `bytes` is the target's index, or 0 */
+    size_t near;
+    /* The rest, and what `sorted` has at the same addresses. */
     umi_hash_table kinds;   /* by a field's address: a bit for each kind of macro that named it */
     umi_hash_table targets; /* by a field's address, and its target's size and shape; from 1 */
     umi_hash_table numbers; /* of each context with a size and a shape, from 1 */
@@ -30,25 +41,12 @@ typedef struct repeater {
 static um_status queue_shared(repeater *self) {
     const um_walk *walk = self->walk;
     const umi_target *targets = walk->graph.targets.items;
-    struct {
-        const umi_target *first;
-        bool varies;
-    } *shapes = calloc(walk->graph.shapes.count + 1, sizeof *shapes);
-    if (!shapes)
-        return UMI_FAIL_HOST_MEMORY();
-    for (const umi_target *at = targets; at < targets + walk->graph.targets.count; at++) {
-        if (!shapes[at->shape].first)
-            shapes[at->shape].first = at;
-        shapes[at->shape].varies |= at->context != shapes[at->shape].first->context;
-    }
-    um_status status = UM_OK;
-    for (size_t i = 0; status == UM_OK && i < walk->shared.count; i++) {
+    for (size_t i = 0; i < walk->shared.count; i++) {
         const uint32_t shared = walk->shared.items[i];
-        if (shapes[targets[shared].shape].varies)
-            status = UMI_APPEND(&self->queue, (rerun){shared, targets[shared].context});
+        if (walk->graph.shapes.items[targets[shared].shape - 1].varies)
+            UMI_TRY(UMI_APPEND(&self->queue, (rerun){shared, targets[shared].context}));
     }
-    free(shapes);
-    return status;
+    return UM_OK;
 }
 
 /* Finds the earlier target that equals a field's, or else remembers this one as `number`. */
@@ -76,8 +74,46 @@ static um_status match_field(repeater *self, size_t field, uint64_t *kinds) {
     if (!entry)
         return UM_ERROR_MEMORY;
     *kinds = entry->value;
-    self->steps_left += entry->value ? 0 : STEPS_PER_POINTER;
     entry->value |= UINT64_C(1) << umi_site_of(graph, field)->kind;
+    return UM_OK;
+}
+
+/* The first of the sorted fields at or after an address. Runs most often go on where the last was.
+ */
+static size_t find_sorted(repeater *self, uintptr_t address) {
+    const umi_sort_entries *all = &self->sorted;
+    const size_t low = self->near - umi_min(self->near, NEARBY);
+    const umi_sort_entries nearby = {all->items + low, umi_min(2 * NEARBY, all->count - low), 0};
+    const size_t inside = umi_sorted_below(&nearby, address);
+    return self->near =
+               inside && inside < nearby.count ? low + inside : umi_sorted_below(all, address);
+}
+
+static bool is_as_first_named(repeater *self, size_t field, const umi_target *target) {
+    const umi_graph *graph = &self->walk->graph;
+    const umi_field *named = &graph->fields.items[field];
+    const size_t at = find_sorted(self, named->address);
+    const umi_sort_entry *first = &self->sorted.items[at];
+    if (at == self->sorted.count || first->address != named->address ||
+        graph->fields.items[first->index].site != named->site || !target != !first->bytes)
+        return false;
+    const umi_target *known = &graph->targets.items[first->bytes];
+    return !target || (known->start == target->start && known->bytes == target->bytes &&
+                       known->shape == target->shape && known->role == target->role &&
+                       (!target->shape || known->context == target->context));
+}
+
+/* Tells the tables what the first contexts named at an address, unless they know. */
+static um_status recall_first_names(repeater *self, uintptr_t address) {
+    if (umi_hash_find(&self->kinds, (umi_hash_key){address, 1}))
+        return UM_OK;
+    const umi_sort_entry *at = self->sorted.items + find_sorted(self, address);
+    for (; at < self->sorted.items + self->sorted.count && at->address == address; at++) {
+        UMI_TRY(match_field(self, at->index, &(uint64_t){0}));
+        if (at->bytes)
+            UMI_TRY(match_target(self, &self->walk->graph.targets.items[at->bytes],
+                                 &(size_t){at->bytes}));
+    }
     return UM_OK;
 }
 
@@ -92,6 +128,9 @@ static um_status keep_if_new(repeater *self, size_t field, const umi_target *tar
                              lengths *kept) {
     umi_graph *graph = &self->walk->graph;
     size_t number = kept->targets;
+    if (is_as_first_named(self, field, target))
+        return UM_OK;
+    UMI_TRY(recall_first_names(self, graph->fields.items[field].address));
     if (target)
         UMI_TRY(match_target(self, target, &number));
     const bool is_known = number < kept->targets;
@@ -116,7 +155,7 @@ static um_status keep_if_new(repeater *self, size_t field, const umi_target *tar
         graph->targets.items[kept->targets++].field = (uint32_t)kept->fields;
     }
     kept->fields++;
-    self->steps_left -= STEPS_TO_REMEMBER;
+    self->steps_left += (kinds ? 0 : STEPS_PER_POINTER) - STEPS_TO_REMEMBER;
     if (kinds && !(kinds & kind) && (kinds | kind) >> UM_FIELD_DROP_)
         return UMI_FAIL(UM_ERROR_POINTER,
                         "is dropped or kept for one context and not for another, and its object is "
@@ -157,50 +196,69 @@ static um_status refuse(um_walk *walk, size_t field) {
     return status;
 }
 
+static um_status set_entry(umi_hash_table *table, umi_hash_key key, uint64_t value) {
+    umi_hash_entry *entry = umi_hash_find_or_add(table, key);
+    if (!entry)
+        return UM_ERROR_MEMORY;
+    entry->value = value;
+    return UM_OK;
+}
+
 static um_status run_target(repeater *self, rerun run) {
     um_walk *walk = self->walk;
     const umi_target target = walk->graph.targets.items[run.target]; /* the array moves */
     const size_t size = umi_element_size(&walk->graph, &target);
-    umi_hash_entry *entry = umi_hash_find_or_add(
-        &self->numbers, (umi_hash_key){(uintptr_t)run.context, size << 16 | target.shape});
-    if (!entry)
-        return UM_ERROR_MEMORY;
-    const uint64_t number = entry->value = entry->value ? entry->value : self->numbers.count;
-    walk->owner = run.target;
-    walk->owner_start = target.start;
-    walk->owner_bytes = target.bytes;
+    const umi_hash_key kind = {(uintptr_t)run.context, size << 16 | target.shape};
+    uint64_t number = umi_hash_find(&self->numbers, kind);
+    umi_set_owner(walk, run.target, &target);
     for (uintptr_t object = target.start, end = object + target.bytes; object < end;) {
-        if (self->steps_left < 0)
+        const int64_t steps = self->steps_left;
+        const size_t queued = self->queue.count;
+        if (steps < 0)
             return refuse(walk, target.field);
-        if (!(entry = umi_hash_find_or_add(&self->done, (umi_hash_key){object, number})))
-            return UM_ERROR_MEMORY;
-        const size_t done = entry->value;
-        entry->value = umi_max(done, end - object);
-        self->steps_left -= done ? 1 : STEPS_TO_REMEMBER;
+        const size_t done = number ? umi_hash_find(&self->done, (umi_hash_key){object, number}) : 0;
         if (!done && walk->graph.lists_objects)
-            UMI_TRY(umi_list_if_new(walk, &target, object, size));
+            UMI_TRY(claim_objects(walk, run.target, objects_of(&target, size), object, size));
         if (!done)
-            UMI_TRY(
-                run_object(self, walk->graph.shapes.items[target.shape - 1], object, run.context));
+            UMI_TRY(run_object(self, walk->graph.shapes.items[target.shape - 1].run, object,
+                               run.context));
+        const bool is_short = size == target.bytes && queued == self->queue.count &&
+                              steps - self->steps_left <= SHORT_RUN;
+        self->steps_left -= done || is_short ? 1 : STEPS_TO_REMEMBER;
+        if (!is_short && done < end - object) {
+            if (!number)
+                UMI_TRY(set_entry(&self->numbers, kind, number = self->numbers.count + 1));
+            UMI_TRY(set_entry(&self->done, (umi_hash_key){object, number}, end - object));
+        }
         object += done ? done : size;
     }
     return UM_OK;
 }
 
+static um_status sort_first_names(repeater *self) {
+    const umi_graph *graph = &self->walk->graph;
+    UMI_TRY(umi_sort_fields(graph, &self->sorted));
+    umi_indices targets = {0}; /* of each field */
+    UMI_TRY(UMI_RESERVE(&targets, graph->fields.count));
+    memset(targets.items, 0, graph->fields.count * sizeof *targets.items);
+    for (uint32_t i = 1; i < graph->targets.count; i++)
+        targets.items[graph->targets.items[i].field] = i;
+    umi_sort_entry *sorted = self->sorted.items;
+    for (size_t i = 0; i < self->sorted.count; i++) {
+        sorted[i].bytes = targets.items[sorted[i].index];
+        self->steps_left += i && sorted[i].address == sorted[i - 1].address ? 0 : STEPS_PER_POINTER;
+    }
+    UMI_FREE_ITEMS(&targets, items);
+    return UM_OK;
+}
+
 static um_status run_queue(repeater *self) {
-    umi_graph *graph = &self->walk->graph;
     UMI_TRY(queue_shared(self));
     if (!self->queue.count)
         return UM_OK;
-    for (size_t i = 0; i < graph->fields.count; i++)
-        UMI_TRY(match_field(self, i, &(uint64_t){0}));
-    for (size_t i = 1; i < graph->targets.count; i++)
-        UMI_TRY(match_target(self, &graph->targets.items[i], &(size_t){i}));
+    UMI_TRY(sort_first_names(self));
     for (size_t i = 0; i < self->queue.count; i++)
         UMI_TRY(run_target(self, self->queue.items[i]));
-    /* The new targets count as children of the last old one, and have none themselves. */
-    while (graph->lists_children && graph->first_children.count < graph->targets.count)
-        UMI_TRY(UMI_APPEND(&graph->first_children, (uint32_t)graph->targets.count));
     return UM_OK;
 }
 
@@ -214,6 +272,7 @@ um_status umi_run_other_contexts(um_walk *walk) {
     umi_hash_free(&walk->confines.tally.others);
     walk->confines.tally = tally;
     UMI_FREE_ITEMS(&self.queue, items);
+    UMI_FREE_ITEMS(&self.sorted, items);
     umi_hash_free(&self.kinds);
     umi_hash_free(&self.targets);
     umi_hash_free(&self.numbers);

@@ -6,9 +6,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* With the root, the targets then still have 32-bit numbers. */
-#define MOST_FIELDS (UMI_ROOT - 2)
-
 enum {
     MOST_SHAPES = UINT16_MAX,
     STRETCH = 512 /* of a string: reading it costs about as much as a hash lookup */
@@ -16,50 +13,69 @@ enum {
 
 /* ---- What every walk records ---- */
 
-bool umi_walk_goes_on(um_walk *walk, um_status status) {
-    if (status != UM_OK && walk->status == UM_OK) {
-        size_t count = walk->graph.fields.count;
-        walk->status = status;
-        walk->failed_field = count ? count - 1 : UMI_ROOT;
-        snprintf(walk->problem, sizeof walk->problem, "%s%s",
-                 status == UM_ERROR_MEMORY ? "is as far as the walk got: " : "", um_error());
-    }
-    walk->fast_confined = walk->status == UM_OK && walk->quick;
-    bool fast = walk->status == UM_OK && !walk->inspector && !walk->graph.lender;
-    walk->fast_fields = fast ? umi_min(walk->graph.fields.capacity, MOST_FIELDS) : 0;
-    walk->fast_targets = fast ? walk->graph.targets.capacity : 0;
-    return walk->status == UM_OK;
+#define UNLIKELY(condition) __builtin_expect(condition, 0)
+#define FOR_THE_LEADER UMI_FAIL(UM_ERROR_UNAVAILABLE, "is more than a helper can see to")
+
+static inline um_field_kind_ kind_in(uint64_t traits) {
+    return (um_field_kind_)(uint8_t)(traits >> 40);
 }
 
-static um_status number_shape(um_walk *walk, um_shape *shape) {
-    const uint64_t shape_tag = 1; /* a site's is even */
-    umi_hash_entry *entry =
-        umi_hash_find_or_add(&walk->numbers, (umi_hash_key){(uintptr_t)shape, shape_tag});
-    if (!entry)
-        return UM_ERROR_MEMORY;
-    if (!entry->value) {
+void umi_stop_walk(um_walk *walk, um_status status) {
+    if (walk->status != UM_OK)
+        return;
+    const size_t count = walk->graph.fields.count;
+    walk->status = status;
+    walk->failed_field = count ? count - 1 : UMI_ROOT;
+    snprintf(walk->problem, sizeof walk->problem, "%s%s",
+             status == UM_ERROR_MEMORY ? "is as far as the walk got: " : "", um_error());
+    umi_choose_steps(walk);
+}
+
+/* An array that doubles by itself soon gets huge pages, which would be wasted on a helper. */
+#define MAKE_ROOM(walk, array)                                                                     \
+    ((walk)->is_helper && UMI_EXPECT(array, 1) != UM_OK ? UM_ERROR_MEMORY                          \
+                                                        : UMI_MAKE_ROOM(array, items))
+
+static inline umi_recent_shape *recent_shape(um_walk *walk, um_shape *shape) {
+    return &walk->recent_shapes[(uintptr_t)shape / 16 % UMI_RECENT_SHAPES];
+}
+
+static um_status number_shape(um_walk *walk, um_shape *shape, const void *context) {
+    const umi_hash_key key = {(uintptr_t)shape, 1}; /* a site's tag is even */
+    uint64_t number = umi_hash_find(&walk->numbers, key);
+    if (!number) {
+        if (walk->is_helper)
+            return FOR_THE_LEADER;
         if (walk->graph.shapes.count == MOST_SHAPES)
             return UMI_FAIL(UM_ERROR_ARGUMENT,
                             "has one shape too many: a structure may have %d; clone it in parts",
                             MOST_SHAPES);
-        UMI_TRY(UMI_APPEND(&walk->graph.shapes, shape));
-        entry->value = walk->graph.shapes.count;
+        umi_hash_entry *entry = umi_hash_find_or_add(&walk->numbers, key);
+        if (!entry)
+            return UM_ERROR_MEMORY;
+        UMI_TRY(UMI_APPEND(&walk->graph.shapes, (umi_known_shape){shape, context, false}));
+        number = entry->value = walk->graph.shapes.count;
     }
-    walk->recent_shape = shape;
-    walk->recent_shape_number = (uint16_t)entry->value;
+    *recent_shape(walk, shape) = (umi_recent_shape){shape, (uint16_t)number};
     return UM_OK;
 }
 
-/* The array has room, and the shape is NULL or the recent one. */
+static inline bool can_append_target(um_walk *walk, um_shape *shape) {
+    return walk->graph.targets.count < walk->graph.targets.capacity &&
+           (!shape || recent_shape(walk, shape)->shape == shape);
+}
+
 static inline umi_target *append_target(um_walk *walk, uint32_t field, size_t bytes,
                                         um_shape *shape, const void *context) {
-    assert(!shape || shape == walk->recent_shape);
-    umi_target *target = &walk->graph.targets.items[walk->graph.targets.count++];
-    *target = (umi_target){.start = walk->start,
-                           .bytes = bytes,
-                           .context = context,
-                           .field = field,
-                           .shape = shape ? walk->recent_shape_number : 0};
+    assert(can_append_target(walk, shape));
+    const size_t index = walk->graph.targets.count++;
+    const bool is_one = shape && bytes && (bytes == walk->element_size || walk->is_sized);
+    const uint16_t number = shape ? recent_shape(walk, shape)->number : 0;
+    umi_target *target = &walk->graph.targets.items[index];
+    if (shape)
+        walk->shaped_end = index + 1;
+    *target = (umi_target){walk->start,    bytes,           .context = context,
+                           .field = field, .shape = number, .is_one = is_one};
     return target;
 }
 
@@ -73,9 +89,9 @@ um_status umi_add_target(um_walk *walk, uint32_t field, size_t bytes, um_shape *
         return umi_fail_for_room(walk->use, walk->start, bytes);
     if (walk->start > UINTPTR_MAX - bytes)
         return UMI_FAIL(UM_ERROR_POINTER, "is a wild pointer; set it, or make it NULL");
-    if (shape && shape != walk->recent_shape)
-        UMI_TRY(number_shape(walk, shape));
-    UMI_TRY(UMI_MAKE_ROOM(&graph->targets, items));
+    if (shape && shape != recent_shape(walk, shape)->shape)
+        UMI_TRY(number_shape(walk, shape, context));
+    UMI_TRY(MAKE_ROOM(walk, &graph->targets));
     umi_target *target = append_target(walk, field, bytes, shape, context);
     if (site->kind == UM_FIELD_LINK_)
         target->role = UMI_TARGET_LINK;
@@ -114,66 +130,88 @@ static um_status find_string_end(um_walk *walk, uintptr_t limit, uintptr_t *end)
     return UM_OK;
 }
 
-static inline umi_site make_site(const um_walk *walk, const void *field, const char *text,
-                                 um_field_kind_ kind, size_t element_size, uint64_t traits) {
-    return (umi_site){text,
-                      element_size,
-                      (uint32_t)traits,
-                      (uint8_t)kind,
-                      (uint8_t)(traits >> 32),
-                      !umi_holds_field(walk->owner_start, walk->owner_bytes, (uintptr_t)field)};
+static inline bool is_loose(const um_walk *walk, const void *field) {
+    return (uintptr_t)field - walk->owner_start >= walk->owner_places;
 }
 
-static inline umi_hash_key key_of_site(umi_site site) {
-    uint64_t alignment_bits = (uint64_t)__builtin_ctz(site.alignment);
-    return (umi_hash_key){(uintptr_t)site.text, site.element_size << 16 |
-                                                    (uint64_t)site.element << 12 |
-                                                    alignment_bits << 6 | (uint64_t)site.kind << 3 |
-                                                    (uint64_t)site.loose << 2 | 2};
-}
-
-static inline umi_hash_entry *recent_site(um_walk *walk, const char *text) {
+static inline umi_recent_site *recent_site(um_walk *walk, const char *text) {
     return &walk->recent_sites[(uintptr_t)text % UMI_RECENT_SITES];
 }
 
-static inline void append_field(um_walk *walk, const void *field, const umi_hash_entry *site) {
+/* Adds a field to the graph if that is quick to do, and does not read it. */
+static inline bool append_field(um_walk *walk, const void *field, const char *text,
+                                size_t element_size, uint64_t traits) {
+    const umi_recent_site *recent = recent_site(walk, text);
+    if (walk->graph.fields.count >= walk->fast_fields || recent->text != text ||
+        recent->element_size != element_size || recent->traits != traits ||
+        recent->loose != is_loose(walk, field))
+        return false;
     walk->graph.fields.items[walk->graph.fields.count++] =
-        (umi_field){(uintptr_t)field, (uint32_t)site->value - 1, walk->owner};
+        (umi_field){(uintptr_t)field, recent->number, walk->owner};
+    return true;
 }
 
-/* Adds a field to the graph, and does not read it. */
-static um_status record_field(um_walk *walk, const void *field, umi_site site) {
+static um_status number_site(um_walk *walk, const char *text, size_t element_size, uint64_t traits,
+                             bool loose) {
     umi_graph *graph = &walk->graph;
-    if (graph->fields.count == MOST_FIELDS)
+    const umi_site site = {
+        text, element_size, (uint32_t)traits, (uint8_t)kind_in(traits), (uint8_t)(traits >> 32),
+        loose};
+    const uint64_t alignment_bits = (uint64_t)__builtin_ctz(site.alignment);
+    const umi_hash_key key = {(uintptr_t)text, element_size << 16 | (uint64_t)site.element << 12 |
+                                                   alignment_bits << 6 | (uint64_t)site.kind << 3 |
+                                                   (uint64_t)site.loose << 2 | 2};
+    uint64_t number = umi_hash_find(&walk->numbers, key);
+    if (!number) {
+        if (walk->is_helper)
+            return FOR_THE_LEADER;
+        umi_hash_entry *entry = umi_hash_find_or_add(&walk->numbers, key);
+        if (!entry)
+            return UM_ERROR_MEMORY;
+        UMI_TRY(UMI_APPEND(&graph->sites, site));
+        number = entry->value = graph->sites.count;
+        graph->has_kind[site.kind] = true;
+        graph->has_loose_fields |= site.loose;
+    }
+    *recent_site(walk, text) =
+        (umi_recent_site){text, element_size, traits, (uint32_t)number - 1, loose};
+    return UM_OK;
+}
+
+__attribute__((noinline)) static um_status record_rare_field(um_walk *walk, const void *field,
+                                                             const char *text, size_t element_size,
+                                                             uint64_t traits) {
+    umi_graph *graph = &walk->graph;
+    if (graph->fields.count == UMI_MOST_FIELDS)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "is the last of the %zu pointers that a structure may have; clone it in "
                         "parts",
                         graph->fields.count);
-    umi_hash_entry *recent = recent_site(walk, site.text);
-    if (!umi_same_key(recent->key, key_of_site(site))) {
-        umi_hash_entry *entry = umi_hash_find_or_add(&walk->numbers, key_of_site(site));
-        if (!entry)
-            return UM_ERROR_MEMORY;
-        if (!entry->value) {
-            UMI_TRY(UMI_APPEND(&graph->sites, site));
-            entry->value = graph->sites.count;
-            graph->has_kind[site.kind] = true;
-            graph->has_loose_fields |= site.loose;
-        }
-        *recent = *entry;
-    }
-    UMI_TRY(UMI_MAKE_ROOM(&graph->fields, items));
-    append_field(walk, field, recent);
+    UMI_TRY(number_site(walk, text, element_size, traits, is_loose(walk, field)));
+    UMI_TRY(MAKE_ROOM(walk, &graph->fields));
+    walk->fast_fields = umi_min(graph->fields.capacity, UMI_MOST_FIELDS);
+    (void)append_field(walk, field, text, element_size, traits);
     return UM_OK;
 }
 
+static inline um_status record_field(um_walk *walk, const void *field, const char *text,
+                                     size_t element_size, uint64_t traits) {
+    return append_field(walk, field, text, element_size, traits)
+               ? UM_OK
+               : record_rare_field(walk, field, text, element_size, traits);
+}
+
 /* For the field just recorded. */
-static um_status record_first_index(umi_graph *graph, int64_t first) {
+static inline um_status record_first_index(um_walk *walk, int64_t first) {
+    umi_graph *graph = &walk->graph;
+    if (!first)
+        return UM_OK;
     if (first < INT32_MIN || first > INT32_MAX)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "has a first index of %" PRId64 "; it must fit 32 bits",
                         first);
-    const umi_based_field based = {(uint32_t)graph->fields.count - 1, (int32_t)first};
-    return first ? UMI_APPEND(&graph->based_fields, based) : UM_OK;
+    UMI_TRY(MAKE_ROOM(walk, &graph->based_fields));
+    return UMI_APPEND(&graph->based_fields,
+                      (umi_based_field){(uint32_t)graph->fields.count - 1, (int32_t)first});
 }
 
 /* ---- Ordinary and inspected walks ---- */
@@ -187,50 +225,78 @@ static um_status add_string(um_walk *walk, uint32_t field) {
 }
 
 /* Reads the field just recorded. *follow says whether the shape may read through it. */
-static um_status read_field(um_walk *walk, const void *field, umi_site site, int64_t first,
-                            bool *follow) {
+static inline um_status read_field(um_walk *walk, const void *field, int64_t first, bool *follow) {
     umi_inspector *inspector = walk->inspector;
-    uint32_t index = (uint32_t)walk->graph.fields.count - 1;
-    UMI_TRY(record_first_index(&walk->graph, first));
-    if (site.kind == UM_FIELD_DROP_ || site.kind == UM_FIELD_KEEP_)
+    const uint32_t index = (uint32_t)walk->graph.fields.count - 1;
+    const umi_site *site = umi_site_of(&walk->graph, index);
+    UMI_TRY(record_first_index(walk, first));
+    if (site->kind == UM_FIELD_DROP_ || site->kind == UM_FIELD_KEEP_)
         return UM_OK;
-    if (inspector && site.loose)
+    if (inspector && site->loose)
         UMI_TRY(inspector->field(inspector, (uintptr_t)field));
     uintptr_t value = umi_load_pointer(field);
     if (!value)
         return UM_OK;
-    walk->element_size = site.element_size;
-    walk->start = value + (size_t)first * site.element_size;
+    walk->element_size = site->element_size;
+    walk->is_sized = site->kind == UM_FIELD_SIZED_;
+    walk->start = value + (size_t)first * site->element_size;
     if (inspector)
-        UMI_TRY(inspector->pointer(inspector, &site, walk->start));
-    if (site.kind == UM_FIELD_LINK_)
+        UMI_TRY(inspector->pointer(inspector, site, walk->start));
+    if (site->kind == UM_FIELD_LINK_)
         return umi_add_target(walk, index, 0, NULL, NULL);
     walk->room = SIZE_MAX;
     if (walk->use && umi_may_be_arena(walk->start) &&
         !umi_copied_address(walk->graph.lender, walk->start, false)) {
+        if (walk->is_helper) /* a use belongs to its thread */
+            return FOR_THE_LEADER;
         walk->graph.enters_arenas = true;
         UMI_TRY(umi_original_room(walk->use, walk->start, &walk->room));
     }
     *follow = !inspector || inspector->readable;
-    return *follow && site.kind == UM_FIELD_STRING_ ? add_string(walk, index) : UM_OK;
+    return *follow && site->kind == UM_FIELD_STRING_ ? add_string(walk, index) : UM_OK;
+}
+
+__attribute__((noinline)) static bool read_any_field(um_walk *walk, const void *field,
+                                                     int64_t first) {
+    bool follow = false;
+    return umi_walk_goes_on(walk, read_field(walk, field, first, &follow)) && follow;
 }
 
 __attribute__((noinline)) static bool name_any_field(um_walk *walk, const void *field,
-                                                     const char *text, um_field_kind_ kind,
-                                                     int64_t first, size_t element_size,
-                                                     uint64_t traits) {
-    umi_site site = make_site(walk, field, text, kind, element_size, traits);
-    walk->in_lender =
-        walk->graph.lender && site.loose && umi_lender_names(&walk->graph, field, kind);
+                                                     const char *text, int64_t first,
+                                                     size_t element_size, uint64_t traits) {
+    walk->in_lender = walk->graph.lender && is_loose(walk, field) &&
+                      umi_lender_names(&walk->graph, field, kind_in(traits));
     if (walk->in_lender)
         return walk->status == UM_OK && umi_load_pointer(field);
     /* After a failure the object's other fields are still recorded, since its path depends on
      * them, but nothing is read. */
-    bool follow = false;
-    um_status status = record_field(walk, field, site);
-    if (status == UM_OK && walk->status == UM_OK)
-        status = read_field(walk, field, site, first, &follow);
-    return umi_walk_goes_on(walk, status) && follow;
+    return umi_walk_goes_on(walk, record_field(walk, field, text, element_size, traits)) &&
+           read_any_field(walk, field, first);
+}
+
+/* For the field just recorded, which is not NULL. */
+__attribute__((noinline)) static bool add_link(um_walk *walk, const void *field) {
+    if (!can_append_target(walk, NULL))
+        return read_any_field(walk, field, 0);
+    append_target(walk, (uint32_t)walk->graph.fields.count - 1, 0, NULL, NULL)->role =
+        UMI_TARGET_LINK;
+    return false;
+}
+
+static bool name_usual_field(um_walk *walk, const void *field, const char *text, int64_t first,
+                             size_t element_size, uint64_t traits) {
+    if (UNLIKELY(first || !append_field(walk, field, text, element_size, traits)))
+        return name_any_field(walk, field, text, first, element_size, traits);
+    const uint64_t kind = traits >> 40;
+    if (kind >= UM_FIELD_DROP_ || !(walk->start = umi_load_pointer(field)))
+        return false;
+    walk->element_size = element_size;
+    walk->is_sized = kind == UM_FIELD_SIZED_;
+    walk->room = SIZE_MAX;
+    if (kind <= UM_FIELD_SIZED_ && !umi_may_be_arena(walk->start))
+        return true;
+    return kind == UM_FIELD_LINK_ ? add_link(walk, field) : read_any_field(walk, field, 0);
 }
 
 static um_status add_counted_target(um_walk *walk, int64_t count, um_shape *shape,
@@ -253,6 +319,16 @@ __attribute__((noinline)) static bool name_any_target(um_walk *walk, int64_t cou
     return walk->status == UM_OK &&
            (walk->in_lender ||
             umi_walk_goes_on(walk, add_counted_target(walk, count, shape, context)));
+}
+
+static bool name_usual_target(um_walk *walk, int64_t count, um_shape *shape, const void *context) {
+    const size_t bytes = (size_t)count * walk->element_size;
+    /* Otherwise the product is within the limit, and the end does not wrap round. */
+    if (UNLIKELY((uint64_t)count >> 27 | walk->element_size >> 20 | walk->start >> 63 ||
+                 bytes > walk->room || !can_append_target(walk, shape)))
+        return name_any_target(walk, count, shape, context);
+    append_target(walk, (uint32_t)walk->graph.fields.count - 1, bytes, shape, context);
+    return true;
 }
 
 /* ---- Confined walks, which test each pointer before anything reads through it ---- */
@@ -295,9 +371,9 @@ __attribute__((noinline)) static bool tally_any_field(um_walk *walk, uint64_t tr
            (kind <= UM_FIELD_SIZED_ || end_confined_field(walk, kind));
 }
 
-static inline bool name_confined_field(um_walk *walk, const void *field, const char *text,
-                                       um_field_kind_ kind, int64_t first, size_t element_size,
-                                       uint64_t traits) {
+static bool name_confined_field(um_walk *walk, const void *field, const char *text, int64_t first,
+                                size_t element_size, uint64_t traits) {
+    const um_field_kind_ kind = kind_in(traits);
     if (!umi_holds_field(walk->confines.start, walk->confines.bytes, (uintptr_t)field))
         return refuse(walk, "is stored outside the image");
     uintptr_t start = umi_load_pointer(field);
@@ -321,17 +397,13 @@ static inline bool name_confined_field(um_walk *walk, const void *field, const c
 }
 
 /* After a failure the object's other fields are still recorded, since its path depends on them. */
-__attribute__((noinline)) static bool record_confined_field(um_walk *walk, const void *field,
-                                                            const char *text, um_field_kind_ kind,
-                                                            int64_t first, size_t element_size,
-                                                            uint64_t traits) {
+static bool record_confined_field(um_walk *walk, const void *field, const char *text, int64_t first,
+                                  size_t element_size, uint64_t traits) {
     if (walk->quick)
         return false;
-    um_status status =
-        record_field(walk, field, make_site(walk, field, text, kind, element_size, traits));
-    return umi_walk_goes_on(walk,
-                            status == UM_OK ? record_first_index(&walk->graph, first) : status) &&
-           name_confined_field(walk, field, text, kind, first, element_size, traits);
+    const um_status status = record_field(walk, field, text, element_size, traits);
+    return umi_walk_goes_on(walk, status == UM_OK ? record_first_index(walk, first) : status) &&
+           name_confined_field(walk, field, text, first, element_size, traits);
 }
 
 /* A quick walk has no field to ask later, so the target says how large its objects are. */
@@ -354,8 +426,8 @@ __attribute__((noinline)) static bool add_confined_target(um_walk *walk, size_t 
     return umi_walk_goes_on(walk, umi_add_target(walk, field, bytes, shape, context));
 }
 
-static inline bool name_confined_target(um_walk *walk, int64_t count, um_shape *shape,
-                                        const void *context) {
+static bool name_confined_target(um_walk *walk, int64_t count, um_shape *shape,
+                                 const void *context) {
     size_t bytes = 0;
     if (count < 0 || __builtin_mul_overflow((size_t)count, walk->element_size, &bytes) ||
         bytes > confined_room(walk))
@@ -363,10 +435,9 @@ static inline bool name_confined_target(um_walk *walk, int64_t count, um_shape *
     if (walk->misalignment && bytes)
         return refuse(walk, MISALIGNED);
     umi_tally_bytes(&walk->confines.tally, bytes, walk->weight);
-    if (walk->fast_confined && !shape)
+    if (walk->quick && !shape)
         return true;
-    if (!walk->fast_confined || shape != walk->recent_shape || count != 1 || !bytes ||
-        walk->graph.targets.count == walk->graph.targets.capacity)
+    if (!walk->quick || count != 1 || !bytes || !can_append_target(walk, shape))
         return add_confined_target(walk, bytes, shape, context);
     append_target(walk, 0, bytes, shape, context); /* its object_size says "one object" */
     return true;
@@ -374,23 +445,21 @@ static inline bool name_confined_target(um_walk *walk, int64_t count, um_shape *
 
 /* ---- Replays ---- */
 
-static um_status record_replayed_field(um_walk *walk, int64_t first) {
-    UMI_TRY(record_field(
-        walk, walk->field,
-        make_site(walk, walk->field, walk->text, walk->kind, walk->element_size, walk->traits)));
-    return first ? record_first_index(&walk->graph, first) : UM_OK;
+static inline um_status record_replayed_field(um_walk *walk, int64_t first) {
+    UMI_TRY(record_field(walk, walk->field, walk->text, walk->element_size, walk->traits));
+    return record_first_index(walk, first);
 }
 
 __attribute__((noinline)) static bool queue_objects(um_walk *walk, size_t bytes, um_shape *shape,
                                                     const void *context) {
     um_status status = walk->replay->records ? UM_OK : record_replayed_field(walk, 0);
     const uint32_t field = (uint32_t)walk->graph.fields.count - 1;
-    if (status == UM_OK && shape == walk->recent_shape &&
-        walk->graph.targets.count < walk->graph.targets.capacity)
+    walk->is_sized = kind_in(walk->traits) == UM_FIELD_SIZED_;
+    if (status == UM_OK && can_append_target(walk, shape))
         append_target(walk, field, bytes, shape, context);
     else if (status == UM_OK)
         status = umi_add_target(walk, field, bytes, shape, context);
-    return status == UM_OK || umi_walk_goes_on(walk, status);
+    return umi_walk_goes_on(walk, status);
 }
 
 /* Leaves the latest field to the replay. True if the shape may read through it. */
@@ -400,17 +469,20 @@ __attribute__((noinline)) static bool judge_field(um_walk *walk, int64_t first) 
     bool follow = false;
     um_status status = replay->records ? record_replayed_field(walk, first) : UM_OK;
     if (status == UM_OK && walk->status == UM_OK)
-        status = replay->field(replay, walk->field, walk->kind, before, &follow);
+        status = replay->field(replay, walk->field, kind_in(walk->traits), before, &follow);
     if (status != UM_OK)
         return umi_walk_goes_on(walk, status);
     walk->start = follow ? umi_load_pointer(walk->field) + before : 0;
-    return follow && walk->kind <= UM_FIELD_STRING_;
+    return follow && kind_in(walk->traits) <= UM_FIELD_STRING_;
 }
 
-__attribute__((noinline)) static bool judge_target(um_walk *walk, size_t bytes, um_shape *shape,
+__attribute__((noinline)) static bool judge_target(um_walk *walk, int64_t count, um_shape *shape,
                                                    const void *context) {
     umi_replay *replay = walk->replay;
+    size_t bytes = 0;
     bool descend = false;
+    if (count < 0 || __builtin_mul_overflow((size_t)count, walk->element_size, &bytes))
+        bytes = SIZE_MAX;
     replay->next -= walk->is_forecast; /* which has not come true after all */
     if (walk->status != UM_OK || (walk->is_forecast && !judge_field(walk, 0)))
         return false;
@@ -420,85 +492,66 @@ __attribute__((noinline)) static bool judge_target(um_walk *walk, size_t bytes, 
     return !descend || !(shape || replay->records) || queue_objects(walk, bytes, shape, context);
 }
 
-__attribute__((noinline)) static bool replay_target(um_walk *walk, int64_t count, um_shape *shape,
-                                                    const void *context) {
+static bool replay_target(um_walk *walk, int64_t count, um_shape *shape, const void *context) {
     size_t bytes = 0;
-    if (count < 0 || __builtin_mul_overflow((size_t)count, walk->element_size, &bytes))
-        bytes = SIZE_MAX;
-    if (!walk->is_forecast || bytes != walk->replay->next[-1].bytes)
-        return judge_target(walk, bytes, shape, context);
+    if (UNLIKELY(__builtin_mul_overflow(count, walk->element_size, &bytes) || !walk->is_forecast ||
+                 bytes != walk->replay->next[-1].bytes))
+        return judge_target(walk, count, shape, context);
     return !shape || queue_objects(walk, bytes, shape, context);
 }
 
-__attribute__((noinline)) static bool replay_string(um_walk *walk) {
-    if (!walk->is_forecast && !judge_field(walk, 0))
-        return false;
-    uintptr_t end =
-        walk->start + (walk->is_forecast ? walk->replay->next[-1].bytes : walk->replay->room);
-    return walk->start && umi_walk_goes_on(walk, find_string_end(walk, end, &end)) &&
+__attribute__((noinline)) static bool replay_string(um_walk *walk, size_t room) {
+    uintptr_t end = walk->start + room;
+    return umi_walk_goes_on(walk, find_string_end(walk, end, &end)) &&
            replay_target(walk, (int64_t)(end - walk->start + 1), NULL, NULL);
 }
 
-__attribute__((noinline)) static bool replay_field(um_walk *walk, const void *field,
-                                                   const char *text, um_field_kind_ kind,
-                                                   int64_t first, size_t element_size,
-                                                   uint64_t traits) {
+__attribute__((noinline)) static bool replay_any_field(um_walk *walk, int64_t first) {
+    walk->is_forecast = false;
+    return judge_field(walk, first) &&
+           (kind_in(walk->traits) != UM_FIELD_STRING_ || replay_string(walk, walk->replay->room));
+}
+
+static bool replay_field(um_walk *walk, const void *field, const char *text, int64_t first,
+                         size_t element_size, uint64_t traits) {
     const umi_forecast *next = walk->replay->next;
+    const uint64_t kind = traits >> 40;
     walk->field = field;
     walk->text = text;
-    walk->kind = kind;
     walk->element_size = element_size;
     walk->traits = traits;
-    walk->is_forecast = next->field == (uintptr_t)field && next->kind == kind && !first &&
-                        walk->status == UM_OK && next->value == umi_load_pointer(field);
-    walk->replay->next = next + walk->is_forecast;
-    walk->start = next->value;
-    if (kind == UM_FIELD_STRING_)
-        return replay_string(walk);
-    return walk->is_forecast ? next->value && kind != UM_FIELD_LINK_ : judge_field(walk, first);
+    if (UNLIKELY(next->field != (uintptr_t)field || next->kind != kind || first ||
+                 walk->status != UM_OK || next->value != umi_load_pointer(field)))
+        return replay_any_field(walk, first);
+    walk->replay->next = next + 1;
+    walk->is_forecast = true;
+    if (!(walk->start = next->value))
+        return false;
+    return kind <= UM_FIELD_SIZED_ ||
+           (kind == UM_FIELD_STRING_ && replay_string(walk, next->bytes));
 }
 
 /* ---- The two steps of a macro ---- */
 
-bool um_walk_aligned_field_(um_walk *walk, const void *field, const char *text, um_field_kind_ kind,
-                            int64_t first, size_t element_size, uint64_t traits) {
+void umi_choose_steps(um_walk *walk) {
+    const bool has_failed = walk->status != UM_OK;
     if (walk->replay)
-        return replay_field(walk, field, text, kind, first, element_size, traits);
-    if (walk->confined)
-        return walk->fast_confined
-                   ? name_confined_field(walk, field, text, kind, first, element_size, traits)
-                   : record_confined_field(walk, field, text, kind, first, element_size, traits);
-    const umi_hash_entry *recent = recent_site(walk, text);
-    umi_hash_key key = key_of_site(make_site(walk, field, text, kind, element_size, traits));
-    if (walk->graph.fields.count >= walk->fast_fields || first || kind > UM_FIELD_SIZED_ ||
-        !umi_same_key(recent->key, key) || umi_may_be_arena(umi_load_pointer(field)))
-        return name_any_field(walk, field, text, kind, first, element_size, traits);
-    append_field(walk, field, recent);
-    walk->element_size = element_size;
-    walk->room = SIZE_MAX;
-    walk->start = umi_load_pointer(field);
-    return walk->start != 0;
-}
-
-bool um_walk_target_(um_walk *walk, int64_t count, um_shape *shape, const void *context) {
-    if (walk->replay)
-        return replay_target(walk, count, shape, context);
-    if (walk->confined)
-        return name_confined_target(walk, count, shape, context);
-    size_t bytes = (size_t)count * walk->element_size;
-    if (walk->graph.targets.count >= walk->fast_targets || (shape && shape != walk->recent_shape) ||
-        (uint64_t)count >> 27 || walk->element_size >> 20 || /* else `bytes` is within the limit */
-        walk->start + bytes < walk->start || bytes > walk->room)
-        return name_any_target(walk, count, shape, context);
-    append_target(walk, (uint32_t)walk->graph.fields.count - 1, bytes, shape, context);
-    return true;
+        walk->steps = (um_walk_steps_){replay_field, replay_target};
+    else if (walk->confined)
+        walk->steps = (um_walk_steps_){walk->quick && !has_failed ? name_confined_field
+                                                                  : record_confined_field,
+                                       name_confined_target};
+    else if (has_failed || walk->inspector || walk->graph.lender)
+        walk->steps = (um_walk_steps_){name_any_field, name_any_target};
+    else
+        walk->steps = (um_walk_steps_){name_usual_field, name_usual_target};
 }
 
 /* A shape written by hand may call a generated one for a part of its object. */
 void um_walk_complete_(um_walk *walk, um_shape *shape) {
     if (walk->graph.lists_objects) {
         umi_target *owner = &walk->graph.targets.items[walk->owner];
-        owner->is_complete |= walk->graph.shapes.items[owner->shape - 1] == shape;
+        owner->is_complete |= walk->graph.shapes.items[owner->shape - 1].run == shape;
     }
 }
 

@@ -5,9 +5,9 @@
 
 #include <assert.h>
 
-/* How many of a rising column's numbers are below the key. This is a galloping search: steps that
- * double find a range around `near` that holds the answer, which is then halved. */
-static size_t count_below(const umi_column *column, size_t rows, uint64_t key, size_t near) {
+/* A galloping search: steps that double find a range around `near` that holds the answer, which is
+ * then halved. */
+size_t umi_count_below(const umi_column *column, size_t rows, uint64_t key, size_t near) {
     size_t low = umi_min(near, rows), high = low;
     for (size_t step = 1; high < rows && umi_cell(column, high) < key; step *= 2) {
         low = high + 1;
@@ -28,11 +28,12 @@ static size_t count_below(const umi_column *column, size_t rows, uint64_t key, s
 }
 
 size_t umi_piece_before_offset(const umi_origin_table *table, size_t offset, size_t near) {
-    return umi_max(count_below(&table->offsets, table->piece_count, offset + 1, near + 1), 1) - 1;
+    return umi_max(umi_count_below(&table->offsets, table->piece_count, offset + 1, near + 1), 1) -
+           1;
 }
 
 size_t umi_field_from_offset(const umi_origin_table *table, size_t offset, size_t near) {
-    return count_below(&table->field_offsets, table->field_count, offset, near);
+    return umi_count_below(&table->field_offsets, table->field_count, offset, near);
 }
 
 umi_piece umi_piece_before_address(const umi_origin_table *table, uintptr_t address) {

@@ -31,19 +31,23 @@ static inline umi_hash_key key_of(objects kind, uintptr_t start, uint64_t level)
                           kind.tag};
 }
 
+/* NULL if there is no memory. */
+static inline uint64_t *bits_of(um_walk *walk, objects kind, uintptr_t start, uint64_t level) {
+    const umi_hash_key key = key_of(kind, start, level);
+    umi_hash_entry *entry = umi_hash_home(&walk->visited, key);
+    if (!umi_same_key(entry->key, key) && !(entry = umi_hash_find_or_add(&walk->visited, key)))
+        return NULL;
+    return &entry->value;
+}
+
 static inline um_status visit(um_walk *walk, objects kind, uintptr_t start, uint64_t level,
                               bool *is_new) {
-    umi_hash_key key = key_of(kind, start, level);
-    umi_hash_entry *entry = walk->recent_visit;
-    if (!umi_same_key(entry->key, key)) {
-        entry = umi_hash_home(&walk->visited, key);
-        if (!umi_same_key(entry->key, key) && !(entry = umi_hash_find_or_add(&walk->visited, key)))
-            return UM_ERROR_MEMORY;
-        walk->recent_visit = entry;
-    }
-    uint64_t bit = UINT64_C(1) << (start >> kind.spacing & 63);
-    *is_new = !(entry->value & bit);
-    entry->value |= bit;
+    uint64_t *bits = bits_of(walk, kind, start, level);
+    if (!bits)
+        return UM_ERROR_MEMORY;
+    const uint64_t bit = UINT64_C(1) << (start >> kind.spacing & 63);
+    *is_new = !(*bits & bit);
+    *bits |= bit;
     return UM_OK;
 }
 
@@ -57,24 +61,32 @@ static inline um_status visit_object(um_walk *walk, objects kind, uintptr_t star
     return UM_OK;
 }
 
-static inline um_status list_object(um_walk *walk, uintptr_t start, size_t bytes) {
+/* Lists objects of a target, whose shape is to run on them. */
+static inline um_status list_objects(um_walk *walk, uint32_t target, uintptr_t start,
+                                     size_t bytes) {
     umi_graph *graph = &walk->graph;
     if (graph->objects.count) {
         umi_object_range *last = &graph->objects.items[graph->objects.count - 1];
-        if (last->target == walk->owner && last->start + last->bytes == start) {
+        if (last->target == target && last->start + last->bytes == start &&
+            (!graph->parallel || last->bytes < UMI_HELPING)) {
             last->bytes += bytes;
             return UM_OK;
         }
     }
-    return UMI_APPEND(&graph->objects, (umi_object_range){start, bytes, walk->owner});
+    return UMI_APPEND(&graph->objects, (umi_object_range){start, bytes, target, 0});
 }
 
-/* Lists an object of the running target, unless its shape has run on it before. */
-static inline um_status umi_list_if_new(um_walk *walk, const umi_target *target, uintptr_t start,
-                                        size_t size) {
-    bool is_new = false;
-    UMI_TRY(visit_object(walk, objects_of(target, size), start, &is_new));
-    return is_new ? list_object(walk, start, size) : UM_OK;
+/* Visits objects of a target, and lists those that are new. */
+static inline um_status claim_objects(um_walk *walk, uint32_t target, objects kind, uintptr_t start,
+                                      size_t bytes) {
+    for (const uintptr_t end = start + bytes; start < end; start += kind.size) {
+        bool is_new = false;
+        UMI_TRY(visit_object(walk, kind, start, &is_new));
+        walk->passed_over |= !is_new;
+        if (is_new)
+            UMI_TRY(list_objects(walk, target, start, kind.size));
+    }
+    return UM_OK;
 }
 
 #endif

@@ -1,37 +1,20 @@
-/* Runs the shapes. The graph's targets are the work list, so a walk never recurses, and a visited
- * set lets a shape run once for each object. An object is its address, its size and its shape: a
- * struct and its first member are two. What was passed over is then left to contexts.c. */
+/* Finds the objects that shapes must run on. The graph's targets are the work list, so a walk never
+ * recurses, and a visited set lets a shape run once for each object. An object is its address, its
+ * size and its shape: a struct and its first member are two. A batch of targets is claimed in order
+ * before runs.c runs any, so the result is the same on any number of threads. What was passed over
+ * is then left to contexts.c. */
 #include "visited.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
 enum {
-    BLOCK_BITS = 6,     /* an entry has 64 bits, and a block is 64 objects, or 64 shorter blocks */
-    ENTRIES_AHEAD = 8,  /* entries are seldom far from the CPU, so they need no bursts */
-    READ_AHEAD = 4096,  /* bytes of targets: twice as far as the objects' prefetch reads */
-    WRITE_AHEAD = 1024, /* bytes: about what the shapes of a batch of nodes add to an array */
-    LONG_ARRAY = 128    /* a shorter one is not worth marking by blocks */
+    BLOCK_BITS = 6,    /* an entry has 64 bits, and a block is 64 objects, or 64 shorter blocks */
+    ENTRIES_AHEAD = 8, /* entries are seldom far from the CPU, so they need no bursts */
+    BATCH = 1024,      /* targets: their objects' list stays in the cache */
+    SHARED_BATCH = 1 << 15, /* enough for many threads */
+    LONG_ARRAY = 128        /* a shorter one is not worth marking by blocks */
 };
-
-static inline um_status run_objects(um_walk *walk, const umi_target *target, objects kind,
-                                    uintptr_t start, size_t bytes) {
-    um_shape *shape = walk->graph.shapes.items[target->shape - 1];
-    const void *context = target->context; /* a shape's macros may move or replace the target */
-    for (uintptr_t end = start + bytes; start < end; start += kind.size) {
-        bool is_new = false;
-        UMI_TRY(visit_object(walk, kind, start, &is_new));
-        if (!is_new) {
-            walk->passed_over = true;
-            continue;
-        }
-        if (walk->graph.lists_objects)
-            UMI_TRY(list_object(walk, start, kind.size));
-        shape(walk, (const void *)start, context);
-        UMI_TRY(walk->status);
-    }
-    return UM_OK;
-}
 
 /* Marks the blocks of 64, 4096... objects that start here and end within the array. *done is the
  * length of the longest that was marked already, or 0. */
@@ -51,88 +34,99 @@ static um_status visit_blocks(um_walk *walk, objects kind, uintptr_t start, size
 
 /* Takes up to 64 objects off the front of a long array, or a whole block that was visited before.
  * Otherwise n arrays that overlap would take n * n steps. */
-static um_status run_front(um_walk *walk, umi_target *rest, objects kind) {
+static um_status claim_front(um_walk *walk, uint32_t index, umi_target *rest, objects kind) {
     const size_t shortest = 1 << BLOCK_BITS, left = rest->bytes / kind.size;
+    const size_t place = rest->start / kind.size % shortest;
     size_t done = 0;
     UMI_TRY(visit_blocks(walk, kind, rest->start, left, &done));
     walk->passed_over |= done != 0;
     if (!done) {
-        done = umi_min(left, shortest - rest->start / kind.size % shortest);
-        UMI_TRY(run_objects(walk, rest, kind, rest->start, done * kind.size));
+        done = umi_min(left, shortest - place);
+        /* The objects of a table of pointers are neighbouring bits of one entry. */
+        const uint64_t wanted = UINT64_MAX >> (shortest - done) << place;
+        const bool is_dense = kind.size == (size_t)1 << kind.spacing && !kind.bits;
+        uint64_t *bits = is_dense ? bits_of(walk, kind, rest->start, 0) : NULL;
+        if (is_dense && !bits)
+            return UM_ERROR_MEMORY;
+        if (bits && !(*bits & wanted)) {
+            *bits |= wanted;
+            UMI_TRY(list_objects(walk, index, rest->start, done * kind.size));
+        } else {
+            UMI_TRY(claim_objects(walk, index, kind, rest->start, done * kind.size));
+        }
     }
     rest->start += done * kind.size;
     rest->bytes -= done * kind.size;
     return UM_OK;
 }
 
-/* Most often it is a table of rows, so the arrays are prepared for one pointer in each object. */
-static um_status run_long_array(um_walk *walk, umi_target rest, objects kind) {
+/* Most often it is a table of rows, so all is prepared for one pointer in each object. */
+static um_status claim_long_array(um_walk *walk, uint32_t index, umi_target rest, objects kind) {
     if (!walk->replay) {
         UMI_TRY(UMI_EXPECT(&walk->graph.fields, rest.bytes / kind.size));
         UMI_TRY(UMI_EXPECT(&walk->graph.targets, rest.bytes / kind.size));
     }
     while (rest.bytes)
-        UMI_TRY(run_front(walk, &rest, kind));
+        UMI_TRY(claim_front(walk, index, &rest, kind));
     return UM_OK;
 }
 
-/* Breadth first, the objects to come are known, so their cache misses can overlap. */
-static inline void prefetch(const um_walk *walk, size_t next, size_t *fetched,
-                            objects likely_kind) {
-    const umi_target *targets = walk->graph.targets.items;
-    const size_t count = walk->graph.targets.count;
-    if (*fetched < next + UMI_BATCH) {
-        size_t begin = umi_max(*fetched, next + 1);
-        *fetched = umi_min(begin + UMI_BATCH, count);
-        for (size_t i = begin; i < *fetched; i++)
-            umi_prefetch(targets[i].start);
-    }
-    if (next + ENTRIES_AHEAD < count) {
-        uintptr_t start = targets[next + ENTRIES_AHEAD].start;
-        const umi_hash_entry *entry = umi_hash_home(&walk->visited, key_of(likely_kind, start, 0));
-        __builtin_prefetch(&entry->key);
-        __builtin_prefetch(&entry->value);
-        __builtin_prefetch((const void *)start);
-    }
+static inline void note_context(umi_graph *graph, const umi_target *target) {
+    umi_known_shape *shape = &graph->shapes.items[target->shape - 1];
+    if (shape->context != target->context)
+        graph->contexts_vary = shape->varies = true;
 }
 
-/* The walk reads one array in order and appends to two. Among so many scattered misses, the CPU
- * does not fetch the arrays far enough ahead by itself. */
-static inline void prefetch_arrays(const umi_graph *graph, size_t next) {
-    const uintptr_t targets = (uintptr_t)graph->targets.items;
-    const uintptr_t targets_end = targets + graph->targets.count * sizeof(umi_target);
-    const uintptr_t fields_end =
-        (uintptr_t)graph->fields.items + graph->fields.count * sizeof(umi_field);
-    __builtin_prefetch((const void *)(targets + next * sizeof(umi_target) + READ_AHEAD));
-    __builtin_prefetch((const void *)(targets_end + WRITE_AHEAD), 1);
-    __builtin_prefetch((const void *)(fields_end + WRITE_AHEAD), 1);
+static um_status claim_targets(um_walk *walk, size_t begin, size_t end) {
+    umi_graph *graph = &walk->graph;
+    for (uint32_t index = (uint32_t)begin; index < end; index++) {
+        const umi_target *target = &graph->targets.items[index];
+        if (!target->shape)
+            continue;
+        const objects kind = objects_of(target, umi_element_size(graph, target));
+        const size_t listed = graph->objects.count;
+        if (index + ENTRIES_AHEAD < end) /* whose kind is likely the same */
+            __builtin_prefetch(
+                umi_hash_home(&walk->visited, key_of(kind, target[ENTRIES_AHEAD].start, 0)));
+        note_context(graph, target);
+        UMI_TRY(target->bytes > LONG_ARRAY * kind.size
+                    ? claim_long_array(walk, index, *target, kind)
+                    : claim_objects(walk, index, kind, target->start, target->bytes));
+        if (walk->passed_over) {
+            graph->targets.items[index].is_repeat = graph->objects.count == listed;
+            UMI_TRY(UMI_APPEND(&walk->shared, index));
+        }
+        walk->passed_over = false;
+    }
+    return UM_OK;
+}
+
+/* Gives the targets below `end` that have no first child yet this one. */
+static inline um_status note_first_child(umi_graph *graph, size_t end, size_t child) {
+    while (graph->lists_children && graph->first_children.count < end)
+        UMI_TRY(UMI_APPEND(&graph->first_children, (uint32_t)child));
+    return UM_OK;
 }
 
 static um_status run_breadth_first(um_walk *walk) {
     umi_graph *graph = &walk->graph;
-    size_t fetched = 0;
-    for (size_t next = 0; next < graph->targets.count; next++) {
-        if (graph->lists_children)
-            UMI_TRY(UMI_APPEND(&graph->first_children, (uint32_t)graph->targets.count));
-        if (!graph->targets.items[next].shape)
-            continue;
-        const umi_target target = graph->targets.items[next]; /* the array moves as it grows */
-        const objects kind = objects_of(&target, umi_element_size(graph, &target));
-        prefetch(walk, next, &fetched, kind);
-        prefetch_arrays(graph, next);
-        walk->owner = (uint32_t)next;
-        walk->owner_start = target.start;
-        walk->owner_bytes = target.bytes;
-        UMI_TRY(target.bytes > LONG_ARRAY * kind.size
-                    ? run_long_array(walk, target, kind)
-                    : run_objects(walk, &target, kind, target.start, target.bytes));
-        if (walk->passed_over)
-            UMI_TRY(UMI_APPEND(&walk->shared, (uint32_t)next));
-        walk->passed_over = false;
+    for (size_t next = 0, end; next < walk->shaped_end; next = end) {
+        const size_t first = graph->objects.count;
+        end = umi_min(walk->shaped_end, next + (graph->parallel ? SHARED_BATCH : BATCH));
+        UMI_TRY(claim_targets(walk, next, end));
+        UMI_TRY(umi_run_objects(walk, first));
+        for (size_t i = first; graph->lists_children && i < graph->objects.count; i++)
+            UMI_TRY(note_first_child(graph, graph->objects.items[i].target + 1,
+                                     graph->objects.items[i].first_child));
+        if (!graph->lists_objects)
+            graph->objects.count = 0;
     }
     graph->first_context_fields = graph->fields.count;
-    return walk->shared.count && !walk->confines.first_context_only ? umi_run_other_contexts(walk)
-                                                                    : UM_OK;
+    UMI_TRY(note_first_child(graph, graph->targets.count, graph->targets.count));
+    if (graph->contexts_vary && !walk->confines.first_context_only)
+        UMI_TRY(umi_run_other_contexts(walk));
+    /* The new targets count as children of the last old one, and have none themselves. */
+    return note_first_child(graph, graph->targets.count, graph->targets.count);
 }
 
 static inline size_t quick_object_size(const umi_graph *graph, const umi_target *target) {
@@ -162,49 +156,43 @@ static inline void reverse(umi_target *low, umi_target *end) {
     }
 }
 
-/* Notes whether a target's shape has had another context. */
-static um_status compare_context(um_walk *walk, const umi_target *target, bool *differs) {
-    const uint64_t context_tag = 3; /* a shape's is 1, and a site's is even */
-    umi_hash_entry *entry =
-        umi_hash_find_or_add(&walk->numbers, (umi_hash_key){target->shape, context_tag});
-    if (!entry)
-        return UM_ERROR_MEMORY;
-    const uint64_t mark = (uintptr_t)target->context ^ UINT64_C(1) << 63; /* NULL is one too */
-    *differs = entry->value && entry->value != mark;
-    entry->value = mark;
-    return UM_OK;
-}
-
 /* The targets are a stack, with the first that a shape named on top. That stays short for a tree,
  * and meets a one-way clone's pieces in the order in which they lie. A long array stays on it while
  * the targets of its first objects are done. */
 __attribute__((noinline)) static um_status run_depth_first(um_walk *walk) {
     umi_graph *graph = &walk->graph;
     objects kind = {0};
-    const void *context = NULL;
-    bool contexts_vary = false;
     while (graph->targets.count) {
         size_t first_new = graph->targets.count - 1;
-        const umi_target *target = &graph->targets.items[first_new];
+        umi_target *target = &graph->targets.items[first_new];
         const size_t size = quick_object_size(graph, target);
-        if (!contexts_vary && (context != target->context || kind.tag != tag_of(target, size)))
-            UMI_TRY(compare_context(walk, target, &contexts_vary));
-        context = target->context;
+        um_shape *shape = graph->shapes.items[target->shape - 1].run;
+        const void *context = target->context; /* a shape's macros may move or replace the target */
+        note_context(graph, target);
         if (kind.tag != tag_of(target, size)) {
             kind = objects_of(target, size);
             kind.bits = bitmap_for(walk, kind.tag);
         }
-        if (target->bytes > LONG_ARRAY * kind.size) {
-            umi_target rest = *target;
-            UMI_TRY(run_front(walk, &rest, kind));
-            graph->targets.items[first_new++] = rest;
-        } else {
+        if (target->bytes == size) {
+            bool is_new = false;
             graph->targets.count--;
-            UMI_TRY(run_objects(walk, target, kind, target->start, target->bytes));
+            UMI_TRY(visit_object(walk, kind, target->start, &is_new));
+            if (is_new)
+                shape(walk, (const void *)target->start, context);
+            else
+                walk->passed_over = true;
+        } else {
+            if (target->bytes)
+                UMI_TRY(claim_front(walk, 0, target, kind));
+            graph->targets.count = first_new += target->bytes > 0;
+            for (size_t i = 0; i < graph->objects.count; i++)
+                umi_run_shape(walk, shape, &graph->objects.items[i], size, context);
+            graph->objects.count = 0;
         }
+        UMI_TRY(walk->status);
         reverse(graph->targets.items + first_new, graph->targets.items + graph->targets.count);
     }
-    if (contexts_vary && walk->passed_over && !walk->confines.first_context_only)
+    if (graph->contexts_vary && walk->passed_over && !walk->confines.first_context_only)
         return UMI_FAIL(UM_ERROR_POINTER, "may have more contexts than a quick walk can give it");
     return UM_OK;
 }
@@ -217,9 +205,8 @@ static um_status walk_from(um_walk *walk, const umi_root *root, size_t bytes) {
                            !inspector || inspector->readable ? root->shape : NULL, root->context));
     if (!walk->graph.shapes.count && !walk->graph.lists_children)
         return UM_OK;
-    /* No object has this key. */
-    walk->recent_visit = umi_hash_find_or_add(&walk->visited, (umi_hash_key){0, 1});
-    if (!walk->recent_visit)
+    /* No object has this key, but every key then has a home. */
+    if (!umi_hash_find_or_add(&walk->visited, (umi_hash_key){0, 1}))
         return UM_ERROR_MEMORY;
     return walk->quick ? run_depth_first(walk) : run_breadth_first(walk);
 }
@@ -228,7 +215,9 @@ static um_status walk_from(um_walk *walk, const umi_root *root, size_t bytes) {
 static um_status run_walk(um_walk *walk, const umi_root *root, size_t bytes) {
     walk->graph.root_site = (umi_site){.element_size = root->size, .kind = UM_FIELD_ARRAY_};
     walk->start = (uintptr_t)root->start;
+    umi_choose_steps(walk);
     bool finished = umi_walk_goes_on(walk, walk_from(walk, root, bytes));
+    umi_dismiss_helpers(walk);
     UMI_FREE_ITEMS(&walk->shared, items);
     umi_hash_free(&walk->numbers);
     umi_hash_free(&walk->string_ends);
@@ -254,6 +243,7 @@ static um_status walk_into(umi_graph *graph, const umi_root *root, umi_inspector
                         "the root is NULL; pass the address of the first object");
     if (inspector && bytes == 0)
         return UM_OK;
+    graph->parallel &= !graph->lists_objects && !graph->lender;
     um_walk walk = {.graph = *graph, .inspector = inspector, .use = use};
     um_status status = run_walk(&walk, root, bytes);
     *graph = walk.graph;
@@ -266,7 +256,7 @@ um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi
 }
 
 um_status umi_walk_replayed(const umi_root *root, umi_replay *replay) {
-    um_walk walk = {.replay = replay};
+    um_walk walk = {.graph.parallel = replay->lend, .replay = replay};
     um_status status = run_walk(&walk, root, root->count * root->size);
     umi_graph_free(&walk.graph);
     return status;
@@ -274,8 +264,7 @@ um_status umi_walk_replayed(const umi_root *root, umi_replay *replay) {
 
 um_status umi_walk_confined(const umi_root *root, umi_confines *confines, bool quick) {
     assert((uintptr_t)root->start - confines->start <= confines->bytes);
-    um_walk walk = {
-        .confined = true, .quick = quick, .fast_confined = quick, .confines = *confines};
+    um_walk walk = {.confined = true, .quick = quick, .confines = *confines};
     um_status status = run_walk(&walk, root, root->count * root->size);
     umi_graph_free(&walk.graph);
     *confines = walk.confines;

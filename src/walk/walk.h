@@ -78,8 +78,10 @@ static inline const umi_site *umi_origin_site(const umi_origin_table *table, siz
     return &table->sites[umi_cell(&table->field_sites, field)];
 }
 
-/* The last piece that starts at or before an offset, or else the first. This search and the next
- * cost the logarithm of the answer's distance from `near`. */
+/* How many of a rising column's numbers are below the key. This search and the next two cost the
+ * logarithm of the answer's distance from `near`. */
+size_t umi_count_below(const umi_column *column, size_t rows, uint64_t key, size_t near);
+/* The last piece that starts at or before an offset, or else the first. */
 size_t umi_piece_before_offset(const umi_origin_table *table, size_t offset, size_t near);
 /* The first field at or after an offset, or field_count. */
 size_t umi_field_from_offset(const umi_origin_table *table, size_t offset, size_t near);
@@ -105,7 +107,7 @@ typedef enum umi_target_role {
     UMI_TARGET_ALONE,   /* has bytes of its own, and is in no group */
     UMI_TARGET_HEAD,    /* the first of a group, which it stands for */
     UMI_TARGET_MEMBER,  /* another of a group */
-    UMI_TARGET_LINK,    /* has no bytes, and must fall into a group */
+    UMI_TARGET_LINK,    /* has no bytes, and must fall into a piece; so may an empty array */
     UMI_TARGET_BORROWED /* the lender has it */
 } umi_target_role;
 
@@ -117,17 +119,19 @@ typedef struct umi_target {
         uintptr_t borrowed;  /* its address in the lender, if that has it */
         size_t offset;       /* if it is alone */
         size_t group;        /* if it is in one */
+        size_t holder;       /* for a link: the target that stands for its piece */
     };
     union {
         uint32_t field;
         uint32_t object_size; /* in a quick walk, but for the root; 0 if it is one object */
     };
-    uint16_t shape; /* the walk's number for it, or 0 */
-    uint8_t role;   /* a umi_target_role */
-    union {
-        bool is_complete; /* its shape is generated; set only if the graph lists objects */
-        uint8_t padding;
-    };
+    uint16_t shape;          /* the walk's number for it, or 0 */
+    uint8_t role : 3;        /* a umi_target_role */
+    uint8_t is_one : 1;      /* it is known to be one object */
+    uint8_t is_repeat : 1;   /* earlier targets had all its objects */
+    uint8_t is_complete : 1; /* its shape is generated; set only if the graph lists objects */
+    uint8_t names_loose : 1; /* its shape named a loose field; set by the graph's user */
+    uint8_t padding;
 } umi_target;
 
 /* A field whose first valid index is not 0. */
@@ -141,16 +145,24 @@ typedef struct umi_object_range {
     uintptr_t start;
     size_t bytes;
     uint32_t target;
+    uint32_t first_child; /* how many targets there were when they began */
 } umi_object_range;
+
+typedef struct umi_known_shape {
+    um_shape *run;
+    const void *context; /* the first that it was named with */
+    bool varies;         /* it has had another */
+} umi_known_shape;
 
 typedef struct umi_graph {
     /* The caller sets these in a zeroed graph. */
     bool lists_objects, lists_children;
+    bool parallel;                  /* shapes may run on several threads */
     const umi_origin_table *lender; /* what this has is borrowed, and its shapes do not run */
 
     umi_site root_site;
     UMI_ARRAY_OF(umi_site) sites;
-    UMI_ARRAY_OF(um_shape *) shapes; /* a target numbers them from 1 */
+    UMI_ARRAY_OF(umi_known_shape) shapes; /* a target numbers them from 1 */
     UMI_ARRAY_OF(umi_field) fields;
     UMI_ARRAY_OF(umi_target) targets;           /* the root, and then by rising field */
     UMI_ARRAY_OF(umi_based_field) based_fields; /* by rising field */
@@ -158,7 +170,7 @@ typedef struct umi_graph {
     umi_indices first_children; /* for each target, the first that its shape named */
     size_t
         first_context_fields; /* those after them were named only for an object's later contexts */
-    bool has_kind[UM_FIELD_KEEP_ + 1], has_loose_fields, enters_arenas;
+    bool has_kind[UM_FIELD_KEEP_ + 1], has_loose_fields, enters_arenas, contexts_vary;
 } umi_graph;
 
 static inline const umi_site *umi_site_of(const umi_graph *graph, size_t field) {
@@ -167,6 +179,8 @@ static inline const umi_site *umi_site_of(const umi_graph *graph, size_t field) 
 }
 
 static inline size_t umi_element_size(const umi_graph *graph, const umi_target *target) {
+    if (target->is_one)
+        return target->bytes;
     const umi_site *site = umi_site_of(graph, target->field);
     return umi_max(site->kind == UM_FIELD_SIZED_ ? target->bytes : site->element_size, 1);
 }
@@ -241,6 +255,8 @@ um_status umi_fail_for_room(umi_use *use, uintptr_t start, size_t bytes) __attri
     "is freed memory, of an arena that was reset, trimmed or destroyed; keep originals for as "    \
     "long as they are used"
 
+enum { UMI_HELPERS = 96 }; /* several for each thread, since they take unequal times */
+
 /* A macro that a replay need not judge, if it comes next and is just so. */
 typedef struct umi_forecast {
     uintptr_t field, value;
@@ -256,6 +272,10 @@ typedef struct umi_replay {
     /* Then judges its length. Sets *descend if its shape is to run. */
     um_status (*extent)(struct umi_replay *self, size_t bytes, bool *descend);
     umi_use *use;             /* for the arenas that a shape looks into */
+    /* Unless the first is NULL, shapes may run on several threads. It gives a helper, on that
+     * helper's thread, a replay of its own. The second takes back one that had no failure. */
+    struct umi_replay *(*lend)(const struct umi_replay *self, size_t helper);
+    um_status (*settle)(struct umi_replay *self, struct umi_replay *lent);
     const umi_forecast *next; /* the walk takes those that come true; the last has no field */
     size_t pointers;          /* that the structure had */
     size_t room;              /* from `field`: how much may be read */

@@ -4,7 +4,13 @@
 
 #include "walk/walk.h"
 
-enum { UMI_RECENT_SITES = 64, UMI_BITMAPS = 8 };
+/* With the root, the targets then still have 32-bit numbers. */
+#define UMI_MOST_FIELDS (UMI_ROOT - 2)
+
+enum { UMI_RECENT_SITES = 64, UMI_RECENT_SHAPES = 16, UMI_BITMAPS = 8 };
+
+/* The bytes of objects that a helper takes at a time. */
+enum { UMI_HELPING = 8 << 10 };
 
 /* Callbacks that judge each pointer before the walk reads through it. A message says only what is
  * wrong, as in "is freed memory", and the walk puts the field path before it. */
@@ -26,48 +32,60 @@ typedef struct umi_bitmap {
     uint64_t *bits;
 } umi_bitmap;
 
+typedef struct umi_recent_site {
+    const char *text;
+    size_t element_size;
+    uint64_t traits;
+    uint32_t number;
+    bool loose;
+} umi_recent_site;
+
+typedef struct umi_recent_shape {
+    um_shape *shape;
+    uint16_t number;
+} umi_recent_shape;
+
 struct um_walk {
-    umi_graph graph; /* here while the walk lasts, which saves every macro a load */
+    um_walk_steps_ steps; /* first, where the macros find them */
+    umi_graph graph;      /* here while the walk lasts, which saves every macro a load */
     umi_inspector *inspector;
     umi_replay *replay;
     umi_use *use; /* for the arenas that the originals lie in, unless another judges them */
     bool confined, quick;
     umi_confines confines;
+    size_t fast_fields; /* that the graph has room for */
+    size_t shaped_end;  /* no target from here on has a shape */
 
-    /* What the macros' fast paths test. All are zero after a failure. The capacities are the
-     * graph's, or zero if an inspector or a lender must see each field. */
-    size_t fast_fields, fast_targets;
-    bool fast_confined; /* the walk is quick */
+    bool is_helper; /* a copy on another thread, which fails at whatever its leader must see to */
+    struct umi_helper *helpers;
+    size_t setbacks; /* how often one has */
 
     /* The target whose shape is running. */
     uint32_t owner;
     uintptr_t owner_start;
-    size_t owner_bytes;
+    size_t owner_places; /* how many bytes from there a field can start at */
 
     /* The latest field, between its macro's two steps. */
     uintptr_t start;
     size_t element_size;
     size_t room;       /* that is allocated from `start`, if the walk has a use */
-    const void *field; /* these four only in a replay, which records it later if at all */
+    const void *field; /* these three only in a replay, which records it later if at all */
     const char *text;
     uint64_t traits;
-    um_field_kind_ kind;
     bool is_forecast;
-    bool in_lender;      /* it is stored in a borrowed table, and so is not in the graph */
-    bool is_sized;       /* only if confined */
-    size_t misalignment; /* the same */
+    bool in_lender; /* it is stored in a borrowed table, and so is not in the graph */
+    bool is_sized;
+    size_t misalignment; /* only if confined */
     uint64_t weight;     /* the same */
 
-    um_shape *recent_shape;
-    uint16_t recent_shape_number;
-    umi_hash_entry recent_sites[UMI_RECENT_SITES];
-    umi_hash_table numbers;       /* of sites and shapes, from 1 */
-    umi_hash_table string_ends;   /* by the address of a stretch of a long string */
-    umi_hash_table visited;       /* a bit for each object whose shape has run */
-    umi_hash_entry *recent_visit; /* the next object of an array is most often in the same entry */
+    umi_recent_site recent_sites[UMI_RECENT_SITES];
+    umi_recent_shape recent_shapes[UMI_RECENT_SHAPES];
+    umi_hash_table numbers;     /* of sites and shapes, from 1 */
+    umi_hash_table string_ends; /* by the address of a stretch of a long string */
+    umi_hash_table visited;     /* a bit for each object whose shape has run */
     umi_bitmap bitmaps[UMI_BITMAPS];
     umi_indices shared; /* the targets with an object that an earlier target had */
-    bool passed_over;   /* the running target is one */
+    bool passed_over;   /* the latest target is one */
 
     /* The first failure. Its path is spelled out last, when its object's fields are all known. */
     um_status status;
@@ -81,14 +99,39 @@ static inline bool umi_may_be_arena(uintptr_t address) {
     return entry && atomic_load_explicit(&entry->slab, memory_order_relaxed);
 }
 
+static inline void umi_set_owner(um_walk *walk, uint32_t index, const umi_target *target) {
+    walk->owner = index;
+    walk->owner_start = target->start;
+    walk->owner_places = target->bytes - umi_min(target->bytes, sizeof(void *) - 1);
+}
+
+static inline void umi_run_shape(um_walk *walk, um_shape *shape, const umi_object_range *range,
+                                 size_t size, const void *context) {
+    const uintptr_t end = range->start + range->bytes;
+    for (uintptr_t object = range->start; object < end && walk->status == UM_OK; object += size)
+        shape(walk, (const void *)object, context);
+}
+
 /* walk.c: umi_walk, with an inspector in place of trust. */
 um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi_graph *graph);
 
 /* contexts.c: runs the shapes of shared objects for the contexts that they have not had. */
 um_status umi_run_other_contexts(um_walk *walk);
 
-/* fields.c: makes a failure, whose message is um_error, the walk's. True if there is none. */
-bool umi_walk_goes_on(um_walk *walk, um_status status);
+/* runs.c: runs the shapes of the objects that the graph lists from `first` on. */
+um_status umi_run_objects(um_walk *walk, size_t first);
+void umi_dismiss_helpers(um_walk *walk);
+
+/* fields.c: sets the steps that suit the walk, as it is now. */
+void umi_choose_steps(um_walk *walk);
+/* Makes a failure, whose message is um_error, the walk's, unless it has one. */
+void umi_stop_walk(um_walk *walk, um_status status) __attribute__((cold));
+/* The same for what may be no failure. True if the walk has none. */
+static inline bool umi_walk_goes_on(um_walk *walk, um_status status) {
+    if (status != UM_OK)
+        umi_stop_walk(walk, status);
+    return walk->status == UM_OK;
+}
 /* Adds the range at walk->start as the target of a field, or of UMI_ROOT. */
 um_status umi_add_target(um_walk *walk, uint32_t field, size_t bytes, um_shape *shape,
                          const void *context);

@@ -61,11 +61,32 @@ static um_status clone_from_arena(scene *s) {
     return made(um_clone(s->arena, all, 2, sizeof *all, node_shape, NULL));
 }
 
+static void sized_shape(um_walk *walk, const void *object, const void *context) {
+    const node *n = object;
+    UM_SIZED(walk, n->values, sizeof(int), NULL, context);
+    UM_KEEP(walk, n->name);
+}
+
+/* Enough nodes for several helpers. */
+static um_status parallel(scene *s) {
+    static node many[2100];
+    for (size_t i = 0; i < COUNT_OF(many); i += 64)
+        many[i].values = s->values[i % NODES];
+    void *clone = um_clone_with(s->arena, many, COUNT_OF(many), sizeof *many, sized_shape, NULL,
+                                &(um_clone_options){.parallel = 1});
+    if (!clone)
+        return um_error_status();
+    const um_status status = um_clone_push(s->arena, clone);
+    (void)um_clone_free(s->arena, clone);
+    return status;
+}
+
 #define CALLS(X)                                                                                   \
     X(clone, made(um_clone(s->arena, s->nodes, 2 * NODES, sizeof(node), node_shape, NULL)))        \
     X(pull, um_clone_pull(s->arena, s->clone))                                                     \
     X(push, um_clone_push(s->arena, s->clone))                                                     \
     X(one_way, clone_with(s, (um_clone_options){.one_way = 1}))                                    \
+    X(parallel, parallel(s))                                                                       \
     X(borrow, borrow(s))                                                                           \
     X(contexts, contexts(s))                                                                       \
     X(check_unnamed, um_check(s->clone, 1, sizeof(node), forgetful_shape, NULL))                   \

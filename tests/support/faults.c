@@ -1,6 +1,7 @@
 /* The linker's --wrap routes the library's allocations here. */
 #include "faults.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 
 void *real_malloc(size_t bytes) __asm__("__real_malloc");
@@ -19,20 +20,32 @@ mapper failing_mmap __asm__("__wrap_mmap");
 static void *live[4096];
 static size_t live_count, countdown;
 
+static pthread_mutex_t lock =
+    PTHREAD_MUTEX_INITIALIZER; /* the library's own threads allocate too */
+
 static bool fails_now(void) {
-    return countdown && --countdown == 0;
+    pthread_mutex_lock(&lock);
+    const bool fails = countdown && --countdown == 0;
+    pthread_mutex_unlock(&lock);
+    return fails;
 }
 
 static void *remember(void *block) {
+    pthread_mutex_lock(&lock);
     if (live_count == COUNT_OF(live))
         abort();
-    return block ? live[live_count++] = block : NULL;
+    if (block)
+        live[live_count++] = block;
+    pthread_mutex_unlock(&lock);
+    return block;
 }
 
 static void forget(const void *block) {
+    pthread_mutex_lock(&lock);
     for (size_t i = 0; i < live_count; i++)
         if (live[i] == block)
             live[i] = live[--live_count];
+    pthread_mutex_unlock(&lock);
 }
 
 void *failing_malloc(size_t bytes) {

@@ -1,4 +1,4 @@
-/* Makes the nth host allocation or CUDA call fail, and counts host blocks. For one thread. */
+/* Makes the nth host allocation or CUDA call fail, and counts host blocks. For one caller. */
 #ifndef UMNEST_TESTS_FAULTS_H
 #define UMNEST_TESTS_FAULTS_H
 

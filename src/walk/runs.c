@@ -1,0 +1,168 @@
+/* Runs the shapes on the objects that the walk has claimed: on the caller's thread, or on several.
+ *
+ * Each helper is a copy of the walk that takes a stretch of the objects, and records into arrays of
+ * its own. Those are then appended in order, so the graph is the one that a single thread makes. A
+ * helper stops at a failure, and at whatever would change the walk's shared state, such as a macro
+ * that is new. The caller then runs that stretch again. */
+#include "walker.h"
+
+#include <stdlib.h>
+
+enum {
+    FEWEST_HELPERS = 4, /* that repay waking the threads */
+    MOST_SETBACKS = 64, /* each wastes the work of the later helpers, so they must stay few */
+    OBJECT_COST = 16 /* for each byte of an object, as many as can be copied while a shape runs */
+};
+
+typedef struct umi_helper {
+    um_walk walk;
+    size_t begin, end;                    /* among the listed objects */
+    size_t fields, targets, based_fields; /* where its own go in the leader's arrays */
+} umi_helper;
+
+/* `owners` is the graph that has the objects and their targets. */
+static um_status run_stretch(um_walk *walk, const umi_graph *owners, size_t begin, size_t end) {
+    umi_object_range *ranges = owners->objects.items;
+    for (size_t i = begin, fetched = begin + 1; i < end; i++) {
+        if (fetched < i + UMI_BATCH)
+            for (const size_t last = umi_min(fetched + UMI_BATCH, end); fetched < last; fetched++) {
+                umi_prefetch(ranges[fetched].start);
+                umi_prefetch(ranges[fetched].start + ranges[fetched].bytes - 1);
+            }
+        const umi_target *target = &owners->targets.items[ranges[i].target];
+        umi_set_owner(walk, ranges[i].target, target);
+        ranges[i].first_child = (uint32_t)walk->graph.targets.count;
+        umi_run_shape(walk, owners->shapes.items[target->shape - 1].run, &ranges[i],
+                      umi_element_size(owners, target), target->context);
+        UMI_TRY(walk->status);
+    }
+    return UM_OK;
+}
+
+static void help(void *job, size_t begin, size_t end) {
+    const um_walk *leader = job;
+    umi_errors_mute();
+    for (umi_helper *helper = leader->helpers + begin; helper < leader->helpers + end; helper++) {
+        um_walk *walk = &helper->walk;
+        walk->is_helper = true;
+        walk->use = leader->use;
+        walk->replay = leader->replay ? leader->replay->lend(leader->replay,
+                                                             (size_t)(helper - leader->helpers))
+                                      : NULL;
+        walk->numbers = leader->numbers;
+        walk->graph.sites = leader->graph.sites;
+        walk->graph.fields.count = walk->graph.targets.count = walk->graph.based_fields.count = 0;
+        walk->shaped_end = 0;
+        walk->status = UM_OK;
+        umi_choose_steps(walk);
+        (void)run_stretch(walk, &leader->graph, helper->begin, helper->end);
+    }
+    umi_errors_unmute();
+}
+
+static void hand_in(void *job, size_t begin, size_t end) {
+    const um_walk *leader = job;
+    const umi_graph *to = &leader->graph;
+    for (const umi_helper *helper = leader->helpers + begin; helper < leader->helpers + end;
+         helper++) {
+        const umi_graph *from = &helper->walk.graph;
+        if (from->fields.count)
+            memcpy(to->fields.items + helper->fields, from->fields.items,
+                   from->fields.count * sizeof(umi_field));
+        for (size_t i = 0; i < from->targets.count; i++) {
+            to->targets.items[helper->targets + i] = from->targets.items[i];
+            to->targets.items[helper->targets + i].field += (uint32_t)helper->fields;
+        }
+        for (size_t i = 0; i < from->based_fields.count; i++) {
+            to->based_fields.items[helper->based_fields + i] = from->based_fields.items[i];
+            to->based_fields.items[helper->based_fields + i].field += (uint32_t)helper->fields;
+        }
+        for (size_t i = helper->begin; i < helper->end; i++)
+            to->objects.items[i].first_child += (uint32_t)helper->targets;
+    }
+}
+
+static um_status lengthen(void *items, size_t *capacity, size_t item_size, size_t count) {
+    while (*capacity < count)
+        UMI_TRY(umi_array_grow(items, capacity, item_size));
+    return UM_OK;
+}
+
+/* Makes room for a helper's array at the end of the leader's. */
+#define ADOPT(all, helper, name)                                                                   \
+    do {                                                                                           \
+        const size_t total = (all)->name.count + (helper)->walk.graph.name.count;                  \
+        UMI_TRY(lengthen(&(all)->name.items, &(all)->name.capacity, sizeof *(all)->name.items,     \
+                         total));                                                                  \
+        (helper)->name = (all)->name.count;                                                        \
+        (all)->name.count = total;                                                                 \
+    } while (0)
+
+static um_status adopt(um_walk *walk, umi_helper *helper) {
+    if (walk->replay)
+        UMI_TRY(walk->replay->settle(walk->replay, helper->walk.replay));
+    ADOPT(&walk->graph, helper, fields);
+    ADOPT(&walk->graph, helper, targets);
+    ADOPT(&walk->graph, helper, based_fields);
+    if (helper->walk.shaped_end)
+        walk->shaped_end = helper->targets + helper->walk.shaped_end;
+    return UM_OK;
+}
+
+/* Runs the objects from *next on that one round of helpers can take, and moves *next past them. */
+static um_status run_round(um_walk *walk, size_t threads, size_t *next) {
+    umi_graph *graph = &walk->graph;
+    umi_helper *helpers = walk->helpers;
+    size_t count = 0, done = 0;
+    for (size_t at = *next; count < UMI_HELPERS && at < graph->objects.count;
+         helpers[count++].end = at) {
+        helpers[count].begin = at;
+        for (size_t bytes = 0; bytes < UMI_HELPING && at < graph->objects.count; at++)
+            bytes += graph->objects.items[at].bytes;
+    }
+    umi_parallel(threads, count, 1, help, walk);
+    const size_t fields = graph->fields.count, targets = graph->targets.count,
+                 based_fields = graph->based_fields.count;
+    for (; done < count && helpers[done].walk.status == UM_OK &&
+           graph->fields.count + helpers[done].walk.graph.fields.count < UMI_MOST_FIELDS;
+         done++)
+        if (adopt(walk, &helpers[done]) != UM_OK) { /* the failure's path reads the arrays */
+            graph->fields.count = fields;
+            graph->targets.count = targets;
+            graph->based_fields.count = based_fields;
+            return UM_ERROR_MEMORY;
+        }
+    umi_parallel(threads, done, 1, hand_in, walk);
+    *next = helpers[umi_min(done, count - 1)].end;
+    walk->setbacks += done < count;
+    return done < count ? run_stretch(walk, graph, helpers[done].begin, *next) : UM_OK;
+}
+
+um_status umi_run_objects(um_walk *walk, size_t first) {
+    umi_graph *graph = &walk->graph;
+    size_t bytes = 0;
+    for (size_t i = first; i < graph->objects.count && bytes < UMI_HELPERS * UMI_HELPING; i++)
+        bytes += graph->objects.items[i].bytes;
+    if (bytes >= FEWEST_HELPERS * UMI_HELPING) {
+        const size_t threads = umi_threads_for(bytes * OBJECT_COST);
+        umi_team_grow(threads); /* if not for the shapes, then for what comes after them */
+        while (graph->parallel && threads > 1 && first < graph->objects.count &&
+               !graph->enters_arenas && walk->setbacks < MOST_SETBACKS) {
+            if (!walk->helpers && !(walk->helpers = calloc(UMI_HELPERS, sizeof(umi_helper))))
+                return UMI_FAIL_HOST_MEMORY();
+            UMI_TRY(run_round(walk, threads, &first));
+        }
+    }
+    return run_stretch(walk, graph, first, graph->objects.count);
+}
+
+void umi_dismiss_helpers(um_walk *walk) {
+    for (size_t i = 0; walk->helpers && i < UMI_HELPERS; i++) {
+        um_walk *helper = &walk->helpers[i].walk;
+        UMI_FREE_ITEMS(&helper->graph.fields, items);
+        UMI_FREE_ITEMS(&helper->graph.targets, items);
+        UMI_FREE_ITEMS(&helper->graph.based_fields, items);
+        umi_hash_free(&helper->string_ends);
+    }
+    free(walk->helpers);
+}
