@@ -1,7 +1,7 @@
 set(UMNEST_BENCH_CCCL "" CACHE PATH
   "The include folder of a newer CCCL, whose CUB joins the benchmark's peers")
 
-umnest_program(umnest-bench alloc.c cases.c clone.c load.c main.c support.c tree.c)
+umnest_program(umnest-bench alloc.c cases.c clone.c load.c main.c octree.c support.c tree.c)
 # Its peers take longer to compile than the whole library. tests/bench asks for it.
 set_target_properties(umnest-bench PROPERTIES EXCLUDE_FROM_ALL ON)
 target_link_libraries(umnest-bench PRIVATE umnest_malloc_by_name Threads::Threads)

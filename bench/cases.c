@@ -31,7 +31,10 @@ enum { M = 1 << 20 };
 static const family families[] = {
     {"move/", ON_GPU(bench_move), "1g input output", 0},
     {"changes/", ON_GPU(bench_changes), "1 100 10k kernel all", 16 * M},
-    {"trip/", ON_GPU(bench_trip), "22 256", 4096},
+    {"trip/", ON_GPU(bench_trip), "1 22 256", 4096},
+    {"trip/parallel/", ON_GPU(bench_trip), "1 22 256", 4096},
+    {"standing/", ON_GPU(bench_standing), "22 256", 4096},
+    {"standing/parallel/", ON_GPU(bench_standing), "22 256", 4096},
     {"step/", ON_GPU(bench_step_read), "read", 0},
     {"step/", ON_GPU(bench_step_part), "part", 0},
     {"search/", ON_GPU(bench_search), "tree", 0},

@@ -6,22 +6,56 @@
 
 constexpr size_t BYTES = 1 << 30, FLOATS = BYTES / sizeof(float);
 
-static Peer bare_link() {
-    std::shared_ptr<void> device = device_memory(BYTES), host = pinned_memory(BYTES);
-    return {"link", {[=] {
-                CUDA(cudaMemcpyAsync(device.get(), host.get(), BYTES, cudaMemcpyHostToDevice));
-                CUDA(cudaMemcpyAsync(host.get(), device.get(), BYTES, cudaMemcpyDeviceToHost));
-                CUDA(cudaStreamSynchronize(nullptr));
-            }}};
-}
-
-static float sample_value(size_t index) {
+__host__ __device__ static float sample_value(size_t index) {
     return (float)(scramble((uint32_t)index) % 65536);
 }
 
-/* Checks one round trip, and returns the work of another. With `by_faults`, that has no move to
- * the device, and a kernel and the host touch every page. */
-static Work round_trip(um_direction direction, bool by_faults = false) {
+static void fill_with_samples(float *flat) {
+    for (size_t i = 0; i < FLOATS; i++)
+        flat[i] = sample_value(i);
+}
+
+static void check_on_device(const float *flat) {
+    DeviceArray<unsigned> wrong(1);
+    unsigned *flag = wrong.data;
+    wrong.clear();
+    for_each_index(FLOATS, [=] __device__(size_t i) {
+        if (flat[i] != sample_value(i))
+            *flag = 1;
+    });
+    REQUIRE(wrong.first() == 0);
+}
+
+/* The timed work changes no value, so the check makes one more trip, with a kernel in it. */
+struct Side {
+    Work work, check;
+};
+
+static Side bare_link() {
+    const DeviceArray<float> device(FLOATS);
+    std::shared_ptr<void> host = pinned_memory(BYTES);
+    float *flat = (float *)host.get(), *values = device.data;
+    auto send = [device, host] {
+        CUDA(cudaMemcpyAsync(device.data, host.get(), BYTES, cudaMemcpyHostToDevice));
+    };
+    auto bring = [device, host] {
+        CUDA(cudaMemcpyAsync(host.get(), device.data, BYTES, cudaMemcpyDeviceToHost));
+        CUDA(cudaStreamSynchronize(nullptr));
+    };
+    fill_with_samples(flat);
+    return {[=] { send(), bring(); },
+            [=] {
+                check_on_device(values);
+                std::fill_n(flat, FLOATS, -1.0f);
+                bring();
+                for (size_t i = 0; i < FLOATS; i++)
+                    REQUIRE(flat[i] == sample_value(i));
+            }};
+}
+
+/* With `by_faults`, the work has no move to the device, and a kernel and the host touch every page.
+ */
+static Side round_trip(um_direction direction, bool by_faults = false) {
     std::vector<size_t> lengths;
     for (size_t left = FLOATS; left; left -= lengths.back())
         lengths.push_back(std::min(left, (size_t)(bench_random() % 8192)));
@@ -29,21 +63,10 @@ static Work round_trip(um_direction direction, bool by_faults = false) {
     size_t count = lengths.size();
     float **rows = UM_RAGGED(arena, float, count, lengths.data());
     UM_MADE(rows);
-    float *flat = rows[0], seen = 0;
-    for (size_t i = 0; i < FLOATS; i++)
-        flat[i] = sample_value(i);
+    float *flat = rows[0];
+    fill_with_samples(flat);
 
-    UM(um_to_device(arena, nullptr));
-    if (direction == UM_DIRECTION_INPUT)
-        CUDA(cudaMemcpy(&seen, flat + FLOATS - 1, sizeof seen, cudaMemcpyDefault));
-    else
-        add_one(rows, um_row_lengths(arena, rows), count, 0);
-    UM(um_to_host(arena, nullptr));
-    REQUIRE(direction != UM_DIRECTION_INPUT || seen == sample_value(FLOATS - 1));
-    for (size_t i = 0; direction != UM_DIRECTION_INPUT && i < FLOATS; i++)
-        REQUIRE(flat[i] == (direction == UM_DIRECTION_BOTH ? sample_value(i) : 0) + 1);
-
-    return [=] {
+    Work work = [=] {
         if (by_faults)
             add_one(rows, um_row_lengths(arena, rows), count, 0);
         else
@@ -52,6 +75,21 @@ static Work round_trip(um_direction direction, bool by_faults = false) {
         for (size_t i = 0; by_faults && i < FLOATS; i += 1024)
             flat[i] -= 1;
     };
+    Work check = [=] {
+        const float added = by_faults ? flat[1] - sample_value(1) : 0;
+        for (size_t i = 0; by_faults && i < FLOATS; i++)
+            flat[i] -= i % 1024 ? added : 0;
+        UM(um_to_device(arena, nullptr));
+        if (direction != UM_DIRECTION_OUTPUT)
+            check_on_device(flat);
+        if (direction != UM_DIRECTION_INPUT)
+            add_one(rows, um_row_lengths(arena, rows), count, 0);
+        UM(um_to_host(arena, nullptr));
+        for (size_t i = 0; i < FLOATS; i++)
+            REQUIRE(flat[i] == (direction == UM_DIRECTION_OUTPUT ? 0 : sample_value(i)) +
+                                   (direction != UM_DIRECTION_INPUT));
+    };
+    return {work, check};
 }
 
 void bench_move(const bench_case *self) {
@@ -59,11 +97,15 @@ void bench_move(const bench_case *self) {
                              : bench_name_has(self, "output") ? UM_DIRECTION_OUTPUT
                                                               : UM_DIRECTION_BOTH;
     Contest contest(self);
-    if (!contest.ours(round_trip(direction)))
+    auto checked = [&contest](const Side &side) {
+        contest.check = side.check;
+        return side.work;
+    };
+    if (!contest.ours(checked(round_trip(direction))))
         return;
     if (direction != UM_DIRECTION_BOTH)
-        return contest.against({{"both-ways", {round_trip(UM_DIRECTION_BOTH)}}});
-    contest.against({bare_link()});
+        return contest.against({{"both-ways", {checked(round_trip(UM_DIRECTION_BOTH))}}});
+    contest.against({{"link", {checked(bare_link())}}});
     if (can_fault())
-        contest.against({{"faults", {round_trip(UM_DIRECTION_BOTH, true)}}});
+        contest.against({{"faults", {checked(round_trip(UM_DIRECTION_BOTH, true))}}});
 }

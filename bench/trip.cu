@@ -1,22 +1,35 @@
-/* trip/: malloc'ed rows go to a kernel and come back, with every allocation on the way timed. */
+/* trip/ and standing/: malloc'ed rows go to a kernel and come back. A trip times every allocation
+ * on the way, and a standing one keeps them all from run to run. */
 #include "add_one.cuh"
 #include "contest.cuh"
 #include "peers/managed.h"
 
+#include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <thread>
 
 constexpr size_t ROWS = 100000;
 
-static void trip_by_clone(float **rows, size_t width, bool by_faults) {
-    Arena arena;
-    float **shared = (float **)um_clone(arena, rows, ROWS, sizeof *rows, bench_row_shape, &width);
-    UM_MADE(shared);
+static float **clone_rows(um_arena *arena, float **rows, const size_t *width, bool parallel) {
+    um_clone_options options = UM_INIT(um_clone_options);
+    options.parallel = parallel;
+    void *clone = um_clone_with(arena, rows, ROWS, sizeof *rows, bench_row_shape, width, &options);
+    UM_MADE(clone);
+    return (float **)clone;
+}
+
+static void add_and_pull(um_arena *arena, float **shared, size_t width, bool by_faults) {
     if (!by_faults)
         UM(um_to_device(arena, nullptr));
     add_one(shared, nullptr, ROWS, width);
     UM(um_to_host(arena, nullptr));
     UM(um_clone_pull(arena, shared));
+}
+
+static void trip_by_clone(float **rows, size_t width, bool parallel, bool by_faults) {
+    Arena arena;
+    add_and_pull(arena, clone_rows(arena, rows, &width, parallel), width, by_faults);
 }
 
 static void trip_per_row(float **rows, size_t width) {
@@ -70,26 +83,43 @@ static void trip_flattened(float **rows, size_t width, size_t threads, bool pinn
     for_each_row(threads, [=](size_t i) { memcpy(rows[i], flat + i * width, row_bytes); });
 }
 
-static double total_of(float **rows, size_t width) {
-    double total = 0;
-    for (size_t i = 0; i < ROWS; i++)
-        for (size_t j = 0; j < width; j++)
-            total += rows[i][j];
-    return total;
-}
+/* Rows to which every run of a contest must add 1. */
+class CheckedRows {
+  public:
+    CheckedRows(Contest &contest, size_t width)
+        : owner(bench_make_rows(ROWS, width), [](float **all) { bench_free_rows(all, ROWS); }),
+          before(ROWS * width) {
+        float **rows = get();
+        contest.enough_ms = BENCH_ENOUGH_HOST_MS;
+        contest.spoil = [this, rows, width] {
+            for (size_t i = 0; i < ROWS; i++)
+                std::copy_n(rows[i], width, &before[i * width]);
+            runs = 0;
+        };
+        contest.prepare = [this] { runs++; };
+        contest.check = [this, rows, width] {
+            for (size_t i = 0; i < ROWS; i++)
+                for (size_t j = 0; j < width; j++)
+                    REQUIRE(rows[i][j] == before[i * width + j] + runs);
+        };
+    }
+    float **get() const {
+        return owner.get();
+    }
+
+  private:
+    std::shared_ptr<float *> owner;
+    std::vector<float> before;
+    float runs = 0;
+};
 
 void bench_trip(const bench_case *self) {
     const size_t width = self->parameter;
-    std::shared_ptr<float *> owner(bench_make_rows(ROWS, width),
-                                   [](float **all) { bench_free_rows(all, ROWS); });
-    float **rows = owner.get();
-    double expected = 0;
+    const bool parallel = bench_name_has(self, "parallel");
     Contest contest(self);
-    contest.enough_ms = BENCH_ENOUGH_HOST_MS;
-    contest.spoil = [&] { expected = total_of(rows, width); };
-    contest.prepare = [&] { expected += (double)(ROWS * width); };
-    contest.check = [&] { REQUIRE(total_of(rows, width) == expected); };
-    if (!contest.ours([=] { trip_by_clone(rows, width, false); }))
+    CheckedRows checked(contest, width);
+    float **rows = checked.get();
+    if (!contest.ours([=] { trip_by_clone(rows, width, parallel, false); }))
         return;
 
     Peer tuned = {"flatten-tuned", {}};
@@ -97,13 +127,134 @@ void bench_trip(const bench_case *self) {
         for (bool pinned : {false, true})
             if (threads == 1 || threads <= std::thread::hardware_concurrency())
                 tuned.variants.push_back([=] { trip_flattened(rows, width, threads, pinned); });
-    contest.against({{"flatten", {[=] { trip_flattened(rows, width, 1, false); }}},
-                     tuned,
-                     {"per-row", {[=] { trip_per_row(rows, width); }}}});
+    contest.against({{"flatten", {[=] { trip_flattened(rows, width, 1, false); }}}, tuned});
+    if (parallel) /* the slower peers are the same as without */
+        return;
+    contest.against({{"per-row", {[=] { trip_per_row(rows, width); }}}});
     if (can_fault())
-        contest.against({{"faults", {[=] { trip_by_clone(rows, width, true); }}}});
+        contest.against({{"faults", {[=] { trip_by_clone(rows, width, false, true); }}}});
 #if UMNEST_MANAGED
     if (um_arena_memory(Arena()) == UM_MEMORY_MANAGED)
         contest.against(plain_managed_peers(rows, width));
 #endif
+}
+
+/* Threads that stand by, awake, for as long as this lives. */
+class Crew {
+  public:
+    using Share = std::function<void(size_t part)>;
+    const size_t size;
+
+    explicit Crew(size_t threads) : size(threads) {
+        for (size_t part = 1; part < size; part++)
+            helpers.emplace_back([this, part] { serve(part); });
+    }
+    ~Crew() {
+        share = nullptr;
+        round++;
+        for (std::thread &helper : helpers)
+            helper.join();
+    }
+    void run(const Share &work) {
+        share = &work;
+        busy = size - 1;
+        round++;
+        work(0);
+        while (busy)
+            std::this_thread::yield();
+    }
+
+  private:
+    std::vector<std::thread> helpers;
+    std::atomic<size_t> round{0}, busy{0};
+    const Share *share = nullptr;
+
+    void serve(size_t part) {
+        for (size_t seen = 0;; seen++, busy--) {
+            while (round == seen)
+                std::this_thread::yield();
+            if (!share)
+                return;
+            (*share)(part);
+        }
+    }
+};
+
+constexpr size_t MOST_CHUNKS = 16;
+
+/* Each chunk crosses the link while the next is packed, or the last is unpacked. */
+struct Pipeline {
+    float **rows;
+    size_t width;
+    std::shared_ptr<void> pinned;
+    DeviceArray<float> device;
+    std::unique_ptr<Crew> crew;
+    cudaEvent_t arrived[MOST_CHUNKS] = {};
+
+    Pipeline(float **all, size_t length)
+        : rows(all), width(length), pinned(pinned_memory(ROWS * width * sizeof(float))),
+          device(ROWS * width) {
+        for (cudaEvent_t &event : arrived)
+            CUDA(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+    }
+    ~Pipeline() {
+        for (cudaEvent_t event : arrived)
+            (void)cudaEventDestroy(event);
+    }
+    void flatten(size_t chunk, size_t chunks, bool packs) const {
+        crew->run([&](size_t part) {
+            const size_t share = chunk * crew->size + part, shares = chunks * crew->size;
+            for (size_t i = ROWS * share / shares, end = ROWS * (share + 1) / shares; i < end;
+                 i++) {
+                float *flat = (float *)pinned.get() + i * width;
+                memcpy(packs ? flat : rows[i], packs ? rows[i] : flat, width * sizeof(float));
+            }
+        });
+    }
+    void send(float *to, const float *from, size_t chunk, size_t chunks) const {
+        const size_t begin = ROWS * chunk / chunks * width,
+                     end = ROWS * (chunk + 1) / chunks * width;
+        CUDA(cudaMemcpyAsync(to + begin, from + begin, (end - begin) * sizeof *to,
+                             cudaMemcpyDefault));
+    }
+    void run(size_t threads, size_t chunks) {
+        float *flat = (float *)pinned.get(), *values = device.data;
+        if (!crew || crew->size != threads)
+            crew.reset(new Crew(threads));
+        for (size_t chunk = 0; chunk < chunks; chunk++) {
+            flatten(chunk, chunks, true);
+            send(values, flat, chunk, chunks);
+        }
+        for_each_index(device.count, [=] __device__(size_t i) { values[i] += 1; });
+        for (size_t chunk = 0; chunk < chunks; chunk++) {
+            send(flat, values, chunk, chunks);
+            CUDA(cudaEventRecord(arrived[chunk]));
+        }
+        for (size_t chunk = 0; chunk < chunks; chunk++) {
+            CUDA(cudaEventSynchronize(arrived[chunk]));
+            flatten(chunk, chunks, false);
+        }
+    }
+};
+
+void bench_standing(const bench_case *self) {
+    const size_t width = self->parameter;
+    Contest contest(self);
+    CheckedRows checked(contest, width);
+    Arena arena;
+    float **shared = clone_rows(arena, checked.get(), &width, bench_name_has(self, "parallel"));
+    if (!contest.ours([&] {
+            UM(um_clone_push(arena, shared));
+            add_and_pull(arena, shared, width, false);
+        }))
+        return;
+
+    Pipeline pipeline(checked.get(), width);
+    Peer pipelined = {"flatten-pipelined", {}};
+    for (size_t threads : {1, 4, 8, 16})
+        for (size_t chunks = 1; chunks <= MOST_CHUNKS; chunks *= 2)
+            if (threads == 1 || threads <= std::thread::hardware_concurrency())
+                pipelined.variants.push_back(
+                    [&pipeline, threads, chunks] { pipeline.run(threads, chunks); });
+    contest.against({pipelined});
 }
