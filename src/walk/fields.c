@@ -567,8 +567,11 @@ bool um_walk_can_read_(um_walk *walk, const void *start, size_t bytes) {
     if (inspector)
         return inspector->pointer(inspector, &(umi_site){.text = ""}, address) == UM_OK &&
                inspector->readable && bytes <= inspector->room;
-    return !use || !umi_may_be_arena(address) ||
-           (umi_original_room(use, address, &room) == UM_OK && bytes <= room);
+    if (!use || !umi_may_be_arena(address))
+        return true;
+    if (walk->is_helper)
+        return umi_walk_goes_on(walk, FOR_THE_LEADER);
+    return umi_original_room(use, address, &room) == UM_OK && bytes <= room;
 }
 
 int um_walk_lacks_context_(um_walk *walk, const char *member, const char *type) {
