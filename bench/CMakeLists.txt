@@ -18,6 +18,17 @@ else()
   message(STATUS "umnest: no cereal or no C++ compiler, so the benchmark leaves that peer out")
 endif()
 
+target_sources(umnest-bench PRIVATE peers/allocators.c)
+find_package(mimalloc QUIET)
+if(mimalloc_FOUND)
+  target_link_libraries(umnest-bench PRIVATE ${CMAKE_DL_LIBS})
+  set_source_files_properties(peers/allocators.c PROPERTIES
+    INCLUDE_DIRECTORIES $<TARGET_PROPERTY:mimalloc,INTERFACE_INCLUDE_DIRECTORIES>
+    COMPILE_DEFINITIONS BENCH_MIMALLOC="$<TARGET_SONAME_FILE_NAME:mimalloc>")
+else()
+  message(STATUS "umnest: no mimalloc, so the benchmark leaves that peer out")
+endif()
+
 if(NOT UMNEST_HAVE_CUDA)
   return()
 endif()

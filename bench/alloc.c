@@ -1,6 +1,7 @@
 /* alloc/small, alloc/threads, redirect/tree and grow/rows: the arena beside the C library's
- * allocator. */
+ * allocator and mimalloc. */
 #include "bench.h"
+#include "peers/allocators.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@ typedef struct allocations {
     size_t count;
     uint16_t *sizes;
     void **blocks;
+    const bench_allocator *peer;
 } allocations;
 
 static void allocate_in_arena(void *state) {
@@ -38,18 +40,19 @@ static void must_be_apart(const allocations *a) {
     }
 }
 
-static void allocate_with_malloc(void *state) {
+static void allocate_in_peer(void *state) {
     const allocations *a = state;
+    const bench_allocator peer = *a->peer;
     for (size_t i = 0; i < a->count; i++)
-        MUST(a->blocks[i] = malloc(a->sizes[i]));
+        MUST(a->blocks[i] = peer.allocate(a->sizes[i]));
     for (size_t i = 0; i < a->count; i++)
-        free(a->blocks[i]);
+        peer.release(a->blocks[i]);
 }
 
 static allocations make_allocations(void) {
     size_t count = 1000000 * bench_scale();
     allocations a = {bench_host_arena(), count, bench_malloc(count * sizeof *a.sizes),
-                     bench_malloc(count * sizeof *a.blocks)};
+                     bench_malloc(count * sizeof *a.blocks), NULL};
     for (size_t i = 0; i < count; i++)
         a.sizes[i] = (uint16_t)(16 + bench_random() % 497);
     return a;
@@ -66,7 +69,8 @@ static void bench_alloc(const bench_case *self) {
     double ours = bench_time(NULL, allocate_in_arena, &a);
     allocate_and_mark(&a);
     must_be_apart(&a);
-    bench_report(self, ours, "malloc", bench_time(NULL, allocate_with_malloc, &a));
+    for (a.peer = bench_allocators(); a.peer->name; a.peer++)
+        bench_report(self, ours, a.peer->name, bench_time(NULL, allocate_in_peer, &a));
     drop_allocations(&a);
 }
 
@@ -106,14 +110,19 @@ static void bench_threads(const bench_case *self) {
     size_t each = all.count / THREADS;
     team t = {.work = allocate_in_arena};
     for (size_t i = 0; i < THREADS; i++)
-        t.shares[i] = (allocations){all.arena, each, all.sizes + i * each, all.blocks + i * each};
+        t.shares[i] =
+            (allocations){all.arena, each, all.sizes + i * each, all.blocks + i * each, NULL};
     double ours = bench_time(NULL, run_team, &t);
     t.work = allocate_and_mark;
     run_team(&t);
     for (size_t i = 0; i < THREADS; i++)
         must_be_apart(&t.shares[i]);
-    t.work = allocate_with_malloc;
-    bench_report(self, ours, "malloc", bench_time(NULL, run_team, &t));
+    t.work = allocate_in_peer;
+    for (const bench_allocator *peer = bench_allocators(); peer->name; peer++) {
+        for (size_t i = 0; i < THREADS; i++)
+            t.shares[i].peer = peer;
+        bench_report(self, ours, peer->name, bench_time(NULL, run_team, &t));
+    }
     drop_allocations(&all);
 }
 
@@ -169,8 +178,10 @@ static void bench_redirect(const bench_case *self) {
     MUST(um_arena_get_stats(arena, &stats) == UM_OK && stats.allocations == 0 &&
          stats.peak_bytes == nodes * sizeof(tree_node));
     um_arena_destroy(arena);
-    bench_report(self, ours, "malloc",
-                 bench_time(NULL, plant_and_fell, &(planting){malloc, free, nodes}));
+    for (const bench_allocator *peer = bench_allocators(); peer->name; peer++)
+        bench_report(
+            self, ours, peer->name,
+            bench_time(NULL, plant_and_fell, &(planting){peer->allocate, peer->release, nodes}));
 }
 
 typedef struct plain_row {
@@ -184,6 +195,7 @@ typedef struct appends {
     uint32_t *targets;
     um_lists *lists;
     plain_row *plain;
+    const bench_allocator *peer;
 } appends;
 
 static void drop_lists(void *state) {
@@ -198,10 +210,11 @@ static void append_to_lists(void *state) {
 }
 
 static void drop_plain(void *state) {
-    const appends *a = state;
+    appends *a = state;
     for (size_t i = 0; a->plain && i < a->rows; i++)
-        free(a->plain[i].values);
+        a->peer->release(a->plain[i].values);
     free(a->plain);
+    a->plain = NULL;
 }
 
 static void append_with_realloc(void *state) {
@@ -211,7 +224,7 @@ static void append_with_realloc(void *state) {
         plain_row *row = &a->plain[a->targets[i]];
         if (row->length == row->capacity) {
             row->capacity = row->capacity ? 2 * row->capacity : 4;
-            int32_t *moved = realloc(row->values, row->capacity * sizeof *moved);
+            int32_t *moved = a->peer->resize(row->values, row->capacity * sizeof *moved);
             MUST(moved);
             row->values = moved;
         }
@@ -227,13 +240,15 @@ static void bench_grow(const bench_case *self) {
     for (size_t i = 0; i < a.count; i++)
         a.targets[i] = (uint32_t)(bench_random() % a.rows);
     double ours = bench_time(drop_lists, append_to_lists, &a);
-    double peer = bench_time(drop_plain, append_with_realloc, &a);
     int32_t *const *rows = a.lists->rows;
-    for (size_t i = 0; i < a.rows; i++)
-        MUST(a.lists->lengths[i] == a.plain[i].length &&
-             !memcmp(rows[i], a.plain[i].values, a.plain[i].length * sizeof **rows));
-    bench_report(self, ours, "realloc", peer);
-    drop_plain(&a);
+    for (a.peer = bench_allocators(); a.peer->name; a.peer++) {
+        double peer = bench_time(drop_plain, append_with_realloc, &a);
+        for (size_t i = 0; i < a.rows; i++)
+            MUST(a.lists->lengths[i] == a.plain[i].length &&
+                 !memcmp(rows[i], a.plain[i].values, a.plain[i].length * sizeof **rows));
+        bench_report(self, ours, a.peer->resize == realloc ? "realloc" : a.peer->name, peer);
+        drop_plain(&a);
+    }
     um_arena_destroy(a.arena);
     free(a.targets);
 }
