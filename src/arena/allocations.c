@@ -10,12 +10,6 @@ um_arena *umi_arena_holding(const void *pointer) {
     return umi_owner_at(pointer);
 }
 
-uint64_t umi_arena_generation(const um_arena *arena, const void *pointer) {
-    return arena && umi_owner_at(pointer) == arena && umi_side_of(arena) == UMI_ON_HOST
-               ? atomic_load_explicit(&arena->holdings.generation, memory_order_relaxed)
-               : 0;
-}
-
 um_status umi_arena_lock_anywhere(um_arena *arena) {
     UMI_TRY(umi_require_arena(arena));
     pthread_mutex_lock(&arena->holdings.lock);
@@ -349,6 +343,7 @@ void umi_allocations_clear(um_arena *arena) {
     assert(holdings->record_bytes == 0);
     holdings->late_frees.count = 0;
     holdings->generation = ++generations;
+    umi_publish_generation(arena);
 }
 
 /* Verifying */

@@ -32,7 +32,12 @@ um_status umi_require_lasting(const void *pointer, const char *name);
 /* A number that no other arena has had, and that changes at a reset. It is 0 unless the arena is on
  * the host and `pointer` lies in one of its slabs, so that the host can read there. The arena may
  * be NULL. It takes no lock. */
-uint64_t umi_arena_generation(const um_arena *arena, const void *pointer);
+static inline uint64_t umi_arena_generation(const um_arena *arena, const void *pointer) {
+    const _Atomic uint64_t *first_member = (const void *)arena;
+    return arena && umi_owner_at(pointer) == arena
+               ? atomic_load_explicit(first_member, memory_order_acquire)
+               : 0;
+}
 
 /* While an arena is pinned, a reset is refused, and um_arena_destroy leaves the work to the last
  * unpinning. Pinning needs the lock; unpinning must not have it. */

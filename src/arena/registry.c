@@ -83,7 +83,7 @@ static void in_child(void) {
             continue;
         pthread_mutex_init(&arena->holdings.lock, NULL);
         arena->is_lost = true;
-        arena->holdings.generation = 0;
+        arena->host_generation = 0;
         end_redirections(arena);
     }
     unlock_first(arenas.count);

@@ -51,6 +51,7 @@ void umi_side_set(um_arena *arena, umi_side next) {
     assert(arena->side_lock.moving && may_follow[umi_side_of(arena)] & TO(next));
     (void)may_follow;
     arena->side_lock.side = next;
+    umi_publish_generation(arena);
 }
 
 bool umi_arena_is_on_host(const um_arena *arena) {

@@ -65,6 +65,7 @@ typedef struct umi_kernel_notes {
 } umi_kernel_notes;
 
 struct um_arena {
+    _Atomic uint64_t host_generation; /* first, where umi_arena_generation reads it */
     umi_memory *memory;
     const umi_home *home;
     bool strict;
@@ -83,6 +84,10 @@ struct um_arena {
 
 static inline umi_side umi_side_of(const um_arena *arena) {
     return atomic_load_explicit(&arena->side_lock.side, memory_order_acquire);
+}
+
+static inline void umi_publish_generation(um_arena *arena) {
+    arena->host_generation = umi_side_of(arena) == UMI_ON_HOST ? arena->holdings.generation : 0;
 }
 
 static inline bool umi_is_ready_for_kernels(const um_arena *arena) {

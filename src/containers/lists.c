@@ -209,14 +209,21 @@ static inline um_status check_row(um_arena *arena, const um_lists *lists, size_t
     return UM_OK;
 }
 
-static inline void append(um_lists *lists, size_t row, const void *element) {
+static inline um_status append(um_lists *lists, size_t row, const void *element, size_t size) {
     size_t length = lists->lengths[row];
     assert(length < lists->capacities[row]);
-    umi_put_element(rows_of(lists)[row], length, element, lists->element_size);
+    umi_put_element(rows_of(lists)[row], length, element, size);
     lists->lengths[row] = length + 1; /* last, since the element may be the length itself */
+    return UM_OK;
 }
 
-/* Out of line, so that the usual push has no registers to save. */
+/* These two are out of line, so that the usual push has no registers to save. Each store of one
+ * would leave less room for the cache misses of several pushes to overlap. */
+__attribute__((noinline)) static um_status append_any(um_lists *lists, size_t row,
+                                                      const void *element) {
+    return append(lists, row, element, lists->element_size);
+}
+
 __attribute__((noinline)) static um_status push_with_care(um_arena *arena, um_lists *lists,
                                                           size_t row, const void *element,
                                                           um_pointee_ pointee, size_t extent) {
@@ -225,9 +232,9 @@ __attribute__((noinline)) static um_status push_with_care(um_arena *arena, um_li
     size_t length = lists->lengths[row];
     const void *old = rows_of(lists)[row];
     UMI_TRY(make_room(arena, lists, row, length + 1));
-    append(lists, row,
-           umi_follow_move(element, old, length * lists->element_size, rows_of(lists)[row]));
-    return UM_OK;
+    return append_any(
+        lists, row,
+        umi_follow_move(element, old, length * lists->element_size, rows_of(lists)[row]));
 }
 
 um_status um_lists_push_typed_(um_arena *arena, um_lists *lists, size_t row, const void *element,
@@ -236,8 +243,10 @@ um_status um_lists_push_typed_(um_arena *arena, um_lists *lists, size_t row, con
         lists->lengths[row] >= lists->capacities[row] ||
         !umi_element_suits(element, pointee, extent, lists->element_size))
         return push_with_care(arena, lists, row, element, pointee, extent);
-    append(lists, row, element);
-    return UM_OK;
+    if (lists->element_size == 4)
+        return append(lists, row, element, 4);
+    return lists->element_size == 8 ? append(lists, row, element, 8)
+                                    : append_any(lists, row, element);
 }
 
 um_status(um_lists_push)(um_arena *arena, um_lists *lists, size_t row, const void *element) {
