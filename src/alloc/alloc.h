@@ -125,6 +125,8 @@ um_status umi_alloc_list_ranges(const umi_allocator *allocator, umi_role_test *w
 /* Thread caches serve small plain allocations to any thread at any time. They give NULL or false
  * for whatever they cannot do alone, errors included, and for everything while they are paused. */
 void *umi_cache_allocate(umi_allocator *allocator, size_t bytes, size_t alignment, bool zeroed);
+/* A short way, which serves only a thread that has had a cache to itself for a while. */
+void *umi_cache_malloc(umi_allocator *allocator, size_t bytes);
 bool umi_cache_free(umi_allocator *allocator, void *pointer);
 /* These nest. */
 void umi_caches_pause(umi_allocator *allocator);

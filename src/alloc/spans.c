@@ -140,7 +140,7 @@ void umi_run_start(umi_allocator *allocator, umi_span *run, size_t slot_bytes, v
     run->first_free = UMI_NO_SLOT;
     run->bin = bin;
     run->cache = cache;
-    number_pages(run, cache ? (size_t)(cache - allocator->caches) + 1 : 0);
+    number_pages(run, cache ? cache->number : 0);
     umi_list_push(&bin->empty, run);
     allocator->bookkeeping_bytes += umi_run_table_bytes(run->role, slots);
 }
@@ -149,6 +149,8 @@ static void end_run(umi_allocator *allocator, umi_span *run) {
     if (run->live_slots < run->slots)
         umi_list_remove(run->live_slots ? &run->bin->open : &run->bin->empty, run);
     number_pages(run, 0);
+    if (run->cache)
+        run->cache->last_run = NULL;
     allocator->bookkeeping_bytes -= umi_run_table_bytes(run->role, run->slots);
     free(run->tags);
 }

@@ -11,6 +11,7 @@ enum {
     UMI_SLOT_CLASSES = 64,
     UMI_SPAN_CLASSES = 288,
     UMI_CACHES = 32, /* more threads than this share caches */
+    UMI_FAVOURITES = 256,
     UMI_SLOT_UNIT = 16,
     UMI_FREE_SLOT = 0x8000,
     UMI_NO_SLOT = 0x7fff
@@ -46,16 +47,22 @@ typedef struct umi_slab {
     struct umi_slab *next;
     bool reserved;                  /* kept even when empty */
     bool may_be_named;              /* by a late free, so it is not kept */
-    _Atomic uint8_t *cache_numbers; /* for each page: 1 + the number of its run's cache, or 0 */
+    _Atomic uint8_t *cache_numbers; /* for each page: the number of its run's cache, or 0 */
     umi_span **spans;               /* for each page; a free span marks only its first and last */
 } umi_slab;
 
 typedef struct umi_cache {
     atomic_bool locked;
-    atomic_bool has_counts; /* that the allocator's totals lack */
+    atomic_bool has_counts; /* that the allocator's totals lack; set while it has a favourite */
     bool open;              /* it is neither unused nor paused */
-    _Atomic(const void *) last_thread;
-    ptrdiff_t allocations, live_bytes, peak_bytes;
+    unsigned number;        /* 1 + its index */
+    umi_allocator *allocator;
+    _Atomic uintptr_t last_thread;           /* to allocate under the lock */
+    struct umi_favourite *_Atomic favourite; /* who may enter without it */
+    uintptr_t streak_thread;                 /* who made the last `streak` calls under it */
+    size_t streak;
+    ptrdiff_t allocations, peak_bytes, live_bytes;
+    umi_span *last_run; /* that a free was given a pointer into, or NULL */
     umi_bin bins[UMI_SLOT_CLASSES];
 } umi_cache;
 
@@ -71,7 +78,8 @@ struct umi_allocator {
     unsigned cache_pauses;
     size_t spans_of_role[UMI_ROLES];
     umi_span *free_spans[UMI_SPAN_CLASSES];
-    umi_bin bins[UMI_ROLES][UMI_SLOT_CLASSES]; /* but for plain allocations, which caches have */
+    umi_bin bins[UMI_ROLES][UMI_SLOT_CLASSES];    /* but for plain allocations, which caches have */
+    umi_cache *_Atomic favouring[UMI_FAVOURITES]; /* the cache that each favourite enters */
     umi_cache caches[UMI_CACHES];
 };
 

@@ -43,7 +43,7 @@ static um_status verify_span(umi_allocator *allocator, const umi_span *span, tal
         bool marked = span->role != UMI_FREE || at == 0 || at + UMI_PAGE == span->bytes;
         UMI_RULE(umi_span_at(span->slab, span->start + at) == (marked ? span : NULL));
         UMI_RULE(span->slab->cache_numbers[umi_page_of(span->slab, span->start + at)] ==
-                 (span->cache ? span->cache - allocator->caches + 1 : 0));
+                 (span->cache ? span->cache->number : 0));
     }
     if (span->role != UMI_FREE)
         return span->slot_bytes ? verify_run(allocator, span, seen)

@@ -18,13 +18,14 @@ static void *allocate_in_cache(um_arena *arena, size_t bytes, size_t alignment, 
     return arena ? umi_cache_allocate(arena->holdings.allocator, bytes, alignment, zeroed) : NULL;
 }
 
-static void *allocate(um_arena *arena, size_t bytes, size_t alignment) {
+__attribute__((noinline)) static void *allocate(um_arena *arena, size_t bytes, size_t alignment) {
     void *memory = allocate_in_cache(arena, bytes, alignment, false);
     return memory ? memory : allocate_under_lock(arena, bytes, alignment);
 }
 
 void *um_malloc(um_arena *arena, size_t bytes) {
-    return allocate(arena, bytes, 1);
+    void *memory = arena ? umi_cache_malloc(arena->holdings.allocator, bytes) : NULL;
+    return memory ? memory : allocate(arena, bytes, 1);
 }
 
 static void *allocate_and_zero(um_arena *arena, size_t bytes, size_t alignment) {

@@ -181,12 +181,48 @@ static void random_calls_match_a_model(void) {
     }
 }
 
+/* A thread that makes this many calls alone takes a shorter way for later ones. */
+static void work_alone(um_arena *arena) {
+    for (int i = 0; i < 3000; i++)
+        REQUIRE_OK(um_free(arena, filled_block(arena, 48, 0)));
+}
+
+static void a_thread_that_works_alone_gets_every_error(void) {
+    um_arena *arena = test_arena(NULL), *other = test_arena(NULL);
+    work_alone(arena);
+    char *block = filled_block(arena, 48, 1), *freed = filled_block(arena, 48, 2);
+    char **matrix = UM_MATRIX(arena, char, 2, 24);
+    REQUIRE(matrix && um_free(arena, freed) == UM_OK);
+    REQUIRE_FAILS(um_free(arena, freed), UM_ERROR_POINTER, "freed already");
+    REQUIRE_FAILS(um_free(arena, block + 60 * KIB), UM_ERROR_POINTER, "freed already");
+    REQUIRE_FAILS(um_free(arena, block + 16), UM_ERROR_POINTER, "16 bytes inside");
+    REQUIRE_FAILS(um_free(arena, matrix[0]), UM_ERROR_POINTER, "row table");
+    REQUIRE_FAILS(um_free(arena, &block), UM_ERROR_POINTER, "did not come");
+    REQUIRE_FAILS(um_free(arena, filled_block(other, 48, 0)), UM_ERROR_POINTER, "another arena");
+    REQUIRE(stats_of(arena).allocations == 3 && umi_arena_verify(arena) == UM_OK);
+
+    work_alone(arena);
+    REQUIRE_OK(um_to_device(arena, NULL));
+    REQUIRE_NULL(um_malloc(arena, 48), UM_ERROR_ON_DEVICE, "");
+    REQUIRE_FAILS(um_free(arena, block), UM_ERROR_ON_DEVICE, "");
+    REQUIRE(um_to_host(arena, NULL) == UM_OK && holds(block, 48, 1));
+
+    work_alone(arena);
+    REQUIRE(um_arena_reset(arena) == UM_OK && um_arena_trim(arena) == UM_OK);
+    REQUIRE(um_free(arena, block) == UM_ERROR_POINTER && stats_of(arena).allocations == 0);
+}
+
 int main(int argc, char **argv) {
-    const CU_TestInfo tests[] = {
-        TEST(blocks_are_aligned_and_apart),      TEST(every_alignment_is_met),
-        TEST(calloc_zeroes_reused_memory),       TEST(realloc_keeps_contents),
-        TEST(impossible_sizes_are_refused),      TEST(a_null_arena_is_refused),
-        TEST(wrong_frees_leave_the_data_whole),  TEST(wrong_options_are_refused),
-        TEST(options_may_be_short_but_not_long), TEST(random_calls_match_a_model)};
+    const CU_TestInfo tests[] = {TEST(blocks_are_aligned_and_apart),
+                                 TEST(every_alignment_is_met),
+                                 TEST(calloc_zeroes_reused_memory),
+                                 TEST(realloc_keeps_contents),
+                                 TEST(impossible_sizes_are_refused),
+                                 TEST(a_null_arena_is_refused),
+                                 TEST(wrong_frees_leave_the_data_whole),
+                                 TEST(wrong_options_are_refused),
+                                 TEST(options_may_be_short_but_not_long),
+                                 TEST(random_calls_match_a_model),
+                                 TEST(a_thread_that_works_alone_gets_every_error)};
     return checked_exit(test_every_kind(argc, argv, tests, COUNT_OF(tests)));
 }

@@ -2,8 +2,10 @@
 #include "arenas.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <unistd.h>
 
 enum { THREADS = 8 };
 
@@ -110,6 +112,56 @@ static void only_one_of_several_frees_succeeds(void) {
     REQUIRE(frees == COUNT_OF(contested) && stats_of(arena).allocations == 0);
 }
 
+static _Atomic(char *) offered;
+static atomic_size_t offers, guests_done;
+
+/* It works alone for long enough to become its cache's favourite, and races a guest to free a
+ * block. It allocates nothing of that size meanwhile, so the address is not handed out again. */
+static bool play_favourite(um_arena *arena) {
+    for (size_t step = 0; guests_done < THREADS - 1; step++) {
+        char *block = um_malloc(arena, 100), *contended = step % 3000 ? NULL : um_malloc(arena, 48);
+        if (contended) {
+            offers++;
+            offered = contended;
+            for (size_t i = 0; i < step / 3000 % 64; i++)
+                if (um_free(arena, um_malloc(arena, 200)) != UM_OK)
+                    return false;
+            frees += um_free(arena, contended) == UM_OK;
+            while (guests_done < THREADS - 1 && offered)
+                sched_yield();
+        }
+        if (!block || um_free(arena, memset(block, 1, 100)) != UM_OK)
+            return false;
+    }
+    return true;
+}
+
+static bool interrupt_a_favourite(um_arena *arena, size_t index) {
+    if (index == 0)
+        return play_favourite(arena);
+    bool passed = true;
+    while (guests_done != index - 1)
+        usleep(1000);
+    for (int round = 0; round < 10; round++) {
+        while (!offered)
+            sched_yield();
+        if (round % 2)
+            passed &= um_arena_trim(arena) == UM_OK && umi_arena_verify(arena) == UM_OK;
+        frees += um_free(arena, offered) == UM_OK;
+        offered = NULL;
+    }
+    guests_done++;
+    return passed;
+}
+
+static void other_threads_may_interrupt_one_that_works_alone(void) {
+    um_arena *arena = test_arena(NULL);
+    frees = offers = guests_done = 0;
+    offered = NULL;
+    run_threads(arena, interrupt_a_favourite);
+    REQUIRE(frees == offers && stats_of(arena).allocations == 0);
+}
+
 /* On an output arena the move writes too, so ThreadSanitizer sees a call that it overtakes. A
  * mirror faults. */
 static bool move_or_write(um_arena *arena, size_t index) {
@@ -204,6 +256,7 @@ int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {TEST(threads_share_an_arena),
                                  TEST(threads_free_each_others_blocks),
                                  TEST(only_one_of_several_frees_succeeds),
+                                 TEST(other_threads_may_interrupt_one_that_works_alone),
                                  TEST(a_move_never_overtakes_a_call_that_writes),
                                  TEST(a_move_never_overtakes_a_resize),
                                  TEST(moves_race_with_allocations),
