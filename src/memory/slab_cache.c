@@ -58,7 +58,6 @@ static void release(cached entry) {
         umi_open_for_release(&entry.maker, &scope);
     else
         entry.backing.allocation = NULL;
-    umi_unpoison(entry.backing.base, entry.backing.bytes);
     entry.maker.kind->release(&entry.backing);
     umi_gpu_close(&scope);
     umi_backing_forget(&entry.backing);
@@ -101,9 +100,10 @@ static void watch_the_process(void) {
     pthread_mutex_unlock(&lock);
 }
 
-static bool has_cached_kind(const umi_memory *memory) {
+/* AddressSanitizer would miss a use after an arena's end, and poison would outlast a reset. */
+static bool uses_the_cache(const umi_memory *memory) {
     return memory->home.device >= 0 && !memory->kind->stands_in_for && !memory->oversubscribes &&
-           !is_child;
+           !is_child && !umi_red_zone();
 }
 
 static bool suits(const cached *entry, const umi_backing *wanted) {
@@ -127,7 +127,7 @@ static bool remove_suitable(const umi_backing *wanted, cached *entry) {
 
 bool umi_slab_cache_take(umi_backing *backing) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!has_cached_kind(backing->memory))
+    if (!uses_the_cache(backing->memory))
         return false;
     pthread_once(&once, watch_the_process);
     backing->context = umi_gpu_context();
@@ -158,7 +158,7 @@ static bool make_as_new(cached *entry, bool is_away) {
 
 bool umi_slab_cache_put(umi_backing *backing) {
     const umi_memory *memory = backing->memory;
-    if (!memory->retired || !has_cached_kind(memory) || backing->prefetched ||
+    if (!memory->retired || !uses_the_cache(memory) || backing->prefetched ||
         backing->forks != forks)
         return false;
     const size_t most_bytes = umi_min(MOST_BYTES, umi_budget_total(memory) / SHARE_OF_MEMORY);
@@ -178,7 +178,6 @@ bool umi_slab_cache_put(umi_backing *backing) {
         release_oldest();
     const bool is_kept = !has_ended;
     if (is_kept) {
-        umi_poison(backing->base, backing->bytes);
         entries[count++] = entry;
         cached_bytes += backing->bytes;
     }
