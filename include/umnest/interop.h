@@ -28,6 +28,7 @@ struct DLManagedTensorVersioned;
 struct DLManagedTensor;
 struct ArrowSchema;
 struct ArrowDeviceArray;
+struct ArrowArrayStream;
 
 /** Even, evenly spaced rows as a tensor of count x width, which its deleter releases. It is marked
  * read-only if the view is, or if it is on the device in an input arena. */
@@ -64,17 +65,25 @@ UM_API um_status um_arrow_export_strings(size_t count, const char *const *string
                                          struct ArrowDeviceArray *array);
 
 /** A read-only view of the array where it is, valid until its release. It may be a list, large list
- * or fixed-size list of numbers, strings or binary, or plain numbers, which make one row. It may be
- * a slice, but may hold no null. For an array on a GPU, these three calls wait for its event, and
- * read it after the work on `stream`. */
+ * or fixed-size list of numbers, strings or binary, or plain numbers, which make one row. A list's
+ * items may be fixed-size lists, such as points: each is one element, and `type` names its numbers.
+ * The array may be a slice, but may hold no null. If it is on a GPU, a view or an import waits for
+ * its event, and reads it after the work on `stream`. */
 UM_API um_status um_arrow_view(const struct ArrowSchema *schema,
                                const struct ArrowDeviceArray *array, const char *type,
                                um_rows *rows, um_stream stream);
 
-/** Copies the same rows into a matrix or a ragged array, as um_dlpack_import() does. */
+/** Copies the same rows, or those of a list view, into a matrix or a ragged array, as
+ * um_dlpack_import() does. */
 UM_API void *um_arrow_import(um_arena *arena, const struct ArrowSchema *schema,
                              const struct ArrowDeviceArray *array, const char *type, um_rows *rows,
                              um_stream stream);
+
+/** Reads a stream to its end, and copies the rows of all its chunks into one such array. Plain
+ * numbers make one row in all. `column` names a column of a stream of record batches, and is NULL
+ * for any other. A wrong column, type or arena is refused before a chunk is taken. */
+UM_API void *um_arrow_import_stream(um_arena *arena, struct ArrowArrayStream *source,
+                                    const char *column, const char *type, um_rows *rows);
 
 /** Copies strings into what um_strings() would return, with a NULL for each null. */
 UM_API char **um_arrow_import_strings(um_arena *arena, const struct ArrowSchema *schema,

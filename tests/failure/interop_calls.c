@@ -37,9 +37,50 @@ static um_status through_arrow(scene *s, bool strings) {
     return status;
 }
 
+/* A stream whose one chunk is an export. */
+typedef struct exported {
+    struct ArrowSchema schema;
+    struct ArrowDeviceArray array;
+} exported;
+
+static int move_schema(struct ArrowArrayStream *stream, struct ArrowSchema *schema) {
+    exported *e = stream->private_data;
+    *schema = e->schema;
+    e->schema.release = NULL;
+    return 0;
+}
+
+static int move_chunk(struct ArrowArrayStream *stream, struct ArrowArray *chunk) {
+    exported *e = stream->private_data;
+    *chunk = e->array.array;
+    e->array.array.release = NULL;
+    return 0;
+}
+
+static void release_stream(struct ArrowArrayStream *stream) {
+    exported *e = stream->private_data;
+    if (e->schema.release)
+        e->schema.release(&e->schema);
+    if (e->array.array.release)
+        e->array.array.release(&e->array.array);
+}
+
+static um_status through_stream(scene *s) {
+    exported e;
+    struct ArrowArrayStream stream = {move_schema, move_chunk, NULL, release_stream, &e};
+    um_status status =
+        um_arrow_export(UM_OFFSET_ROWS(s->matrix[0], 2, offsets), NULL, &e.schema, &e.array, NULL);
+    if (status != UM_OK)
+        return status;
+    status = made(um_arrow_import_stream(s->arena, &stream, NULL, NULL, NULL));
+    stream.release(&stream);
+    return status;
+}
+
 #define CALLS(X)                                                                                   \
     X(dlpack, through_dlpack(s))                                                                   \
     X(arrow, through_arrow(s, false))                                                              \
+    X(arrow_stream, through_stream(s))                                                             \
     X(arrow_strings, through_arrow(s, true))
 
 DEFINE_CALLS(interop_calls, CALLS);

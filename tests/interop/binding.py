@@ -89,6 +89,7 @@ arrow_export = declare(core, "um_arrow_export", STATUS, Rows, TEXT, P, P, P)
 arrow_export_strings = declare(core, "um_arrow_export_strings", STATUS, N, P, P, P)
 arrow_view = declare(core, "um_arrow_view", STATUS, P, P, TEXT, P, P)
 arrow_import = declare(core, "um_arrow_import", P, P, P, P, TEXT, P, P)
+arrow_import_stream = declare(core, "um_arrow_import_stream", P, P, P, TEXT, TEXT, P)
 arrow_import_strings = declare(core, "um_arrow_import_strings", P, P, P, P, P)
 
 new_capsule = c.PYFUNCTYPE(c.py_object, P, TEXT, P)(("PyCapsule_New", c.pythonapi))

@@ -1,6 +1,8 @@
 /* Arrow arrays that the library makes, and arrays that it is given. */
 #include "support.h"
 
+#include <errno.h>
+
 static bool has_offsets(um_arena *arena, const column *c, const int32_t *expected) {
     int32_t seen[8];
     size_t bytes = (size_t)(c->array.array.length + 1) * sizeof *seen;
@@ -183,6 +185,101 @@ static void slices_and_their_nulls_are_followed(void) {
     require_rows(arena, &c, "");
 }
 
+static void list_views_are_imported(void) {
+    um_arena *arena = test_arena(NULL);
+    int storage[6], *v = counted(storage, 6);
+    int32_t starts[] = {9, 3, 6, 1}, sizes[] = {9, 3, 0, 3};
+    column c;
+    um_rows rows;
+    make_list(&c, "+vl", 3, starts, v, 6);
+    c.array.array.offset = 1;
+    c.array.array.n_buffers = 3;
+    c.buffers[2] = sizes;
+    REQUIRE(import_column(arena, &c, &rows) && rows_are(rows, "3 4 5||1 2 3"));
+    REQUIRE_FAILS(view_column(&c, &rows), UM_ERROR_UNAVAILABLE, "use um_arrow_import");
+    int32_t *const spoiled[] = {&starts[1], &sizes[1]};
+    for (size_t i = 0; i < COUNT_OF(spoiled); i++) {
+        for (*spoiled[i] = -1; *spoiled[i] <= 4; *spoiled[i] += 5)
+            REQUIRE_NULL(import_column(arena, &c, NULL), UM_ERROR_ARGUMENT, "but have 6");
+        *spoiled[i] = 3;
+    }
+}
+
+static void a_point_is_one_element(void) {
+    int storage[12], *v = counted(storage, 12);
+    column list, points;
+    um_rows view, copy;
+    make_list(&points, "+w:3", 3, NULL, v, 12);
+    points.array.array.offset = 1;
+    make_list(&list, "+l", 2, OF(0, 1, 3), NULL, 0);
+    list.child_schemas[0] = &points.schema;
+    list.children[0] = &points.array.array;
+    REQUIRE(view_column(&list, &view) == UM_OK && view.table == v + 3);
+    REQUIRE(view.element_size == 3 * sizeof *v && view.type == UM_TYPE_OTHER);
+    int(**rows)[3] = import_column(test_arena(NULL), &list, &copy);
+    REQUIRE(rows && rows[0][0][0] == 3 && rows[1][1][2] == 11);
+    REQUIRE(copy.lengths[1] == 2 && copy.element_size == view.element_size);
+    points.child.length = 11;
+    require_refusal(test_arena(NULL), &list, UM_ERROR_ARGUMENT, "need 12 values");
+}
+
+/* A stream of one column's chunks, each of them the same, that then ends with `code`. */
+typedef struct repeater {
+    column chunk;
+    int left, code;
+} repeater;
+
+static int chunks_out;
+
+static void release_chunk(struct ArrowArray *chunk) {
+    chunks_out--;
+    chunk->release = NULL;
+}
+
+static int give_schema(struct ArrowArrayStream *stream, struct ArrowSchema *schema) {
+    *schema = ((repeater *)stream->private_data)->chunk.schema;
+    return 0;
+}
+
+static int give_chunk(struct ArrowArrayStream *stream, struct ArrowArray *chunk) {
+    repeater *r = stream->private_data;
+    *chunk = r->chunk.array.array;
+    chunk->release = r->left ? release_chunk : NULL;
+    chunks_out += r->left > 0;
+    return r->left-- ? 0 : r->code;
+}
+
+static const char *give_no_reason(struct ArrowArrayStream *stream) {
+    (void)stream;
+    return NULL;
+}
+
+static void release_stream(struct ArrowArrayStream *stream) {
+    stream->release = NULL;
+}
+
+static void a_stream_is_joined_and_its_chunks_released(void) {
+    um_arena *arena = test_arena(NULL);
+    repeater r = {.left = 2, .code = EIO};
+    struct ArrowArrayStream stream = {give_schema, give_chunk, give_no_reason, release_stream, &r};
+    um_rows rows;
+    make_list(&r.chunk, "+l", 2, OF(1, 2, 4), OF(0, 1, 2, 3), 4);
+    REQUIRE_NULL(um_arrow_import_stream(arena, &stream, NULL, "int64", NULL), UM_ERROR_ARGUMENT,
+                 "not int64");
+    REQUIRE_NULL(um_arrow_import_stream(arena, &stream, "a", NULL, NULL), UM_ERROR_ARGUMENT,
+                 "pass NULL");
+    REQUIRE(r.left == 2);
+    REQUIRE_NULL(um_arrow_import_stream(arena, &stream, NULL, NULL, NULL), UM_ERROR_FILE,
+                 strerror(EIO));
+    REQUIRE(chunks_out == 0 && stats_of(arena).allocations == 0);
+    r.left = 2, r.code = 0;
+    REQUIRE(um_arrow_import_stream(arena, &stream, NULL, "int32", &rows));
+    REQUIRE(rows_are(rows, "1|2 3|1|2 3") && chunks_out == 0 && stream.release);
+    stream.release(&stream);
+    REQUIRE_NULL(um_arrow_import_stream(arena, &stream, NULL, NULL, NULL), UM_ERROR_ARGUMENT,
+                 "released");
+}
+
 #define SPOILED(change, status, words)                                                             \
     do {                                                                                           \
         int32_t offsets[] = {0, 1, 4};                                                             \
@@ -197,6 +294,9 @@ static void bad_arrays_are_refused(void) {
     SPOILED(c.schema.release = NULL, UM_ERROR_ARGUMENT, "schema is NULL or released");
     SPOILED(c.child.release = NULL, UM_ERROR_ARGUMENT, "array is NULL or released");
     SPOILED(c.schema.format = "+s", UM_ERROR_UNAVAILABLE, "one of its columns");
+    SPOILED(c.child_schema.format = "+s", UM_ERROR_UNAVAILABLE, "items are structs");
+    SPOILED(c.schema.metadata = "\1\0\0\0\1\0\0\0k\26\0\0\0{\"permutation\":[1, 0]}",
+            UM_ERROR_UNAVAILABLE, "transposed");
     SPOILED(c.schema.format = "+w:-1", UM_ERROR_UNAVAILABLE, "\"+w:-1\"");
     SPOILED(c.child_schema.format = "u", UM_ERROR_UNAVAILABLE, "items have");
     SPOILED(c.child_schema.dictionary = &c.schema, UM_ERROR_UNAVAILABLE, "decode");
@@ -244,6 +344,9 @@ int main(int argc, char **argv) {
                                  TEST(a_child_outlives_its_list),
                                  TEST(rows_that_make_no_list_are_refused),
                                  TEST(slices_and_their_nulls_are_followed),
+                                 TEST(list_views_are_imported),
+                                 TEST(a_point_is_one_element),
+                                 TEST(a_stream_is_joined_and_its_chunks_released),
                                  TEST(text_must_be_utf8),
                                  TEST(bad_arrays_are_refused)};
     return checked_exit(test_every_kind(argc, argv, tests, COUNT_OF(tests)));
