@@ -19,12 +19,16 @@ need_build_tools() {
     need cmake command -v cmake
     need pkg-config command -v pkg-config
     need libhwloc-dev pkg-config --exists hwloc
+    need libarchive-dev pkg-config --exists libarchive
     need zlib1g-dev pkg-config --exists zlib
     need libxxhash-dev pkg-config --exists libxxhash
 }
 
 need_test_tools() {
     need libcunit1-dev pkg-config --exists cunit
+    need bzip2 command -v bzip2
+    need xz-utils command -v xz
+    need zstd command -v zstd
     # shellcheck disable=SC2016 # for the inner shell
     need libclang-dev sh -c 'for top in /usr /usr/local /usr/lib/llvm-* /usr/lib64/llvm*; do
         [ ! -e "$top/include/clang-c/Index.h" ] || exit 0; done; exit 1'

@@ -24,7 +24,7 @@ static void *allocate(size_t count, size_t size) {
 
 static market_matrix read_links(command_line command) {
     market_matrix matrix;
-    line_reader reader = command_open(command);
+    line_reader reader = command_open(command, MARKET_SUFFIXES);
     market_read(&reader, &matrix);
     command_close(command, &reader);
     if (matrix.rows != matrix.columns || matrix.rows == 0)

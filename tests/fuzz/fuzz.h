@@ -10,11 +10,6 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* Such an input's bytes say nothing about its text. */
-static inline bool is_gzip(const uint8_t *data, size_t size) {
-    return size >= 2 && data[0] == 0x1f && data[1] == 0x8b;
-}
-
 /* A refusal, and only a refusal, has a message: it names a line and is not cut short. */
 static inline void check_and_close(line_reader *reader, bool accepted) {
     assert(accepted ? !reader->error[0] : strncmp(reader->error, "line ", 5) == 0);

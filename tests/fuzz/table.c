@@ -3,6 +3,14 @@
 
 enum { MAX_VALUES = 500 }; /* low enough for the fuzzer to pass it */
 
+/* Any other input may be packed, or have text or marks among its digits. */
+static bool is_bare(const uint8_t *data, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        if (!data[i] || !strchr("0123456789 \t\r\n,;|+-", data[i]))
+            return false;
+    return !memmem(data, size, "--", 2);
+}
+
 /* Counts what the reader should have found, without its code. */
 static size_t count_digit_runs(const uint8_t *data, size_t size) {
     size_t runs = 0;
@@ -21,8 +29,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     bool accepted = table_read(&reader, MAX_VALUES, &table);
     check_and_close(&reader, accepted);
     size_t count = table.rows * table.columns;
-    assert(accepted ? is_gzip(data, size) || count == count_digit_runs(data, size) : !table.values);
+    assert(accepted ? !is_bare(data, size) || count == count_digit_runs(data, size)
+                    : !table.values);
     assert(count <= MAX_VALUES);
-    free(table.values);
+    table_free(&table);
     return 0;
 }

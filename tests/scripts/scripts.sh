@@ -28,7 +28,7 @@ expect() {
 }
 
 printf '#!/bin/sh\necho 1000\n' >bin/id && chmod +x bin/id
-expect 1 "run this again: build-essential cmake pkg-config libhwloc-dev zlib1g-dev libxxhash-dev libcunit1-dev" scripts/test
+expect 1 "run this again: build-essential cmake pkg-config libhwloc-dev libarchive-dev zlib1g-dev libxxhash-dev libcunit1-dev" scripts/test
 stand_in apt-get
 stand_in sudo 'exit 9'
 expect 9 "installing with sudo apt-get: build-essential" scripts/demo

@@ -8,6 +8,7 @@ add_test(NAME tools.info COMMAND ${CMAKE_COMMAND} -DINFO=$<TARGET_FILE:umnest-in
 
 set(tools ${PROJECT_SOURCE_DIR}/tools)
 add_executable(test_readers readers.c test_lines.c test_matrix_market.c test_table.c
+  ${tools}/column_runs/cells.c ${tools}/column_runs/heading.c
   ${tools}/column_runs/table.c ${tools}/column_runs/tabs.c ${tools}/column_runs/runs.c)
 target_link_libraries(test_readers PRIVATE market_reader PkgConfig::CUNIT m)
 umnest_strict(test_readers)
@@ -22,7 +23,7 @@ function(program_test program name)
 endfunction()
 
 program_test(rowstats command_line common_command_line)
-foreach(name small unusual generated progress)
+foreach(name small unusual generated progress archives cut_archives)
   program_test(rowstats ${name} ${name})
 endforeach()
 foreach(name adder_dcop_05 Erdos971 hangGlider_2 lp_e226 rajat01)
@@ -31,6 +32,7 @@ endforeach()
 
 program_test(column-runs command_line common_command_line)
 program_test(column-runs small small)
+program_test(column-runs headings headings)
 program_test(column-runs extremes extremes)
 program_test(column-runs square random 301 257 40)
 # Both pass 65,535, the most blocks that a grid has in y.

@@ -16,6 +16,24 @@ small() {
     has err 'give a file'
 }
 
+headings() {
+    printf '%s\n' 'sep=,' 'Weekly counts' '' '# by hand' '=from,"to, at last"' 3,10 1,10 3,20 >named
+    run 0 --csv named
+    prints column,value,count 1,1,1 1,3,2 2,10,2 2,20,1
+    for note in '1: .*sep=' '2: .*title' '4: .*comment' '5: .*names'; do
+        has err "^note: line $note"
+    done
+    run 0 named
+    has out '^ +1 +3 +2 +1  =from$'
+    has out '^ +2 +20 +1 +3  to, at last$'
+    printf '1,200\n3,400\n' | run 0 --csv -
+    has err '^note: line 1: .*thousands mark'
+    printf 'a,b\n1,200\n3,400\n' | run 0 --csv -
+    ! grep thousands err || fail "a heading should settle the columns"
+    yes text | head -n 101 | run 1 -
+    has err 'line 101: more lines of text than the limit'
+}
+
 extremes() {
     printf '%s\n' 9223372036854775807 -9223372036854775808 9223372036854775806 | run 0 --csv -
     prints column,value,count 1,-9223372036854775808,1 1,9223372036854775806,1 \

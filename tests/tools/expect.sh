@@ -34,6 +34,8 @@ prints() {
 common_command_line() {
     run 0 --help
     has out '^usage: umnest-'
+    run 0 --version
+    has out "^${program##*/} [0-9]+\.[0-9]+\.[0-9]+$"
     run 2 --no-such-option
     run 2 good good
     run 1 absent

@@ -10,10 +10,10 @@
 #include <unistd.h>
 
 static inline line_reader open_bytes(const void *data, size_t size) {
-    int file = memfd_create("input", 0); /* zlib reads only from a descriptor */
+    int file = memfd_create("input", 0);
     if (file < 0 || pwrite(file, data, size, 0) != (ssize_t)size)
         err(EXIT_FAILURE, "cannot make an input file");
-    return (line_reader){.file = gzdopen(file, "r")};
+    return (line_reader){.file = unpack_open(file, NULL, "mtx|csv")};
 }
 
 #endif

@@ -47,6 +47,66 @@ progress() {
     prints row,count,sum,min,max 1,400000,800000,2,2
 }
 
+# reads_good ARGUMENT
+reads_good() {
+    run 0 --csv "$1"
+    cmp expected out || fail "$1 reads differently"
+}
+
+make_folder() {
+    run 0 --csv good
+    mv out expected
+    mkdir web
+    cp good web/web.mtx
+    printf '%s\n' "$banner" '1 1 0' >web/web_b.mtx
+    echo names | tee web/web.txt >web/._web.mtx
+}
+
+archives() {
+    make_folder
+    for suffix in tar tar.gz tgz tar.bz2 tar.xz tar.zst; do
+        tar -caf web.$suffix web/._web.mtx web/web_b.mtx web/web.txt web/web.mtx
+        reads_good web.$suffix
+        reads_good - <web.$suffix
+    done
+    for packer in bzip2 xz zstd; do
+        $packer -c <good | reads_good -
+    done
+    cmake -E tar cf WEB.ZIP --format=zip web
+    reads_good WEB.ZIP
+    cp good web/été.mtx
+    LC_ALL=C.UTF-8 cmake -E tar cf été.zip --format=zip web
+    reads_good été.zip
+    tar -czf alone.tar.gz web/web.txt web/web.mtx
+    reads_good alone.tar.gz
+    cp web.tar web.2.tar
+    run 1 web.2.tar
+    has err 'holds 2 files.*: web/web_b.mtx, web/web.mtx$'
+    mkdir copy
+    cp good copy/web.mtx
+    tar -cf web.tar web/web.mtx copy
+    run 1 web.tar
+    has err 'web/web.mtx, copy/web.mtx$'
+    tar -cf web.tar web/web.txt
+    run 1 web.tar
+    has err 'no file that ends in mtx'
+}
+
+# The matrix comes first and is whole, so only reading on shows the cut.
+cut_archives() {
+    make_folder
+    seq 100000 >web/web.txt
+    for suffix in tar.gz tar.bz2 tar.xz tar.zst tar; do
+        tar -caf web.$suffix web/web.mtx web/web.txt
+        for cut in -1 -9 $(($(wc -c <web.$suffix) / 2)); do
+            head -c "$cut" web.$suffix | run 1 -
+            has err 'cut short'
+        done
+    done
+    head -c 1024 web.tar | run 1 -
+    has err 'cut short'
+}
+
 real() {
     [ -f "$1" ] || exit 77
     run 0 --csv "$1"

@@ -1,6 +1,7 @@
 #include "readers.h"
 
 #include <string.h>
+#include <zlib.h>
 
 enum { LIMIT = 8 };
 

@@ -59,6 +59,12 @@ static void a_mirror_image_swaps_row_and_column(void) {
 
 static void values_are_exact_or_refused(void) {
     static const reading cases[] = {
+        {REAL "2.0 2e0 1.\n2.0000000e+00 10D-1 3\n", "2x2 2:3"},
+        {REAL "2e+06 1 1\n1.234567e+06 1 3\n", "2000000x1 1234567:3"},
+        {REAL "2e+06 1 1\n1.23457e+06 1 3\n", "line 3: the row 1.23457e+06 may be rounded"},
+        {REAL "2 2 1\n1.5 1 3\n", "line 3: the row is '1.5'"},
+        {REAL "2 2 1\n1 -1.0 3\n", "line 3: the column is '-1.0'"},
+        {REAL "2 2 1\n1e30 1 3\n", "line 3: row 1e30 is outside"},
         {ONE_REAL "0.1", "1x1 1:0.10000000000000001"},
         {ONE_REAL "+1.5D+02", "1x1 1:150"},
         {ONE_REAL "5d-1", "1x1 1:0.5"},

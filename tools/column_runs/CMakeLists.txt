@@ -1,7 +1,7 @@
 if(NOT UMNEST_HAVE_CUDA)
   set_source_files_properties(main.cu PROPERTIES LANGUAGE C COMPILE_OPTIONS "-x;c")
 endif()
-umnest_tool(umnest-column-runs main.cu runs.c table.c tabs.c)
+umnest_tool(umnest-column-runs main.cu cells.c heading.c runs.c table.c tabs.c)
 target_link_libraries(umnest-column-runs PRIVATE umnest::kernels text_reader)
 if(UMNEST_HAVE_CUDA)
   umnest_for_every_gpu(umnest-column-runs)

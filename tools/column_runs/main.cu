@@ -18,7 +18,7 @@ extern "C" { /* nvcc compiles this file as C++, and its helpers are C */
 static const char usage[] =
     "usage: umnest-column-runs [--csv] FILE\n"
     "Counts the equal values in each column of a table of integers, which are separated by\n"
-    "spaces, tabs, commas or semicolons.\n";
+    "spaces, tabs, commas, semicolons or bars. A heading may name the columns.\n";
 
 typedef struct cell {
     int64_t value;
@@ -92,7 +92,7 @@ static column_runs find_runs(um_arena *arena, const integer_table *table) {
 int main(int argc, char **argv) {
     command_line command = command_parse(argc, argv, usage);
     integer_table table;
-    line_reader reader = command_open(command);
+    line_reader reader = command_open(command, TABLE_SUFFIXES);
     table_read(&reader, TABLE_MAX_VALUES, &table);
     command_close(command, &reader);
 
@@ -102,9 +102,9 @@ int main(int argc, char **argv) {
     if (!runs_match_table(&runs, &table))
         errx(EXIT_FAILURE, "the result fails the CPU's check; report this as a bug in umnest");
 
-    runs_print(&runs, table.columns, command.csv);
+    runs_print(&runs, &table, command.csv);
     command_finish(command, arena);
     um_arena_destroy(arena);
-    free(table.values);
+    table_free(&table);
     return EXIT_SUCCESS;
 }

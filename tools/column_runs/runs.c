@@ -1,6 +1,7 @@
 #include "runs.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* Pairs of key and id that all come from the column and strictly rise are the whole column. */
 static bool is_sorted_column(const column_runs *runs, const integer_table *table, size_t column) {
@@ -35,7 +36,7 @@ bool runs_match_table(const column_runs *runs, const integer_table *table) {
     return true;
 }
 
-static void print_column(const column_runs *runs, size_t column, bool csv) {
+static void print_column(const column_runs *runs, size_t column, const char *name, bool csv) {
     const int32_t *first_id = runs->ids[column];
     for (size_t run = 0; run < runs->distinct[column]; run++) {
         int64_t value = runs->values[column][run];
@@ -43,17 +44,21 @@ static void print_column(const column_runs *runs, size_t column, bool csv) {
         if (csv)
             printf("%zu,%" PRId64 ",%zu\n", column + 1, value, count);
         else
-            printf("%9zu %20" PRId64 " %10zu %10" PRId32 "\n", column + 1, value, count,
-                   *first_id + 1);
+            printf("%9zu %20" PRId64 " %10zu %10" PRId32 "%s%s\n", column + 1, value, count,
+                   *first_id + 1, *name ? "  " : "", name);
         first_id += count;
     }
 }
 
-void runs_print(const column_runs *runs, size_t columns, bool csv) {
+void runs_print(const column_runs *runs, const integer_table *table, bool csv) {
+    const char *name = table->names ? table->names : "";
     if (csv)
         puts("column,value,count");
     else
-        printf("%9s %20s %10s %10s\n", "Column", "Value", "Count", "First row");
-    for (size_t column = 0; column < columns && !ferror(stdout); column++)
-        print_column(runs, column, csv);
+        printf("%9s %20s %10s %10s%s\n", "Column", "Value", "Count", "First row",
+               table->names ? "  Name" : "");
+    for (size_t column = 0; column < table->columns && !ferror(stdout); column++) {
+        print_column(runs, column, name, csv);
+        name += table->names ? strlen(name) + 1 : 0;
+    }
 }

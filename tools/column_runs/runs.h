@@ -14,6 +14,6 @@ typedef struct column_runs {
 } column_runs;
 
 bool runs_match_table(const column_runs *runs, const integer_table *table);
-void runs_print(const column_runs *runs, size_t columns, bool csv);
+void runs_print(const column_runs *runs, const integer_table *table, bool csv);
 
 #endif

@@ -13,7 +13,7 @@ static uint64_t add_position(uint64_t hash, size_t position) {
 static bool measure(const char *cell, tab_layout *row) {
     size_t screen[TAB_WIDTHS] = {0};
     for (bool after_value = false, after_gap = false;; row->tabs++) {
-        const char *value = cell + strspn(cell, " "), *end = value + strcspn(value, " \t,;");
+        const char *value = cell + strspn(cell, " "), *end = value + strcspn(value, " \t,;|");
         bool filled = end > value;
         end += strspn(end, " ");
         if (*end && *end != '\t')

@@ -14,7 +14,7 @@ static const char usage[] =
 
 static market_matrix read_matrix(command_line command) {
     market_matrix matrix;
-    line_reader reader = command_open(command);
+    line_reader reader = command_open(command, MARKET_SUFFIXES);
     market_read(&reader, &matrix);
     command_close(command, &reader);
     return matrix;

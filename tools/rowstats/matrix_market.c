@@ -63,12 +63,42 @@ static bool split_line(line_reader *reader, char *line, char **words, size_t cou
     return found == count;
 }
 
+/* As strtod, but Fortran's exponent is read too. */
+static double read_real(char *word, char **end) {
+    errno = 0;
+    double value = strtod(word, end);
+    if (**end == 'D' || **end == 'd') {
+        char *letter = *end, original = **end;
+        *letter = 'e';
+        errno = 0;
+        value = strtod(word, end);
+        *letter = original;
+    }
+    return value;
+}
+
+/* Whether it stops short of its units, as 1234567 does in printf's 1.23457e+06. Fewer digits than
+ * those six are a short form, such as 1e+05. */
+static bool may_be_rounded(const char *word) {
+    const char *point = strchr(word, '.'), *exponent = strpbrk(word, "eEdD");
+    long decimals = point && exponent ? exponent - point - 1 : 0;
+    return decimals >= 5 && strtol(exponent + 1, NULL, 10) > decimals;
+}
+
 /* A number too large for size_t reads as SIZE_MAX, which is past every limit. */
-static bool parse_whole_number(line_reader *reader, const char *word, const char *name,
-                               size_t *number) {
+static bool parse_whole_number(line_reader *reader, char *word, const char *name, size_t *number) {
     char *end = NULL;
     *number = strtoul(word, &end, 10);
-    if (*end || strchr(word, '-'))
+    if (*end && strchr(".eEdD", *end)) { /* 7.0 or 7e+00, from a writer of doubles */
+        double real = read_real(word, &end);
+        if (real != trunc(real) || errno == ERANGE)
+            end = word;
+        *number = real >= 0 && real < (double)LINES_EXACT_INTEGERS ? (size_t)real : SIZE_MAX;
+        if (!*end && may_be_rounded(word))
+            return lines_fail(reader, "the %s %.40s may be rounded; write all its digits", name,
+                              word);
+    }
+    if (*end || word[strspn(word, "\v\f")] == '-')
         return lines_fail(reader, "the %s is '%.40s'; write it in digits alone", name, word);
     return true;
 }
@@ -185,7 +215,7 @@ typedef struct parser {
     bool ignored_values; /* a pattern has had some */
 } parser;
 
-static bool parse_index(line_reader *reader, const char *word, const char *name, size_t size,
+static bool parse_index(line_reader *reader, char *word, const char *name, size_t size,
                         size_t *index) {
     if (!parse_whole_number(reader, word, name, index))
         return false;
@@ -196,13 +226,13 @@ static bool parse_index(line_reader *reader, const char *word, const char *name,
     return true;
 }
 
-static bool parse_integer(line_reader *reader, const char *word, double *value) {
+static bool parse_integer(line_reader *reader, char *word, double *value) {
     char *end = NULL;
     long long integer = strtoll(word, &end, 10);
     *value = (double)integer;
     bool too_large = integer > LINES_EXACT_INTEGERS || integer < -LINES_EXACT_INTEGERS;
-    if (*end == '.' || *end == 'e' || *end == 'E') { /* 7.0 or 7e+00, from a writer of doubles */
-        *value = strtod(word, &end) + 0;             /* the sum turns -0 into 0 */
+    if (*end && strchr(".eEdD", *end)) {
+        *value = read_real(word, &end) + 0;                       /* the sum turns -0 into 0 */
         too_large = fabs(*value) >= (double)LINES_EXACT_INTEGERS; /* 2^53 + 1 rounds to 2^53 */
     }
     if (*end || *value != trunc(*value))
@@ -216,15 +246,7 @@ static bool parse_integer(line_reader *reader, const char *word, double *value) 
 
 static bool parse_real(line_reader *reader, char *word, double *value) {
     char *end = NULL;
-    errno = 0;
-    *value = strtod(word, &end);
-    if (*end == 'D' || *end == 'd') { /* Fortran's exponent */
-        char *letter = end, original = *end;
-        *letter = 'e';
-        errno = 0;
-        *value = strtod(word, &end);
-        *letter = original;
-    }
+    *value = read_real(word, &end);
     if (*end)
         return lines_fail(reader, "'%.40s' is not a number; write it like -1234.5 or 1e-3", word);
     if (errno == ERANGE && isinf(*value))

@@ -4,6 +4,7 @@
 
 #include "../text/lines.h"
 
+#define MARKET_SUFFIXES "mtx|mm"
 #define MARKET_MAX_ROWS ((size_t)100000000)
 #define MARKET_MAX_COLUMNS ((size_t)4000000000)
 #define MARKET_MAX_ENTRIES ((size_t)4000000000)

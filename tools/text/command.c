@@ -1,7 +1,10 @@
 #include "command.h"
 
 #include <err.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -13,8 +16,9 @@ static void flush_output(void) {
 
 static void print_help(const char *usage) {
     printf("%s\n"
-           "FILE may be gzipped. A FILE of - is standard input.\n"
+           "FILE may be compressed, or a tar or zip archive. A FILE of - is standard input.\n"
            "  --csv       print CSV; everything else goes to standard error\n"
+           "  --version   print the version\n"
            "  -h, --help  print this text\n"
            "UMNEST_MEMORY=managed, mirrored, pinned or host picks the memory kind.\n",
            usage);
@@ -22,12 +26,19 @@ static void print_help(const char *usage) {
 }
 
 command_line command_parse(int argc, char **argv, const char *usage) {
-    static const struct option options[] = {
-        {"csv", no_argument, NULL, 'c'}, {"help", no_argument, NULL, 'h'}, {0}};
+    static const struct option options[] = {{"csv", no_argument, NULL, 'c'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {"version", no_argument, NULL, 'v'},
+                                            {0}};
     command_line command = {0};
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
         if (option == 'h') {
             print_help(usage);
+            exit(EXIT_SUCCESS);
+        }
+        if (option == 'v') {
+            printf("%s %s\n", program_invocation_short_name, um_version());
+            flush_output();
             exit(EXIT_SUCCESS);
         }
         if (option != 'c')
@@ -44,11 +55,13 @@ static bool reads_standard_input(command_line command) {
     return strcmp(command.path, "-") == 0;
 }
 
-line_reader command_open(command_line command) {
+line_reader command_open(command_line command, const char *suffixes) {
     if (!command.path)
         errx(2, "give a file, or - for standard input; try --help");
-    gzFile file =
-        reads_standard_input(command) ? gzdopen(STDIN_FILENO, "r") : gzopen(command.path, "r");
+    setlocale(LC_CTYPE, "C.UTF-8"); /* or libarchive gives no name that is not ASCII */
+    const char *path = reads_standard_input(command) ? NULL : command.path;
+    int descriptor = path ? open(path, O_RDONLY) : STDIN_FILENO;
+    unpacker *file = descriptor < 0 ? NULL : unpack_open(descriptor, path, suffixes);
     if (!file)
         err(EXIT_FAILURE, "cannot open %s", command.path);
     return (line_reader){.file = file, .notes = stderr};

@@ -14,7 +14,8 @@ typedef struct command_line {
 /* `usage` opens the text of --help. */
 command_line command_parse(int argc, char **argv, const char *usage);
 
-line_reader command_open(command_line command);
+/* `suffixes` picks the members of an archive, as for unpack_open. */
+line_reader command_open(command_line command, const char *suffixes);
 
 /* Closes the input and reports the reader's error, if it has one. */
 void command_close(command_line command, line_reader *reader);

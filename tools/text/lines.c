@@ -1,6 +1,5 @@
 #include "lines.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -35,6 +34,10 @@ bool lines_fail(line_reader *reader, const char *format, ...) {
     return false;
 }
 
+bool lines_fail_memory(line_reader *reader) {
+    return lines_fail(reader, "out of memory; free some, or use a smaller file");
+}
+
 void lines_note(const line_reader *reader, size_t line, const char *remark) {
     if (reader->notes)
         fprintf(reader->notes, "note: line %zu: %s\n", line, remark);
@@ -46,7 +49,7 @@ void *lines_grow(line_reader *reader, void *array, size_t *capacity, size_t elem
     if (grown)
         *capacity = doubled;
     else
-        lines_fail(reader, "out of memory; free some, or use a smaller file");
+        lines_fail_memory(reader);
     return grown;
 }
 
@@ -71,33 +74,33 @@ static bool store(line_reader *reader, size_t position, char c) {
     return true;
 }
 
-/* zlib gives EOF for a failure too. */
-static bool ended_well(line_reader *reader) {
-    int code = Z_OK;
-    gzerror(reader->file, &code);
-    if (code == Z_BUF_ERROR)
-        return lines_fail(reader, "the gzip data is cut short; get a whole copy");
-    if (code == Z_DATA_ERROR)
-        return lines_fail(reader, "the gzip data is damaged; get a new copy");
-    return code == Z_OK ||
-           lines_fail(reader, "cannot read: %s", strerror(code == Z_ERRNO ? errno : ENOMEM));
+/* EOF for a failure too. */
+static int next_byte(line_reader *reader) {
+    if (reader->unread_bytes == 0)
+        reader->unread_bytes = unpack_next(reader->file, &reader->unread);
+    if (reader->unread_bytes == 0)
+        return EOF;
+    reader->unread_bytes--;
+    return *reader->unread++;
 }
 
-/* Not gzgets, which knows one line end and hides zero bytes. */
+static bool ended_well(line_reader *reader) {
+    const char *error = unpack_error(reader->file);
+    return !*error || lines_fail(reader, "%s", error);
+}
+
 static bool read_line(line_reader *reader, size_t limit) {
     size_t length = 0;
-    int c = gzgetc(reader->file);
+    int c = next_byte(reader);
     if (c == '\n' && reader->after_return)
-        c = gzgetc(reader->file);
+        c = next_byte(reader);
     if (c == EOF && ended_well(reader))
         return false;
     reader->number++;
-    for (; c != '\n' && c != '\r' && c != EOF; c = gzgetc(reader->file)) {
+    for (; c != '\n' && c != '\r' && c != EOF; c = next_byte(reader)) {
         if (c == '\0')
-            return lines_fail(
-                reader,
-                "a zero byte, so this is not plain text; unpack the file if "
-                "it is an archive or not compressed by gzip, or save it as UTF-8 if it is UTF-16");
+            return lines_fail(reader, "a zero byte, so this is not plain text; save it as UTF-8 if "
+                                      "it is UTF-16, or unpack it");
         if (length == limit)
             return lines_fail(reader, "longer than the limit of %zu bytes; shorten it", limit);
         if (!store(reader, length++, (char)c))
@@ -129,5 +132,5 @@ char *lines_next(line_reader *reader, size_t limit) {
 void lines_close(line_reader *reader) {
     free(reader->text);
     reader->text = NULL;
-    gzclose(reader->file);
+    unpack_close(reader->file);
 }

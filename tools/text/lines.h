@@ -1,19 +1,22 @@
-/* Reads a text file, plain or gzipped, line by line, and words what is wrong with it. */
+/* Reads a text file, plain or packed, line by line, and words what is wrong with it. */
 #ifndef TOOLS_TEXT_LINES_H
 #define TOOLS_TEXT_LINES_H
+
+#include "unpack.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <zlib.h>
 
 /* Up to this, a double holds every integer. */
 #define LINES_EXACT_INTEGERS (INT64_C(1) << 53)
 
 /* Set `file`, and `notes` if wanted; zero the rest. */
 typedef struct line_reader {
-    gzFile file;
+    unpacker *file;
+    const unsigned char *unread; /* what is left of the file's latest bytes */
+    size_t unread_bytes;
     FILE *notes;   /* for progress, and for what was read in a way that may surprise */
     size_t number; /* of the latest line, counted from 1 */
     char *text;
@@ -21,7 +24,7 @@ typedef struct line_reader {
     size_t capacity;
     uint64_t bytes, reported_bytes;
     bool after_return;
-    char error[320]; /* "" until something fails */
+    char error[640]; /* "" until something fails */
 } line_reader;
 
 /* The next line that is not blank, without leading blanks or its end; the caller may write in it.
@@ -30,6 +33,7 @@ char *lines_next(line_reader *reader, size_t limit);
 
 /* Records the first failure, with the line's number. Returns false. */
 bool lines_fail(line_reader *reader, const char *format, ...) __attribute__((format(printf, 2, 3)));
+bool lines_fail_memory(line_reader *reader);
 
 /* Remarks on a line of a file that is still accepted. */
 void lines_note(const line_reader *reader, size_t line, const char *remark);
