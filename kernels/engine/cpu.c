@@ -11,12 +11,13 @@ typedef struct visit_job {
 
 umi_row_sizes umi_measure_rows(const um_rows *rows) {
     if (!rows->lengths)
-        return (umi_row_sizes){rows->count * rows->width, rows->count ? rows->width : 0};
-    umi_row_sizes sizes = {0, 0};
+        return (umi_row_sizes){rows->count * rows->width, rows->count ? rows->width : 0, false};
+    umi_row_sizes sizes = {0};
     for (size_t i = 0; i < rows->count; i++) {
-        size_t length = um_row_at_(rows, i).length;
-        sizes.total += length;
-        sizes.longest = umi_max(sizes.longest, length);
+        const um_row_ row = um_row_at_(rows, i);
+        sizes.total += row.length;
+        sizes.longest = umi_max(sizes.longest, row.length);
+        sizes.may_overlap |= row.cut;
     }
     return sizes;
 }
@@ -41,7 +42,9 @@ void umi_visit_rows(const um_rows *rows, size_t longest_shared, umi_row_visitor 
     const size_t bytes_per_visit = 64; /* copying as many takes as long as an empty row does */
     umi_row_sizes sizes = umi_measure_rows(rows);
     size_t threads =
-        umi_threads_for(sizes.total * rows->element_size + rows->count * bytes_per_visit);
+        sizes.may_overlap
+            ? 1
+            : umi_threads_for(sizes.total * rows->element_size + rows->count * bytes_per_visit);
     umi_parallel(threads, rows->count, umi_even_grain(rows->count, threads), visit_some,
                  &(visit_job){rows, longest_shared, visit, job});
     for (size_t i = 0; sizes.longest > longest_shared && i < rows->count; i++) {

@@ -9,6 +9,7 @@
 
 typedef struct umi_row_sizes {
     size_t total, longest; /* in elements */
+    bool may_overlap;      /* after offsets that fall, so one thread must have them all */
 } umi_row_sizes;
 
 umi_row_sizes umi_measure_rows(const um_rows *rows);

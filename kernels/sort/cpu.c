@@ -82,7 +82,7 @@ um_status umi_sort_cpu(const um_rows *keys, const um_rows *ids) {
     if (sizes.longest < 2)
         return UM_OK;
     UMI_TRY(umi_bytes(sizes.longest, 2 * sizeof(item), &bytes));
-    size_t workers = umi_min(umi_threads_for(sizes.total * bytes_per_key),
+    size_t workers = umi_min(sizes.may_overlap ? 1 : umi_threads_for(sizes.total * bytes_per_key),
                              (sizes.total + sizes.longest - 1) / sizes.longest);
     sort_job job = {.keys = keys,
                     .ids = ids,
