@@ -89,6 +89,12 @@ struct umi_memory {
     bool node_refused;           /* managed.c: CUDA would not prefetch to it */
     struct umi_tracker *tracker; /* mirrored.c: NULL unless Linux tracks the host's writes */
 
+    struct {
+        atomic_bool taken; /* by the thread that may use the rest */
+        uint64_t count;
+        void *buffer;
+    } reads; /* staging.c */
+
     /* Threads that queue work at once take this lock for the rest. */
     pthread_mutex_t stream_lock;
     um_stream prefetch_follower; /* advice.c: waits for the prefetches on every other stream */
@@ -129,8 +135,10 @@ bool umi_slab_cache_put(umi_backing *backing);
 /* quarantine.c: for a backing that has just been released */
 void umi_quarantine(const umi_backing *backing);
 
-/* staging.c. The first copies nothing unless it sets *staged. The others need all such copies to
+/* staging.c. The first two copy nothing unless they set *staged. The others need all such copies to
  * have ended. */
+um_status umi_staged_read(umi_memory *memory, char *to, const char *from, size_t bytes,
+                          um_stream stream, bool *staged);
 um_status umi_staged_write(umi_memory *memory, char *to, const char *from, size_t bytes,
                            um_stream stream, bool *staged);
 void umi_stages_vacate(umi_memory *memory);

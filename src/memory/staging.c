@@ -1,4 +1,4 @@
-/* Lets a small write to the device return without waiting for its stream.
+/* Buffers for small copies: a write returns without waiting for its stream, and a read waits once.
  *
  * CUDA does not promise to have read the source of a copy on return, so the bytes are first put in
  * a buffer of the library's. Each stream gets one, which is filled in two halves. A half is reused
@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-enum { HALF_BYTES = 64 << 10, STAGES = 8 };
+enum { HALF_BYTES = 64 << 10, STAGES = 8, READ_BYTES = 4096, READS_BEFORE_PINNING = 32 };
 
 typedef struct umi_stage {
     struct umi_stage *next;
@@ -67,6 +67,27 @@ um_status umi_staged_write(umi_memory *memory, char *to, const char *from, size_
     return status;
 }
 
+/* CUDA's own way to ordinary memory is a few microseconds slower than a pinned buffer, which only
+ * a loop repays. A thread that finds the buffer taken, or cannot have one, does without. */
+um_status umi_staged_read(umi_memory *memory, char *to, const char *from, size_t bytes,
+                          um_stream stream, bool *staged) {
+    um_status status = UM_OK;
+    *staged = false;
+    if (bytes > READ_BYTES || atomic_exchange(&memory->reads.taken, true))
+        return UM_OK;
+    if (++memory->reads.count == READS_BEFORE_PINNING) {
+        umi_errors_mute();
+        if (umi_gpu_allocate_pinned(&memory->reads.buffer, READ_BYTES) != UM_OK)
+            memory->reads.buffer = NULL;
+        umi_errors_unmute();
+    }
+    *staged = memory->reads.buffer != NULL;
+    if (*staged && (status = umi_gpu_copy(memory->reads.buffer, from, bytes, stream)) == UM_OK)
+        memcpy(to, memory->reads.buffer, bytes);
+    memory->reads.taken = false;
+    return status;
+}
+
 void umi_stages_vacate(umi_memory *memory) {
     for (umi_stage *stage = memory->stages; stage; stage = stage->next) {
         stage->is_taken = false;
@@ -75,6 +96,8 @@ void umi_stages_vacate(umi_memory *memory) {
 }
 
 void umi_stages_free(umi_memory *memory) {
+    if (memory->reads.buffer)
+        umi_gpu_free_pinned(memory->reads.buffer);
     for (umi_stage *stage = memory->stages, *next; stage; stage = next) {
         next = stage->next;
         umi_gpu_destroy_event(stage->read[0]);

@@ -203,10 +203,21 @@ static um_status write_by_gpu(umi_memory *memory, const umi_exchange *x) {
     return UM_OK;
 }
 
+static um_status read_by_gpu(umi_memory *memory, const umi_exchange *x) {
+    umi_foreign target = {.kind = UMI_FOREIGN_HOST};
+    bool staged = false;
+    if (!x->host_is_own)
+        UMI_TRY(umi_gpu_inspect(x->host, &target));
+    if (target.kind == UMI_FOREIGN_HOST)
+        UMI_TRY(
+            umi_staged_read(memory, x->host, x->range.start, x->range.bytes, x->stream, &staged));
+    return staged ? UM_OK : copy_and_wait(x);
+}
+
 um_status umi_memory_exchange(umi_memory *memory, const umi_exchange *exchange) {
     if (!exchange->on_device || memory->kind->charge == UMI_CHARGED_NEVER)
         return exchange_by_cpu(memory, exchange);
-    UMI_TRY(exchange->writes ? write_by_gpu(memory, exchange) : copy_and_wait(exchange));
+    UMI_TRY(exchange->writes ? write_by_gpu(memory, exchange) : read_by_gpu(memory, exchange));
     memory->crossed[exchange->writes ? UMI_TO_DEVICE : UMI_TO_HOST] += exchange->range.bytes;
     return UM_OK;
 }

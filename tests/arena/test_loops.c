@@ -192,6 +192,19 @@ static void wrong_ranges_are_refused_with_nothing_written(void) {
     REQUIRE(all_bytes_are(buffer, sizeof buffer, 0));
 }
 
+/* Such a loop earns a buffer of its own part of the way through. */
+static void many_small_reads_each_see_their_step(void) {
+    um_arena *arena = test_arena(NULL);
+    char *block = filled_block(arena, 2 * 4096, 0), seen[4096 + 1];
+    REQUIRE_OK(um_to_device(arena, NULL));
+    for (int step = 0; step < 100; step++) {
+        const size_t bytes = step % 3 ? (size_t)step : sizeof seen - (size_t)step % 2;
+        device_set(arena, block + step, step, bytes, NULL);
+        REQUIRE_OK(um_read(arena, seen, block + step, bytes, NULL));
+        REQUIRE(all_bytes_are(seen, bytes, step));
+    }
+}
+
 static void a_started_return_is_ended_without_copying_again(void) {
     um_arena *arena = test_arena(NULL);
     um_stream stream = stream_create(arena);
@@ -261,6 +274,7 @@ int main(int argc, char **argv) {
                                  TEST(another_stream_follows_the_move_and_is_waited_for),
                                  TEST(a_source_in_another_arena_is_free_on_return),
                                  TEST(wrong_ranges_are_refused_with_nothing_written),
+                                 TEST(many_small_reads_each_see_their_step),
                                  TEST(a_started_return_is_ended_without_copying_again),
                                  TEST(work_after_a_started_return_is_not_lost),
                                  TEST(trimming_gives_back_empty_slabs_on_either_side)};

@@ -97,6 +97,12 @@ static um_status read_and_write(um_arena *arena, um_stream stream) {
     return read_and_write_with(arena, &(char){0}, stream);
 }
 
+static um_status read_in_a_loop(um_arena *arena, um_stream stream) {
+    for (int step = 0; step < 34; step++) /* long enough to be given a buffer */
+        UMI_TRY(um_read(arena, &(char){0}, second_row, 1, stream));
+    return UM_OK;
+}
+
 static um_status read_and_write_with_another_arena(um_arena *arena, um_stream stream) {
     um_arena *other = um_arena_create(&(um_arena_options){.memory = test_kind()});
     char *byte = other ? um_malloc(other, 1) : NULL;
@@ -158,6 +164,7 @@ static void a_failed_return_or_reset_leaves_it_on_the_device(void) {
 static void a_failed_visit_leaves_it_there_too(void) {
     sweep(UM_DIRECTION_BOTH, read_and_write, break_visit);
     sweep(UM_DIRECTION_BOTH, read_and_write_with_another_arena, break_visit);
+    sweep(UM_DIRECTION_BOTH, read_in_a_loop, break_visit);
     sweep(UM_DIRECTION_BOTH, look, break_visit);
 }
 
