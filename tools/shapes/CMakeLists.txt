@@ -10,8 +10,8 @@ if(NOT UMNEST_LIBCLANG_INCLUDE_DIR OR NOT UMNEST_LIBCLANG_LIBRARY)
 endif()
 
 add_executable(umnest-shapes
-  draft.c files.c guards.c guess.c header.c main.c output.c plan.c rules.c select.c support.c
-  tokens.c types.c)
+  draft.c files.c guards.c guess.c header.c main.c names.c output.c plan.c rules.c select.c
+  support.c tokens.c types.c)
 add_executable(umnest::shapes ALIAS umnest-shapes)
 target_include_directories(umnest-shapes SYSTEM PRIVATE ${UMNEST_LIBCLANG_INCLUDE_DIR})
 target_compile_definitions(umnest-shapes PRIVATE UMNEST_VERSION="${PROJECT_VERSION}")

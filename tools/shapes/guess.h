@@ -13,6 +13,9 @@ typedef struct guess {
 
 const guess *guess_line(const header *source, const site *at);
 
+/* An array of length 1 that ends its struct, and is not named as padding. */
+bool may_be_old_tail(const site *at);
+
 /* A record such as pthread_mutex_t or FILE, whose members are not for programs to use. */
 bool is_private_to_system(record *judged);
 

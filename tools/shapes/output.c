@@ -481,6 +481,8 @@ static const char *number_own_lines(const char *code, const char *path) {
 static void report_mistake(place at, const char *message) {
     if (strstr(message, NOT_AN_INTEGER))
         report_error(at, NOT_AN_INTEGER "; name an integer, or cast it to int64_t");
+    else if (strstr(message, "undeclared identifier 'COUNT'"))
+        report_error(at, "the draft had no guess here; replace COUNT with an expression");
     else if (strstr(message, "undeclared identifier") && !strstr(message, "did you mean"))
         report_error(
             at,

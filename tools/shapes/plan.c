@@ -281,6 +281,8 @@ static const char *want_of_line(const planner *p, const site *at) {
     const type *here = at->type;
     if (here->kind == TYPE_ARRAY && here->length == 0 && holds_pointer(here))
         return "is a flexible array member with pointers, and no line gives its count";
+    if (p->whole->is_draft && !at->blanket && may_be_old_tail(at))
+        return "may be a flexible array member";
     if (at->blanket || !holds_pointer(here))
         return NULL;
     if (here->kind == TYPE_POINTER)

@@ -18,7 +18,7 @@ function(generator_test name)
   set_tests_properties(generator.${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
-foreach(name stale missing_lines wrong_lines drafts drafts_of_libraries templates
+foreach(name stale missing_lines wrong_lines drafts guesses drafts_of_libraries templates
     unsized_tails nameless_structs classes_left_out include_guards hidden_members saved_forms)
   generator_test(${name} ${name})
 endforeach()

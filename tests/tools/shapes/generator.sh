@@ -127,6 +127,20 @@ drafts() {
     ! grep Sheet out || fail "a draft holds a struct that was not asked for"
 }
 
+# Each line of habits.h has the right guesses for its members in a comment.
+guesses() {
+    run 0 --draft "$here/habits.h"
+    [ ! -s err ] || fail "the draft drew a warning"
+    sed 's/= ? /= /' out >confirmed
+    sed -n 's/ *#.*//; s/^[^.]*\.//; s/self->//g; s/ *= ? / = /p' out >guessed
+    sed -n 's,.*// ,,p' "$here/habits.h" | sed 's/; /\n/g' | diff - guessed || fail "wrong guesses"
+    run 1 "$here/habits.h" confirmed
+    has err 'replace COUNT with an expression'
+    sed -i 's/COUNT/1/' confirmed
+    run 0 "$here/habits.h" confirmed -o a_shapes.h
+    compile cc a_shapes.h || fail "the confirmed draft does not compile"
+}
+
 drafts_of_libraries() {
     echo 'struct sparse { int nzmax, m, n, *p, *i; };' >a_int.h
     header 'struct pool { struct pool *next; };' '#include "a_int.h"'
