@@ -37,6 +37,7 @@ typedef struct neighbour {
     size_t index;                     /* in the list */
     const struct neighbour *previous; /* in the same struct */
     const struct neighbour *counted;  /* the pointer that this number is most surely named after */
+    const struct neighbour *count;    /* a number that is named after just this pointer */
 } neighbour;
 
 typedef struct guesser {
@@ -75,8 +76,11 @@ static void add_neighbours(list *to, record *holder, const char *path) {
         } else {
             neighbour *added = NEW(neighbour);
             const char *code = spell_path(format("%s.%s", path, each->name));
-            *added = (neighbour){
-                each->name, format("self->%s", code + 1), each->type, to->count, previous, NULL};
+            *added = (neighbour){.name = each->name,
+                                 .code = format("self->%s", code + 1),
+                                 .type = each->type,
+                                 .index = to->count,
+                                 .previous = previous};
             list_add(to, added);
             previous = added;
         }
@@ -86,10 +90,12 @@ static void add_neighbours(list *to, record *holder, const char *path) {
 /* Of scene and scenes, scenes_count is named after the plural. */
 static void find_counted(neighbour *number, list neighbours) {
     unsigned best = 0;
-    FOR_EACH (const neighbour, each, neighbours) {
+    FOR_EACH (neighbour, each, neighbours) {
         const likeness like =
             each->type->target ? likeness_as_count(number->name, each->name) : UNLIKE;
         const unsigned score = like ? 2 * like + is_plural(each->name) : 0;
+        if (like == SAME_THING && !each->count)
+            each->count = number;
         if (score > best) {
             best = score;
             number->counted = each;
@@ -166,10 +172,11 @@ static const char *number_named(const guesser *g, const char *words) {
 }
 
 /* The number that is most surely named after the member, and at least so surely. */
-static const neighbour *count_named_after(const guesser *g, const char *name, likeness least) {
+static const neighbour *count_named_after(const guesser *g, likeness least) {
     const neighbour *best = NULL;
     FOR_EACH (const neighbour, each, g->neighbours) {
-        const likeness like = is_number(each->type) ? likeness_as_count(each->name, name) : UNLIKE;
+        const likeness like =
+            is_number(each->type) ? likeness_as_count(each->name, g->name) : UNLIKE;
         if (like >= least) {
             best = each;
             least = like + 1;
@@ -190,7 +197,7 @@ static const char *shared_count(const guesser *g) {
          before = before->previous) {
         is_alike &= have_one_target(before->type, g->own->type);
         if (is_alike && !model)
-            model = count_named_after(g, before->name, SAME_THING);
+            model = before->count;
     }
     if (before && is_number(before->type) && is_named_count(before->name) &&
         (!before->counted ||
@@ -312,7 +319,7 @@ static const char *guess_row(const guesser *g, const type *target) {
 /* For a pointer at a struct, whose name does not say that there are several. */
 static const char *guess_single(const guesser *g, const type *target) {
     const neighbour *count = count_named_after(
-        g, g->name, name_has(g->name, " index list set map ") ? SHARES_A_WORD : SAME_THING);
+        g, name_has(g->name, " index list set map ") ? SHARES_A_WORD : SAME_THING);
     if (count && g->own && count->counted == g->own)
         return !name_has(count->name, BYTE_COUNTS) && count->index + 2 >= g->own->index &&
                        count->index <= g->own->index + 2
@@ -328,7 +335,7 @@ static const char *guess_single(const guesser *g, const type *target) {
 
 static const char *guess_count(const guesser *g, const type *target) {
     const char *height = number_named(g, HEIGHTS), *width = number_named(g, WIDTHS);
-    const neighbour *own = count_named_after(g, g->name, SHARES_A_WORD);
+    const neighbour *own = count_named_after(g, SHARES_A_WORD);
     /* A sparse matrix has an offset for each row or column, and one for the end. */
     if (is_number(target) && name_is(g->name, ROW_STARTS))
         return height ? format("%s + 1", height) : UNKNOWN;
@@ -339,7 +346,7 @@ static const char *guess_count(const guesser *g, const type *target) {
         return or_else(number_named(g, " nzmax nnz "), UNKNOWN);
     /* There may be one for the end, too. */
     if (is_number(target) && name_has(g->name, " offsets xadj ") &&
-        !count_named_after(g, g->name, SAME_THING))
+        !count_named_after(g, SAME_THING))
         return UNKNOWN;
     if (target->record &&
         (!is_plural(g->name) ||
@@ -370,7 +377,7 @@ static const char *guess_count(const guesser *g, const type *target) {
 
 /* A number of elements is no number of bytes. */
 static const char *guess_void(const guesser *g) {
-    const neighbour *own = count_named_after(g, g->name, SAME_THING);
+    const neighbour *own = count_named_after(g, SAME_THING);
     const bool is_bulk = is_plural(g->name) && !name_has(g->name, " user private priv client ");
     if (own)
         return format("bytes %s", name_has(own->name, BYTE_COUNTS) ? own->code : UNKNOWN);
@@ -382,7 +389,7 @@ static const char *guess_void(const guesser *g) {
 }
 
 static const char *guess_tail(const guesser *g) {
-    const neighbour *own = count_named_after(g, g->name, SHARES_A_WORD);
+    const neighbour *own = count_named_after(g, SHARES_A_WORD);
     return or_else(code_of(own), or_else(number_named(g, COUNTS), or_else(only_count(g), UNKNOWN)));
 }
 

@@ -2,7 +2,7 @@
  *
  * header.c and types.c read the header, and rules.c the description. plan.c walks each struct
  * beside its lines, select.c reports what is missing, and output.c writes the result. A draft is
- * the same walk, with guess.c supplying every line. */
+ * the same walk, with guess.c supplying every line from what names.c reads in the names. */
 #include "draft.h"
 #include "files.h"
 #include "output.h"

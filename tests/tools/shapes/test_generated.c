@@ -239,6 +239,12 @@ static void a_condition_reads_an_image_in_place(void) {
         um_unpack(test_arena(NULL), image, bytes, NULL, sizeof root, Cell_shape, NULL);
     free(image);
     REQUIRE(loaded && ((const BigCell *)loaded->next)->payload[7] == 5);
+
+    const Cell wild = {.next = (Cell *)4096};
+    REQUIRE_OK(um_pack(&image, &bytes, &wild, 1, sizeof wild, NULL, NULL));
+    loaded = um_unpack(test_arena(NULL), image, bytes, NULL, sizeof wild, Cell_shape, NULL);
+    free(image);
+    REQUIRE(!loaded && strstr(um_error(), "next"));
 }
 
 static void require_stack(const Stack *copy, ptrdiff_t used) {
