@@ -30,11 +30,14 @@ UM_API um_redirection_ *um_redirection_of_thread_(void);
 /* Fills it in, or zeroes it if its arena has ended. */
 UM_API void um_redirection_check_(um_redirection_ *redirection);
 
-/* Both return false for memory of no arena. The first gives a NULL arena if that has been
- * destroyed, and 0 bytes if no allocation starts there.
- */
+/* False for memory of no arena. It gives a NULL arena if that has been destroyed, and 0 bytes if no
+ * allocation starts there. */
 UM_API bool um_owner_(const void *pointer, um_arena **arena, size_t *bytes);
-UM_API bool um_free_owned_(void *pointer);
+
+/* The first passes on what it cannot do without a call, and the second memory of no arena. */
+typedef void *um_malloc_function_(um_arena *arena, size_t bytes);
+UM_API void *um_malloc_or_(um_arena *arena, size_t bytes, um_malloc_function_ *otherwise);
+UM_API void um_free_or_(void *pointer, void (*otherwise)(void *pointer));
 /** @endcond */
 
 #endif

@@ -10,6 +10,8 @@
 
 #include "memory/memory.h"
 
+#include <umnest/malloc.h>
+
 /* What an allocation is for. Two roles never share a page, so each can be advised, sent or zeroed
  * by itself. A new role is one more row of umi_roles. */
 typedef enum umi_role {
@@ -125,9 +127,12 @@ um_status umi_alloc_list_ranges(const umi_allocator *allocator, umi_role_test *w
 /* Thread caches serve small plain allocations to any thread at any time. They give NULL or false
  * for whatever they cannot do alone, errors included, and for everything while they are paused. */
 void *umi_cache_allocate(umi_allocator *allocator, size_t bytes, size_t alignment, bool zeroed);
-/* A short way, which serves only a thread that has had a cache to itself for a while. */
-void *umi_cache_malloc(umi_allocator *allocator, size_t bytes);
 bool umi_cache_free(umi_allocator *allocator, void *pointer);
+/* Short ways, for a thread that has had a cache to itself for a while. They pass all else on, with
+ * the allocator's owner, so that no caller has to keep a frame. */
+typedef um_status umi_free_function(um_arena *owner, void *pointer);
+void *umi_cache_malloc_or(umi_allocator *allocator, size_t bytes, um_malloc_function_ *otherwise);
+um_status umi_cache_free_or(umi_allocator *allocator, void *pointer, umi_free_function *otherwise);
 /* These nest. */
 void umi_caches_pause(umi_allocator *allocator);
 void umi_caches_resume(umi_allocator *allocator);

@@ -231,6 +231,10 @@ umi_cache *umi_cache_of_this_thread(umi_allocator *allocator) {
 
 /* A cache that is busy with a free, or with the allocator's own work, is worth waiting for. */
 static umi_cache *lock_for_allocating(umi_allocator *allocator) {
+    const umi_cache *own =
+        is_own(&favourites[own_entry()]) ? allocator->favouring[own_entry()] : NULL;
+    if (own) /* where a new run must go, for the short way to find it */
+        mine.allocating = own->number - 1;
     umi_cache *cache = &allocator->caches[mine.allocating];
     const umi_favourite *favourite = atomic_load_explicit(&cache->favourite, memory_order_relaxed);
     if (!(favourite && favourite->inside == allocator) && try_lock(cache)) {
@@ -280,14 +284,14 @@ void *umi_cache_allocate(umi_allocator *allocator, size_t bytes, size_t alignmen
     return allocation;
 }
 
-void *umi_cache_malloc(umi_allocator *allocator, size_t bytes) {
+void *umi_cache_malloc_or(umi_allocator *allocator, size_t bytes, um_malloc_function_ *otherwise) {
     umi_favourite *entry = &favourites[own_entry()];
     if (bytes - 1 >= UMI_SMALL_LIMIT || !is_own(entry))
-        return NULL;
+        return otherwise(allocator->owner, bytes);
     umi_cache *cache = enter(allocator, entry);
     void *allocation = cache ? allocate_in(cache, bytes, bytes) : NULL;
     leave(entry);
-    return allocation;
+    return allocation ? allocation : otherwise(allocator->owner, bytes);
 }
 
 __attribute__((always_inline)) static inline bool free_in_run(umi_cache *cache, umi_span *run,
@@ -318,7 +322,7 @@ static inline unsigned find_run(umi_cache *cache, const void *pointer) {
     return found;
 }
 
-__attribute__((noinline)) static bool free_under_lock(umi_allocator *allocator, void *pointer) {
+bool umi_cache_free(umi_allocator *allocator, void *pointer) {
     enum { TRIES = 3 }; /* the last cache, the first if that is not open here, and the page's */
     for (int tries = 0; tries < TRIES; tries++) {
         const unsigned index = mine.freeing;
@@ -337,14 +341,13 @@ __attribute__((noinline)) static bool free_under_lock(umi_allocator *allocator, 
     return false;
 }
 
-bool umi_cache_free(umi_allocator *allocator, void *pointer) {
+um_status umi_cache_free_or(umi_allocator *allocator, void *pointer, umi_free_function *otherwise) {
     umi_favourite *entry = &favourites[own_entry()];
-    bool freed = false;
-    if (is_own(entry)) {
-        umi_cache *cache = enter(allocator, entry);
-        freed = cache && find_run(cache, pointer) == cache->number &&
-                free_in_run(cache, cache->last_run, pointer);
-        leave(entry);
-    }
-    return freed || free_under_lock(allocator, pointer);
+    if (!is_own(entry))
+        return otherwise(allocator->owner, pointer);
+    umi_cache *cache = enter(allocator, entry);
+    const bool freed = cache && find_run(cache, pointer) == cache->number &&
+                       free_in_run(cache, cache->last_run, pointer);
+    leave(entry);
+    return freed ? UM_OK : otherwise(allocator->owner, pointer);
 }

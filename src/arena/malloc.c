@@ -18,14 +18,22 @@ static void *allocate_in_cache(um_arena *arena, size_t bytes, size_t alignment, 
     return arena ? umi_cache_allocate(arena->holdings.allocator, bytes, alignment, zeroed) : NULL;
 }
 
-__attribute__((noinline)) static void *allocate(um_arena *arena, size_t bytes, size_t alignment) {
+static void *allocate(um_arena *arena, size_t bytes, size_t alignment) {
     void *memory = allocate_in_cache(arena, bytes, alignment, false);
     return memory ? memory : allocate_under_lock(arena, bytes, alignment);
 }
 
+static void *allocate_unaligned(um_arena *arena, size_t bytes) {
+    return allocate(arena, bytes, 1);
+}
+
+void *um_malloc_or_(um_arena *arena, size_t bytes, um_malloc_function_ *otherwise) {
+    return umi_cache_malloc_or(arena->holdings.allocator, bytes, otherwise);
+}
+
 void *um_malloc(um_arena *arena, size_t bytes) {
-    void *memory = arena ? umi_cache_malloc(arena->holdings.allocator, bytes) : NULL;
-    return memory ? memory : allocate(arena, bytes, 1);
+    return arena ? umi_cache_malloc_or(arena->holdings.allocator, bytes, allocate_unaligned)
+                 : allocate_unaligned(arena, bytes);
 }
 
 static void *allocate_and_zero(um_arena *arena, size_t bytes, size_t alignment) {
@@ -54,13 +62,18 @@ void *um_aligned_alloc(um_arena *arena, size_t alignment, size_t bytes) {
     return allocate(arena, bytes, alignment);
 }
 
-um_status um_free(um_arena *arena, void *pointer) {
+__attribute__((noinline)) static um_status free_or_refuse(um_arena *arena, void *pointer) {
     if (arena && pointer && umi_cache_free(arena->holdings.allocator, pointer))
         return UM_OK;
     UMI_TRY(umi_arena_lock(arena));
     um_status status = pointer ? umi_free_pointer(arena, pointer) : UM_OK;
     umi_arena_unlock(arena);
     return status;
+}
+
+um_status um_free(um_arena *arena, void *pointer) {
+    return arena ? umi_cache_free_or(arena->holdings.allocator, pointer, free_or_refuse)
+                 : free_or_refuse(arena, pointer);
 }
 
 static um_status reallocate(um_arena *arena, void **pointer, size_t bytes) {
@@ -101,20 +114,27 @@ bool um_owner_(const void *pointer, um_arena **arena, size_t *bytes) {
     return true;
 }
 
-__attribute__((noinline)) static void free_under_lock(um_arena *arena, void *pointer) {
+static um_status free_when_possible(um_arena *arena, void *pointer) {
+    if (umi_cache_free(arena->holdings.allocator, pointer))
+        return UM_OK;
     const int saved = errno;
     if (umi_arena_lock_anywhere(arena) == UM_OK) {
         umi_free_when_possible(arena, pointer);
         umi_arena_unlock(arena);
     }
     errno = saved;
+    return UM_OK;
 }
 
-bool um_free_owned_(void *pointer) {
-    um_arena *arena = umi_owner_at(pointer);
-    if (!arena)
-        return umi_address_is_stale(pointer);
-    if (!umi_cache_free(arena->holdings.allocator, pointer))
-        free_under_lock(arena, pointer);
-    return true;
+__attribute__((noinline)) static void pass_on(void *pointer, void (*otherwise)(void *pointer)) {
+    if (!umi_address_is_stale(pointer))
+        otherwise(pointer);
+}
+
+void um_free_or_(void *pointer, void (*otherwise)(void *pointer)) {
+    const um_arena *arena = umi_owner_at(pointer);
+    if (arena)
+        (void)umi_cache_free_or(arena->holdings.allocator, pointer, free_when_possible);
+    else
+        pass_on(pointer, otherwise);
 }

@@ -34,9 +34,12 @@ um_redirection_ *um_redirection_of_thread_(void) {
 }
 
 /* Any thread may destroy the arena, so the core is asked again whenever some arena has ended. */
+static bool needs_check(void) {
+    return __atomic_load_n(redirection.endings, __ATOMIC_RELAXED) != redirection.endings_seen;
+}
+
 static um_arena *target(void) {
-    if (redirection.arena &&
-        __atomic_load_n(redirection.endings, __ATOMIC_RELAXED) != redirection.endings_seen)
+    if (redirection.arena && needs_check())
         um_redirection_check_(&redirection);
     return redirection.arena;
 }
@@ -68,9 +71,15 @@ static void *resume(um_arena *arena, void *allocation) {
     return allocation;
 }
 
-void *umi_wrap_malloc(size_t bytes) {
-    um_arena *arena = pause_redirection();
+__attribute__((noinline)) static void *malloc_while_paused(um_arena *unchecked, size_t bytes) {
+    um_arena *arena = unchecked ? pause_redirection() : NULL;
     return arena ? resume(arena, um_malloc(arena, bytes)) : real_malloc(bytes);
+}
+
+void *umi_wrap_malloc(size_t bytes) {
+    um_arena *arena = redirection.arena;
+    return arena && !needs_check() ? um_malloc_or_(arena, bytes, malloc_while_paused)
+                                   : malloc_while_paused(arena, bytes);
 }
 
 /* Programs pass the two in either order, and um_calloc aligns by the second, so it gets 1. */
@@ -83,8 +92,8 @@ void *umi_wrap_calloc(size_t count, size_t size) {
 }
 
 void umi_wrap_free(void *allocation) {
-    if (allocation && !um_free_owned_(allocation))
-        real_free(allocation);
+    if (allocation)
+        um_free_or_(allocation, real_free);
 }
 
 void umi_wrap_free_sized(void *allocation, size_t bytes) {

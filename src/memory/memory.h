@@ -160,9 +160,12 @@ void umi_memory_recycle(umi_range range);
 /* If not, recycling would do nothing. Any thread may ask at any time. */
 static inline bool umi_needs_recycling(umi_range range) {
     const _Atomic uint16_t *pages = range.backing->page_advice;
+    if (!pages)
+        return false;
     const size_t offset = (size_t)(range.start - range.backing->base);
-    for (size_t page = offset / UMI_PAGE; pages && page * UMI_PAGE < offset + range.bytes; page++)
-        if (atomic_load_explicit(&pages[page], memory_order_relaxed))
+    const _Atomic uint16_t *end = pages + (offset + range.bytes + UMI_PAGE - 1) / UMI_PAGE;
+    for (pages += offset / UMI_PAGE; pages < end; pages++)
+        if (atomic_load_explicit(pages, memory_order_relaxed))
             return true;
     return false;
 }

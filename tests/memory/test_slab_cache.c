@@ -25,16 +25,8 @@ static size_t slabs_held(void) {
     return objects.managed + objects.pinned;
 }
 
-/* An arena's whole life, with a slab of this size. Returns where its block was. */
-static char *live(um_memory kind, size_t mebibytes, bool ends_away) {
-    const size_t bytes = mebibytes * MIB - KIB, seed = test_random();
-    um_arena *arena = OWN_ARENA(.memory = kind);
-    char *block = filled_block(arena, bytes, seed);
-    REQUIRE(um_to_device(arena, NULL) == UM_OK && device_holds(arena, block, bytes, seed, NULL));
-    device_set(arena, block, 7, bytes, NULL);
-    REQUIRE(ends_away || (um_to_host(arena, NULL) == UM_OK && all_bytes_are(block, bytes, 7)));
-    um_arena_destroy(arena);
-    return block;
+static char *live(um_memory kind, size_t slab_mebibytes, bool ends_away) {
+    return live_and_end(kind, slab_mebibytes * MIB - KIB, ends_away);
 }
 
 static void a_later_arena_builds_no_slab(void) {
@@ -147,6 +139,19 @@ static void no_advice_is_carried_over(void) {
     }
 }
 
+static void *passed_on;
+
+static void pass_on(void *pointer) {
+    passed_on = pointer;
+}
+
+/* Whether a redirected free keeps this from the C library. */
+static bool takes_a_free(void *pointer) {
+    passed_on = NULL;
+    um_free_or_(pointer, pass_on);
+    return !passed_on;
+}
+
 static void a_slab_that_a_late_free_could_name_is_not_kept(void) {
     play(CUDA_DOUBLE_DISCRETE);
     EACH_KIND(kind)
@@ -154,9 +159,9 @@ static void a_slab_that_a_late_free_could_name_is_not_kept(void) {
         um_arena *arena = OWN_ARENA(.memory = kind);
         um_redirection_check_(&(um_redirection_){.arena = arena});
         void *block = um_malloc(arena, 100);
-        REQUIRE(block && (!is_freed || um_free_owned_(block)));
+        REQUIRE(block && (!is_freed || takes_a_free(block)));
         um_arena_destroy(arena);
-        REQUIRE(slabs_held() == (size_t)is_freed && um_free_owned_(block));
+        REQUIRE(slabs_held() == (size_t)is_freed && takes_a_free(block));
         REQUIRE(umi_slab_cache_empty() == is_freed);
     }
 }
@@ -189,9 +194,9 @@ static void a_reset_of_the_device_is_noticed(void) {
 static void addresses_that_a_reset_gave_away_are_not_claimed(void) {
     play(CUDA_DOUBLE_DISCRETE);
     char *block = live(UM_MEMORY_PINNED, 4, false);
-    REQUIRE(um_free_owned_(block) && cudaDeviceReset() == cudaSuccess);
+    REQUIRE(takes_a_free(block) && cudaDeviceReset() == cudaSuccess);
     REQUIRE(mmap(block, 4 * KIB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == block);
-    REQUIRE(!um_free_owned_(block) && munmap(block, 4 * KIB) == 0);
+    REQUIRE(!takes_a_free(block) && munmap(block, 4 * KIB) == 0);
 }
 
 static bool child_succeeds(pid_t child) {

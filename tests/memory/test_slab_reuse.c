@@ -1,18 +1,8 @@
 /* What the slab cache needs of a real driver. */
 #include "arenas.h"
 
-enum { BYTES = 5 << 20 };
-
-/* An arena's whole life. Returns where its block was. */
 static const char *live(bool ends_away) {
-    const size_t seed = test_random();
-    um_arena *arena = um_arena_create(&(um_arena_options){.memory = test_kind()});
-    char *block = filled_block(arena, BYTES, seed);
-    REQUIRE(um_to_device(arena, NULL) == UM_OK && device_holds(arena, block, BYTES, seed, NULL));
-    device_set(arena, block, 7, BYTES, NULL);
-    REQUIRE(ends_away || (um_to_host(arena, NULL) == UM_OK && all_bytes_are(block, BYTES, 7)));
-    um_arena_destroy(arena);
-    return block;
+    return live_and_end(test_kind(), 6 * MIB - KIB, ends_away);
 }
 
 static void a_slab_serves_one_arena_after_another(void) {

@@ -56,6 +56,17 @@ bool device_holds(um_arena *arena, const void *start, size_t bytes, size_t seed,
     return same;
 }
 
+char *live_and_end(um_memory kind, size_t bytes, bool ends_away) {
+    const size_t seed = test_random();
+    um_arena *arena = um_arena_create(&(um_arena_options){.memory = kind});
+    char *block = filled_block(arena, bytes, seed);
+    REQUIRE(um_to_device(arena, NULL) == UM_OK && device_holds(arena, block, bytes, seed, NULL));
+    device_set(arena, block, 7, bytes, NULL);
+    REQUIRE(ends_away || (um_to_host(arena, NULL) == UM_OK && all_bytes_are(block, bytes, 7)));
+    um_arena_destroy(arena);
+    return block;
+}
+
 #if UMNEST_CUDA
 void device_read(um_arena *arena, void *to, const void *from, size_t bytes, um_stream stream) {
     if (um_arena_device(arena) < 0) {
