@@ -29,8 +29,7 @@ typedef enum um_direction {
     UM_DIRECTION_BOTH = 0,   /**< Everything goes to the device and comes back. */
     UM_DIRECTION_INPUT = 1,  /**< Kernels only read it, so um_to_host() brings nothing back. */
     UM_DIRECTION_OUTPUT = 2, /**< um_to_device() zeroes all but tables, clones and containers. */
-    UM_DIRECTION_CHANGES =
-        3 /**< The results of the first, at the cost of what each side changed. */
+    UM_DIRECTION_CHANGES = 3 /**< The results of the first, at the cost of what changed. */
 } um_direction;
 
 /** What a um_place names. */
@@ -115,6 +114,17 @@ UM_API int um_arena_device(const um_arena *arena);
 /** Fills `stats`, whose `size` must be set. It works on either side. */
 UM_API um_status um_arena_get_stats(um_arena *arena, um_arena_stats *stats);
 
+/** Looks through the arena's live allocations for addresses that a kernel cannot reach.
+ *
+ * It needs no shape, and fails with the first and their number. A number, or bytes that were never
+ * set, can look like such an address. An arena on the device is treated as by um_check(). */
+UM_API um_status um_arena_audit(um_arena *arena);
+
+/** A sentence that says what any address is. It lasts until this thread's next such call.
+ *
+ * It reads nothing there, calls no CUDA and cannot hang, so a debugger may call it. */
+UM_API const char *um_describe(const void *address);
+
 /** A kind's name: "managed", "mirrored", "pinned", "host", or "default" for anything else. */
 UM_API const char *um_memory_name(um_memory memory);
 
@@ -148,6 +158,13 @@ UM_API um_status um_free(um_arena *arena, void *pointer);
  * Repeating a move never overwrites newer data. A failed move is undone, but the values that an
  * output arena would have zeroed may be lost. */
 UM_API um_status um_to_device(um_arena *arena, um_stream stream);
+
+/** Waits until the arena's move has ended, so that kernels on any stream may use it.
+ *
+ * It serves runtimes with streams of their own, such as OpenMP's and OpenACC's. If the library has
+ * queued kernels, writes or a return for the arena since, it waits for the whole GPU, as the next
+ * um_to_host() does in any case. It reports failed kernels as um_to_host() does. */
+UM_API um_status um_wait(um_arena *arena);
 
 /** Brings the arena back, so that the host may use it.
  *

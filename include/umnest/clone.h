@@ -97,6 +97,13 @@ UM_API um_status um_check(const void *root, size_t count, size_t size, um_shape 
 UM_API um_status um_audit(const void *root, size_t count, size_t size, um_shape *shape,
                           const void *context);
 
+/** Writes a picture of a structure to the file `path`, in Graphviz's language.
+ *
+ * Each member has one box, with its count, its bytes and where they lie. What um_check() would
+ * refuse is drawn in red, and the call succeeds. Ordinary host memory is read, as by um_clone(). */
+UM_API um_status um_draw(const char *path, const void *root, size_t count, size_t size,
+                         um_shape *shape, const void *context);
+
 /** Names a pointer at `count` values. */
 #define UM_ARRAY(walk, field, count) UM_WALK_(walk, field, #field, 0, count, NULL, NULL)
 

@@ -77,7 +77,7 @@ static long membarrier(int command) {
 }
 
 /* A thread enters only the last of an allocator's caches to favour it. It would tell
- * AddressSanitizer nothing. */
+ * a sanitizer or Valgrind nothing. */
 __attribute__((cold)) static void start_bias(umi_cache *cache) {
     static atomic_long commands;
     umi_favourite *entry = &favourites[own_entry()];

@@ -127,6 +127,22 @@ UMI_SHARED um_status umi_locate(const void *pointer, umi_location *location);
 /* Completes "... is " for memory that no kernel can use, with the cure; NULL for the rest. */
 UMI_SHARED const char *umi_location_fault(const umi_location *location);
 
+/* The process's mappings, by rising address. The list starts zeroed and is read on first use. */
+typedef struct umi_mapping {
+    uintptr_t start, end;
+    bool is_code, is_reserved; /* a GPU's memory is only reserved on the host */
+} umi_mapping;
+typedef UMI_ARRAY_OF(umi_mapping) umi_mappings;
+
+/* *found is NULL if nothing is mapped there. */
+um_status umi_find_mapping(umi_mappings *mappings, uintptr_t address, const umi_mapping **found);
+
+/* A size for people to read, such as "1.5 MiB". */
+typedef struct umi_size_text {
+    char text[16];
+} umi_size_text;
+umi_size_text umi_spell_size(uint64_t bytes);
+
 /* Allocations. The calls after these three need the lock. */
 
 /* Fails if the arena is NULL or on the device. */

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static um_status read_options(const um_arena_options *given, um_arena_options *options) {
     UMI_TRY(umi_read_options(given, "um_arena_options", options, sizeof *options));
@@ -27,6 +28,9 @@ static um_status set_up(um_arena *arena, const um_arena_options *given) {
     um_arena_options options = {0};
     UMI_TRY(read_options(given, &options));
     UMI_TRY(umi_strict_read(&arena->strict));
+    bool logs = false;
+    UMI_TRY(umi_read_switch("UMNEST_STATS", &logs));
+    arena->log.printer = logs ? getpid() : 0;
     UMI_TRY(umi_memory_create(&options, &arena->memory));
     arena->home = umi_memory_home(arena->memory);
     UMI_TRY(umi_allocator_create(arena->memory, arena, options.limit ? options.limit : SIZE_MAX,
@@ -48,6 +52,7 @@ um_arena *um_arena_create(const um_arena_options *options) {
     arena->pins = 1;
     if (set_up(arena, options) == UM_OK)
         return arena;
+    arena->log.printer = 0;
     um_arena_destroy(arena);
     return NULL;
 }
@@ -66,6 +71,7 @@ static void destroy(um_arena *arena) {
     umi_gpu_scope scope = {0};
     um_arena_stats stats = {0};
     umi_registry_remove(arena);
+    umi_log_print(arena);
     if (arena->holdings.allocator) {
         umi_allocator_report(arena->holdings.allocator, &stats);
         if (arena->home->device >= 0 && (stats.slabs || arena->streams.arrival))
@@ -108,21 +114,35 @@ void um_arena_destroy(um_arena *arena) {
     umi_arena_unpin(arena);
 }
 
-/* The importer's kernels run on streams of its own, and may write. */
-static um_status ready_for_any_stream(um_arena *arena) {
+/* Another runtime's kernels run on streams of its own, and may write. */
+static um_status ready_for_any_stream(um_arena *arena, bool waits_for_all) {
     umi_gpu_scope scope;
     UMI_TRY(umi_gpu_open(arena->home->device, &scope));
-    um_status status = umi_streams_await(arena);
+    um_status status =
+        waits_for_all ? umi_memory_wait_for_all(arena->memory) : umi_streams_await(arena);
     umi_gpu_close(&scope);
     arena->streams.several = true;
     arena->streams.return_started = false;
     return status;
 }
 
+/* A stream may be gone by now, so only the whole GPU can be asked about work after the arrival. */
+um_status um_wait(um_arena *arena) {
+    umi_use use = {0};
+    um_status status = umi_use_arena(&use, arena, UMI_NEED_A_SIDE);
+    if (status == UM_OK && !umi_arena_is_on_host(arena)) {
+        status = ready_for_any_stream(arena, arena->streams.has_later_work);
+        if (status == UM_OK)
+            status = umi_streams_check_launches(arena);
+    }
+    UMI_TRY(umi_use_end(&use, status));
+    return umi_alarm_report(arena);
+}
+
 um_status umi_export_begin(um_arena *arena, const void *pointer, size_t bytes) {
     umi_allocation allocation;
     if (!umi_arena_is_on_host(arena))
-        UMI_TRY(ready_for_any_stream(arena));
+        UMI_TRY(ready_for_any_stream(arena, false));
     UMI_TRY(umi_arena_lock_anywhere(arena));
     um_status status = umi_allocation_require_range(arena, pointer, bytes, &allocation);
     if (status == UM_OK && (status = umi_alloc_pin(&allocation)) == UM_OK) {

@@ -2,6 +2,7 @@
 #include "state.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -62,6 +63,43 @@ const char *umi_location_fault(const umi_location *location) {
              "or copy it in with um_import or um_clone"),
         [UMI_IN_NOTHING] = "a wild pointer: nothing is mapped there; set it, or make it NULL"};
     return faults[location->where];
+}
+
+static const char *describe_outside_arenas(const void *address) {
+    const umi_address_entry *entry = umi_address_entry_of(address);
+    if (entry && entry->slab)
+        return "in no arena, though one that was since reset, trimmed or destroyed had it";
+    return is_mapped(address) ? "in no arena, so a kernel can reach it only if it came from CUDA"
+                              : "a wild pointer: nothing is mapped there";
+}
+
+/* A debugger may have stopped the thread that has the lock, or be calling from that thread. */
+const char *um_describe(const void *address) {
+    static _Thread_local char sentence[320];
+    um_arena *arena = umi_owner_at(address);
+    char what[160] = "memory that cannot be looked up during a library call";
+    umi_allocation found;
+    if (!arena) {
+        const int saved = errno;
+        snprintf(sentence, sizeof sentence, "%p is %s", address, describe_outside_arenas(address));
+        errno = saved;
+        return address ? sentence : "the address is NULL";
+    }
+    if (umi_arena_lock_soon(arena)) {
+        if (umi_allocation_find(arena, address, &found)) {
+            const size_t offset = (size_t)((const char *)address - found.start);
+            snprintf(what, sizeof what, "byte %zu%s of %s (%zu bytes at %p)", offset,
+                     offset < found.bytes ? "" : ", past the end,", umi_roles[found.role].name,
+                     found.bytes, (void *)found.start);
+        } else {
+            snprintf(what, sizeof what, "freed or unused memory");
+        }
+        umi_arena_unlock(arena);
+    }
+    snprintf(sentence, sizeof sentence, "%p is %s, in %s arena \"%s\", which is on the %s", address,
+             what, um_memory_name(arena->home->kind), arena->home->name,
+             umi_arena_is_on_host(arena) ? "host" : "device");
+    return sentence;
 }
 
 um_status umi_require_lasting(const void *pointer, const char *name) {

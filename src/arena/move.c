@@ -7,11 +7,6 @@
 /* A gap this small is cheaper to move than to skip with another call. */
 #define BRIDGED_GAP ((size_t)1 << 20)
 
-static bool is_any(umi_role role) {
-    (void)role;
-    return true;
-}
-
 static bool is_values(umi_role role) {
     return umi_roles[role].holds_values;
 }
@@ -31,7 +26,7 @@ static um_status list(const um_arena *arena, umi_role_test *wanted, umi_ranges *
 
 static um_status list_returned(const um_arena *arena, umi_ranges *ranges) {
     return umi_memory_copies(arena->memory) && arena->home->direction != UM_DIRECTION_INPUT
-               ? list(arena, is_any, ranges)
+               ? list(arena, umi_any_role, ranges)
                : UM_OK;
 }
 
@@ -95,7 +90,7 @@ typedef struct departure {
 } departure;
 
 static um_status plan_departure(const um_arena *arena, bool zeroes, departure *plan) {
-    UMI_TRY(list(arena, zeroes ? is_structure : is_any, &plan->sent));
+    UMI_TRY(list(arena, zeroes ? is_structure : umi_any_role, &plan->sent));
     if (zeroes)
         UMI_TRY(list(arena, is_values, &plan->zeroed));
     /* Their advice must reach no free page, so no gap is bridged. */
@@ -119,6 +114,9 @@ static um_status select_sent(um_arena *arena, umi_ranges *sent, um_stream stream
 static um_status depart(um_arena *arena, bool zeroes, um_stream stream) {
     departure plan = {0};
     UMI_TRY(refuse_exports(arena));
+    if (arena->strict && !arena->departures)
+        umi_audit_aloud(arena);
+    umi_log_begin(arena, false, stream);
     if (umi_arena_is_on_host(arena))
         leave_host(arena);
     umi_streams_begin(arena, stream);
@@ -133,6 +131,8 @@ static um_status depart(um_arena *arena, bool zeroes, um_stream stream) {
     }
     if (status == UM_OK)
         status = reach_device(arena, stream);
+    if (status == UM_OK)
+        umi_log_departure(arena, &plan.sent, &plan.zeroed, stream);
     arena->has_results |= status == UM_OK;
     if (status != UM_OK && umi_memory_turn_back(arena->memory, stream))
         reach_host(arena);
@@ -207,6 +207,7 @@ static um_status start_to_host(um_arena *arena, um_stream stream) {
         status = umi_memory_fetch(arena->memory, &ranges, stream);
     umi_trace_end();
     arena->streams.return_started = status == UM_OK;
+    arena->streams.has_later_work = true;
     UMI_FREE_ITEMS(&ranges, items);
     return status;
 }
@@ -252,11 +253,13 @@ static um_status to_host(um_arena *arena, um_stream stream) {
     const bool has_the_data =
         umi_side_of(arena) == UMI_LEAVING ||
         (umi_side_of(arena) == UMI_ON_DEVICE && arena->streams.return_started);
+    const bool waits_for_all = !umi_streams_is_only(arena, stream);
+    umi_log_begin(arena, waits_for_all, stream);
     leave_device(arena);
-    um_status status =
-        bring_back(arena, "to_host", has_the_data, !umi_streams_is_only(arena, stream), stream);
+    um_status status = bring_back(arena, "to_host", has_the_data, waits_for_all, stream);
     if (status != UM_OK)
         return stay_on_device(arena, status, stream);
+    umi_log_return(arena, stream);
     status = umi_streams_check_launches(arena);
     reach_host(arena);
     return status;

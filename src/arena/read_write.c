@@ -39,6 +39,7 @@ static um_status copy(um_arena *arena, const umi_exchange *x) {
         if (arena->home->direction == UM_DIRECTION_INPUT)
             UMI_TRY(umi_streams_await(arena));
         umi_streams_add(arena, x->stream);
+        arena->streams.has_later_work = true;
         arena->streams.return_started = false; /* so the return copies again */
     }
     return umi_strict_exchange(arena, x);

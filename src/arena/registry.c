@@ -7,12 +7,12 @@
 #include "state.h"
 
 #include <sched.h>
-#include <time.h>
 #include <umnest/malloc.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static UMI_ARRAY_OF(um_arena *) arenas; /* by address */
 static uint64_t serials;
+static atomic_bool has_logs;
 
 /* How many arenas have ended. Redirected threads read it without the lock. */
 static uint64_t endings;
@@ -48,10 +48,7 @@ static void unlock_first(size_t count) {
 }
 
 static bool lock_soon(um_arena *arena) {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    umi_add_nanoseconds(&until, 20000000);
-    if (pthread_mutex_timedlock(&arena->holdings.lock, &until) != 0)
+    if (!umi_arena_lock_soon(arena))
         return false;
     umi_caches_pause(arena->holdings.allocator);
     return true;
@@ -105,6 +102,8 @@ um_status umi_registry_add(um_arena *arena) {
                 (arenas.count++ - rank) * sizeof arena);
         arenas.items[rank] = arena;
         arena->serial = ++serials;
+        if (arena->log.printer)
+            has_logs = true;
     }
     pthread_mutex_unlock(&lock);
     return status;
@@ -126,6 +125,16 @@ void umi_registry_remove(um_arena *arena) {
         UMI_FREE_ITEMS(&arenas, items);
         memset(&arenas, 0, sizeof arenas);
     }
+    pthread_mutex_unlock(&lock);
+}
+
+/* Many programs leave their arenas to the end of the process. */
+__attribute__((destructor)) static void print_logs(void) {
+    if (!has_logs)
+        return;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < arenas.count; i++)
+        umi_log_print(arenas.items[i]);
     pthread_mutex_unlock(&lock);
 }
 

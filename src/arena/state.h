@@ -39,6 +39,7 @@ typedef struct umi_streams {
     atomic_bool arrived;        /* that event is known to have happened */
     atomic_bool return_started; /* the copies to the host are queued, and nothing wrote since */
     atomic_bool several;        /* work on other streams than the first may use the arena */
+    atomic_bool has_later_work; /* the library has queued some since the arrival */
     um_stream first;            /* since the data was last on the host */
     pthread_t first_thread;
     unsigned earlier_error; /* that thread's last CUDA error, from before the move */
@@ -64,6 +65,16 @@ typedef struct umi_kernel_notes {
     atomic_bool has_leads;
 } umi_kernel_notes;
 
+/* stats.c: the moves so far, to the device and to the host, under the side lock. */
+typedef struct umi_move_log {
+    pid_t printer;     /* the process that will print it; 0 without UMNEST_STATS */
+    uint64_t began;    /* the latest move */
+    size_t bytes_away; /* that a return would bring from a GPU */
+    struct umi_move_totals {
+        _Atomic uint64_t moves, nanoseconds, bytes; /* those that a GPU would have needed */
+    } out, back;
+} umi_move_log;
+
 struct um_arena {
     _Atomic uint64_t host_generation; /* first, where umi_arena_generation reads it */
     umi_memory *memory;
@@ -73,6 +84,7 @@ struct um_arena {
     umi_side_lock side_lock;
     umi_streams streams;
     umi_kernel_notes kernel_notes;
+    umi_move_log log;
     um_arena *next_protected;  /* strict.c */
     uint64_t departures;       /* move.c; it changes under the allocation lock */
     bool has_results;          /* move.c: it has been on the device since its last reset */
@@ -106,10 +118,23 @@ static inline um_status umi_require_arena(const um_arena *arena) {
     return UM_OK;
 }
 
+static inline bool umi_any_role(umi_role role) {
+    (void)role;
+    return true;
+}
+
 static inline void umi_add_nanoseconds(struct timespec *time, long nanoseconds) {
     const long second = 1000000000;
     time->tv_sec += (time->tv_nsec + nanoseconds) / second;
     time->tv_nsec = (time->tv_nsec + nanoseconds) % second;
+}
+
+/* Takes the allocation lock, unless it stays taken for 20 ms. */
+static inline bool umi_arena_lock_soon(um_arena *arena) {
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    umi_add_nanoseconds(&until, 20000000);
+    return pthread_mutex_timedlock(&arena->holdings.lock, &until) == 0;
 }
 
 /* side.c */
@@ -160,6 +185,18 @@ const char *umi_alarm_take(um_arena *arena); /* the call that raised it, or NULL
 um_status umi_alarm_report(um_arena *arena);
 void umi_leads_forget(um_arena *arena); /* needs the allocation lock */
 void umi_kernel_notes_destroy(um_arena *arena);
+
+/* stats.c. All do nothing without UMNEST_STATS. With it, a move waits before and after itself, so
+ * that its time is its own. */
+void umi_log_begin(um_arena *arena, bool waits_for_all, um_stream stream);
+void umi_log_departure(um_arena *arena, const umi_ranges *sent, const umi_ranges *zeroed,
+                       um_stream stream);
+void umi_log_return(um_arena *arena, um_stream stream);
+void umi_log_print(um_arena *arena); /* only once */
+
+/* audit.c: prints what um_arena_audit would fail with. The arena is held on the host. */
+void umi_audit_aloud(um_arena *arena);
+
 /* registry.c */
 um_status umi_registry_add(um_arena *arena);
 void umi_registry_end_redirections(um_arena *arena);
@@ -170,7 +207,8 @@ void umi_registry_remove(um_arena *arena);
 UMI_SHARED um_status umi_arena_verify(um_arena *arena);
 
 /* strict.c */
-um_status umi_strict_read(bool *strict); /* reads the variable afresh */
+um_status umi_read_switch(const char *variable, bool *on); /* of the environment */
+um_status umi_strict_read(bool *strict);                   /* reads the variable afresh */
 /* Starts or stops watching a strict arena for host accesses. Its slabs stay the same meanwhile. */
 void umi_strict_guard(um_arena *arena, bool guarded);
 /* umi_memory_exchange, through the guard if there is one. */

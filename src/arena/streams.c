@@ -6,7 +6,7 @@ void umi_streams_begin(um_arena *arena, um_stream stream) {
     arena->streams.first = stream;
     arena->streams.first_thread = pthread_self();
     arena->streams.earlier_error = arena->home->device < 0 ? 0 : umi_gpu_launch_error();
-    arena->streams.several = arena->streams.return_started = false;
+    arena->streams.several = arena->streams.return_started = arena->streams.has_later_work = false;
 }
 
 um_status umi_streams_mark_arrival(um_arena *arena, um_stream stream) {

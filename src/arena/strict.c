@@ -26,19 +26,23 @@ static struct {
 } signals[] = {{.number = SIGSEGV}, {.number = SIGBUS}};
 enum { SIGNALS = sizeof signals / sizeof *signals };
 
-um_status umi_strict_read(bool *strict) {
+um_status umi_read_switch(const char *variable, bool *on) {
     static const char blanks[] = " \t\r\n";
-    const char *value = getenv("UMNEST_STRICT"), *text = value ? value + strspn(value, blanks) : "";
-    *strict = *text == '1';
+    const char *value = getenv(variable), *text = value ? value + strspn(value, blanks) : "";
+    *on = *text == '1';
     text += *text == '0' || *text == '1';
-    if (text[strspn(text, blanks)]) {
-        mode = OFF;
-        return UMI_FAIL(UM_ERROR_ARGUMENT, "UMNEST_STRICT is \"%.40s\"; set it to 1 or 0", value);
-    }
+    if (!text[strspn(text, blanks)])
+        return UM_OK;
+    *on = false;
+    return UMI_FAIL(UM_ERROR_ARGUMENT, "%s is \"%.40s\"; set it to 1 or 0", variable, value);
+}
+
+um_status umi_strict_read(bool *strict) {
+    const um_status status = umi_read_switch("UMNEST_STRICT", strict);
     mode = *strict ? ON : OFF;
     if (*strict)
         ever_on = true;
-    return UM_OK;
+    return status;
 }
 
 bool umi_strict(void) {

@@ -142,6 +142,8 @@ um_status umi_use_send(umi_use *use, um_stream stream) {
         if (!umi_is_ready_for_kernels(hold->arena))
             UMI_TRY(let_go_from(hold->next, UM_OK));
         UMI_TRY(umi_move_send(hold, false, stream));
+        if (!hold->arena->streams.has_later_work)
+            hold->arena->streams.has_later_work = true;
     }
     return UM_OK;
 }

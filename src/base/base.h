@@ -290,43 +290,34 @@ void umi_global_unlock(umi_global_lock_name name);
 UMI_SHARED void umi_trace_begin(const char *what, const char *arena_name, size_t bytes);
 UMI_SHARED void umi_trace_end(void);
 
-/* Tells AddressSanitizer about allocations. The symbols are weak, so a plain build of the library
- * serves a sanitized program too. */
+/* What AddressSanitizer, ThreadSanitizer and Valgrind are told, in a program that runs under one */
 
 #ifndef __cplusplus
-#pragma weak __asan_poison_memory_region
-#pragma weak __asan_unpoison_memory_region
-/* NOLINTBEGIN(bugprone-reserved-identifier) */
-void __asan_poison_memory_region(const volatile void *start, size_t bytes);
-void __asan_unpoison_memory_region(const volatile void *start, size_t bytes);
-/* NOLINTEND(bugprone-reserved-identifier) */
+UMI_SHARED extern bool umi_is_watched;
+void umi_tell_watcher(const void *start, size_t bytes, bool is_allocated);
 
 /* Bytes left unused after each allocation, so that an overrun does not land in its neighbour. */
 static inline size_t umi_red_zone(void) {
-    return __asan_poison_memory_region ? 16 : 0;
+    return umi_is_watched ? 16 : 0;
 }
 
 static inline void umi_poison(const void *start, size_t bytes) {
-    if (__asan_poison_memory_region)
-        __asan_poison_memory_region(start, bytes);
+    if (umi_is_watched)
+        umi_tell_watcher(start, bytes, false);
 }
 
 static inline void umi_unpoison(const void *start, size_t bytes) {
-    if (__asan_unpoison_memory_region)
-        __asan_unpoison_memory_region(start, bytes);
+    if (umi_is_watched)
+        umi_tell_watcher(start, bytes, true);
 }
 
 /* Zeroes whole words that may include poisoned gaps, which memset would report. */
-__attribute__((no_sanitize_address)) static inline void umi_zero_unchecked(void *start,
-                                                                           size_t bytes) {
-    if (!umi_red_zone()) {
-        memset(start, 0, bytes);
-        return;
-    }
-    volatile uint64_t *words = start;
-    for (size_t i = 0; i < bytes / sizeof *words; i++)
-        words[i] = 0;
-}
+void umi_zero_unchecked(void *start, size_t bytes);
+
+/* What a thread did before the first happens before what another does after the second, with the
+ * same token. For an order that comes from atomics, which ThreadSanitizer cannot see in here. */
+void umi_happens_before(const void *token);
+void umi_happens_after(const void *token);
 #endif
 
 #endif

@@ -132,8 +132,11 @@ static void *help(void *argument) {
     for (unsigned round = all->round; !all->ends; round = all->round) {
         all->busy++;
         loop *shared = all->open;
-        if (shared)
+        if (shared) {
+            umi_happens_after(&all->open);
             take_turns(shared);
+            umi_happens_before(&all->busy);
+        }
         if (--all->busy == 0)
             announce_change(all, &all->busy);
         wait_for_change(all, &all->round, round);
@@ -185,6 +188,7 @@ void umi_parallel(size_t threads, size_t count, size_t grain, umi_task *task, vo
     team *own = &own_team;
     loop shared = {task, job, count, grain, 0};
     umi_team_begin();
+    umi_happens_before(&own->open);
     own->open = &shared;
     own->round++;
     announce_change(own, &own->round);
@@ -193,6 +197,7 @@ void umi_parallel(size_t threads, size_t count, size_t grain, umi_task *task, vo
     own->open = NULL;
     for (unsigned busy; (busy = own->busy);)
         wait_for_change(own, &own->busy, busy);
+    umi_happens_after(&own->busy);
     umi_team_end();
 }
 

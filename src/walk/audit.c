@@ -6,12 +6,7 @@
  * pass excuses members, and only if it met an unnamed address does a second look at the others. */
 #include "walk/walk.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
-
-/* No program has an allocation this large, but a sanitizer's shadow is, and covers many numbers. */
-#define IMPLAUSIBLE_MAPPING ((size_t)1 << 40)
 
 /* Counts and sizes are common below this, and so are addresses in a program that is not PIE. */
 #define LEAST_TELLING_ADDRESS ((uintptr_t)1 << 32)
@@ -22,11 +17,6 @@ enum { WORD = sizeof(void *), MASK_WORDS = 64 };
  * are listed, only the first elements of each are. */
 enum { BARE_BYTES = 1 << 24, BARE_ELEMENTS = 16 };
 
-typedef struct mapping {
-    uintptr_t start, end;
-    bool is_code, is_reserved; /* a GPU's memory is only reserved on the host */
-} mapping;
-
 typedef struct auditor {
     umi_graph *graph;
     umi_audit_purpose purpose;
@@ -35,49 +25,9 @@ typedef struct auditor {
     UMI_ARRAY_OF(size_t) first_bits; /* for each group, where its members start in `excused` */
     uint8_t *excused;                /* a bit for each member */
     /* Most audits need neither of these, so they are filled on demand. */
-    UMI_ARRAY_OF(mapping) mappings; /* by rising address */
-    umi_sort_entries named;         /* the fields, by rising address */
+    umi_mappings mappings;
+    umi_sort_entries named; /* the fields, by rising address */
 } auditor;
-
-/* A line starts with "start-end permissions". Addresses that are only reserved have none. */
-static um_status add_mapping(auditor *self, const char *line) {
-    char *rest = NULL;
-    uintptr_t start = strtoull(line, &rest, 16);
-    uintptr_t end = *rest == '-' ? strtoull(rest + 1, &rest, 16) : start;
-    if (end == start || end - start >= IMPLAUSIBLE_MAPPING)
-        return UM_OK;
-    return UMI_APPEND(&self->mappings,
-                      (mapping){start, end, rest[3] == 'x', !strncmp(rest, " ---", 4)});
-}
-
-static um_status read_mappings(auditor *self) {
-    FILE *maps = fopen("/proc/self/maps", "re");
-    if (!maps)
-        return UMI_FAIL(errno == ENOMEM ? UM_ERROR_MEMORY : UM_ERROR_UNAVAILABLE,
-                        "an audit needs to read /proc/self/maps: %s", strerror(errno));
-    um_status status = UM_OK;
-    char text[128];
-    for (bool starts_line = true; status == UM_OK && fgets(text, sizeof text, maps);
-         starts_line = strchr(text, '\n'))
-        status = starts_line ? add_mapping(self, text) : UM_OK;
-    fclose(maps);
-    return status;
-}
-
-static int compare_mapping(const void *address, const void *candidate) {
-    const mapping *range = candidate;
-    uintptr_t wanted = *(const uintptr_t *)address;
-    return (wanted >= range->end) - (wanted < range->start);
-}
-
-static um_status find_mapping(auditor *self, uintptr_t value, const mapping **found) {
-    if (!self->mappings.count)
-        UMI_TRY(read_mappings(self));
-    *found = self->mappings.count ? bsearch(&value, self->mappings.items, self->mappings.count,
-                                            sizeof **found, compare_mapping)
-                                  : NULL;
-    return UM_OK;
-}
 
 /* The field is added to the graph only so that it has a path. */
 static um_status fail_at_word(umi_graph *graph, const umi_object_range *range, uintptr_t word,
@@ -95,7 +45,7 @@ static um_status fail_at_word(umi_graph *graph, const umi_object_range *range, u
 }
 
 /* Says what an address is that the purpose does not allow, and gives NULL for any other. */
-static um_status judge(const auditor *self, uintptr_t value, const mapping *found,
+static um_status judge(const auditor *self, uintptr_t value, const umi_mapping *found,
                        const char **what) {
     const bool for_image = self->purpose == UMI_AUDIT_FOR_IMAGE;
     const char *host = found->is_code ? "host code" : "host memory";
@@ -126,12 +76,12 @@ static void excuse(auditor *self, size_t member) {
 static um_status audit_word(auditor *self, const umi_object_range *range, uintptr_t word,
                             size_t member) {
     const uintptr_t value = umi_load_pointer((const void *)word);
-    const mapping *found = NULL;
+    const umi_mapping *found = NULL;
     if (!value)
         return UM_OK;
     if (self->purpose == UMI_AUDIT_EVERY_WORD ||
         (value >= LEAST_TELLING_ADDRESS && value < 2 * UMI_MAX_BYTES))
-        UMI_TRY(find_mapping(self, value, &found));
+        UMI_TRY(umi_find_mapping(&self->mappings, value, &found));
     if (found && !self->named.items)
         UMI_TRY(umi_sort_fields(self->graph, &self->named));
     const char *what = NULL;

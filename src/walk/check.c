@@ -173,21 +173,32 @@ static um_status judge_moves(checker *self, const umi_graph *graph, const um_are
     return UM_OK;
 }
 
-um_status um_check(const void *root, size_t count, size_t size, um_shape *shape,
-                   const void *context) {
+um_status umi_check(const umi_root *root, umi_check_filter *filter, umi_graph *graph) {
     checker self = {.inspector = {.field = inspect_field,
                                   .pointer = inspect_pointer,
                                   .extent = inspect_extent}};
-    umi_graph graph = {.lists_objects = true};
-    umi_trace_begin("check", umi_arena_name(umi_arena_holding(root)), count * size);
+    const um_arena *arena = umi_arena_holding(root->start);
+    graph->lists_objects = true;
+    if (filter)
+        filter->check = &self.inspector;
+    umi_trace_begin("check", umi_arena_name(arena), root->count * root->size);
     um_status status =
-        umi_walk_inspected(&(umi_root){root, count, size, shape, context}, &self.inspector, &graph);
+        umi_walk_inspected(root, filter ? &filter->inspector : &self.inspector, graph);
+    if (filter)
+        filter->check = NULL;
     if (status == UM_OK)
-        status = judge_moves(&self, &graph, umi_arena_holding(root));
+        status = judge_moves(&self, graph, arena);
     if (status == UM_OK)
-        status = umi_audit(&graph, UMI_AUDIT_FOR_KERNELS);
-    umi_graph_free(&graph);
+        status = umi_audit(graph, UMI_AUDIT_FOR_KERNELS);
     status = umi_use_end(&self.use, status);
     umi_trace_end();
+    return status;
+}
+
+um_status um_check(const void *root, size_t count, size_t size, um_shape *shape,
+                   const void *context) {
+    umi_graph graph = {0};
+    um_status status = umi_check(&(umi_root){root, count, size, shape, context}, NULL, &graph);
+    umi_graph_free(&graph);
     return status;
 }

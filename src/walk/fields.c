@@ -85,6 +85,8 @@ um_status umi_add_target(um_walk *walk, uint32_t field, size_t bytes, um_shape *
     const umi_site *site = umi_site_of(graph, field);
     if (walk->inspector)
         UMI_TRY(walk->inspector->extent(walk->inspector, site, walk->start, bytes));
+    if (walk->inspector && walk->inspector->empties)
+        bytes = 0;
     if (walk->use && field != UMI_ROOT && bytes > walk->room)
         return umi_fail_for_room(walk->use, walk->start, bytes);
     if (walk->start > UINTPTR_MAX - bytes)
@@ -318,7 +320,8 @@ __attribute__((noinline)) static bool name_any_target(um_walk *walk, int64_t cou
                                                       const void *context) {
     return walk->status == UM_OK &&
            (walk->in_lender ||
-            umi_walk_goes_on(walk, add_counted_target(walk, count, shape, context)));
+            umi_walk_goes_on(walk, add_counted_target(walk, count, shape, context))) &&
+           !(walk->inspector && walk->inspector->empties);
 }
 
 static bool name_usual_target(um_walk *walk, int64_t count, um_shape *shape, const void *context) {

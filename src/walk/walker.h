@@ -24,6 +24,7 @@ typedef struct umi_inspector {
     /* What `pointer` found. */
     bool readable;
     size_t room;
+    bool empties; /* `extent` wants the target recorded as empty, and its macro false */
 } umi_inspector;
 
 /* The visited objects of one size and shape, in a quick walk. It takes 1/64 of the confines. */
@@ -114,6 +115,13 @@ static inline void umi_run_shape(um_walk *walk, um_shape *shape, const umi_objec
 
 /* walk.c: umi_walk, with an inspector in place of trust. */
 um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi_graph *graph);
+
+/* check.c: um_check, into a graph that the caller frees. A filter, if there is one, inspects in the
+ * check's place, and passes on what it likes. */
+typedef struct umi_check_filter {
+    umi_inspector inspector, *check;
+} umi_check_filter;
+um_status umi_check(const umi_root *root, umi_check_filter *filter, umi_graph *graph);
 
 /* contexts.c: runs the shapes of shared objects for the contexts that they have not had. */
 um_status umi_run_other_contexts(um_walk *walk);

@@ -112,6 +112,7 @@ static void a_failed_launch_fails_a_read_and_the_return(void) {
     REQUIRE_OK(um_to_device(arena, NULL));
     fail_a_launch();
     REQUIRE_FAILS(um_read(arena, &byte, block, 1, NULL), UM_ERROR_CUDA, "launch");
+    REQUIRE_FAILS(um_wait(arena), UM_ERROR_CUDA, "launch");
     REQUIRE_FAILS(um_to_host(arena, NULL), UM_ERROR_CUDA, "cudaGetLastError");
     REQUIRE(!stats_of(arena).on_device && holds(block, 100, 1));
     /* That error is older than this move, and the next one is collected. */
@@ -121,6 +122,23 @@ static void a_failed_launch_fails_a_read_and_the_return(void) {
     REQUIRE(cudaGetLastError() != cudaSuccess && um_to_host(arena, NULL) == UM_OK);
 #endif
     REQUIRE_OK(um_read(arena, &byte, block, 1, NULL));
+}
+
+static void after_a_wait_any_stream_may_use_the_arena(void) {
+    um_arena *arena = test_arena(NULL);
+    um_stream stream = stream_create(arena), foreign = stream_create(arena);
+    char *block = filled_block(arena, LARGE, 1);
+    REQUIRE(um_wait(arena) == UM_OK && !stats_of(arena).on_device);
+    REQUIRE(um_to_device(arena, stream) == UM_OK && um_wait(arena) == UM_OK);
+    REQUIRE(stats_of(arena).on_device && device_holds(arena, block, LARGE, 1, foreign));
+    write_pattern(arena, block, 64, 2, stream);
+    REQUIRE(um_wait(arena) == UM_OK && device_holds(arena, block, 64, 2, foreign));
+    REQUIRE(um_start_to_host(arena, stream) == UM_OK && um_wait(arena) == UM_OK);
+    device_set(arena, block, 7, LARGE, foreign);
+    REQUIRE(um_to_host(arena, stream) == UM_OK && all_bytes_are(block, LARGE, 7));
+    REQUIRE_FAILS(um_wait(NULL), UM_ERROR_ARGUMENT, "arena is NULL");
+    stream_destroy(foreign);
+    stream_destroy(stream);
 }
 
 static void both_keep_the_streams_order(void) {
@@ -270,6 +288,7 @@ int main(int argc, char **argv) {
                                  TEST(the_library_writes_nothing_that_a_move_would_zero),
                                  TEST(every_source_is_free_on_return),
                                  TEST(a_failed_launch_fails_a_read_and_the_return),
+                                 TEST(after_a_wait_any_stream_may_use_the_arena),
                                  TEST(both_keep_the_streams_order),
                                  TEST(another_stream_follows_the_move_and_is_waited_for),
                                  TEST(a_source_in_another_arena_is_free_on_return),

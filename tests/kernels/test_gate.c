@@ -202,6 +202,10 @@ static void an_alarm_fails_one_wait_of_its_own_arena(void) {
     REQUIRE_OK(um_to_host(other, NULL));
     REQUIRE_FAILS(um_to_host(arena, NULL), UM_ERROR_ARGUMENT, "um_example left wrong results");
     REQUIRE(!stats_of(arena).on_device && um_to_host(arena, NULL) == UM_OK);
+    REQUIRE_OK(pass_rows(rows, UMI_UPDATES_THROUGH));
+    REQUIRE(cuda_double_launch(raise_alarm, &gate.alarm, NULL) == cudaSuccess);
+    REQUIRE_FAILS(um_wait(arena), UM_ERROR_ARGUMENT, "um_example left wrong results");
+    REQUIRE(stats_of(arena).on_device && um_wait(arena) == UM_OK);
 }
 
 int main(void) {

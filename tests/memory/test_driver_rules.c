@@ -102,6 +102,20 @@ static void starting_a_return_never_waits_for_a_kernel(void) {
     REQUIRE(cuda_double_moved().blocked_prefetches == 0);
 }
 
+static void a_wait_is_for_the_move_and_not_for_other_streams(void) {
+    play(CUDA_DOUBLE_DISCRETE);
+    um_arena *arena = test_arena(NULL);
+    um_stream stream = stream_create(arena), other = stream_create(arena);
+    char *block = filled_block(arena, MIB, 0);
+    REQUIRE(!cuda_double_launch(nothing, NULL, other) && um_to_device(arena, stream) == UM_OK);
+    REQUIRE(cuda_double_stream_pending(stream) && um_wait(arena) == UM_OK);
+    REQUIRE(!cuda_double_stream_pending(stream) && cuda_double_stream_pending(other));
+    REQUIRE(um_to_host(arena, stream) == UM_OK && holds(block, MIB, 0));
+    REQUIRE(!cuda_double_stream_pending(other));
+    stream_destroy(other);
+    stream_destroy(stream);
+}
+
 static void a_trim_discards_free_pages(void) {
     play(CUDA_DOUBLE_DISCRETE);
     um_arena *arena = test_arena(NULL);
@@ -120,6 +134,7 @@ int main(void) {
                                  TEST(an_old_driver_still_gets_its_hints),
                                  TEST(a_reset_on_the_device_leaves_no_pages_to_fetch),
                                  TEST(starting_a_return_never_waits_for_a_kernel),
+                                 TEST(a_wait_is_for_the_move_and_not_for_other_streams),
                                  TEST(a_trim_discards_free_pages)};
     return run_on(MACHINES "one_node.xml", tests, COUNT_OF(tests));
 }

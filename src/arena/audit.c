@@ -1,0 +1,147 @@
+/* Looks through an arena, with no shape, for words that hold addresses which no kernel can reach.
+ * The process's mappings tell an address from a number, here and for the audit of a walk. */
+#include "state.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* No program has an allocation this large, but a sanitizer's shadow is, and covers many numbers. */
+#define IMPLAUSIBLE_MAPPING ((size_t)1 << 40)
+
+/* A line starts with "start-end permissions". Addresses that are only reserved have none. */
+static um_status add_mapping(umi_mappings *mappings, const char *line) {
+    char *rest = NULL;
+    uintptr_t start = strtoull(line, &rest, 16);
+    uintptr_t end = *rest == '-' ? strtoull(rest + 1, &rest, 16) : start;
+    if (end == start || end - start >= IMPLAUSIBLE_MAPPING)
+        return UM_OK;
+    return UMI_APPEND(mappings,
+                      (umi_mapping){start, end, rest[3] == 'x', !strncmp(rest, " ---", 4)});
+}
+
+static um_status read_mappings(umi_mappings *mappings) {
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps)
+        return UMI_FAIL(errno == ENOMEM ? UM_ERROR_MEMORY : UM_ERROR_UNAVAILABLE,
+                        "an audit needs to read /proc/self/maps: %s", strerror(errno));
+    um_status status = UM_OK;
+    char text[128];
+    for (bool starts_line = true; status == UM_OK && fgets(text, sizeof text, maps);
+         starts_line = strchr(text, '\n'))
+        status = starts_line ? add_mapping(mappings, text) : UM_OK;
+    fclose(maps);
+    return status;
+}
+
+static int compare_mapping(const void *address, const void *candidate) {
+    const umi_mapping *range = candidate;
+    uintptr_t wanted = *(const uintptr_t *)address;
+    return (wanted >= range->end) - (wanted < range->start);
+}
+
+um_status umi_find_mapping(umi_mappings *mappings, uintptr_t address, const umi_mapping **found) {
+    if (!mappings->count)
+        UMI_TRY(read_mappings(mappings));
+    *found = mappings->count ? bsearch(&address, mappings->items, mappings->count, sizeof **found,
+                                       compare_mapping)
+                             : NULL;
+    return UM_OK;
+}
+
+typedef struct search {
+    um_arena *arena;
+    umi_mappings mappings;
+    uintptr_t host_page; /* the latest that CUDA did not know */
+    size_t count;
+    char first[320];
+} search;
+
+/* Leaves *what alone for a number, and for an address that is good. */
+static um_status judge(search *self, uintptr_t value, const char **what) {
+    const um_arena *arena = self->arena, *other = umi_owner_at((const void *)value);
+    const umi_mapping *found = NULL;
+    if (other) {
+        if (arena->home->device >= 0 && other->home->device < 0)
+            *what = "an arena whose kind is host";
+        else if (!umi_arena_is_on_host(arena) && umi_arena_is_on_host(other))
+            *what = "an arena that was left on the host";
+        return UM_OK;
+    }
+    const bool is_stale = umi_address_is_stale((const void *)value);
+    UMI_TRY(umi_find_mapping(&self->mappings, value, &found));
+    if (!is_stale && (!found || found->is_reserved))
+        return UM_OK;
+    umi_location location = {.where = UMI_IN_HOST};
+    if (value / UMI_PAGE != self->host_page)
+        UMI_TRY(umi_locate((const void *)value, &location));
+    if (!umi_location_fault(&location))
+        return UM_OK;
+    self->host_page = value / UMI_PAGE;
+    *what = is_stale         ? "memory that an arena has given back"
+            : found->is_code ? "host code"
+                             : "ordinary host memory";
+    return UM_OK;
+}
+
+static um_status search_allocation(void *context, const umi_allocation *allocation) {
+    search *self = context;
+    if (umi_roles[allocation->role].holds_values && umi_arena_is_on_host(self->arena) &&
+        umi_arena_awaits_zeroing(self->arena))
+        return UM_OK;
+    for (size_t offset = 0; offset + sizeof(void *) <= allocation->bytes;
+         offset += sizeof(void *)) {
+        uintptr_t value = 0;
+        const char *what = NULL;
+        memcpy(&value, allocation->start + offset, sizeof value);
+        if (value >= UMI_REGION && value < 2 * UMI_MAX_BYTES)
+            UMI_TRY(judge(self, value, &what));
+        if (what && self->count++ == 0)
+            snprintf(self->first, sizeof self->first,
+                     "byte %zu of %s (%zu bytes at %p) has the address of %s (%p)", offset,
+                     umi_roles[allocation->role].name, allocation->bytes, (void *)allocation->start,
+                     what, (void *)value);
+    }
+    return UM_OK;
+}
+
+/* The host can read the arena. `finding` stays as it is if all is well. */
+static um_status audit(um_arena *arena, char *finding, size_t room) {
+    search self = {.arena = arena};
+    pthread_mutex_lock(&arena->holdings.lock);
+    umi_caches_pause(arena->holdings.allocator);
+    um_status status =
+        umi_alloc_each(arena->holdings.allocator, umi_any_role, search_allocation, &self);
+    umi_caches_resume(arena->holdings.allocator);
+    umi_arena_unlock(arena);
+    UMI_FREE_ITEMS(&self.mappings, items);
+    if (status == UM_OK && self.count)
+        snprintf(finding, room,
+                 "arena \"%s\" holds %zu address%s that a kernel cannot reach: %s. Put what a "
+                 "kernel follows in the arena, and send it; zero bytes that are not in use",
+                 arena->home->name, self.count, self.count == 1 ? "" : "es", self.first);
+    return status;
+}
+
+enum { FINDING_BYTES = 640 };
+
+um_status um_arena_audit(um_arena *arena) {
+    umi_use use = {0};
+    char finding[FINDING_BYTES] = "";
+    umi_trace_begin("audit", umi_arena_name(arena), 0);
+    um_status status = umi_use_arena(&use, arena, UMI_NEED_READABLE);
+    if (status == UM_OK)
+        status = audit(arena, finding, sizeof finding);
+    status = umi_use_end(&use, *finding ? UMI_FAIL(UM_ERROR_POINTER, "%s", finding) : status);
+    umi_trace_end();
+    return status;
+}
+
+void umi_audit_aloud(um_arena *arena) {
+    char finding[FINDING_BYTES] = "";
+    umi_errors_mute();
+    (void)audit(arena, finding, sizeof finding);
+    umi_errors_unmute();
+    if (*finding)
+        fprintf(stderr, "umnest: %s.\n", finding);
+}
