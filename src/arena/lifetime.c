@@ -36,7 +36,10 @@ static um_status set_up(um_arena *arena, const um_arena_options *given) {
     UMI_TRY(umi_allocator_create(arena->memory, arena, options.limit ? options.limit : SIZE_MAX,
                                  options.reserve, &arena->holdings.allocator));
     umi_allocations_clear(arena);
-    UMI_TRY(umi_allocator_reserve(arena->holdings.allocator));
+    umi_trace_begin("create", arena->home->name, options.reserve);
+    const um_status status = umi_allocator_reserve(arena->holdings.allocator);
+    umi_trace_end();
+    UMI_TRY(status);
     UMI_TRY(umi_registry_add(arena));
     return umi_memory_choose_device(arena->memory);
 }
@@ -70,6 +73,7 @@ static void finish_gpu_work(int device, umi_gpu_scope *scope) {
 static void destroy(um_arena *arena) {
     umi_gpu_scope scope = {0};
     um_arena_stats stats = {0};
+    umi_trace_begin("destroy", arena->home ? arena->home->name : "no arena", 0);
     umi_registry_remove(arena);
     umi_log_print(arena);
     if (arena->holdings.allocator) {
@@ -89,6 +93,7 @@ static void destroy(um_arena *arena) {
     umi_side_lock_destroy(&arena->side_lock);
     UMI_FREE_ITEMS(&arena->holdings.late_frees, items);
     free(arena);
+    umi_trace_end();
 }
 
 void umi_arena_pin(um_arena *arena) {
