@@ -6,6 +6,7 @@ times. Two commands give the same version if they agree on the macros that the f
 
 import json
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -16,8 +17,17 @@ def version(entry: dict[str, str]) -> tuple[str, frozenset[str]]:
     return entry["file"], frozenset(whole for whole, name in definitions if name in words)
 
 
+def for_clang(command: str) -> str:
+    """Clang has neither GCC's flags for offloading, nor OpenACC and its header."""
+    if " -fopenacc" in command:
+        headers = subprocess.check_output(["gcc", "-print-file-name=include"], text=True).strip()
+        command = command.replace(" -fopenacc", f" -Wno-unknown-pragmas -idirafter {headers}")
+    return re.sub(r" -foffload\S*", "", command)
+
+
 database = Path(sys.argv[1])
 versions: dict[tuple[str, frozenset[str]], dict[str, str]] = {}
 for entry in json.loads(database.read_text()):
+    entry["command"] = for_clang(entry["command"])
     versions.setdefault(version(entry), entry)
 database.write_text(json.dumps(list(versions.values())))
