@@ -30,6 +30,8 @@ if(BUILD_SHARED_LIBS)
   endif()
 endif()
 
+add_test(NAME package.spack COMMAND sh ${here}/spack.sh ${PROJECT_SOURCE_DIR})
+
 foreach(compiler gcc g++ clang clang++)
   add_test(NAME package.headers.${compiler} COMMAND sh ${here}/headers.sh ${compiler} ${include})
   set_tests_properties(package.headers.${compiler} PROPERTIES SKIP_RETURN_CODE 77)

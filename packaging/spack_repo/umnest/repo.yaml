@@ -1,0 +1,3 @@
+repo:
+  namespace: umnest
+  api: v2.0
