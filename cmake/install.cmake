@@ -34,6 +34,7 @@ that work on both the host and the GPU, with its kernels and programs.")
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEB_COMPONENT_INSTALL ON)
   set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_NAME umnest)
+  set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_RECOMMENDS "python3, python3-matplotlib") # umnest-profile
   set(CPACK_DEBIAN_SHAPES_DESCRIPTION "Generates umnest's shapes from C headers.")
   # Headers include clang's own, such as <stddef.h>, which the library's package does not hold.
   set(CPACK_DEBIAN_SHAPES_PACKAGE_DEPENDS "umnest (= ${PROJECT_VERSION}), libclang-dev")

@@ -3,6 +3,8 @@ set(scripts ${PROJECT_SOURCE_DIR}/scripts)
 
 add_test(NAME scripts.commands COMMAND sh ${here}/scripts.sh ${scripts})
 add_test(NAME scripts.sanitize COMMAND sh ${here}/sanitize.sh ${scripts}/sanitize)
+add_test(NAME python.chart COMMAND sh ${here}/chart.sh ${scripts}/chart)
+set_tests_properties(python.chart PROPERTIES SKIP_RETURN_CODE 77)
 
 if(TARGET cuda_double)
   set(info ${PROJECT_SOURCE_DIR}/tools/info)

@@ -40,17 +40,3 @@ for tool in cc c++ make cmake pkg-config ctest; do
     stand_in $tool
 done
 expect 0 "--no-tests=error -R two words" scripts/test -R "two words"
-
-stand_in program
-expect 1 "developer.nvidia.com/nsight-systems" scripts/profile program
-stand_in nsys ': >program.nsys-rep'
-expect 1 "cannot run absent" scripts/profile absent
-expect 1 "name the kind in UMNEST_MEMORY" scripts/profile program
-expect 0 "program.nsys-rep program -x" UMNEST_MEMORY=mirrored scripts/profile program -x
-expect 0 "page-faults=true program" UMNEST_MEMORY=Managed scripts/profile program
-stand_in umnest-info 'echo "  managed memory is available"'
-expect 0 "um_total_sum" scripts/profile program
-stand_in umnest-info 'echo "  mirrored memory is available"'
-expect 0 "program.nsys-rep program" scripts/profile program
-stand_in nsys
-expect 1 "nsys wrote no report" scripts/profile program

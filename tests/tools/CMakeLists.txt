@@ -38,3 +38,16 @@ program_test(column-runs square random 301 257 40)
 # Both pass 65,535, the most blocks that a grid has in y.
 program_test(column-runs tall random 150001 2 5000)
 program_test(column-runs wide random 3 100003 3)
+
+set(cases command_line sums advice page_faults picture)
+# Only a build with CUDA has NVTX, and nsys cannot be injected ahead of a sanitizer's runtime.
+if(UMNEST_HAVE_CUDA AND NOT UMNEST_SANITIZE)
+  umnest_program(profiled profiled.c)
+  list(APPEND cases end_to_end)
+endif()
+foreach(name IN LISTS cases)
+  add_test(NAME python.profile.${name} COMMAND sh -c "command -v python3 || exit 77; exec \"$@\"" -
+    python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/test_profile.py ${PROJECT_BINARY_DIR}/bin/umnest-profile
+    ${name} $<$<TARGET_EXISTS:profiled>:$<TARGET_FILE_DIR:umnest-info>/profiled>)
+  set_tests_properties(python.profile.${name} PROPERTIES SKIP_RETURN_CODE 77)
+endforeach()

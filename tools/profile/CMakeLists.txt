@@ -1,0 +1,5 @@
+set(program ${PROJECT_BINARY_DIR}/bin/umnest-profile)
+configure_file(umnest_profile.py ${program} @ONLY)
+if(UMNEST_INSTALL)
+  install(PROGRAMS ${program} TYPE BIN)
+endif()
