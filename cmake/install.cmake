@@ -14,6 +14,7 @@ if(TARGET umnest-shapes)
   install(EXPORT umnest-shapes-targets NAMESPACE umnest:: DESTINATION ${config_dir} COMPONENT shapes)
 endif()
 install(DIRECTORY include/umnest TYPE INCLUDE)
+install(FILES tools/gdb/umnest-gdb.py DESTINATION ${CMAKE_INSTALL_DATADIR}/umnest)
 install(FILES LICENSE TYPE DOC)
 install(DIRECTORY third_party TYPE DOC OPTIONAL FILES_MATCHING PATTERN LICENSE* PATTERN NOTICE*)
 

@@ -94,6 +94,10 @@ struct um_arena {
     atomic_size_t pins;        /* lifetime.c: one is the user's, until um_arena_destroy */
 };
 
+_Static_assert(offsetof(um_arena, home) == 16 && offsetof(umi_home, kind) == 0 &&
+                   offsetof(umi_home, device) == 8 && offsetof(umi_home, name) == 18,
+               "tools/gdb/umnest-gdb.py reads these");
+
 static inline umi_side umi_side_of(const um_arena *arena) {
     return atomic_load_explicit(&arena->side_lock.side, memory_order_acquire);
 }

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 enum { PLACES = 6 }; /* the last has all that the others cannot */
+enum { RECENT = 64 };
 
 /* Where some of a box's targets lie, or what is wrong with them. */
 typedef struct place {
@@ -18,6 +19,7 @@ typedef struct place {
 typedef struct box {
     umi_site site;
     size_t fields, pointers, elements, bytes;
+    uint64_t arrows; /* a bit for each of the first boxes that is known to lead here */
     place places[PLACES];
 } box;
 
@@ -25,24 +27,34 @@ typedef struct drawing {
     umi_check_filter filter;
     const um_arena *root_arena;
     UMI_ARRAY_OF(box) boxes;
-    umi_hash_table numbers;    /* of the boxes, from 1 */
-    umi_hash_table arrows;     /* from the key's address to its tag, which are such numbers */
-    umi_hash_table host_pages; /* 1 for those that CUDA does not know */
+    umi_hash_table numbers;        /* of the boxes, from 1 */
+    umi_hash_entry recent[RECENT]; /* of those, by the address of their text */
+    umi_hash_table arrows;         /* from the key's address to its tag, which are such numbers */
+    umi_hash_table host_pages;     /* 1 for those that CUDA does not know */
     umi_mappings mappings;
     bool is_refused; /* the latest pointer, by the check */
 } drawing;
 
-static um_status find_box(drawing *self, const umi_site *site, size_t *number) {
-    umi_hash_entry *entry = umi_hash_find_or_add(
-        &self->numbers, (umi_hash_key){(uintptr_t)site->text,
-                                       site->element_size << 4 | (size_t)site->kind << 1 | 1});
+static um_status number_box(drawing *self, const umi_site *site, umi_hash_key key,
+                            umi_hash_entry *recent) {
+    umi_hash_entry *entry = umi_hash_find_or_add(&self->numbers, key);
     if (!entry)
         return UM_ERROR_MEMORY;
     if (!entry->value) {
         UMI_TRY(UMI_APPEND(&self->boxes, (box){.site = *site}));
         entry->value = self->boxes.count;
     }
-    *number = entry->value;
+    *recent = *entry;
+    return UM_OK;
+}
+
+static inline um_status find_box(drawing *self, const umi_site *site, size_t *number) {
+    const umi_hash_key key = {(uintptr_t)site->text,
+                              site->element_size << 4 | (size_t)site->kind << 1 | 1};
+    umi_hash_entry *recent = &self->recent[key.address % RECENT];
+    if (!umi_same_key(recent->key, key))
+        UMI_TRY(number_box(self, site, key, recent));
+    *number = recent->value;
     return UM_OK;
 }
 
@@ -173,8 +185,11 @@ static um_status add_arrows(drawing *self, const umi_graph *graph) {
                                        ? table_of(graph, field, targets)
                                        : &graph->targets.items[graph->fields.items[field].owner];
         UMI_TRY(find_box(self, umi_site_of(graph, holder->field), &from));
-        if (!umi_hash_find_or_add(&self->arrows, (umi_hash_key){from, to}))
+        uint64_t *known = &self->boxes.items[to - 1].arrows;
+        const uint64_t bit = from < 64 ? UINT64_C(1) << from : 0;
+        if (!(*known & bit) && !umi_hash_find_or_add(&self->arrows, (umi_hash_key){from, to}))
             return UM_ERROR_MEMORY;
+        *known |= bit;
     }
     return UM_OK;
 }

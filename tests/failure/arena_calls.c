@@ -36,6 +36,16 @@ static um_status probe(scene *s) {
     return status;
 }
 
+/* The number has the audit read the process's mappings. */
+static um_status audit(scene *s) {
+    uint64_t kept = 0;
+    memcpy(&kept, s->block, sizeof kept);
+    memcpy(s->block, &(uint64_t){UINT64_C(1) << 40}, sizeof kept);
+    const um_status status = um_arena_audit(s->arena);
+    memcpy(s->block, &kept, sizeof kept);
+    return status;
+}
+
 #define CALLS(X)                                                                                   \
     X(malloc_small, made(um_malloc(s->arena, 1000)))                                               \
     X(calloc_large, made(um_calloc(s->arena, 30000, 4)))                                           \
@@ -49,6 +59,7 @@ static um_status probe(scene *s) {
       um_prefetch_rows(s->arena, UM_ROWS(s->matrix, 4, 4), 0, 4, gpu, cudaStreamPerThread))        \
     X(read, um_read(s->arena, &(int){0}, s->block, sizeof(int), NULL))                             \
     X(write, um_write(s->arena, s->block, &(int){0}, sizeof(int), NULL))                           \
+    X(audit_arena, audit(s))                                                                       \
     X(trim, um_arena_trim(s->arena))                                                               \
     X(reset, um_arena_reset(s->arena))                                                             \
     X(topology, probe(s))                                                                          \

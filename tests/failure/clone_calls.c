@@ -81,6 +81,11 @@ static um_status parallel(scene *s) {
     return status;
 }
 
+static um_status draw(scene *s) {
+    const node all[] = {{.values = s->matrix[2]}, {.values = s->values[0], .name = "name"}};
+    return um_draw("/dev/null", all, 2, sizeof *all, node_shape, NULL);
+}
+
 #define CALLS(X)                                                                                   \
     X(clone, made(um_clone(s->arena, s->nodes, 2 * NODES, sizeof(node), node_shape, NULL)))        \
     X(pull, um_clone_pull(s->arena, s->clone))                                                     \
@@ -98,6 +103,7 @@ static um_status parallel(scene *s) {
     X(write_pointer, um_write(s->arena, &s->clone->first, &s->block, sizeof(void *), NULL))        \
     X(audit, um_audit(s->nodes, 1, sizeof(node), node_shape, NULL))                                \
     X(check, um_check(s->clone, 1, sizeof(node), node_shape, NULL))                                \
+    X(draw, draw(s))                                                                               \
     X(prefetch_clone, um_prefetch_clone(s->arena, s->clone, gpu, NULL))                            \
     X(measure_clone, clone_bytes(s))
 

@@ -117,6 +117,13 @@ static um_status look(um_arena *arena, um_stream stream) {
     return umi_use_end(&use, umi_use_arena(&use, arena, UMI_NEED_READABLE));
 }
 
+static um_status wait_twice(um_arena *arena, um_stream stream) {
+    char byte = 0;
+    UMI_TRY(um_wait(arena));
+    UMI_TRY(read_and_write_with(arena, &byte, stream));
+    return um_wait(arena);
+}
+
 /* A failure may leave the slabs half handed over, which repeating the move mends. */
 static void break_visit(const cargo *c, um_status status) {
     REQUIRE(stats_of(c->arena).on_device);
@@ -165,6 +172,7 @@ static void a_failed_visit_leaves_it_there_too(void) {
     sweep(UM_DIRECTION_BOTH, read_and_write, break_visit);
     sweep(UM_DIRECTION_BOTH, read_and_write_with_another_arena, break_visit);
     sweep(UM_DIRECTION_BOTH, read_in_a_loop, break_visit);
+    sweep(UM_DIRECTION_BOTH, wait_twice, break_visit);
     sweep(UM_DIRECTION_BOTH, look, break_visit);
 }
 

@@ -1,4 +1,4 @@
-foreach(name objects contexts paths check audit)
+foreach(name objects contexts paths check audit draw)
   umnest_structure_test(${name})
 endforeach()
 

@@ -1,0 +1,40 @@
+# These tools run a program on an ordinary build. The double plays the kinds that need a GPU.
+if(UMNEST_SANITIZE)
+  return()
+endif()
+
+function(add_subject name flags tools)
+  add_executable(${name} subject.c)
+  umnest_strict(${name})
+  # Older Valgrinds cannot read Clang's DWARF 5.
+  target_compile_options(${name} PRIVATE -O0 -gdwarf-4 ${flags})
+  target_link_options(${name} PRIVATE ${flags})
+  set(kinds host)
+  if(TARGET cuda_double)
+    list(APPEND kinds managed mirrored pinned)
+    target_link_libraries(${name} PRIVATE umnest_objects cuda_double)
+  else()
+    target_link_libraries(${name} PRIVATE umnest::umnest Threads::Threads)
+  endif()
+  foreach(tool IN LISTS tools)
+    foreach(kind IN LISTS kinds)
+      add_test(NAME debuggers.${tool}.${kind}
+        COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/debuggers.sh ${tool} $<TARGET_FILE:${name}> ${kind}
+          ${PROJECT_SOURCE_DIR}/tools/gdb/umnest-gdb.py)
+      set_tests_properties(debuggers.${tool}.${kind} PROPERTIES SKIP_RETURN_CODE 77)
+    endforeach()
+  endforeach()
+endfunction()
+
+find_file(UMNEST_MEMCHECK_HEADER valgrind/memcheck.h)
+set(tools gdb)
+if(UMNEST_MEMCHECK_HEADER)
+  list(APPEND tools valgrind)
+endif()
+add_subject(debugged "" "${tools}")
+
+include(CheckLinkerFlag)
+check_linker_flag(C -fsanitize=thread UMNEST_HAVE_TSAN)
+if(UMNEST_HAVE_TSAN)
+  add_subject(debugged_threads -fsanitize=thread tsan)
+endif()
