@@ -105,8 +105,7 @@ static um_status search_allocation(void *context, const umi_allocation *allocati
     return UM_OK;
 }
 
-/* The host can read the arena. `finding` stays as it is if all is well. */
-static um_status audit(um_arena *arena, char *finding, size_t room) {
+um_status umi_audit_arena(um_arena *arena, char finding[UMI_FINDING_BYTES]) {
     search self = {.arena = arena};
     pthread_mutex_lock(&arena->holdings.lock);
     umi_caches_pause(arena->holdings.allocator);
@@ -116,31 +115,17 @@ static um_status audit(um_arena *arena, char *finding, size_t room) {
     umi_arena_unlock(arena);
     UMI_FREE_ITEMS(&self.mappings, items);
     if (status == UM_OK && self.count)
-        snprintf(finding, room,
+        snprintf(finding, UMI_FINDING_BYTES,
                  "arena \"%s\" holds %zu address%s that a kernel cannot reach: %s. Put what a "
                  "kernel follows in the arena, and send it; zero bytes that are not in use",
                  arena->home->name, self.count, self.count == 1 ? "" : "es", self.first);
     return status;
 }
 
-enum { FINDING_BYTES = 640 };
-
-um_status um_arena_audit(um_arena *arena) {
-    umi_use use = {0};
-    char finding[FINDING_BYTES] = "";
-    umi_trace_begin("audit", umi_arena_name(arena), 0);
-    um_status status = umi_use_arena(&use, arena, UMI_NEED_READABLE);
-    if (status == UM_OK)
-        status = audit(arena, finding, sizeof finding);
-    status = umi_use_end(&use, *finding ? UMI_FAIL(UM_ERROR_POINTER, "%s", finding) : status);
-    umi_trace_end();
-    return status;
-}
-
 void umi_audit_aloud(um_arena *arena) {
-    char finding[FINDING_BYTES] = "";
+    char finding[UMI_FINDING_BYTES] = "";
     umi_errors_mute();
-    (void)audit(arena, finding, sizeof finding);
+    (void)umi_audit_arena(arena, finding);
     umi_errors_unmute();
     if (*finding)
         fprintf(stderr, "umnest: %s.\n", finding);

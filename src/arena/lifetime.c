@@ -186,6 +186,18 @@ int um_arena_device(const um_arena *arena) {
     return arena ? arena->home->device : -1;
 }
 
+um_status um_arena_audit(um_arena *arena) {
+    umi_use use = {0};
+    char finding[UMI_FINDING_BYTES] = "";
+    umi_trace_begin("audit", umi_arena_name(arena), 0);
+    um_status status = umi_use_arena(&use, arena, UMI_NEED_READABLE);
+    if (status == UM_OK)
+        status = umi_audit_arena(arena, finding);
+    status = umi_use_end(&use, *finding ? UMI_FAIL(UM_ERROR_POINTER, "%s", finding) : status);
+    umi_trace_end();
+    return status;
+}
+
 um_status um_arena_get_stats(um_arena *arena, um_arena_stats *stats) {
     if (!stats || stats->size != sizeof *stats)
         return UMI_FAIL(

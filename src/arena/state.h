@@ -198,7 +198,10 @@ void umi_log_departure(um_arena *arena, const umi_ranges *sent, const umi_ranges
 void umi_log_return(um_arena *arena, um_stream stream);
 void umi_log_print(um_arena *arena); /* only once */
 
-/* audit.c: prints what um_arena_audit would fail with. The arena is held on the host. */
+/* audit.c. The host can read the arena. The first words what it finds, if anything, and the second
+ * prints that. */
+enum { UMI_FINDING_BYTES = 640 };
+um_status umi_audit_arena(um_arena *arena, char finding[UMI_FINDING_BYTES]);
 void umi_audit_aloud(um_arena *arena);
 
 /* registry.c */

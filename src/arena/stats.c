@@ -53,11 +53,14 @@ void umi_log_return(um_arena *arena, um_stream stream) {
 }
 
 void umi_log_print(um_arena *arena) {
-    um_arena_stats stats = UM_INIT(um_arena_stats);
+    um_arena_stats stats = {0};
     const struct umi_move_totals *out = &arena->log.out, *back = &arena->log.back;
-    if (!arena->log.printer || arena->log.printer != getpid() ||
-        um_arena_get_stats(arena, &stats) != UM_OK)
+    if (!arena->log.printer || arena->log.printer != getpid())
         return;
+    pthread_mutex_lock(&arena->holdings.lock);
+    umi_allocator_report(arena->holdings.allocator, &stats);
+    umi_memory_report(arena->memory, &stats);
+    umi_arena_unlock(arena);
     const bool has_gpu = arena->home->device >= 0;
     arena->log.printer = 0;
     fprintf(stderr,
