@@ -81,10 +81,6 @@ static void reach_host(um_arena *arena) {
 
 /* To the device */
 
-bool umi_arena_awaits_zeroing(const um_arena *arena) {
-    return arena->home->direction == UM_DIRECTION_OUTPUT && !arena->has_results;
-}
-
 typedef struct departure {
     umi_ranges sent, zeroed, tables;
 } departure;

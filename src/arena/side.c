@@ -58,6 +58,10 @@ bool umi_arena_is_on_host(const um_arena *arena) {
     return umi_side_of(arena) == UMI_ON_HOST;
 }
 
+bool umi_arena_awaits_zeroing(const um_arena *arena) {
+    return arena->home->direction == UM_DIRECTION_OUTPUT && !arena->has_results;
+}
+
 um_status umi_require_host(const um_arena *arena) {
     if (umi_arena_is_on_host(arena))
         return UM_OK;
