@@ -105,7 +105,10 @@ UM_API um_status um_draw(const char *path, const void *root, size_t count, size_
                          um_shape *shape, const void *context);
 
 /** Names a pointer at `count` values. */
-#define UM_ARRAY(walk, field, count) UM_WALK_(walk, field, #field, 0, count, NULL, NULL)
+#define UM_ARRAY(walk, field, count)                                                               \
+    um_walk_result_(um_walk_values_(walk, UM_ADDRESS_(field), #field, sizeof *(field),             \
+                                    UM_ARRAY_TRAITS_(field)) &&                                    \
+                    um_walk_count_(walk, (int64_t)(count)))
 
 /** Names a pointer at `count` structs. `shape` will run on each, with `context`. */
 #define UM_STRUCTS(walk, field, count, shape, context)                                             \
@@ -166,12 +169,22 @@ enum { UM_ELEMENT_UNKNOWN_ = 0, UM_ELEMENT_OTHER_ = 1 };
     X(E, long, 11) X(E, long long, 11) X(E, unsigned long, 12) X(E, unsigned long long, 12)
 /* clang-format on */
 
+/* A macro that a pull or a push need not judge, if it comes next and is just so. */
+typedef struct um_forecast_ {
+    uintptr_t field; /* with the kind of macro in its top byte */
+    uintptr_t value;
+    size_t bytes, piece;
+} um_forecast_;
+
 /* A walk starts with its two steps, which depend on what it is for. `traits` has the alignment of
  * the type pointed at, above 32 bits its number, and above 40 the kind of macro. */
 typedef struct um_walk_steps_ {
     bool (*name_field)(um_walk *walk, const void *field, const char *text, int64_t first,
                        size_t element_size, uint64_t traits);
     bool (*name_target)(um_walk *walk, int64_t count, um_shape *shape, const void *context);
+    const um_forecast_ **next;
+    size_t element_size; /* of the latest field */
+    bool is_forecast;    /* the same */
 } um_walk_steps_;
 
 static inline bool um_walk_field_(um_walk *walk, const void *field, const char *text,
@@ -184,6 +197,27 @@ static inline bool um_walk_field_(um_walk *walk, const void *field, const char *
 static inline bool um_walk_target_(um_walk *walk, int64_t count, um_shape *shape,
                                    const void *context) {
     return ((um_walk_steps_ *)(void *)walk)->name_target(walk, count, shape, context);
+}
+
+/* The steps of UM_ARRAY. A call for each would take most of the time of a pull of short rows. */
+static inline bool um_walk_values_(um_walk *walk, const void *field, const char *text,
+                                   size_t element_size, uint64_t traits) {
+    um_walk_steps_ *steps = (um_walk_steps_ *)(void *)walk;
+    const um_forecast_ *next = *steps->next;
+    if (next->field != (uintptr_t)field ||
+        __builtin_memcmp(field, &next->value, sizeof(void *)) != 0)
+        return steps->name_field(walk, field, text, 0, element_size, traits);
+    *steps->next = next + 1;
+    steps->element_size = element_size;
+    steps->is_forecast = true;
+    return next->value != 0;
+}
+
+static inline bool um_walk_count_(um_walk *walk, int64_t count) {
+    um_walk_steps_ *steps = (um_walk_steps_ *)(void *)walk;
+    return (steps->is_forecast && !(((size_t)count | steps->element_size) >> 32) &&
+            (size_t)count * steps->element_size == (*steps->next)[-1].bytes) ||
+           steps->name_target(walk, count, NULL, NULL);
 }
 
 /* A generated shape says that it names every pointer of its struct, and so needs no audit. */
@@ -258,11 +292,12 @@ static inline bool um_walk_result_(bool readable) {
 #define UM_NAME_(walk, field, text, kind, traits)                                                  \
     um_walk_field_(walk, UM_ADDRESS_(field), text, kind, 0, 1, traits)
 
+#define UM_ARRAY_TRAITS_(field)                                                                    \
+    ((uint64_t)UM_ELEMENT_(field) << 32 | __extension__ __alignof__(*(field)))
+
 #define UM_WALK_(walk, field, text, first, count, shape, context)                                  \
     um_walk_result_(um_walk_field_(walk, UM_ADDRESS_(field), text, UM_FIELD_ARRAY_,                \
-                                   (int64_t)(first), sizeof *(field),                              \
-                                   (uint64_t)UM_ELEMENT_(field) << 32 |                            \
-                                       __extension__ __alignof__(*(field))) &&                     \
+                                   (int64_t)(first), sizeof *(field), UM_ARRAY_TRAITS_(field)) &&  \
                     um_walk_target_(walk, (int64_t)(count), shape, context))
 /** @endcond */
 

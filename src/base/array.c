@@ -30,11 +30,26 @@ static void *map_aligned(size_t bytes) {
     return mapping + before;
 }
 
-void *umi_buffer_create(size_t bytes) {
+static void *allocate(size_t bytes) {
     void *buffer =
         bytes < LEAST_MAPPED ? malloc(umi_max(bytes, 1)) : map_aligned(mapped_bytes(bytes));
     if (!buffer)
         (void)UMI_FAIL_HOST_MEMORY();
+    return buffer;
+}
+
+static void touch_pages(void *start, size_t begin, size_t end) {
+    for (size_t page = begin; page < end; page++)
+        ((char *)start)[page * UMI_HUGE_PAGE] = 0;
+}
+
+/* Threads that wrote to a fresh huge page together would each clear one, and all but one throw it
+ * away. So where there are many, each first takes pages of its own. */
+void *umi_buffer_create(size_t bytes) {
+    void *buffer = allocate(bytes);
+    const size_t threads = buffer && bytes >= LEAST_MAPPED ? umi_threads_for(bytes) : 1;
+    if (threads > 2)
+        umi_parallel(threads, mapped_bytes(bytes) / UMI_HUGE_PAGE, 1, touch_pages, buffer);
     return buffer;
 }
 
@@ -50,7 +65,7 @@ static void *enlarge(void *buffer, size_t bytes, size_t new_bytes) {
         buffer = mremap(buffer, mapped_bytes(bytes), mapped_bytes(new_bytes), MREMAP_MAYMOVE);
         return buffer == MAP_FAILED ? NULL : buffer;
     }
-    void *larger = umi_buffer_create(new_bytes);
+    void *larger = allocate(new_bytes);
     if (larger && buffer) {
         memcpy(larger, buffer, bytes);
         free(buffer);

@@ -16,7 +16,7 @@ enum {
     MOST_THREADS = 64, /* memory, not cores, limits these loops from here on */
     MOST_CPUS = 8192,  /* Linux's limit */
     CHILDREN = 3,      /* threads start each other, so that the caller need not start them all */
-    YIELDS = 400,      /* before a thread sleeps: a few times as long as waking it would take */
+    YIELDS = 2000, /* before a thread sleeps: about as long as the caller works between two loops */
     STACK = 2 << 20, /* the C library keeps a team's stacks for the next, if they are this small */
     BYTES_PER_MEMBER =
         512 << 10 /* a team's threads start once for many loops, so less repays one */

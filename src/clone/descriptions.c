@@ -72,6 +72,13 @@ static inline bool may_hold_lengths(const umi_graph *graph, const umi_target *ta
              site->alignment == sizeof(void *));
 }
 
+/* One object counts even if it is shared, since nothing else in its piece can be like it. */
+static inline bool fills_piece(const umi_layout *layout, const umi_target *target) {
+    return target->role == UMI_TARGET_ALONE ||
+           (target->role == UMI_TARGET_HEAD && target->is_one &&
+            umi_piece_of(layout, target).bytes == target->bytes);
+}
+
 /* Returns how many drafts the targets need, and writes them unless `to` is NULL. */
 static inline uint32_t draft_share(const describer *self, size_t begin, size_t end, draft *to) {
     const umi_layout *layout = self->layout;
@@ -86,12 +93,18 @@ static inline uint32_t draft_share(const describer *self, size_t begin, size_t e
             before = umi_stands_for_piece(target) ? SIZE_MAX : before;
             continue;
         }
-        const bool may_span = target->role == UMI_TARGET_ALONE && !self->lists_lengths;
+        const bool may_span = !self->lists_lengths && fills_piece(layout, target);
         const bool follows = may_span && before != SIZE_MAX && are_alike(self, before, i);
         count += !follows;
+        /* The nodes of a tree are most often all alike. */
+        while (follows && target->is_one && !self->contexts->count && i + 1 < end &&
+               target[1].is_one && target[1].role == UMI_TARGET_ALONE &&
+               target[1].shape == target->shape && target[1].bytes == target->bytes)
+            target = &graph->targets.items[++i];
         before = may_span ? i : SIZE_MAX;
         if (to && follows)
-            to[count - 1].bytes = target->offset + target->bytes - to[count - 1].offset;
+            to[count - 1].bytes =
+                umi_piece_of(layout, target).offset + target->bytes - to[count - 1].offset;
         else if (to)
             to[count - 1] =
                 (draft){umi_offset_in(layout, target, target->start), target->bytes,

@@ -20,7 +20,7 @@
     "is not the member that was cloned, as when a union changes, so nothing was written; make a "  \
     "new clone, or build the structure in the arena"
 
-enum { MOST_FORECASTS = 128 };
+enum { MOST_FORECASTS = 256 };
 
 /* An address in a piece of a clone or of its lenders, or just past one. */
 typedef struct place {
@@ -290,6 +290,17 @@ static inline um_status judge_extent(umi_replay *hooks, size_t bytes, bool *desc
 
 static const umi_forecast no_forecast;
 
+static inline umi_column column_from(umi_column column, size_t row) {
+    column.cells += row * column.width;
+    return column;
+}
+
+static inline uint64_t take_cell(umi_column *column) {
+    const uint64_t value = umi_cell(column, 0);
+    column->cells += column->width;
+    return value;
+}
+
 /* 0 unless it leads into the clone itself. */
 static uintptr_t original_of_link(replayer *self, uintptr_t cloned) {
     place linked;
@@ -299,58 +310,67 @@ static uintptr_t original_of_link(replayer *self, uintptr_t cloned) {
     return linked.original;
 }
 
-/* Lists the coming fields for as long as the clone has them NULL, or has links within itself, or
- * has each lead to the next piece. It reads no original, since none is yet known to be alive. */
-__attribute__((always_inline)) static inline void forecast_side(replayer *self, bool in_clone,
-                                                                bool is_table) {
-    const umi_origin_table table = *self->table; /* a copy, which the stores below cannot alias */
-    const uintptr_t base = (uintptr_t)table.base;
-    const size_t end_row = umi_min(self->row + 1 + self->forecast_count, table.field_count);
-    umi_forecast *next = self->forecasts;
-    size_t number = self->near[0] + 1, offset = umi_cell(&table.offsets, number);
-    const size_t alive_end = in_clone ? end_of_cover(&self->update->alive, offset) : table.bytes;
+/* Lists the fields up to `end_row` for as long as the clone has them NULL, or has links within
+ * itself, or has each lead to the next piece. It reads no original, since none is yet known to be
+ * alive. */
+__attribute__((always_inline)) static inline void forecast_rows(replayer *self, size_t end_row,
+                                                                bool in_clone, bool are_arrays) {
+    const umi_origin_table *table = self->table;
+    const uintptr_t base = (uintptr_t)table->base;
+    size_t row = self->row + 1, number = self->near[0];
+    umi_column fields = column_from(table->field_offsets, row),
+               gaps = column_from(table->gaps, number + 1),
+               offsets = column_from(table->offsets, number + 1),
+               starts = column_from(table->starts, number + 1);
+    fields.least = offsets.least = 0; /* as they are, but this tells the compiler */
+    size_t offset = take_cell(&offsets);
+    const size_t limit = in_clone ? end_of_cover(&self->update->alive, offset) : table->bytes;
+    umi_forecast *next = self->forecasts, *const end = next + (end_row - row);
     size_t holding_end = 0; /* of the piece that the fields are in */
-    uintptr_t to_side = base;
-    for (size_t row = self->row + 1; row < end_row; row++) {
-        const size_t field = umi_cell(&table.field_offsets, row);
-        const uint8_t kind = is_table ? UM_FIELD_ARRAY_ : umi_origin_site(&table, row)->kind;
+    for (uintptr_t to_side = base; next < end; next++) {
+        const size_t field = take_cell(&fields);
+        row = end_row - (size_t)(end - next);
+        const uint8_t kind = are_arrays ? UM_FIELD_ARRAY_ : umi_origin_site(table, row)->kind;
         uintptr_t value = umi_load_pointer((const void *)(base + field));
-        size_t bytes = 0;
-        if (kind == UM_FIELD_DROP_ ||
-            (!is_table && table.field_firsts.width && umi_cell(&table.field_firsts, row)))
+        if (!are_arrays && (kind == UM_FIELD_DROP_ || umi_cell(&table->field_firsts, row)))
             break;
         if (value && kind != UM_FIELD_LINK_) {
-            if (value != base + offset || number == table.piece_count)
+            if (value != base + offset || offset >= limit)
                 break;
-            const size_t following = umi_cell(&table.offsets, number + 1);
-            if (in_clone && following > alive_end)
+            const size_t following = take_cell(&offsets);
+            if (in_clone && following > limit)
                 break;
-            bytes = following - offset - umi_cell(&table.gaps, number);
-            value = in_clone ? value : umi_cell(&table.starts, number);
+            next->bytes = following - offset - take_cell(&gaps);
+            value = in_clone ? value : take_cell(&starts);
             offset = following;
             number++;
         } else if (value && !in_clone && !(value = original_of_link(self, value))) {
             break;
         }
-        if (!in_clone && field >= holding_end) {
+        if (__builtin_expect(!in_clone && field >= holding_end, 0)) {
             to_side = (uintptr_t)original_of_row(self, row) - field;
             holding_end = self->holding.offset + self->holding.bytes;
         }
-        *next++ = (umi_forecast){to_side + field, value, bytes, kind, (uint32_t)number - 1};
+        next->field = umi_forecast_field(to_side + field, kind);
+        next->value = value;
+        next->piece = number;
     }
     *next = no_forecast;
 }
 
-/* A table of rows has one macro, and a loop that knows so takes half the time. */
+/* The fields of a table of rows have one macro, and a loop that knows so takes half the time. */
 static void forecast(replayer *self) {
     const umi_origin_table *table = self->table;
-    if (table->site_count != 1 || table->sites->kind != UM_FIELD_ARRAY_ ||
-        table->field_firsts.width)
-        forecast_side(self, self->in_clone, false);
+    const size_t row = self->row + 1, end = umi_min(row + self->forecast_count, table->field_count);
+    const umi_column sites = column_from(table->field_sites, row);
+    if (row == end || table->field_firsts.width ||
+        umi_origin_site(table, row)->kind != UM_FIELD_ARRAY_ ||
+        memcmp(sites.cells, sites.cells + sites.width, (end - row - 1) * sites.width) != 0)
+        forecast_rows(self, end, self->in_clone, false);
     else if (self->in_clone)
-        forecast_side(self, true, true);
+        forecast_rows(self, end, true, true);
     else
-        forecast_side(self, false, true);
+        forecast_rows(self, end, false, true);
 }
 
 /* Moves on past the forecasts that came true. */
@@ -423,8 +443,7 @@ static um_status forecast_field(umi_replay *hooks, const void *field, um_field_k
         return UM_ERROR_POINTER;
     forecast(self);
     const umi_forecast *next = hooks->next;
-    if (next->field != (uintptr_t)field || next->kind != kind || before ||
-        next->value != umi_load_pointer(field))
+    if (before || !umi_comes_true(next, field, kind))
         return UM_ERROR_POINTER;
     hooks->next++;
     hooks->room = next->bytes;
@@ -569,9 +588,8 @@ static um_status replay_side(replayer *self) {
         self->hooks.next = self->forecasts = forecasts;
         self->hooks.field = judge_and_forecast;
         start_forecasts(self);
-        if (self->update->clone->parallel &&
-            !(self->helpers = malloc(UMI_HELPERS * sizeof(helper))))
-            return UMI_FAIL_HOST_MEMORY();
+        if (self->update->clone->parallel && self->table->field_count >= UMI_SHARE)
+            self->helpers = malloc(UMI_HELPERS * sizeof(helper)); /* one thread will do without */
         self->hooks.lend = self->helpers ? lend_helper : NULL;
         self->hooks.settle = settle_helper;
     }

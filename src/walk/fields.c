@@ -69,7 +69,7 @@ static inline umi_target *append_target(um_walk *walk, uint32_t field, size_t by
                                         um_shape *shape, const void *context) {
     assert(can_append_target(walk, shape));
     const size_t index = walk->graph.targets.count++;
-    const bool is_one = shape && bytes && (bytes == walk->element_size || walk->is_sized);
+    const bool is_one = shape && bytes && (bytes == walk->steps.element_size || walk->is_sized);
     const uint16_t number = shape ? recent_shape(walk, shape)->number : 0;
     umi_target *target = &walk->graph.targets.items[index];
     if (shape)
@@ -239,7 +239,7 @@ static inline um_status read_field(um_walk *walk, const void *field, int64_t fir
     uintptr_t value = umi_load_pointer(field);
     if (!value)
         return UM_OK;
-    walk->element_size = site->element_size;
+    walk->steps.element_size = site->element_size;
     walk->is_sized = site->kind == UM_FIELD_SIZED_;
     walk->start = value + (size_t)first * site->element_size;
     if (inspector)
@@ -293,7 +293,7 @@ static bool name_usual_field(um_walk *walk, const void *field, const char *text,
     const uint64_t kind = traits >> 40;
     if (kind >= UM_FIELD_DROP_ || !(walk->start = umi_load_pointer(field)))
         return false;
-    walk->element_size = element_size;
+    walk->steps.element_size = element_size;
     walk->is_sized = kind == UM_FIELD_SIZED_;
     walk->room = SIZE_MAX;
     if (kind <= UM_FIELD_SIZED_ && !umi_may_be_arena(walk->start))
@@ -309,7 +309,8 @@ static um_status add_counted_target(um_walk *walk, int64_t count, um_shape *shap
                         "has a negative count (%" PRId64
                         "); if it is a product, widen it to int64_t first",
                         count);
-    if (__builtin_mul_overflow((size_t)count, walk->element_size, &bytes) || bytes > UMI_MAX_BYTES)
+    if (__builtin_mul_overflow((size_t)count, walk->steps.element_size, &bytes) ||
+        bytes > UMI_MAX_BYTES)
         return UMI_FAIL(
             UM_ERROR_ARGUMENT,
             "has a count of %" PRId64 ", which overflows the limit of 128 TiB; check it", count);
@@ -325,9 +326,9 @@ __attribute__((noinline)) static bool name_any_target(um_walk *walk, int64_t cou
 }
 
 static bool name_usual_target(um_walk *walk, int64_t count, um_shape *shape, const void *context) {
-    const size_t bytes = (size_t)count * walk->element_size;
+    const size_t bytes = (size_t)count * walk->steps.element_size;
     /* Otherwise the product is within the limit, and the end does not wrap round. */
-    if (UNLIKELY((uint64_t)count >> 27 | walk->element_size >> 20 | walk->start >> 63 ||
+    if (UNLIKELY((uint64_t)count >> 27 | walk->steps.element_size >> 20 | walk->start >> 63 ||
                  bytes > walk->room || !can_append_target(walk, shape)))
         return name_any_target(walk, count, shape, context);
     append_target(walk, (uint32_t)walk->graph.fields.count - 1, bytes, shape, context);
@@ -347,10 +348,10 @@ __attribute__((cold, noinline)) static bool refuse(um_walk *walk, const char *pr
 }
 
 __attribute__((cold, noinline)) static bool refuse_count(um_walk *walk, int64_t count) {
-    return umi_walk_goes_on(walk,
-                            UMI_FAIL(UM_ERROR_POINTER,
-                                     "has a count of %" PRId64 ", but there is room for only %zu",
-                                     count, confined_room(walk) / umi_max(walk->element_size, 1)));
+    return umi_walk_goes_on(
+        walk,
+        UMI_FAIL(UM_ERROR_POINTER, "has a count of %" PRId64 ", but there is room for only %zu",
+                 count, confined_room(walk) / umi_max(walk->steps.element_size, 1)));
 }
 
 /* Finishes a macro that has no second step. */
@@ -388,7 +389,7 @@ static bool name_confined_field(um_walk *walk, const void *field, const char *te
     walk->start = start += (size_t)first * element_size;
     if (start - walk->confines.start > walk->confines.bytes)
         return refuse(walk, "is no pointer into the image");
-    walk->element_size = element_size;
+    walk->steps.element_size = element_size;
     walk->misalignment = start & ((uint32_t)traits - 1);
     walk->is_sized = kind == UM_FIELD_SIZED_;
     walk->weight = umi_weight_at((uintptr_t)field - walk->confines.start);
@@ -411,7 +412,8 @@ static bool record_confined_field(um_walk *walk, const void *field, const char *
 
 /* A quick walk has no field to ask later, so the target says how large its objects are. */
 static um_status push_objects(um_walk *walk, size_t bytes, um_shape *shape, const void *context) {
-    const size_t size = walk->is_sized || bytes == walk->element_size ? 0 : walk->element_size;
+    const size_t size =
+        walk->is_sized || bytes == walk->steps.element_size ? 0 : walk->steps.element_size;
     if (size >= UMI_ROOT)
         return UMI_FAIL(UM_ERROR_POINTER, "has elements too large for a quick walk");
     UMI_TRY(umi_add_target(walk, UMI_ROOT, bytes, shape, context));
@@ -432,7 +434,7 @@ __attribute__((noinline)) static bool add_confined_target(um_walk *walk, size_t 
 static bool name_confined_target(um_walk *walk, int64_t count, um_shape *shape,
                                  const void *context) {
     size_t bytes = 0;
-    if (count < 0 || __builtin_mul_overflow((size_t)count, walk->element_size, &bytes) ||
+    if (count < 0 || __builtin_mul_overflow((size_t)count, walk->steps.element_size, &bytes) ||
         bytes > confined_room(walk))
         return refuse_count(walk, count);
     if (walk->misalignment && bytes)
@@ -449,7 +451,7 @@ static bool name_confined_target(um_walk *walk, int64_t count, um_shape *shape,
 /* ---- Replays ---- */
 
 static inline um_status record_replayed_field(um_walk *walk, int64_t first) {
-    UMI_TRY(record_field(walk, walk->field, walk->text, walk->element_size, walk->traits));
+    UMI_TRY(record_field(walk, walk->field, walk->text, walk->steps.element_size, walk->traits));
     return record_first_index(walk, first);
 }
 
@@ -468,7 +470,7 @@ __attribute__((noinline)) static bool queue_objects(um_walk *walk, size_t bytes,
 /* Leaves the latest field to the replay. True if the shape may read through it. */
 __attribute__((noinline)) static bool judge_field(um_walk *walk, int64_t first) {
     umi_replay *replay = walk->replay;
-    const size_t before = (size_t)first * walk->element_size;
+    const size_t before = (size_t)first * walk->steps.element_size;
     bool follow = false;
     um_status status = replay->records ? record_replayed_field(walk, first) : UM_OK;
     if (status == UM_OK && walk->status == UM_OK)
@@ -484,10 +486,13 @@ __attribute__((noinline)) static bool judge_target(um_walk *walk, int64_t count,
     umi_replay *replay = walk->replay;
     size_t bytes = 0;
     bool descend = false;
-    if (count < 0 || __builtin_mul_overflow((size_t)count, walk->element_size, &bytes))
+    if (count < 0 || __builtin_mul_overflow((size_t)count, walk->steps.element_size, &bytes))
         bytes = SIZE_MAX;
-    replay->next -= walk->is_forecast; /* which has not come true after all */
-    if (walk->status != UM_OK || (walk->is_forecast && !judge_field(walk, 0)))
+    if (walk->steps.is_forecast && (--replay->next)->field >> 56 == UM_FIELD_ARRAY_) {
+        walk->field = (const void *)replay->next->field; /* which UM_ARRAY has not noted */
+        walk->traits &= (UINT64_C(1) << 40) - 1;
+    }
+    if (walk->status != UM_OK || (walk->steps.is_forecast && !judge_field(walk, 0)))
         return false;
     const um_status status = replay->extent(replay, bytes, &descend);
     if (status != UM_OK) /* a search for a path passes over other problems */
@@ -497,8 +502,8 @@ __attribute__((noinline)) static bool judge_target(um_walk *walk, int64_t count,
 
 static bool replay_target(um_walk *walk, int64_t count, um_shape *shape, const void *context) {
     size_t bytes = 0;
-    if (UNLIKELY(__builtin_mul_overflow(count, walk->element_size, &bytes) || !walk->is_forecast ||
-                 bytes != walk->replay->next[-1].bytes))
+    if (UNLIKELY(__builtin_mul_overflow(count, walk->steps.element_size, &bytes) ||
+                 !walk->steps.is_forecast || bytes != walk->replay->next[-1].bytes))
         return judge_target(walk, count, shape, context);
     return !shape || queue_objects(walk, bytes, shape, context);
 }
@@ -510,24 +515,23 @@ __attribute__((noinline)) static bool replay_string(um_walk *walk, size_t room) 
 }
 
 __attribute__((noinline)) static bool replay_any_field(um_walk *walk, int64_t first) {
-    walk->is_forecast = false;
+    walk->steps.is_forecast = false;
     return judge_field(walk, first) &&
            (kind_in(walk->traits) != UM_FIELD_STRING_ || replay_string(walk, walk->replay->room));
 }
 
 static bool replay_field(um_walk *walk, const void *field, const char *text, int64_t first,
                          size_t element_size, uint64_t traits) {
-    const umi_forecast *next = walk->replay->next;
+    const umi_forecast *next = *walk->steps.next;
     const uint64_t kind = traits >> 40;
     walk->field = field;
     walk->text = text;
-    walk->element_size = element_size;
+    walk->steps.element_size = element_size;
     walk->traits = traits;
-    if (UNLIKELY(next->field != (uintptr_t)field || next->kind != kind || first ||
-                 walk->status != UM_OK || next->value != umi_load_pointer(field)))
+    if (UNLIKELY(first || !umi_comes_true(next, field, kind)))
         return replay_any_field(walk, first);
     walk->replay->next = next + 1;
-    walk->is_forecast = true;
+    walk->steps.is_forecast = true;
     if (!(walk->start = next->value))
         return false;
     return kind <= UM_FIELD_SIZED_ ||
@@ -537,17 +541,23 @@ static bool replay_field(um_walk *walk, const void *field, const char *text, int
 /* ---- The two steps of a macro ---- */
 
 void umi_choose_steps(um_walk *walk) {
+    static const umi_forecast none, *no_forecasts = &none;
     const bool has_failed = walk->status != UM_OK;
-    if (walk->replay)
-        walk->steps = (um_walk_steps_){replay_field, replay_target};
-    else if (walk->confined)
-        walk->steps = (um_walk_steps_){walk->quick && !has_failed ? name_confined_field
-                                                                  : record_confined_field,
-                                       name_confined_target};
-    else if (has_failed || walk->inspector || walk->graph.lender)
-        walk->steps = (um_walk_steps_){name_any_field, name_any_target};
-    else
-        walk->steps = (um_walk_steps_){name_usual_field, name_usual_target};
+    const bool is_usual = !has_failed && !walk->inspector && !walk->graph.lender;
+    um_walk_steps_ *steps = &walk->steps;
+    steps->next = walk->replay && !has_failed ? &walk->replay->next : &no_forecasts;
+    steps->is_forecast = false;
+    if (walk->replay) {
+        steps->name_field = replay_field;
+        steps->name_target = replay_target;
+    } else if (walk->confined) {
+        steps->name_field =
+            walk->quick && !has_failed ? name_confined_field : record_confined_field;
+        steps->name_target = name_confined_target;
+    } else {
+        steps->name_field = is_usual ? name_usual_field : name_any_field;
+        steps->name_target = is_usual ? name_usual_target : name_any_target;
+    }
 }
 
 /* A shape written by hand may call a generated one for a part of its object. */

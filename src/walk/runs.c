@@ -9,9 +9,12 @@
 #include <stdlib.h>
 
 enum {
+    NODE = 256, /* the most bytes of an object that is likely to be mostly pointers */
+    NODES_AHEAD = 4,
+    SAMPLE = 16,        /* one range in this many tells how much work a batch is */
     FEWEST_HELPERS = 4, /* that repay waking the threads */
     MOST_SETBACKS = 64, /* each wastes the work of the later helpers, so they must stay few */
-    OBJECT_COST = 16 /* for each byte of an object, as many as can be copied while a shape runs */
+    OBJECT_COST = 64 /* for each byte of an object, as many as can be copied while a shape runs */
 };
 
 typedef struct umi_helper {
@@ -20,20 +23,38 @@ typedef struct umi_helper {
     size_t fields, targets, based_fields; /* where its own go in the leader's arrays */
 } umi_helper;
 
+/* A sized object's length most often lies in it, so the shape that names one would wait for it. Any
+ * word may be its pointer, and a prefetch of one that is not does no harm. */
+static inline void prefetch_targets(const umi_object_range *range) {
+    for (size_t at = 0; at + sizeof(void *) <= range->bytes; at += sizeof(void *)) {
+        const uintptr_t word = umi_load_pointer((const void *)(range->start + at));
+        umi_prefetch(word - UMI_HUGE_PAGE < UMI_MAX_BYTES ? word : range->start);
+    }
+}
+
 /* `owners` is the graph that has the objects and their targets. */
 static um_status run_stretch(um_walk *walk, const umi_graph *owners, size_t begin, size_t end) {
-    umi_object_range *ranges = owners->objects.items;
-    for (size_t i = begin, fetched = begin + 1; i < end; i++) {
-        if (fetched < i + UMI_BATCH)
-            for (const size_t last = umi_min(fetched + UMI_BATCH, end); fetched < last; fetched++) {
-                umi_prefetch(ranges[fetched].start);
-                umi_prefetch(ranges[fetched].start + ranges[fetched].bytes - 1);
-            }
-        const umi_target *target = &owners->targets.items[ranges[i].target];
-        umi_set_owner(walk, ranges[i].target, target);
-        ranges[i].first_child = (uint32_t)walk->graph.targets.count;
-        umi_run_shape(walk, owners->shapes.items[target->shape - 1].run, &ranges[i],
-                      umi_element_size(owners, target), target->context);
+    if (begin == end)
+        return UM_OK;
+    umi_object_range *range = owners->objects.items + begin, *const last = range + (end - begin);
+    const bool has_sized = owners->has_kind[UM_FIELD_SIZED_];
+    for (const umi_object_range *fetched = range + 1; range < last; range++) {
+        if (fetched - range < UMI_BATCH)
+            for (size_t left = UMI_BATCH; left && fetched < last; left--)
+                umi_prefetch(fetched++->start);
+        if (last - range > 2 * NODES_AHEAD) /* its page is known by now */
+            __builtin_prefetch((const char *)range[2 * NODES_AHEAD].start +
+                               range[2 * NODES_AHEAD].bytes - 1);
+        if (has_sized && last - range > NODES_AHEAD && range[NODES_AHEAD].bytes <= NODE)
+            prefetch_targets(range + NODES_AHEAD);
+        const umi_target *target = &owners->targets.items[range->target];
+        um_shape *shape = owners->shapes.items[target->shape - 1].run;
+        umi_set_owner(walk, range->target, target);
+        range->first_child = (uint32_t)walk->graph.targets.count;
+        if (target->is_one)
+            shape(walk, (const void *)range->start, target->context);
+        else
+            umi_run_shape(walk, shape, range, umi_element_size(owners, target), target->context);
         UMI_TRY(walk->status);
     }
     return UM_OK;
@@ -138,14 +159,42 @@ static um_status run_round(um_walk *walk, size_t threads, size_t *next) {
     return done < count ? run_stretch(walk, graph, helpers[done].begin, *next) : UM_OK;
 }
 
+static void touch_pages(void *start, size_t begin, size_t end) {
+    for (size_t page = begin; page < end; page++)
+        ((char *)start)[page * UMI_HUGE_PAGE] = 0;
+}
+
+/* The system clears a huge page when it is first written, and whoever else needs it waits. So the
+ * team writes ahead of the end of a long array, a page each. *touched is how far it has. */
+static void touch_ahead(void *items, size_t used, size_t capacity, size_t *touched) {
+    if (used < UMI_HUGE_PAGE || used + UMI_HUGE_PAGE < *touched)
+        return;
+    const size_t begin = umi_round_up(umi_max(used, *touched), UMI_HUGE_PAGE);
+    const size_t threads = umi_threads_for(2 * used);
+    *touched = umi_min(begin + threads / 2 * UMI_HUGE_PAGE, capacity);
+    if (begin < *touched)
+        umi_parallel(threads, (*touched - begin) / UMI_HUGE_PAGE, 1, touch_pages,
+                     (char *)items + begin);
+}
+
+#define TOUCH_AHEAD(array, touched)                                                                \
+    touch_ahead((array).items, (array).count * sizeof *(array).items,                              \
+                (array).capacity * sizeof *(array).items, touched)
+
 um_status umi_run_objects(um_walk *walk, size_t first) {
     umi_graph *graph = &walk->graph;
     size_t bytes = 0;
-    for (size_t i = first; i < graph->objects.count && bytes < UMI_HELPERS * UMI_HELPING; i++)
-        bytes += graph->objects.items[i].bytes;
+    for (size_t i = first; i < graph->objects.count && bytes < UMI_HELPERS * UMI_HELPING;
+         i += SAMPLE)
+        bytes += graph->objects.items[i].bytes * umi_min(SAMPLE, graph->objects.count - i);
+    if (bytes >= UMI_HELPING) {
+        TOUCH_AHEAD(graph->fields, &walk->touched_fields);
+        TOUCH_AHEAD(graph->targets, &walk->touched_targets);
+    }
     if (bytes >= FEWEST_HELPERS * UMI_HELPING) {
         const size_t threads = umi_threads_for(bytes * OBJECT_COST);
-        umi_team_grow(threads); /* if not for the shapes, then for what comes after them */
+        if (bytes >= UMI_HELPERS * UMI_HELPING / 2)
+            umi_team_grow(threads); /* if not for the shapes, then for what comes after them */
         while (graph->parallel && threads > 1 && first < graph->objects.count &&
                !graph->enters_arenas && walk->setbacks < MOST_SETBACKS) {
             if (!walk->helpers && !(walk->helpers = calloc(UMI_HELPERS, sizeof(umi_helper))))

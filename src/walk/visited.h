@@ -6,6 +6,8 @@
 
 enum { WORD = sizeof(void *) }; /* a struct with pointers is aligned to this, unless it is packed */
 
+enum { MALLOC_ALIGNMENT = 16 };
+
 /* One target's objects, as the set of visited objects sees them. */
 typedef struct objects {
     size_t size;
@@ -19,9 +21,8 @@ static inline uint64_t tag_of(const umi_target *target, size_t size) {
 }
 
 static inline objects objects_of(const umi_target *target, size_t size) {
-    const size_t malloc_alignment = 16;
     return (objects){size, tag_of(target, size),
-                     63 - (unsigned)__builtin_clzll(umi_min(size, malloc_alignment)), NULL};
+                     size < MALLOC_ALIGNMENT ? 63 - (unsigned)__builtin_clzll(size) : 4, NULL};
 }
 
 /* Six bits of the address pick a bit of the entry. The key has all the others, so no two objects

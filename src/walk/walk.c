@@ -9,10 +9,9 @@
 #include <stdlib.h>
 
 enum {
-    BLOCK_BITS = 6,    /* an entry has 64 bits, and a block is 64 objects, or 64 shorter blocks */
-    ENTRIES_AHEAD = 8, /* entries are seldom far from the CPU, so they need no bursts */
-    BATCH = 1024,      /* targets: their objects' list stays in the cache */
-    SHARED_BATCH = 1 << 15, /* enough for many threads */
+    BLOCK_BITS = 6, /* an entry has 64 bits, and a block is 64 objects, or 64 shorter blocks */
+    BATCH = 1024,   /* targets: their objects' list stays in the cache */
+    SHARED_BATCH = 1 << 14, /* enough for many threads */
     LONG_ARRAY = 128        /* a shorter one is not worth marking by blocks */
 };
 
@@ -77,26 +76,51 @@ static inline void note_context(umi_graph *graph, const umi_target *target) {
         graph->contexts_vary = shape->varies = true;
 }
 
+/* Claims targets for as long as each is one node, whose entry is at its home and has not had it,
+ * and returns where it stopped. Most of a tree's are. */
+static size_t claim_nodes(um_walk *walk, size_t index, size_t end) {
+    umi_graph *graph = &walk->graph;
+    const umi_hash_table visited = walk->visited;
+    const umi_target *targets = graph->targets.items;
+    size_t listed = graph->objects.count;
+    umi_object_range *ranges = graph->objects.items;
+    for (end = umi_min(end, index + graph->objects.capacity - listed); index < end; index++) {
+        const umi_target *target = &targets[index];
+        if (!target->shape)
+            continue;
+        if (!target->is_one || target->bytes < MALLOC_ALIGNMENT)
+            break;
+        const objects kind = objects_of(target, target->bytes);
+        const umi_hash_key key = key_of(kind, target->start, 0);
+        umi_hash_entry *entry = umi_hash_home(&visited, key);
+        const uint64_t bit = UINT64_C(1) << (target->start >> kind.spacing & 63);
+        if (!umi_same_key(entry->key, key) || entry->value & bit)
+            break;
+        entry->value |= bit;
+        note_context(graph, target);
+        ranges[listed++] = (umi_object_range){target->start, kind.size, (uint32_t)index, 0};
+    }
+    graph->objects.count = listed;
+    return index;
+}
+
 static um_status claim_targets(um_walk *walk, size_t begin, size_t end) {
     umi_graph *graph = &walk->graph;
-    for (uint32_t index = (uint32_t)begin; index < end; index++) {
+    for (size_t index = begin; (index = claim_nodes(walk, index, end)) < end; index++) {
         const umi_target *target = &graph->targets.items[index];
         if (!target->shape)
             continue;
         const objects kind = objects_of(target, umi_element_size(graph, target));
         const size_t listed = graph->objects.count;
-        if (index + ENTRIES_AHEAD < end) /* whose kind is likely the same */
-            __builtin_prefetch(
-                umi_hash_home(&walk->visited, key_of(kind, target[ENTRIES_AHEAD].start, 0)));
         note_context(graph, target);
+        walk->passed_over = false;
         UMI_TRY(target->bytes > LONG_ARRAY * kind.size
-                    ? claim_long_array(walk, index, *target, kind)
-                    : claim_objects(walk, index, kind, target->start, target->bytes));
+                    ? claim_long_array(walk, (uint32_t)index, *target, kind)
+                    : claim_objects(walk, (uint32_t)index, kind, target->start, target->bytes));
         if (walk->passed_over) {
             graph->targets.items[index].is_repeat = graph->objects.count == listed;
-            UMI_TRY(UMI_APPEND(&walk->shared, index));
+            UMI_TRY(UMI_APPEND(&walk->shared, (uint32_t)index));
         }
-        walk->passed_over = false;
     }
     return UM_OK;
 }

@@ -257,12 +257,16 @@ um_status umi_fail_for_room(umi_use *use, uintptr_t start, size_t bytes) __attri
 
 enum { UMI_HELPERS = 96 }; /* several for each thread, since they take unequal times */
 
-/* A macro that a replay need not judge, if it comes next and is just so. */
-typedef struct umi_forecast {
-    uintptr_t field, value;
-    size_t bytes;
-    uint32_t kind, piece;
-} umi_forecast;
+typedef um_forecast_ umi_forecast;
+
+static inline uintptr_t umi_forecast_field(uintptr_t field, uint64_t kind) {
+    return field ^ kind << 56;
+}
+
+static inline bool umi_comes_true(const umi_forecast *next, const void *field, uint64_t kind) {
+    return next->field == umi_forecast_field((uintptr_t)field, kind) &&
+           memcmp(field, &next->value, sizeof(void *)) == 0;
+}
 
 /* A walk that keeps only the objects that it has yet to visit, and leaves each pointer to these. */
 typedef struct umi_replay {
@@ -271,7 +275,7 @@ typedef struct umi_replay {
                        size_t before, bool *follow);
     /* Then judges its length. Sets *descend if its shape is to run. */
     um_status (*extent)(struct umi_replay *self, size_t bytes, bool *descend);
-    umi_use *use;             /* for the arenas that a shape looks into */
+    umi_use *use; /* for the arenas that a shape looks into */
     /* Unless the first is NULL, shapes may run on several threads. It gives a helper, on that
      * helper's thread, a replay of its own. The second takes back one that had no failure. */
     struct umi_replay *(*lend)(const struct umi_replay *self, size_t helper);

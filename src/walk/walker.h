@@ -54,8 +54,9 @@ struct um_walk {
     umi_use *use; /* for the arenas that the originals lie in, unless another judges them */
     bool confined, quick;
     umi_confines confines;
-    size_t fast_fields; /* that the graph has room for */
-    size_t shaped_end;  /* no target from here on has a shape */
+    size_t fast_fields;                     /* that the graph has room for */
+    size_t shaped_end;                      /* no target from here on has a shape */
+    size_t touched_fields, touched_targets; /* the bytes of those arrays that have their pages */
 
     bool is_helper; /* a copy on another thread, which fails at whatever its leader must see to */
     struct umi_helper *helpers;
@@ -66,14 +67,12 @@ struct um_walk {
     uintptr_t owner_start;
     size_t owner_places; /* how many bytes from there a field can start at */
 
-    /* The latest field, between its macro's two steps. */
+    /* The latest field, between its macro's two steps. `steps` has more. */
     uintptr_t start;
-    size_t element_size;
     size_t room;       /* that is allocated from `start`, if the walk has a use */
     const void *field; /* these three only in a replay, which records it later if at all */
     const char *text;
     uint64_t traits;
-    bool is_forecast;
     bool in_lender; /* it is stored in a borrowed table, and so is not in the graph */
     bool is_sized;
     size_t misalignment; /* only if confined */

@@ -155,7 +155,9 @@ static void changes_among_many_rows_are_all_seen(void) {
     clone[45000] = swapped;
     REQUIRE_OK(um_clone_pull(arena, clone));
     for (size_t i = 0; i < ROWS; i++)
-        REQUIRE(!rows[i].values || rows[i].values[1] == (i == 100 ? 45000 : i == 45000 ? 100 : i));
+        REQUIRE(!rows[i].values || rows[i].values[1] == (double)(i == 100     ? 45000
+                                                                 : i == 45000 ? 100
+                                                                              : i));
 
     /* What the originals have let go of is left alone. */
     double *unlinked = rows[21000].values;
