@@ -308,7 +308,9 @@ static void wrapping_shape(um_walk *walk, const void *object, const void *contex
 }
 
 static void only_a_generated_shape_is_taken_as_complete(void) {
-    Value value = {.tag = TEXT, .as.text = "stale"};
+    /* A check takes a word below 4 GiB for a number, and under Valgrind a literal lies there. */
+    char stale[] = "stale";
+    Value value = {.tag = TEXT, .as.text = stale};
     value.tag = NUMBER;
     const Value *clone = CLONE(value, Value_shape);
     REQUIRE_FAILS(um_check(clone, 1, sizeof value, wrapping_shape, NULL), UM_ERROR_POINTER,
