@@ -90,6 +90,14 @@ static bool ungroup(table_cell cell, char plain[static MOST_SHOWN + 1]) {
     return at == end;
 }
 
+bool cell_is_number(table_cell cell) {
+    char *end = NULL, plain[MOST_SHOWN + 1];
+    cell = cell_content(cell);
+    (void)strtod(cell.start, &end);
+    return cell.length && !isalpha((unsigned char)*cell.start) &&
+           (end == cell.start + cell.length || ungroup(cell, plain));
+}
+
 /* A writer of doubles spells 3 as 3.0 or 3.000000e+00. */
 static bool parse_whole_real(line_reader *reader, table_cell cell, int64_t *value) {
     char *end = NULL;

@@ -21,6 +21,9 @@ table_cell cell_content(table_cell cell);
 /* Whether it is a number, a mistyped one, or a sign for a missing one, rather than a name. */
 bool cell_is_value(table_cell cell);
 
+/* Whether it is a well-formed number, whole or not. */
+bool cell_is_number(table_cell cell);
+
 /* Whether the character after the cell could be a thousands mark, as in 1,200 or 1 200. */
 bool cell_may_go_on(table_cell cell);
 

@@ -8,9 +8,9 @@
 enum { FIRST_YEAR = 1800, LAST_YEAR = 2199 };
 
 typedef struct cell_census {
-    size_t cells, values, years;
-    table_cell word; /* the first cell that is neither a value nor empty */
-    bool starts_with_value;
+    size_t cells, values;
+    table_cell word;                    /* the first cell that is neither a value nor empty */
+    bool starts_with_value, has_number; /* a year after the first cell is no number */
 } cell_census;
 
 /* Steps over a cell and its separator. A run of spaces, with any tabs, is one separator. */
@@ -34,7 +34,7 @@ static cell_census take_census(const char *line, const char *separators) {
         table_cell cell = next_cell(&line, separators);
         if (cell_is_value(cell)) {
             census.values++;
-            census.years += is_year(cell);
+            census.has_number |= cell_is_number(cell) && !(census.cells && is_year(cell));
             census.starts_with_value |= census.cells == 0;
         } else if (!census.word.length) {
             census.word = cell;
@@ -133,9 +133,10 @@ bool heading_name_columns(heading_lines *held, line_reader *reader, char separat
         census = take_census(held->text[last], separators);
     }
     held->cells = census.cells;
-    /* Columns are often named for years, but any other number makes the line look like a row. */
-    bool is_heading = census.cells == table->columns && census.values == census.years &&
-                      !census.starts_with_value;
+    /* Columns are often named for years, but any other number makes the line look like a row.
+     * Beside a word, names such as Na, 25% and 0-9 do not. */
+    bool is_heading = census.cells == table->columns && !census.has_number &&
+                      (census.word.length || !census.values);
     for (size_t i = 0; !is_heading && i <= last; i++) {
         census = take_census(held->text[i], separators);
         if (census.values && (census.cells == table->columns || census.starts_with_value))
