@@ -17,7 +17,10 @@
 #define STRIDES " tda stride pitch ld lda bytesperline "
 #define WIDTHS STRIDES "cols columns ncols ncol numcols width size2 n nx w "
 #define DEPTHS " nz channels nchannels numchannels "
-#define ROW_STARTS " rowptr rowptrs rowstart rowoffsets indptr "
+#define VOLUMES " depth size3 slices layers "
+/* Beside a plain count, these may multiply it or be the true one. */
+#define RIVALS DEPTHS "size dim dims dimension nbuckets numbuckets bucketcount "
+#define ROW_STARTS " rowptr rowptrs rowstart rowoffsets indptr ia "
 #define COLUMN_STARTS " p colptr colptrs colstart coloffsets "
 #define LENGTHS " lengths lens sizes counts widths degrees "
 #define CONTENTS " at p ptr v val nzval vec list base "
@@ -236,21 +239,44 @@ static const char *with_room(const guesser *g, const char *count, const char *ro
                : room;
 }
 
+/* Offsets cut the other arrays into rows, so a count of rows is too small for those. */
+static bool is_beside_offsets(const guesser *g) {
+    FOR_EACH (const neighbour, each, g->neighbours)
+        if (each != g->own && each->type->target && is_number(each->type->target) &&
+            name_is(each->name, ROW_STARTS "colptr colptrs colstart offsets xadj "))
+            return true;
+    return false;
+}
+
+static bool has_rival(const guesser *g, const char *count) {
+    FOR_EACH (const neighbour, each, g->neighbours)
+        if (is_number(each->type) && name_is(each->name, RIVALS) && !equal(each->code, count))
+            return true;
+    return false;
+}
+
 /* For an array that no number is named after. */
 static const char *any_count(const guesser *g) {
     /* The n of a sparse matrix counts its columns. */
     if (number_named(g, " nzmax "))
         return number_named(g, " nzmax ");
     const char *plain = number_named(g, COUNTS), *room = number_named(g, CAPACITIES);
-    const char *count = or_else(plain, or_else(shared_count(g), only_count(g)));
+    if (plain && !number_named(g, " nnz ") && (is_beside_offsets(g) || has_rival(g, plain)))
+        return UNKNOWN;
+    /* Each triangle, face or edge has several indices. */
+    const char *count = plain || name_is(g->name, " indices indexes ")
+                            ? plain
+                            : or_else(shared_count(g), only_count(g));
     return or_else(with_room(g, count, room), UNKNOWN);
 }
 
 static const char *matrix_count(const guesser *g, const type *target) {
     const char *height = number_named(g, HEIGHTS), *width = number_named(g, WIDTHS),
                *depth = number_named(g, DEPTHS);
-    if (!height || !width || number_named(g, CAPACITIES "nnz "))
+    if (!height || !width || number_named(g, CAPACITIES "nnz ") || is_beside_offsets(g))
         return NULL;
+    if (number_named(g, VOLUMES) && target->kind != TYPE_CHARACTER)
+        return UNKNOWN;
     if (number_named(g, STRIDES))
         return format("(int64_t)%s * %s", height, width);
     if (depth)

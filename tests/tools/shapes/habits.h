@@ -97,6 +97,36 @@ struct growing {
     char **words;       // words = n_words of max_words; words[i] = string
 };
 
+struct compressed {
+    int n;
+    int *ia, *ja; // ia = COUNT; ja = COUNT
+};
+
+struct adjacency {
+    int n, m;
+    int *offsets, *edges; // offsets = COUNT; edges = COUNT
+};
+
+struct volume {
+    int width, height, depth;
+    float *voxels; // voxels = COUNT
+};
+
+struct cloud {
+    int n, dim;
+    float *points; // points = COUNT
+};
+
+struct hashed {
+    int count, size;
+    int *buckets; // buckets = COUNT
+};
+
+struct triangles {
+    int num_triangles;
+    int *indices; // indices = COUNT
+};
+
 struct old_tail {
     char *label; // label = string
     int count;
