@@ -84,9 +84,10 @@ static bool step_to_member(rule *into, const char *so_far, const char *name) {
     const type *holder = into->type;
     if (holder->target)
         return report_error(into->place,
-                            "%s is a pointer or an array (%s); write %s[i].%s, or describe %s "
+                            "%s is a pointer or an array (%s); write %s[%c].%s, or describe %s "
                             "in a line for its own struct",
-                            so_far, holder->spelling, so_far, name, name);
+                            so_far, holder->spelling, so_far, 'i' + (int)into->indices.count, name,
+                            name);
     if (holder->kind != TYPE_RECORD)
         return report_error(into->place, "%s has no members, since its type is %s", so_far,
                             holder->spelling);

@@ -88,6 +88,7 @@ wrong_lines() {
     refused 'for numbers, write `bytes COUNT' 'Matrix.any = self->count as double'
     refused 'write Matrix.rows\[i\] = string' 'Matrix.rows = string'
     refused 'neither a pointer nor an array' 'Matrix.values[i][j] = 1'
+    refused 'write Matrix.rows\[i\]\[j\].name' 'Matrix.rows[i].name = 1'
     refused 'if i == 0' 'Matrix.rows[0] = 1'
     refused 'cannot take `of`' 'Matrix.any = bytes 4 of 8'
     refused 'something must follow `of`' 'Matrix.values = 1 of'
