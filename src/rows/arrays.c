@@ -165,7 +165,9 @@ void *um_ndarray(um_arena *arena, size_t element_size, size_t rank, const size_t
     return table;
 }
 
-um_status umi_use_string(umi_use *use, const char *string, size_t *length) {
+/* The length of a string that the host may read until the use ends. The message of a failure
+ * completes "... is ". */
+static um_status use_string(umi_use *use, const char *string, size_t *length) {
     size_t room = 0;
     UMI_TRY(umi_use_room(use, string, UMI_NEED_HOST, &room));
     *length = room == SIZE_MAX ? strlen(string) : strnlen(string, room);
@@ -182,7 +184,7 @@ static um_status copy_strings(umi_use *use, um_arena *arena, size_t count,
     UMI_TRY(umi_use_bytes(use, strings, bytes, "strings"));
     for (size_t i = 0; i < count; i++) {
         size_t length = 0;
-        um_status status = strings[i] ? umi_use_string(use, strings[i], &length) : UM_OK;
+        um_status status = strings[i] ? use_string(use, strings[i], &length) : UM_OK;
         if (status != UM_OK)
             return UMI_FAIL(status, "strings[%zu] is %s", i, um_error());
         characters += strings[i] ? length + 1 : 0;

@@ -153,10 +153,6 @@ um_status umi_array_create(um_arena *arena, const um_rows *shape, bool zeroed, v
 /* Uses an arena that values are about to be copied into. It refuses an output-only one. */
 um_status umi_use_for_import(umi_use *use, um_arena *arena);
 
-/* The length of a string that the host may read until the use ends. The message of a failure
- * completes "... is ". */
-um_status umi_use_string(umi_use *use, const char *string, size_t *length);
-
 /* Row bounds. The caller uses the arenas of the tables, lengths and offsets that it names. */
 
 /* A table whose rows must have the count and the lengths of a view, which is often its own. The
