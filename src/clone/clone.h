@@ -48,7 +48,7 @@ typedef struct umi_layout {
 
     /* From the layout. */
     size_t bytes, alignment; /* of the clone */
-    size_t widest_padding, largest_piece;
+    size_t widest_padding;
     size_t threads; /* that repay the fill */
 } umi_layout;
 

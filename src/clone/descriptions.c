@@ -15,7 +15,8 @@ typedef struct describer {
     const umi_contexts *contexts;
     bool lists_lengths;
     umi_indices
-        firsts; /* for each share of the targets: first its drafts' number, then their place */
+        firsts;      /* for each share of the targets: first its drafts' number, then their place */
+    drafts openings; /* each share's first */
     drafts listed, sorted;
     umi_sort_entries order;
     umi_descriptions *table;
@@ -79,8 +80,9 @@ static inline bool fills_piece(const umi_layout *layout, const umi_target *targe
             umi_piece_of(layout, target).bytes == target->bytes);
 }
 
-/* Returns how many drafts the targets need, and writes them unless `to` is NULL. */
-static inline uint32_t draft_share(const describer *self, size_t begin, size_t end, draft *to) {
+/* Returns how many drafts the targets need, and writes as many as there is room for. */
+static inline uint32_t draft_share(const describer *self, size_t begin, size_t end, draft *to,
+                                   size_t room) {
     const umi_layout *layout = self->layout;
     const umi_graph *graph = &layout->graph;
     uint32_t count = 0;
@@ -102,10 +104,12 @@ static inline uint32_t draft_share(const describer *self, size_t begin, size_t e
                target[1].shape == target->shape && target[1].bytes == target->bytes)
             target = &graph->targets.items[++i];
         before = may_span ? i : SIZE_MAX;
-        if (to && follows)
+        if (count > room)
+            continue;
+        if (follows)
             to[count - 1].bytes =
                 umi_piece_of(layout, target).offset + target->bytes - to[count - 1].offset;
-        else if (to)
+        else
             to[count - 1] =
                 (draft){umi_offset_in(layout, target, target->start), target->bytes,
                         self->lists_lengths ? umi_field_offset(layout, target->field) : i};
@@ -113,16 +117,19 @@ static inline uint32_t draft_share(const describer *self, size_t begin, size_t e
     return count;
 }
 
-/* Counts the drafts until there is room for them, and then writes them. */
+/* Counts the drafts until there is room for them, and then writes them. Most shares have one. */
 static void draft_shares(void *job, size_t begin, size_t end) {
     const describer self = *(const describer *)job; /* a copy, which the stores cannot alias */
     for (; begin < end; begin += UMI_SHARE) {
         uint32_t *first = &self.firsts.items[begin / UMI_SHARE];
+        draft *opening = &self.openings.items[begin / UMI_SHARE];
         const size_t last = umi_min(begin + UMI_SHARE, end);
         if (!self.listed.items)
-            first[1] = draft_share(&self, begin, last, NULL);
+            first[1] = draft_share(&self, begin, last, opening, 1);
+        else if (first[1] - first[0] == 1)
+            self.listed.items[first[0]] = *opening;
         else if (first[0] < first[1])
-            draft_share(&self, begin, last, self.listed.items + first[0]);
+            draft_share(&self, begin, last, self.listed.items + first[0], SIZE_MAX);
     }
 }
 
@@ -201,6 +208,7 @@ static um_status write_table(describer *self) {
 static um_status make_table(describer *self) {
     const size_t targets = self->layout->graph.targets.count, shares = umi_shares_of(targets);
     UMI_TRY(UMI_RESERVE(&self->firsts, shares + 1));
+    UMI_TRY(UMI_RESERVE(&self->openings, shares));
     umi_share_out(targets, draft_shares, self);
     const size_t count = umi_add_up_shares(self->firsts.items, shares);
     if (count == 0)
@@ -225,6 +233,7 @@ static um_status make_table(describer *self) {
 static um_status describe(describer self) {
     const um_status status = make_table(&self);
     UMI_FREE_ITEMS(&self.firsts, items);
+    UMI_FREE_ITEMS(&self.openings, items);
     UMI_FREE_ITEMS(&self.listed, items);
     UMI_FREE_ITEMS(&self.sorted, items);
     UMI_FREE_ITEMS(&self.order, items);

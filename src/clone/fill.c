@@ -1,13 +1,17 @@
 /* Writes a new clone: first its pieces and the zeros between them, and then its pointers. */
 #include "clone/clone.h"
 
-enum { MALLOC_GAP = 32 }; /* the most that lies between neighbouring allocations */
+enum {
+    MALLOC_GAP = 32, /* the most that lies between neighbouring allocations */
+    MOST_LARGE = 32  /* a piece is large if it has this part of the clone, and repays threads */
+};
 
 typedef struct filling {
     const umi_layout *layout;
     char *buffer;
     uintptr_t base;
-    size_t shared_from; /* a piece this large is copied by several threads */
+    umi_piece *large; /* each of these is copied by several threads, after the others */
+    size_t *large_count;
 } filling;
 
 /* Most pieces are a node or a short string, for which a call of memcpy costs more than the copy. */
@@ -42,6 +46,7 @@ static inline void prefetch_batch(const umi_target *batch) {
 static void copy_pieces(void *job, size_t begin, size_t end) {
     const filling fill = *(const filling *)job;
     const umi_target *targets = fill.layout->graph.targets.items;
+    const size_t large = umi_max(UMI_PARALLEL_BYTES, fill.layout->bytes / MOST_LARGE + 1);
     const bool separated = umi_separator(fill.layout);
     for (size_t i = begin; i < end; i++) {
         if (i % UMI_BATCH == 0 && i + 2 * UMI_BATCH <= end)
@@ -51,21 +56,12 @@ static void copy_pieces(void *job, size_t begin, size_t end) {
         umi_piece piece = umi_piece_of(fill.layout, &targets[i]);
         char *to = fill.buffer + piece.offset;
         zero_bytes(to - targets[i].padding, targets[i].padding);
-        if (piece.bytes < fill.shared_from)
+        if (piece.bytes < large)
             copy_bytes(to, (const char *)piece.start, piece.bytes);
+        else
+            fill.large[__atomic_fetch_add(fill.large_count, 1, __ATOMIC_RELAXED)] = piece;
         if (separated)
             to[piece.bytes] = 0;
-    }
-}
-
-static void copy_large_pieces(const filling *fill) {
-    const umi_layout *layout = fill->layout;
-    for (size_t i = 0; i < layout->graph.targets.count; i++) {
-        if (!umi_stands_for_piece(&layout->graph.targets.items[i]))
-            continue;
-        umi_piece piece = umi_piece_of(layout, &layout->graph.targets.items[i]);
-        if (piece.bytes >= fill->shared_from)
-            umi_copy(fill->buffer + piece.offset, (const char *)piece.start, piece.bytes);
     }
 }
 
@@ -96,13 +92,15 @@ static void set_pointers(void *job, size_t begin, size_t end) {
 void umi_fill(const umi_layout *layout, char *buffer, uintptr_t base) {
     const size_t threads = layout->threads;
     const size_t count = layout->graph.targets.count;
-    filling fill = {layout, buffer, base, umi_max(UMI_PARALLEL_BYTES, layout->bytes / threads / 2)};
+    umi_piece large[MOST_LARGE];
+    size_t large_count = 0;
+    filling fill = {layout, buffer, base, large, &large_count};
     if (layout->widest_padding > UINT8_MAX) /* more than a target has room to record */
         umi_zero(buffer, layout->bytes);
     const size_t turns = umi_max(layout->bytes / UMI_HUGE_PAGE, threads);
     umi_parallel(threads, count, count / turns + 1, copy_pieces, &fill);
-    if (layout->largest_piece >= fill.shared_from)
-        copy_large_pieces(&fill);
+    for (size_t i = 0; i < large_count; i++)
+        umi_copy(buffer + large[i].offset, (const char *)large[i].start, large[i].bytes);
 
     umi_share_out(count, set_pointers, &fill);
     if (layout->graph.has_kind[UM_FIELD_DROP_])

@@ -9,8 +9,9 @@
 #include <stdlib.h>
 
 enum {
-    BLOCK_BITS = 6, /* an entry has 64 bits, and a block is 64 objects, or 64 shorter blocks */
-    BATCH = 1024,   /* targets: their objects' list stays in the cache */
+    BLOCK_BITS = 6,     /* an entry has 64 bits, and a block is 64 objects, or 64 shorter blocks */
+    ENTRIES_AHEAD = 16, /* entries are seldom far from the CPU, so they need no bursts */
+    BATCH = 1024,       /* targets: their objects' list stays in the cache */
     SHARED_BATCH = 1 << 14, /* enough for many threads */
     LONG_ARRAY = 128        /* a shorter one is not worth marking by blocks */
 };
@@ -93,6 +94,9 @@ static size_t claim_nodes(um_walk *walk, size_t index, size_t end) {
         const objects kind = objects_of(target, target->bytes);
         const umi_hash_key key = key_of(kind, target->start, 0);
         umi_hash_entry *entry = umi_hash_home(&visited, key);
+        if (index + ENTRIES_AHEAD < end) /* whose kind is likely the same */
+            __builtin_prefetch(
+                umi_hash_home(&visited, key_of(kind, target[ENTRIES_AHEAD].start, 0)));
         const uint64_t bit = UINT64_C(1) << (target->start >> kind.spacing & 63);
         if (!umi_same_key(entry->key, key) || entry->value & bit)
             break;
