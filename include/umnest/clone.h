@@ -226,6 +226,8 @@ UM_API void um_walk_complete_(um_walk *walk, um_shape *shape);
 UM_API bool um_walk_can_read_(um_walk *walk, const void *start, size_t bytes);
 /* It fails the walk if the line for `member` would read a NULL context. The result is 0. */
 UM_API int um_walk_lacks_context_(um_walk *walk, const char *member, const char *type);
+/* It fails the walk if more elements of `member` are in use than it has room for. */
+UM_API bool um_walk_fits_room_(um_walk *walk, const char *member, int64_t count, int64_t room);
 
 /* These are the compilers' classes of integers, enumerations and real numbers. */
 #define UM_IS_NUMBER_(field) ((1 << 1 | 1 << 3 | 1 << 8) >> __builtin_classify_type(field) & 1)

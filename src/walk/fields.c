@@ -587,6 +587,15 @@ bool um_walk_can_read_(um_walk *walk, const void *start, size_t bytes) {
     return umi_original_room(use, address, &room) == UM_OK && bytes <= room;
 }
 
+bool um_walk_fits_room_(um_walk *walk, const char *member, int64_t count, int64_t room) {
+    return count <= room ||
+           umi_walk_goes_on(walk, UMI_FAIL(UM_ERROR_ARGUMENT,
+                                           "is as far as the walk got: %s has %" PRId64
+                                           " elements in use but room for %" PRId64
+                                           "; mend the struct or its line",
+                                           member, count, room));
+}
+
 int um_walk_lacks_context_(um_walk *walk, const char *member, const char *type) {
     return umi_walk_goes_on(walk, UMI_FAIL(UM_ERROR_ARGUMENT,
                                            "is as far as the walk got: %s depends on the context, "

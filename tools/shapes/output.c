@@ -295,10 +295,14 @@ static const char *name_pointer(const emitter *e, const site *at, const choice *
     const char *in_use =
         format("UM_%s%s(um_w, %s, %s%s%s)", function ? "STRUCTS" : "ARRAY", from, field, first,
                amount, function ? format(", %s, %s", function, context) : "");
+    if (!given->room.first)
+        return in_use;
+    const char *room = call(e, chosen, "room", "");
     /* Targets that overlap are copied as one. */
-    return given->room.first ? format("um_walk_result_(UM_ARRAY%s(um_w, %s, %s%s) && %s)", from,
-                                      field, first, call(e, chosen, "room", ""), in_use)
-                             : in_use;
+    return format("um_walk_result_(um_walk_fits_room_(um_w, %s, %s, %s) && "
+                  "UM_ARRAY%s(um_w, %s, %s%s) && %s)",
+                  quoted(given->subject), amount_of(e, at, chosen), room, from, field, first, room,
+                  in_use);
 }
 
 static void emit_pointer(emitter *e, const step *named, const choice *chosen) {

@@ -281,6 +281,10 @@ static void spare_room_is_kept_and_not_followed(void) {
     stack.top = stack.start;
     clone = CLONE(stack, Stack_shape);
     REQUIRE(clone->top == clone->start && clone->end - clone->start == 16);
+
+    stack.used = 5;
+    REQUIRE_NULL(um_clone(arena, &stack, 1, sizeof stack, Stack_shape, NULL), UM_ERROR_ARGUMENT,
+                 "Stack.words has 5 elements in use but room for 4");
 }
 
 static void a_missing_context_is_an_error(void) {
