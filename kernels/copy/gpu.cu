@@ -1,10 +1,11 @@
 /* Copies of rows, as an operation of the row engine. The engine sees every row as bytes, so one
  * kernel serves all sizes of element.
  *
- * A warp lines up to 32 rows up as one array of words, and the lanes take consecutive words. The
- * words have 16 or 4 bytes, as the rows' addresses and lengths allow. If they allow neither, each
- * lane copies the odd bytes at the ends of its own row, and each aligned word of the target between
- * them is spliced from two of the source. */
+ * A warp lines up as many as 32 rows as one array of words, and the lanes take consecutive words.
+ * The words have 16 or 4 bytes, as the rows' addresses and lengths allow. If they allow neither,
+ * each lane copies the odd bytes at the ends of its own row, and each aligned word of the target
+ * between them is spliced from two of the source. Tiny rows need no lineup: each lane takes
+ * several. */
 #include "base/base.h"
 #include "copy/copy.h"
 #include "engine/row_operation.cuh"
@@ -26,7 +27,7 @@ using um_detail_::BATCHES;
 using um_detail_::Survey;
 
 /* So many threads, each with so many loads under way, keep the memory busy. */
-constexpr unsigned RESIDENT_THREADS = 1280, WORD_LOADS = 8, VECTOR_LOADS = 4;
+constexpr unsigned RESIDENT_THREADS = 1280, WORD_LOADS = 6, VECTOR_LOADS = 4;
 
 struct alignas(16) Ends {
     const Byte *from;
@@ -48,43 +49,47 @@ struct Spliced {
     }
 };
 
-/* Copies `count` words of a lineup from position `base`. */
-template <typename Reader, typename Find>
-__device__ __forceinline__ void copy_window(unsigned base, unsigned count, Find origins_at) {
+/* Copies `count` words of a lineup from position `base`. The lanes start `lead` words early. */
+template <typename Reader, unsigned LOADS, typename Find>
+__device__ __forceinline__ void copy_window(unsigned base, unsigned count, unsigned lead,
+                                            Find origins_at) {
     using Word = decltype(Reader::load(nullptr));
-    constexpr unsigned LOADS = sizeof(Word) == VECTOR_BYTES ? VECTOR_LOADS : WORD_LOADS;
 #pragma unroll 1
-    for (unsigned first = lane_id(); first < count; first += LOADS * WARP) {
-        const size_t at = (size_t)(base + first) * sizeof(Word);
+    for (unsigned turn = 0; turn < lead + count; turn += LOADS * WARP) {
+        const unsigned first = turn + lane_id() - lead;
+        const size_t at = ((size_t)(base + turn + lane_id()) - lead) * sizeof(Word);
         Word held[LOADS] = {};
 #pragma unroll
         for (unsigned k = 0; k < LOADS; k++)
-            if (k * WARP < count - first)
-                held[k] =
-                    Reader::load(origins_at(first + k * WARP).from + at + k * WARP * sizeof(Word));
+            if (const unsigned i = first + k * WARP; i < count)
+                held[k] = Reader::load(origins_at(i).from + at + k * WARP * sizeof(Word));
 #pragma unroll
         for (unsigned k = 0; k < LOADS; k++)
-            if (k * WARP < count - first)
-                __stwb((Word *)(origins_at(first + k * WARP).to + at) + k * WARP, held[k]);
+            if (const unsigned i = first + k * WARP; i < count)
+                __stwb((Word *)(origins_at(i).to + at) + k * WARP, held[k]);
     }
 }
 
 /* Each lane brings a row. Its origins are where position 0 would be, if it reached back so far. */
 template <typename Reader>
 __device__ __forceinline__ void copy_words(Ends row, unsigned words) {
-    constexpr unsigned WINDOW = WARP * WARP;
+    constexpr unsigned WINDOW = WARP * WARP, WORD = sizeof Reader::load(nullptr);
+    constexpr unsigned LOADS = WORD == VECTOR_BYTES ? VECTOR_LOADS : WORD_LOADS;
     const um_detail_::Lineup<Ends, WINDOW> line(words);
-    const size_t before = (size_t)line.begin * sizeof Reader::load(nullptr);
+    const size_t before = (size_t)line.begin * WORD;
     const Ends own = {row.from - before, row.to - before};
-    /* One row, or rows that adjoin, need no position looked up. */
+    /* One row, or rows that adjoin, need no position looked up, and are written in whole lines of
+     * the cache. */
     const Ends first = um_detail_::of_lane(own, __ffs(__ballot_sync(ALL_LANES, words)) - 1);
     if (__all_sync(ALL_LANES, !words || (own.from == first.from && own.to == first.to)))
-        return copy_window<Reader>(0, line.total, [&](unsigned) { return first; });
+        return copy_window<Reader, LOADS>(0, line.total,
+                                          (uintptr_t)first.to % um_detail_::CACHE_LINE / WORD,
+                                          [&](unsigned) { return first; });
     line.show(own);
     for (unsigned base = 0; base < line.total; base += WINDOW) {
         line.open(base);
-        copy_window<Reader>(base, min(line.total - base, WINDOW),
-                            [&](unsigned offset) { return line.place_at(offset); });
+        copy_window<Reader, LOADS>(base, min(line.total - base, WINDOW), 0,
+                                   [&](unsigned offset) { return line.place_at(offset); });
     }
 }
 
@@ -120,21 +125,26 @@ __device__ __forceinline__ void copy_rows(Ends row, unsigned bytes) {
         copy_unaligned(row, bytes);
 }
 
-/* Each lane copies a row from every batch, all at once. */
-template <typename Word>
-__device__ __forceinline__ void copy_tiny(const Survey<Byte> &to, const Survey<Byte> &from) {
-#pragma unroll 1
-    for (unsigned at = 0; at < from.longest; at += sizeof(Word)) {
-        Word held[BATCHES] = {};
+/* Each lane copies its own rows of up to WORDS words, from so many batches at once. Returns false
+ * if any lane's are too long, or not aligned. */
+template <typename Word, unsigned WORDS, unsigned AT_ONCE>
+__device__ __forceinline__ bool copy_tiny(const Survey<Byte> &to, const Survey<Byte> &from,
+                                          unsigned odd) {
+    if (__any_sync(ALL_LANES, odd % sizeof(Word) || from.longest > WORDS * sizeof(Word)))
+        return false;
 #pragma unroll
-        for (unsigned batch = 0; batch < BATCHES; batch++)
-            if (at < from.lengths[batch])
-                held[batch] = Aligned<Word>::load(from.starts[batch] + at);
+    for (unsigned first = 0; first < BATCHES; first += AT_ONCE) {
+        Word held[AT_ONCE * WORDS] = {};
 #pragma unroll
-        for (unsigned batch = 0; batch < BATCHES; batch++)
-            if (at < from.lengths[batch])
-                __stwb((Word *)(to.starts[batch] + at), held[batch]);
+        for (unsigned k = 0; k < AT_ONCE * WORDS; k++)
+            if (k % WORDS * sizeof(Word) < from.lengths[first + k / WORDS])
+                held[k] = __ldg((const Word *)from.starts[first + k / WORDS] + k % WORDS);
+#pragma unroll
+        for (unsigned k = 0; k < AT_ONCE * WORDS; k++)
+            if (k % WORDS * sizeof(Word) < from.lengths[first + k / WORDS])
+                __stwb((Word *)to.starts[first + k / WORDS] + k % WORDS, held[k]);
     }
+    return true;
 }
 
 struct Copy {
@@ -142,7 +152,7 @@ struct Copy {
     using Value = int;
     static constexpr Kind KIND = Kind::COPY;
     /* A longer row for each lane would scatter the writes. */
-    static constexpr unsigned TINY = 8;
+    static constexpr unsigned TINY = 32;
     static constexpr unsigned PIECE = 16384, LINED_UP = PIECE, PER_LANE = 1,
                               BLOCKS = blocks_for(RESIDENT_THREADS);
     um_rows source;
@@ -180,13 +190,10 @@ struct Copy {
             fits &= to.lengths[batch] >= from.lengths[batch];
             odd |= odd_bits(from.starts[batch], to.starts[batch], from.lengths[batch]);
         }
-        if (!__all_sync(ALL_LANES, fits))
-            return false;
-        if (__any_sync(ALL_LANES, odd % sizeof(uint32_t)))
-            copy_tiny<unsigned char>(to, from);
-        else
-            copy_tiny<uint32_t>(to, from);
-        return true;
+        return __all_sync(ALL_LANES, fits) &&
+               (copy_tiny<int4, 2, 2>(to, from, odd) || copy_tiny<int2, 1, 4>(to, from, odd) ||
+                copy_tiny<uint32_t, 4, 2>(to, from, odd) ||
+                copy_tiny<unsigned char, 3, 4>(to, from, odd));
     }
 
     __device__ Value blank() const {
@@ -205,6 +212,20 @@ struct Copy {
 /* The host's plan is tuned for numbers, so it is made for rows of as many bytes in floats. */
 constexpr size_t PLANNED_SIZE = sizeof(float);
 
+/* A scattered row costs a sector of memory, however short. A long one is best alone in a warp. */
+constexpr size_t SECTOR_FLOATS = 8, LONGEST_GROUPED = 512;
+
+um_rows in_floats(um_rows view) {
+    if (view.width <= UMI_MAX_BYTES / view.element_size)
+        view.width = parts_of(view.width * view.element_size, PLANNED_SIZE);
+    view.element_size = PLANNED_SIZE;
+    return view;
+}
+
+size_t mean_length(const um_rows &view) {
+    return view.lengths ? view.width / umi_max(view.count, 1) : view.width;
+}
+
 int launch_in_bytes(const um_row_plan_ *planned, const void *operation) {
     um_row_plan_ plan = *planned;
     plan.rows = ((const Copy *)operation)->source;
@@ -218,10 +239,12 @@ int launch_in_bytes(const um_row_plan_ *planned, const void *operation) {
 
 um_status umi_copy_gpu(const um_rows *to, const um_rows *from, um_alarm_ alarm, um_stream stream) {
     const Copy op = {*from, {*to}, alarm};
-    um_rows planned = *from;
-    planned.element_size = PLANNED_SIZE;
-    if (from->width <= UMI_MAX_BYTES / from->element_size)
-        planned.width = parts_of(from->width * from->element_size, PLANNED_SIZE);
+    um_rows planned = in_floats(*from);
+    /* A table with lengths does not tell how much there is to copy, but the target may. */
+    if (um_has_table_(from) && from->lengths && mean_length(in_floats(*to)) <= LONGEST_GROUPED)
+        planned = in_floats(*to);
+    if ((um_has_table_(from) || um_has_table_(to)) && mean_length(planned) < SECTOR_FLOATS)
+        planned.width = SECTOR_FLOATS * (planned.lengths ? planned.count : 1);
     um_row_work_ work = um_detail_::work_for(op);
     work.piece_length /= PLANNED_SIZE;
     work.launch = launch_in_bytes;
