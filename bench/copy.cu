@@ -70,8 +70,8 @@ static __global__ void scatter_records(Record *records, const Record *packed,
         records[places[i]].parts[part] = packed[i].parts[part];
 }
 
-/* Each side packs the records and their places into a standing pinned buffer, sends that in one
- * copy, and waits for the records to arrive. */
+/* Each side packs the records and their places into a standing buffer, sends that in one copy, and
+ * waits for the records to arrive. Ours is ordinary memory, and the peer's is pinned. */
 void bench_scatter(const bench_case *self) {
     constexpr uint32_t RECORDS = DATA_BYTES / sizeof(Record);
     const size_t count = self->parameter, bytes = count * (sizeof(Record) + sizeof(Record *));
@@ -87,8 +87,8 @@ void bench_scatter(const bench_case *self) {
         for (uint32_t part = 0; part < 4; part++)
             edits[i].parts[part] = {random_bits(i, part), i, part, 1};
     }
-    const std::shared_ptr<void> buffer = pinned_memory(bytes);
-    Record *packed = (Record *)buffer.get();
+    std::vector<Record> ordinary(blocks_for(bytes, sizeof(Record)));
+    Record *packed = ordinary.data();
     Contest contest(self);
     contest.calls = 20;
     contest.spoil = [=] { CUDA(cudaMemset(records, 0, DATA_BYTES)); };
@@ -109,6 +109,8 @@ void bench_scatter(const bench_case *self) {
             CUDA(cudaStreamSynchronize(nullptr));
         }))
         return;
+    const std::shared_ptr<void> pinned = pinned_memory(bytes);
+    packed = (Record *)pinned.get();
     DeviceArray<char> staging(bytes);
     const Work by_hand = [&] {
         uint32_t *numbers = (uint32_t *)(packed + count);
