@@ -17,6 +17,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -102,6 +103,12 @@ def record(command: list[str], report: Path, page_faults: bool) -> int:
 # Reading
 
 
+@cache
+def printable(text: bytes) -> str:
+    """A name may be cut inside a letter, or hold what a terminal would obey."""
+    return "".join(each if each.isprintable() else "?" for each in text.decode(errors="replace"))
+
+
 def select(database: sqlite3.Connection, table: str, columns: str) -> Iterable[Any]:
     """An export has no table for a kind of event that never happened."""
     if not database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table]).fetchone():
@@ -142,9 +149,7 @@ def find_causes(
 
 
 def read_database(database: sqlite3.Connection) -> Report:
-    database.text_factory = lambda text: "".join(
-        letter if letter.isprintable() else "?" for letter in text.decode(errors="replace")
-    )
+    database.text_factory = printable
     names = dict(database.execute("SELECT id, value FROM StringIds"))
     threads = read_calls(database)
     causes = find_causes(database, threads)
@@ -517,6 +522,7 @@ def main(options: argparse.Namespace) -> int:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
         sys.exit(main(parse(sys.argv[1:])))
     except (Failure, OSError) as error:
