@@ -39,7 +39,7 @@ program_test(column-runs square random 301 257 40)
 program_test(column-runs tall random 150001 2 5000)
 program_test(column-runs wide random 3 100003 3)
 
-set(cases command_line sums advice page_faults picture)
+set(cases command_line sums real_gpu advice page_faults picture)
 # Only a build with CUDA has NVTX, and nsys cannot be injected ahead of a sanitizer's runtime.
 if(UMNEST_HAVE_CUDA AND NOT UMNEST_SANITIZE)
   umnest_program(profiled profiled.c)

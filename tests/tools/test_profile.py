@@ -133,6 +133,15 @@ def sums():
     assert "foreign" not in output
 
 
+def real_gpu():
+    with closing(sqlite3.connect("real.sqlite")) as database:
+        database.executescript((HERE / "adaptive_on_h200.sql").read_text())
+    output = run("real.sqlite")
+    # The sample itself counted 60 steps and 52.3 MB. Its moves run kernels too.
+    has(output, "unnamed 120 49.88 MiB 42.871 ms 2.214 ms 23.6 GB/s 0", "no advice")
+    has(output, "Kernel Count Time\nheat_leaves 60 7.837 ms\n\n")
+
+
 def advice():
     export = Export()
     for step in range(20):
@@ -151,6 +160,9 @@ def advice():
     output = export.run()
     assert advised(output) == ["anew", "pecked", "whole"], output
     has(output, "whole at each of 20 steps, 4 MiB a step", "anew 19 times", "1,000 small writes")
+    for step in range(40, 1040):
+        export.launch("KERNEL", step + 0.5, step + 0.5, step + 0.6, 1)
+    assert advised(export.run()) == ["anew", "whole"], "one write a step is as intended"
 
 
 def page_faults():

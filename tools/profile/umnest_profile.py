@@ -12,6 +12,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+import textwrap
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -33,6 +34,7 @@ COPYING = PARTS_OF_MOVES | EXCHANGES | {"show"}  # none of these lies inside ano
 MANY_STEPS = 10
 LARGE_MOVE = 1 << 20
 MANY_EXCHANGES, SMALL_EXCHANGE = 1000, 4096
+EXCHANGES_PER_KERNEL = 4
 MANY_FAULTS = 100
 
 MOST_ROWS = 8  # of kernels, of other calls, and of arenas in the picture
@@ -290,7 +292,7 @@ def arena_row(name: str, calls: list[Event], copies: list[Event]) -> list[str]:
     ]
 
 
-def advise_on_arena(name: str, calls: list[Event]) -> Iterator[str]:
+def advise_on_arena(name: str, calls: list[Event], kernels: int) -> Iterator[str]:
     ends = [call.end for call in only(calls, {"destroy"})]
     first_end = min(ends, default=calls[-1].end)
     remade = sum(call.start > first_end for call in only(calls, {"create"}))
@@ -307,7 +309,8 @@ def advise_on_arena(name: str, calls: list[Event]) -> Iterator[str]:
         trip = total(only(calls, PARTS_OF_MOVES)) / len(sent)
         cure = (
             "If the host needs only a few values, leave the arena on the device, and use um_read "
-            "and um_write. If it changes a small part, make the arena with UM_DIRECTION_CHANGES."
+            "and um_write. If it changes a small part, make the arena with UM_DIRECTION_CHANGES. "
+            "If all the data is new at each step, nothing is wrong."
         )
         if trip >= LARGE_MOVE:
             size = show_bytes(trip)
@@ -317,7 +320,7 @@ def advise_on_arena(name: str, calls: list[Event]) -> Iterator[str]:
 
     for what in sorted(EXCHANGES):
         small = [call for call in only(calls, {what}) if call.size <= SMALL_EXCHANGE]
-        if len(small) >= MANY_EXCHANGES:
+        if len(small) >= max(MANY_EXCHANGES, EXCHANGES_PER_KERNEL * kernels):
             size = show_bytes(median(call.size for call in small))
             yield (
                 f'"{name}" has {len(small):,} small {what}s, of about {size}, which take '
@@ -371,11 +374,12 @@ def print_report(report: Report) -> None:
         if not report.cpu_faults and not report.gpu_faults:
             print("To learn whether page faults are the cause, run it with --page-faults.")
 
-    advice = [line for name, calls in arenas.items() for line in advise_on_arena(name, calls)]
-    advice += advise_on_faults(report)
+    advice = list(advise_on_faults(report))
+    for name, calls in arenas.items():
+        advice += advise_on_arena(name, calls, len(report.kernels))
     print("\nAdvice:" if advice else "\nThere is no advice to give.")
     for line in advice:
-        print("- " + line)
+        print(textwrap.fill("- " + line, 100, subsequent_indent="  ", break_on_hyphens=False))
 
 
 # The picture
