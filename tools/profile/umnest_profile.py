@@ -420,7 +420,7 @@ def lanes_of(report: Report) -> dict[str, list[Event]]:
 
 def views_of(report: Report) -> dict[str, tuple[int, int]]:
     """A loop's steps are too thin to see in the whole, so a few from its middle are shown too."""
-    views = {"From the first move to the last": working_time(report)}
+    views = {"All the work": working_time(report)}
     steps = only(report.calls, MOVES | EXCHANGES)
     if len(steps) > 2 * CLOSE_UP:
         middle = steps[len(steps) // 2 :][:CLOSE_UP]
