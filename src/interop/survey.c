@@ -11,6 +11,8 @@ static um_status fetch_table_and_extents(const um_rows *rows, um_stream stream, 
     /* The lengths of an arena's rows may be in memory from cudaMalloc, or in system memory that a
      * kernel is still writing. */
     um_arena *arena = umi_arena_holding(rows->table);
+    if (!arena && um_has_offsets_(rows) && rows->table) /* they may count from one */
+        arena = umi_arena_holding((const char *)rows->table + rows->element_size);
     umi_origin origin = {um_arena_device(arena), stream};
     if (arena && sizes.extents && !umi_arena_is_on_host(arena))
         UMI_TRY(umi_origin_wait(origin, NULL));
@@ -102,6 +104,11 @@ static um_status require_one_allocation(umi_survey *s, const char *start, bool o
 /* Rows that hold nothing take their side from the view's own pointer. */
 static um_status find_side(umi_survey *s, const um_rows *rows, um_stream stream) {
     const char *start = s->elements && um_has_table_(rows) ? s->values : rows->table;
+    if (um_has_offsets_(rows) && s->elements) { /* the pointer may lie before the values */
+        umi_location location;
+        UMI_TRY(umi_locate(s->values, &location));
+        start = location.where == UMI_IN_ARENA && location.room ? s->values : start;
+    }
     s->device = -1;
     s->arena = umi_arena_holding(start);
     if (!s->arena && s->elements)

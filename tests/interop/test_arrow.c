@@ -55,6 +55,25 @@ static void every_view_is_lent_from_either_side(void) {
     }
 }
 
+/* Such a view's own pointer lies before the first slab, or in the allocation before. */
+static void one_based_rows_are_lent(void) {
+    um_arena *arena = test_arena(NULL);
+    int *first = um_calloc(arena, 4, sizeof(int)), *second = um_calloc(arena, 4, sizeof(int));
+    REQUIRE(first && second);
+    counted(first, 4);
+    counted(second, 4);
+    for (int side = 0; side < 2; side++) {
+        require_list(arena, UM_OFFSET_ROWS(first - 1, 2, OF(1, 2, 5)), "+l", OF(0, 1, 4), first,
+                     "0|1 2 3");
+        require_list(arena, UM_OFFSET_ROWS(second - 1, 2, OF(1, 2, 5)), "+l", OF(0, 1, 4), second,
+                     "0|1 2 3");
+        REQUIRE_OK(um_to_device(arena, NULL));
+    }
+    column c = {0};
+    REQUIRE_FAILS(export_column(UM_OFFSET_ROWS(second - 1, 1, OF(1, 6)), NULL, &c),
+                  UM_ERROR_POINTER, "20 bytes");
+}
+
 static void rows_of_bytes_are_lent_as_strings(void) {
     um_arena *arena = test_arena(NULL), *copies = test_arena(NULL);
     char *text = um_malloc(arena, 8);
@@ -339,6 +358,7 @@ static void text_must_be_utf8(void) {
 
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {TEST(every_view_is_lent_from_either_side),
+                                 TEST(one_based_rows_are_lent),
                                  TEST(rows_of_bytes_are_lent_as_strings),
                                  TEST(c_strings_are_copied_with_their_nulls),
                                  TEST(a_child_outlives_its_list),
