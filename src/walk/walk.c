@@ -11,7 +11,9 @@
 enum {
     BLOCK_BITS = 6,     /* an entry has 64 bits, and a block is 64 objects, or 64 shorter blocks */
     ENTRIES_AHEAD = 16, /* entries are seldom far from the CPU, so they need no bursts */
-    BATCH = 1024,       /* targets: their objects' list stays in the cache */
+    READ_AHEAD =
+        4096,     /* bytes of targets, which the CPU does not fetch in time among other misses */
+    BATCH = 1024, /* targets: their objects' list stays in the cache */
     SHARED_BATCH = 1 << 14, /* enough for many threads */
     LONG_ARRAY = 128        /* a shorter one is not worth marking by blocks */
 };
@@ -87,6 +89,7 @@ static size_t claim_nodes(um_walk *walk, size_t index, size_t end) {
     umi_object_range *ranges = graph->objects.items;
     for (end = umi_min(end, index + graph->objects.capacity - listed); index < end; index++) {
         const umi_target *target = &targets[index];
+        __builtin_prefetch((const void *)((uintptr_t)target + READ_AHEAD));
         if (!target->shape)
             continue;
         if (!target->is_one || target->bytes < MALLOC_ALIGNMENT)
