@@ -7,16 +7,12 @@
 #include "visited.h"
 
 /* Naming a pointer is one step. The free steps take a few tenths of a second. */
-/* A run of one object that names at most SHORT_RUN pointers, and nothing new, costs less to repeat
- * than to remember. */
+enum { FREE_STEPS = 1 << 24, STEPS_PER_POINTER = 128, STEPS_TO_QUEUE = 4, STEPS_TO_REMEMBER = 16 };
+
 enum {
-    SHORT_RUN = 8,
-    FREE_STEPS = 1 << 24,
-    STEPS_PER_POINTER = 128,
-    STEPS_TO_QUEUE = 4,
-    STEPS_TO_REMEMBER = 16
+    SHORT_RUN = 8, /* steps: such a run of one object costs less to repeat than to remember */
+    NEARBY = 8     /* sorted fields on each side of the latest, where a search starts */
 };
-enum { NEARBY = 8 };
 
 typedef struct rerun {
     uint32_t target;

@@ -9,8 +9,8 @@
 #include <stdlib.h>
 
 enum {
-    NODE = 256, /* the most bytes of an object that is likely to be mostly pointers */
-    NODES_AHEAD = 4,
+    NODE = 256,         /* the most bytes of an object that is likely to be mostly pointers */
+    NODES_AHEAD = 4,    /* enough for a miss to pass */
     SAMPLE = 16,        /* one range in this many tells how much work a batch is */
     FEWEST_HELPERS = 4, /* that repay waking the threads */
     MOST_SETBACKS = 64, /* each wastes the work of the later helpers, so they must stay few */
@@ -28,7 +28,8 @@ typedef struct umi_helper {
 static inline void prefetch_targets(const umi_object_range *range) {
     for (size_t at = 0; at + sizeof(void *) <= range->bytes; at += sizeof(void *)) {
         const uintptr_t word = umi_load_pointer((const void *)(range->start + at));
-        umi_prefetch(word - UMI_HUGE_PAGE < UMI_MAX_BYTES ? word : range->start);
+        const uintptr_t is_address = word - UMI_HUGE_PAGE < UMI_MAX_BYTES;
+        umi_prefetch(range->start + (word - range->start) * is_address); /* with no branch */
     }
 }
 
