@@ -112,6 +112,12 @@ def command_line():
     has(run("--page-faults", "true", status=1, NSYS="./nsys"), "gpu-page-faults=true true")
     has(run("true.nsys-rep", status=1, NSYS=stand_in("exit 1")), "nsys cannot read")
 
+    Path("folder").mkdir()
+    for name in "folder/", "folder/.":
+        has(run("-o", name, "true", status=1, NSYS="./nsys"), "--output=folder/true.nsys-rep")
+    Path("-x.nsys-rep").touch()
+    has(run("./-x.nsys-rep", status=1, NSYS="./nsys"), f" {Path.cwd()}/-x.nsys-rep")
+
 
 def sums():
     export = Export()

@@ -183,8 +183,9 @@ def read_report(path: Path) -> Report:
     with tempfile.TemporaryDirectory() as folder:
         export = path.absolute()
         if path.suffix == ".nsys-rep":
-            export = Path(folder, "report.sqlite")
-            command = [find_nsys(), "export", "--type=sqlite", f"--output={export}", str(path)]
+            # Unless its path is whole, a name that starts with "-" is taken for an option.
+            source, export = str(export), Path(folder, "report.sqlite")
+            command = [find_nsys(), "export", "--type=sqlite", f"--output={export}", source]
             done = subprocess.run(command, check=False, capture_output=True, errors="replace")
             if done.returncode or not export.exists():
                 raise Failure(
@@ -487,7 +488,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         "-o",
         "--output",
         metavar="NAME",
-        help="write NAME.nsys-rep and NAME-timeline.png (default: the program's or report's name)",
+        help="write NAME.nsys-rep and NAME-timeline.png (default: the program's or report's name, "
+        "which is also used in a FOLDER/)",
     )
     parser.add_argument(
         "--page-faults",
@@ -508,7 +510,9 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 def main(options: argparse.Namespace) -> int:
     path, status = Path(options.command[0]), 0
-    name = options.output or (path.stem if options.has_report else path.name)
+    name = options.output or ""
+    if os.path.basename(name) in ("", ".", ".."):
+        name = os.path.join(name, path.stem if options.has_report else path.name)
     if not Path(name).parent.is_dir():
         raise Failure(f"there is no folder {Path(name).parent}; make it, or choose another name")
     if not options.has_report:
