@@ -64,6 +64,9 @@ static um_status judge(search *self, uintptr_t value, const char **what) {
     if (other) {
         if (arena->home->device >= 0 && other->home->device < 0)
             *what = "an arena whose kind is host";
+        else if (arena->home->device >= 0 && other->home->one_processor &&
+                 other->home->device != arena->home->device)
+            *what = "an arena that is mirrored on another GPU";
         else if (!umi_arena_is_on_host(arena) && umi_arena_is_on_host(other))
             *what = "an arena that was left on the host";
         return UM_OK;

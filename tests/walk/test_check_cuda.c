@@ -84,6 +84,9 @@ static void another_gpus_memory(void) {
     const char *words = "[0].values is another GPU's memory: it is on device 1 and device 0 is";
     REQUIRE_FAILS(check_span(arena, memory, 1), UM_ERROR_POINTER, words);
     REQUIRE_FAILS(check_span(arena, in_arena, 1), UM_ERROR_POINTER, words);
+    REQUIRE_OK(um_arena_reset(arena));
+    *(void **)um_malloc(arena, sizeof in_arena) = in_arena;
+    REQUIRE_FAILS(um_arena_audit(arena), UM_ERROR_POINTER, "mirrored on another GPU");
     REQUIRE_CUDA(cudaFree(memory));
 }
 
