@@ -60,10 +60,14 @@ static inline um_status find_box(drawing *self, const umi_site *site, size_t *nu
 
 /* ---- Counting ---- */
 
-/* Either an arena or a text is given. A text ends where a message goes on to details or a cure. */
+/* Either an arena or a text is given. A text ends where a message goes on to details or a cure,
+ * which is after any arena's name. */
 static void count_place(box *member, const um_arena *arena, const char *text, bool is_bad) {
     place *at = member->places, *last = at + PLACES - 1;
-    const size_t length = text ? umi_min(strcspn(text, ":;"), sizeof at->text - 1) : 0;
+    const char *quote = text ? strrchr(text, '"') : NULL;
+    const size_t named = quote ? (size_t)(quote - text) : 0;
+    const size_t length =
+        text ? umi_min(named + strcspn(text + named, ":;"), sizeof at->text - 1) : 0;
     while (at < last && at->count &&
            (at->arena != arena || (text && strncmp(at->text, text, length) != 0)))
         at++;

@@ -111,6 +111,17 @@ static void names_stay_text(void) {
     REQUIRE(times("&#60;b&#62;&#38;&#34;\\\\N&#93;?&#233;? ?&#34;") && times("-&#62;values"));
 }
 
+static void a_colon_in_a_name_does_not_end_a_reason(void) {
+    um_arena *host =
+        um_arena_create(&(um_arena_options){.name = "rank 0: mesh", .memory = UM_MEMORY_HOST});
+    span *s = um_malloc(test_arena(NULL), sizeof *s);
+    *s = (span){1, um_calloc(host, 1, sizeof(double))};
+    draw(s, 1, sizeof *s, span_shape);
+    um_arena_destroy(host);
+    REQUIRE(times("rank 0: mesh&#34;") && !times("allocate it"));
+    REQUIRE(times("whose kind is host") == (test_kind() != UM_MEMORY_HOST));
+}
+
 static void wrong_arguments_are_refused(void) {
     const span s = {-1, ordinary(1, 8)};
     REQUIRE_FAILS(um_draw(NULL, &s, 1, sizeof s, NULL, NULL), UM_ERROR_ARGUMENT, "path is NULL");
@@ -129,6 +140,7 @@ int main(int argc, char **argv) {
                                  TEST(an_arena_that_was_left_behind_is_red),
                                  TEST(a_forgotten_member_is_the_caption),
                                  TEST(names_stay_text),
+                                 TEST(a_colon_in_a_name_does_not_end_a_reason),
                                  TEST(wrong_arguments_are_refused)};
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));
 }
