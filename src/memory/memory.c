@@ -124,6 +124,10 @@ um_status umi_memory_create(const um_arena_options *options, umi_memory **memory
                      .moves_advise = kind->advise && !kind->stands_in_for};
     snprintf(made->home.name, sizeof made->home.name, "%s",
              options->name ? options->name : "unnamed");
+    /* A name that was read from a file often ends in a newline, which would break a log's line. */
+    for (char *letter = made->home.name; *letter; letter++)
+        if ((unsigned char)*letter < ' ')
+            *letter = '?';
     pthread_mutex_init(&made->stream_lock, NULL);
     *memory = made;
     return UM_OK;

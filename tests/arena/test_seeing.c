@@ -127,6 +127,7 @@ static void any_address_has_a_sentence(void) {
     REQUIRE(um_arena_reset(arena) == UM_OK && um_arena_trim(arena) == UM_OK);
     REQUIRE(strstr(um_describe(block), "trimmed or destroyed"));
     REQUIRE(test_failed_with(UM_ERROR_ARGUMENT, "arena is NULL"));
+    REQUIRE(strstr(um_describe(um_malloc(ARENA(.name = "one line\n"), 1)), "\"one line?\""));
 }
 
 static void require_line(um_direction direction, const char *out, const char *back) {
