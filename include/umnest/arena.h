@@ -6,7 +6,18 @@
  * um_write() still work.
  *
  * Any thread may make any call. A move waits for the library's calls that are using the arena on
- * other threads, except for pushes to containers and for inserts and adds to maps. */
+ * other threads, except for pushes to containers and for inserts and adds to maps.
+ *
+ * Up to 32 threads allocate up to 16 KiB without waiting for each other, and each keeps up to 64
+ * KiB for every size that it has used. The first time that a thread needs the allocations of one
+ * that has worked alone, `membarrier` can take about 20 ms. A forked child may use arenas of the
+ * host kind only. The library can be unloaded once its arenas are destroyed.
+ *
+ * On a stream that is being captured, only a repeated um_to_device() is allowed, and it adds
+ * nothing to the graph. Calls that wait for the whole GPU are refused during any capture that they
+ * can see, and spoil one on a non-blocking stream. They are a reset, a trim, a check or an audit on
+ * the device, um_wait() after a library kernel, and um_to_host() after moves on several streams.
+ * um_arena_destroy() spoils any capture. */
 #ifndef UMNEST_ARENA_H
 #define UMNEST_ARENA_H
 
@@ -20,11 +31,15 @@ typedef enum um_memory {
     UM_MEMORY_DEFAULT = 0,  /**< `UMNEST_MEMORY`, or else the first below that the machine has. */
     UM_MEMORY_MANAGED = 1,  /**< CUDA's managed memory, which a move prefetches. */
     UM_MEMORY_MIRRORED = 2, /**< Host pages and device memory, in turn at the same addresses. */
-    UM_MEMORY_PINNED = 3,   /**< Host memory that kernels reach over the link. */
+    UM_MEMORY_PINNED = 3,   /**< Host memory that kernels reach over the bus. */
     UM_MEMORY_HOST = 4      /**< Ordinary memory. The library's kernels run on the CPU. */
 } um_memory;
 
-/** Which way an arena's values travel. */
+/** Which way an arena's values travel.
+ *
+ * While an output arena is on the host, it refuses values from an import, an export, a pull,
+ * um_read() or um_write(). A library kernel's own move zeroes it only if it has not been on the
+ * device since it was made or reset. */
 typedef enum um_direction {
     UM_DIRECTION_BOTH = 0,   /**< Everything goes to the device and comes back. */
     UM_DIRECTION_INPUT = 1,  /**< Kernels only read it, so um_to_host() brings nothing back. */
@@ -84,13 +99,22 @@ typedef struct um_arena_stats {
 /** Makes an empty arena, or returns NULL.
  *
  * NULL options are the defaults. When the call chooses the GPU itself, it makes that GPU
- * current. */
+ * current.
+ *
+ * An arena refuses to outgrow its GPU's free memory, counting all of the process's arenas there, or
+ * an integrated GPU's total. The count is an estimate while prefetches are pending, and for pages
+ * that kernels fault in. */
 UM_API um_arena *um_arena_create(const um_arena_options *options);
 
 /** Waits for the device, and frees the arena with all that is in it.
  *
  * NULL is ignored. While another arena or library still borrows from it, the freeing is put off
- * until the last borrower is gone. */
+ * until the last borrower is gone.
+ *
+ * Later arenas of the same kind and GPU reuse up to 32 slabs, of at most 512 MiB and 1/32 of the
+ * GPU's and the host's memory in all. They go at any trim, or when the library runs out of memory.
+ * An arena leaves none if it took your advice, moves only changes, may oversubscribe, is managed
+ * and on the device, or runs under a sanitizer or Valgrind. */
 UM_API void um_arena_destroy(um_arena *arena);
 
 /** Waits for the device, and frees every allocation.
@@ -102,7 +126,10 @@ UM_API um_status um_arena_reset(um_arena *arena);
  *
  * That is the empty slabs and free pages outside the reserve, the room that allocations keep to
  * grow into, the slabs that destroyed arenas have left, and the scratch memory of the library's
- * kernels on the arena's GPU. It works on either side. */
+ * kernels on the arena's GPU. It works on either side.
+ *
+ * A mirrored or pinned slab goes only when it is empty. A managed one gives back its free ranges of
+ * 2 MiB, with CUDA 13. */
 UM_API um_status um_arena_trim(um_arena *arena);
 
 /** The kind of memory that the arena got, or UM_MEMORY_DEFAULT for NULL. */
@@ -133,7 +160,10 @@ UM_API um_status um_memory_available(um_memory memory, int device);
 
 /** Allocates `bytes`, uncleared and aligned to 16.
  *
- * A size of zero gives a pointer that can be freed, so NULL always means failure. */
+ * A size of zero gives a pointer that can be freed, so NULL always means failure.
+ *
+ * A request is at most 128 TiB. Up to 16 KiB it is rounded up by at most 16 bytes or an eighth, and
+ * takes 2 bytes of bookkeeping. A larger one is rounded up to 4 KiB. */
 UM_API void *um_malloc(um_arena *arena, size_t bytes);
 
 /** Allocates `count` zeroed elements of `size` bytes, aligned for any type of that size. */
@@ -145,7 +175,9 @@ UM_API void *um_aligned_alloc(um_arena *arena, size_t alignment, size_t bytes);
 /** Resizes an allocation, as `realloc` does. The result is aligned to 16.
  *
  * `pointer` is NULL, or came from um_malloc(), um_calloc(), um_aligned_alloc() or this call.
- * After a failure it is still valid. */
+ * After a failure it is still valid.
+ *
+ * Growth in small steps takes linear time. Shrinking may change the address too. */
 UM_API void *um_realloc(um_arena *arena, void *pointer, size_t bytes);
 
 /** Frees an allocation, a whole array given its row table, or a whole container.
@@ -192,7 +224,12 @@ UM_API um_status um_read(um_arena *arena, void *to, const void *from, size_t byt
  * The range at `to` must lie inside one live allocation, and `from` may be reused on return.
  * Later work on the stream sees the bytes. So does the host after um_to_host(), even in an input
  * arena. An output arena takes values only on the device. Otherwise the call works on either side,
- * and leaves the arena where it is. It cannot be captured in a CUDA graph. */
+ * and leaves the arena where it is. It cannot be captured in a CUDA graph.
+ *
+ * On a managed or mirrored arena that is on the device, it copies up to 64 KiB aside and does not
+ * wait. It waits for the stream otherwise, and if `from` is pinned or managed, 64 KiB of writes are
+ * still queued, or eight other streams have written since the move. A stream that the arena was not
+ * sent on waits for that move, but not for the kernels after it. */
 UM_API um_status um_write(um_arena *arena, void *to, const void *from, size_t bytes,
                           um_stream stream);
 

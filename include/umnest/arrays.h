@@ -5,7 +5,11 @@
  * the whole array.
  *
  * Where an argument, or a row of one, lies in an arena, a call refuses it if it is freed, too
- * short or on the device, and writes nothing. */
+ * short or on the device, and writes nothing.
+ *
+ * A row of a matrix or a ragged array ends where the next begins, but a view of one row may cover
+ * the flat array. A typed destination must have the source's type; `void *` and `char *` suit
+ * any. */
 #ifndef UMNEST_ARRAYS_H
 #define UMNEST_ARRAYS_H
 

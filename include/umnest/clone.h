@@ -4,7 +4,16 @@
  * A shape is a function that names the pointers of one struct, with the macros of this header.
  * Their `field` is the pointer itself, stored in the object or in an array that the shape has
  * named. The macros that have a value are true when the target may be read. For a NULL field
- * they are false, and the count is not evaluated. */
+ * they are false, and the count is not evaluated.
+ *
+ * Two objects are the same if their address, size and shape are. Originals that overlap or touch
+ * become one piece of a clone, and so do two with a link on their border, which could mean either.
+ * A structure has fewer than 2^32 pointers and 65,536 shapes, and `first` fits 32 bits. A walk does
+ * not recurse, and its time is near linear in the pointers and bytes.
+ *
+ * A message's path counts an index into an array member from the first element that the shape
+ * names. It loses its middle after eight steps, and adds `(byte 24)` where a name could mean two
+ * members. */
 #ifndef UMNEST_CLONE_H
 #define UMNEST_CLONE_H
 
@@ -18,14 +27,22 @@ typedef struct um_walk um_walk;
  * It runs later than the macro that named the object, so `context` must last until the call that
  * began the walk returns, and while a clone is pulled or pushed. An object that is named with
  * several contexts gets a run for each, and the call fails if those would take more than linear
- * time. */
+ * time.
+ *
+ * That limit is about 16 million pointers, and 128 for each in the structure; a run counts as about
+ * 20. The clone holds all that any run named, and the runs must agree on what is dropped or
+ * kept. */
 typedef void um_shape(um_walk *walk, const void *object, const void *context);
 
 /** Copies `count` objects of `size` bytes, and all that they lead to, into the arena.
  *
  * `shape` runs on each of those objects, with `context`. Sharing, cycles and overlaps survive.
  * The result is the copy of `root`, or NULL. um_clone_free() frees it. Originals that lie in
- * arenas must be allocated, long enough and on the host. */
+ * arenas must be allocated, long enough and on the host.
+ *
+ * A piece keeps its address modulo 16, or 256 from 4 KiB up, and follows a gap of at most as many
+ * bytes. The call needs about 100 bytes of host memory for each pointer. It keeps at most 24, and
+ * about 20 wherever the walk passes to another shape or context. */
 UM_API void *um_clone(um_arena *arena, const void *root, size_t count, size_t size, um_shape *shape,
                       const void *context);
 
@@ -39,7 +56,23 @@ typedef struct um_clone_options {
                            on an object, here and in pulls and pushes. The clone is the same. */
 } um_clone_options;
 
-/** um_clone() with options, which may be NULL. */
+/** um_clone() with options, which may be NULL.
+ *
+ * A one-way clone has its pieces in the order of the macros, and keeps no host memory that grows
+ * with it. If gaps would be over 4% of it, the pieces are grouped by alignment. Structs with a
+ * shape are separated even if they touch, unless one macro names them all or a link lies between
+ * them; a link that always leads to the node that named it does not count. An array of values keeps
+ * its alignment up to 16 if its size is a multiple of that or at least 1 KiB, and up to 256 from 16
+ * KiB.
+ *
+ * A borrower knows originals by address, always copies its root, and runs no shape on what it
+ * borrows. So the lender's context must have named all that it needs. A chain has at most 64
+ * borrowers. A link on the border of a borrowed original and another is refused. The lender's arena
+ * cannot be reset while another borrows from it.
+ *
+ * A parallel shape has a stack of 2 MiB and its own thread-local variables. Shapes run on one
+ * thread if the clone borrows, if its originals lie in arenas, in strict mode, and in a pull or a
+ * push wherever pointers have changed or are shared. */
 UM_API void *um_clone_with(um_arena *arena, const void *root, size_t count, size_t size,
                            um_shape *shape, const void *context, const um_clone_options *options);
 
@@ -52,7 +85,10 @@ UM_API um_status um_clone_bytes(const void *root, size_t count, size_t size, um_
  * It runs the shapes again, on both sides, and writes only what the originals lead to. It fails and
  * writes nothing if a count or a string has outgrown its room, a union has changed its member, or a
  * pointer leads outside the structure or to an original that the host has let go of. No other
- * thread may be using either side. */
+ * thread may be using either side.
+ *
+ * A shape must not depend on its object's address. It may read through dropped and borrowed
+ * pointers. An original that equals its copy is not written, so it may be read-only. */
 UM_API um_status um_clone_pull(um_arena *arena, void *clone);
 
 /** Copies the originals to their clone, under the rules of um_clone_pull(). */
@@ -61,20 +97,31 @@ UM_API um_status um_clone_push(um_arena *arena, void *clone);
 /** um_clone_pull() for a range of one original, on whichever side the arena is.
  *
  * Shapes run on the objects in the range. It comes after the stream's earlier work, and waits for
- * that. */
+ * that.
+ *
+ * The range lies in one piece, and cuts no named pointer in two. Its pointers are translated, but
+ * not followed. After swapping rows, pull the table before the lengths. Plain values are written
+ * whole, even if they are unchanged. Counts among them, or that only other objects' shapes read,
+ * are tested only by a whole pull or push. */
 UM_API um_status um_clone_pull_part(um_arena *arena, void *clone, void *original, size_t bytes,
                                     um_stream stream);
 
 /** um_clone_push() for a range of one original, on whichever side the arena is.
  *
  * It comes after the stream's earlier work. `original` may be changed as soon as the call
- * returns. */
+ * returns.
+ *
+ * It waits for the stream if the range has a dropped pointer, or has pointers and the clone
+ * borrows. */
 UM_API um_status um_clone_push_part(um_arena *arena, void *clone, const void *original,
                                     size_t bytes, um_stream stream);
 
 /** Where the clone has the byte at `original`, or NULL if it has none.
  *
- * It reads no arena memory, so it works on either side. */
+ * It reads no arena memory, so it works on either side.
+ *
+ * um_read() and um_write() keep within one piece, and translate nothing. They refuse to read
+ * pointers into their originals, or to write half a pointer or one that no kernel can follow. */
 UM_API void *um_clone_find(um_arena *arena, const void *clone, const void *original);
 
 /** Frees a clone. NULL is ignored. It fails while another clone borrows from this one. */
@@ -85,7 +132,12 @@ UM_API um_status um_clone_free(um_arena *arena, void *clone);
  * If not, um_error() gives the path to one that it cannot. That includes a member that the shape
  * forgot, a pointer that an output arena's move would zero, and one that leads into an arena on the
  * host while the root's is on the device. For an arena that is on the device, the call waits for
- * the GPU and leaves the arena there. No other thread may launch work on that arena meanwhile. */
+ * the GPU and leaves the arena there. No other thread may launch work on that arena meanwhile.
+ *
+ * Host memory is refused even where the GPU could read it. Memory from `cudaMalloc` is accepted and
+ * not read, so its macro is false. The check cannot see memory that was freed and allocated again,
+ * or borders within a heap or a one-way clone. It tests alignment, except for the root, empty
+ * arrays and, with a C compiler other than GCC, UM_SIZED() and UM_LINK(). */
 UM_API um_status um_check(const void *root, size_t count, size_t size, um_shape *shape,
                           const void *context);
 
@@ -93,7 +145,14 @@ UM_API um_status um_check(const void *root, size_t count, size_t size, um_shape 
  *
  * It fails, with the path and the byte offset, if any one struct or table of pointers has a word
  * that was not named and holds the address of host memory or code. A number can look like such an
- * address, so this is a test to run while developing. */
+ * address, so this is a test to run while developing.
+ *
+ * A check or a save excuses a member if any object of its shape has a number or a named pointer
+ * there. It also takes addresses below 4 GiB for numbers, and trusts generated shapes. This call
+ * does none of that. Both read arrays of pointers or structs that have no shape, but after 16 MiB
+ * only the first 16 elements of each. Neither looks in arrays of numbers, or in a root or a
+ * UM_SIZED() without a shape. An unnamed address in an arena or in CUDA's memory fails a save, and
+ * passes here. */
 UM_API um_status um_audit(const void *root, size_t count, size_t size, um_shape *shape,
                           const void *context);
 

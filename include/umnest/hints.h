@@ -3,7 +3,11 @@
  *
  * Hints widen to whole pages, and never change results. One that the kind or the device cannot
  * honour returns UM_OK, and is counted in um_arena_stats. One that fails may have reached some
- * of its pages. */
+ * of its pages.
+ *
+ * Only managed memory with concurrent access takes hints, and naming a NUMA node needs CUDA 12.2. A
+ * mirrored arena that moves only changes takes a prefetch to its GPU, and sends that range at its
+ * next move. */
 #ifndef UMNEST_HINTS_H
 #define UMNEST_HINTS_H
 

@@ -13,7 +13,12 @@
 /** Writes `count` objects, and all that they lead to, to a file. It takes the arguments of
  * um_clone(). The file is replaced whole or not at all, and is on the disk when the call returns.
  * Dropped pointers are saved as NULL. A kept pointer that is not NULL is refused, and so is a
- * member that holds addresses and is not named. */
+ * member that holds addresses and is not named.
+ *
+ * A symbolic link is followed. An old file keeps its owner, group, mode, ACL and extended
+ * attributes. The call fails if it cannot keep those, if the file has other hard links, or if it is
+ * no regular file. A killed process may leave a `.umnest-*.tmp` beside it. The call needs the
+ * memory of a clone and of the whole image. Types are aligned to at most 65,536. */
 UM_API um_status um_save(const char *path, const void *root, size_t count, size_t size,
                          um_shape *shape, const void *context);
 
@@ -21,7 +26,12 @@ UM_API um_status um_save(const char *path, const void *root, size_t count, size_
  * the checksum and every offset, and then walks the result with the shape, which must name what the
  * saving shape named: pointers of the same places, names, counts and element types. `count` may be
  * NULL, and else gets the number of root objects. A failure returns NULL, and leaves the arena as
- * it was. */
+ * it was.
+ *
+ * A NULL shape skips the walk. Beside the arena, the call needs about a byte for each pointer, 1/64
+ * of the image for each of the first eight pairs of a shape and a size, up to 100 bytes for each
+ * struct of a later pair, and 32 for each that awaits its shape. To name a pointer that does not
+ * fit, it runs the shapes again, with 50 bytes for each pointer. */
 UM_API void *um_load(um_arena *arena, const char *path, size_t *count, size_t size, um_shape *shape,
                      const void *context);
 

@@ -17,7 +17,10 @@
  * any thread, the arena refuses to change sides, to be reset, and to free, resize or grow that
  * allocation, and um_arena_destroy() is put off.
  *
- * A view or an import only reads its source, which the caller still has to release. */
+ * A view or an import only reads its source, which the caller still has to release.
+ *
+ * Sizes, offsets and formats are tested. Neither interface gives a buffer's size, so a producer
+ * that misstates its data can make a call read out of bounds. */
 #ifndef UMNEST_INTEROP_H
 #define UMNEST_INTEROP_H
 
@@ -54,7 +57,9 @@ UM_API void *um_dlpack_import(um_arena *arena, const struct DLManagedTensorVersi
 /** Rows that adjoin, as a fixed-size list if they are even, and otherwise as a list or strings. The
  * values are lent, and the offsets are the export's own: of 32 bits if they fit. Both structs are
  * filled in, to be released apart. From the host, `array->array` suits the plain C data interface.
- */
+ *
+ * cuDF takes no other offsets on the device. There they take a slab of at least 2 MiB, and
+ * releasing them waits for the GPU. Text is tested to be UTF-8 unless it is on a GPU. */
 UM_API um_status um_arrow_export(um_rows rows, const char *type, struct ArrowSchema *schema,
                                  struct ArrowDeviceArray *array, um_stream stream);
 
@@ -68,7 +73,10 @@ UM_API um_status um_arrow_export_strings(size_t count, const char *const *string
  * or fixed-size list of numbers, strings or binary, or plain numbers, which make one row. A list's
  * items may be fixed-size lists, such as points: each is one element, and `type` names its numbers.
  * The array may be a slice, but may hold no null. If it is on a GPU, a view or an import waits for
- * its event, and reads it after the work on `stream`. */
+ * its event, and reads it after the work on `stream`.
+ *
+ * A fixed-shape tensor is a row, unless it is stored transposed. That is refused, as are
+ * dictionaries, structs, lists of uneven lists, string views, booleans and times. */
 UM_API um_status um_arrow_view(const struct ArrowSchema *schema,
                                const struct ArrowDeviceArray *array, const char *type,
                                um_rows *rows, um_stream stream);

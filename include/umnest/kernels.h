@@ -15,7 +15,19 @@
  * lies in no arena, and send its rows' arenas yourself.
  *
  * After UM_ERROR_MEMORY, an output arena may have been zeroed. After UM_ERROR_CUDA, what the call
- * would have written is unspecified. */
+ * would have written is unspecified.
+ *
+ * If a call sent a table, later calls send the arenas that its rows lay in then. A call waits for
+ * its stream to read a table or lengths on the device if one of those arenas has come back, if only
+ * the lengths are there, or before it refuses a view that an array's first sizes contradict. Bad
+ * rows on the device are cut short. Their error goes to the last results' arena, or else to the
+ * first input's; a call without arenas has none to tell. Types are not tested for a `void *`, a
+ * `char *` or a struct, through a function pointer, or if an argument has a bare comma. Signedness
+ * is ignored.
+ *
+ * Each GPU keeps up to 192 MiB of scratch memory until um_arena_trim(). Streams share it, and may
+ * wait for each other. Reductions, scans, runs and copies take up to 32 MiB of it, batches 96 MiB
+ * and counts in a map 128 MiB. A captured call allocates its own within the graph. */
 #ifndef UMNEST_KERNELS_H
 #define UMNEST_KERNELS_H
 
@@ -70,7 +82,10 @@ UM_API um_status um_scan_rows(um_rows out, um_rows in, um_stream stream);
  * The elements are as for um_reduce_rows(). `ids` is NULL, or has rows as long as the keys',
  * which move with them. Keys with the same bits keep their order. With flat or offset keys,
  * `ids` may instead be an `int32_t *` that is laid out as the keys are. A pointer to characters or
- * structs does not compile. */
+ * structs does not compile.
+ *
+ * NaNs with the sign bit come after the others. A row's keys and ids take at most 128 GiB. On the
+ * CPU, each thread needs 24 bytes for each element of the longest row. */
 UM_API um_status um_sort_rows(um_rows keys, int32_t *const *ids, um_stream stream);
 
 /** Finds each row's runs of equal neighbours.
@@ -78,7 +93,9 @@ UM_API um_status um_sort_rows(um_rows keys, int32_t *const *ids, um_stream strea
  * Row i has `runs[i]` runs, and run r holds `counts[i][r]` copies of `values[i][r]`. The
  * elements are as for um_reduce_rows(), and NaNs count as equal. `values`, a `T **`, and
  * `counts` have rows as long as the input's. With flat or offset rows, they may instead be a `T
- * *` and a `size_t *` that are laid out as the input is. */
+ * *` and a `size_t *` that are laid out as the input is.
+ *
+ * -0 equals +0, and a run's value is its last element. */
 UM_API um_status um_count_runs(um_rows rows, const void *values, size_t *const *counts,
                                size_t *runs, um_stream stream);
 
@@ -91,7 +108,10 @@ UM_API um_status um_matrix_add(um_rows out, um_rows a, um_rows b, um_stream stre
 /** Writes `out = factor * a`, for even rows of `float` or `double`. It may work in place. */
 UM_API um_status um_matrix_scale(um_rows out, um_rows a, double factor, um_stream stream);
 
-/** Writes the matrix product of `a` and `b`, for even rows of `float` or `double`. */
+/** Writes the matrix product of `a` and `b`, for even rows of `float` or `double`.
+ *
+ * Sides and strides are below 2^31. Above 128^3 multiply-adds or 256 terms in a sum, cuBLAS does
+ * the work, and a table without a stride is packed first. */
 UM_API um_status um_matrix_multiply(um_rows out, um_rows a, um_rows b, um_stream stream);
 
 /** A matrix of floats in a batch. An array of your own struct with this layout may be cast to it.

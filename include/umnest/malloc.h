@@ -4,7 +4,18 @@
  * Link `umnest::malloc`, or use pkg-config's `umnest-malloc`. That routes `malloc` and its
  * family through umnest in the objects and static libraries of the same link. Shared libraries,
  * the C library among them, keep their own. `free` and `realloc` go by the pointer's owner, on
- * any thread, whether or not it is redirected. */
+ * any thread, whether or not it is redirected.
+ *
+ * New memory comes from `malloc`, `calloc`, `aligned_alloc`, `posix_memalign`, `memalign`,
+ * `valloc`, `pvalloc`, `strdup`, `strndup`, `wcsdup`, `asprintf`, `vasprintf` and `realpath`. The
+ * sized forms of `free`, `reallocarray`, `malloc_usable_size`, `getline` and `getdelim` also go by
+ * the owner.
+ *
+ * A `free` waits to take effect until the arena is on the host and the allocation is not exported.
+ * A wrong one is ignored, and sets um_error(). So that a `free` after a reset or a destroy is
+ * harmless, the slab's addresses are not reused until 4,096 later slabs or 128 GiB have joined
+ * them. No thread may be inside `malloc` while its arena is destroyed. A forked child keeps a host
+ * arena, and otherwise gets the C library's memory. */
 #ifndef UMNEST_MALLOC_H
 #define UMNEST_MALLOC_H
 

@@ -4,7 +4,10 @@
  * One host thread at a time may change a map. There it grows as needed, which ends an iteration.
  * In a kernel, inserts, adds and finds may all run at once, but a find may see a new key's value
  * as 0. Calls refuse a map that is freed or in another arena. Two structs of one arena may be
- * swapped. */
+ * swapped.
+ *
+ * The host doubles a map that is half full. Without memory for that, it fails at seven eighths.
+ * Reserve before you clear, which forgets `refused`. */
 #ifndef UMNEST_MAP_H
 #define UMNEST_MAP_H
 

@@ -33,7 +33,10 @@ UM_API um_status um_vector_resize(um_arena *arena, um_vector *vector, size_t len
 
 /** Appends a copy of an element, in amortized constant time. The element may lie in the vector.
  *
- * It refuses an element that the compiler can see is of another size. */
+ * It refuses an element that the compiler can see is of another size.
+ *
+ * Without optimization, the compiler sees only a variable or a literal that the call itself names.
+ * A full vector doubles, or takes less if it must. */
 UM_API um_status um_vector_push(um_arena *arena, um_vector *vector, const void *element);
 
 /** @cond */

@@ -167,7 +167,7 @@ um_status launch_update(const umi_map_job *job, cudaStream_t stream) {
                                                       (const Value *)job->values, job->count);
 }
 
-/* um_map_add_all without amounts, for many repeats of more keys than one block can add_arena.
+/* um_map_add_all without amounts, for many repeats of more keys than one block can remember.
  *
  * An atomic in device memory for each key would be the limit, so the work takes two steps:
  *

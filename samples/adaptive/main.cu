@@ -1,5 +1,5 @@
 /* My host refines and coarsens a mesh with malloc and free between kernels. Must all of it cross
- * the link at every step?
+ * the bus at every step?
  *
  * No. Give the arena UM_DIRECTION_CHANGES, and a move costs what either side changed. Here a torch
  * crosses a plate, and the mesh is fine only where the plate is hot. */

@@ -15,7 +15,7 @@ static __device__ size_t word_at(size_t page, unsigned piece) {
 }
 
 /* Gives the host the pieces that differ from their twins. Each block adds their number to its own
- * tally, since atomic additions to host memory would queue up on the link. */
+ * tally, since atomic additions to host memory would queue up on the bus. */
 extern "C" __global__ void __launch_bounds__(WARP *WARPS)
     umnest_return_changes(const uint4 *data, uint4 *twin, uint4 *host, unsigned *tallies,
                           size_t count) {

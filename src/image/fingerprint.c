@@ -1,4 +1,4 @@
-/* The fingerprint of the named members, which docs/images.md specifies. It goes by where each
+/* The fingerprint of the named members, which docs/format.md specifies. It goes by where each
  * pointer lies in the image, so it does not matter which shape names it, or when.
  *
  * A macro does not always show a type or a name, as in `UM_ARRAY(walk, *row, n)`. So each such

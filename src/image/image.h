@@ -1,4 +1,4 @@
-/* The image format, which docs/images.md specifies: a header, the data of a one-way
+/* The image format, which docs/format.md specifies: a header, the data of a one-way
  * clone, and a table that says where the data has pointers. Every version must stay readable.
  *
  * A message about an image says only what is wrong, as in "is truncated", and load.c puts the

@@ -1,4 +1,4 @@
-/* The pinned kind: page-locked host memory that kernels reach over the link. */
+/* The pinned kind: page-locked host memory that kernels reach over the bus. */
 #include "kind.h"
 
 #include "topology/topology.h"

@@ -1,4 +1,4 @@
-/* The format as docs/images.md gives it, without the library's code. */
+/* The format as docs/format.md gives it, without the library's code. */
 #ifndef UMNEST_TESTS_IMAGE_FORMAT_H
 #define UMNEST_TESTS_IMAGE_FORMAT_H
 

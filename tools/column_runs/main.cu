@@ -18,7 +18,26 @@ extern "C" { /* nvcc compiles this file as C++, and its helpers are C */
 static const char usage[] =
     "usage: umnest-column-runs [--csv] FILE\n"
     "Counts the equal values in each column of a table of integers, which are separated by\n"
-    "spaces, tabs, commas, semicolons or bars. A heading may name the columns.\n";
+    "spaces, tabs, commas, semicolons or bars. A heading may name the columns.\n"
+    "\n"
+    "It lists each column's values in ascending order, with their counts and first rows. The\n"
+    "CSV is column,value,count. Rows and columns count from 1, and a heading is no row.\n"
+    "- The heading is the last line of text above the rows, if it has a name for each column.\n"
+    "  Names after the first may be years. A line of numbers alone is a row.\n"
+    "- A title of up to 100 lines, a sep= line, and comments after # or % are skipped.\n"
+    "- Values may be quoted. Separators that end a line are ignored.\n"
+    "- \"1,200\", \"1 200\", 1'200 and 1.200.000 are one value each, and 1.200 is refused.\n"
+    "- Without quotes, 1,200 is two values. It is refused where the heading, another\n"
+    "  separator or a group such as 7,000 suggests a thousands mark. A sep= line settles\n"
+    "  that.\n"
+    "- Runs of blanks, and tabs that align the columns, are one separator.\n"
+    "- 3.0 and 3.000e+00 are read as 3, below 2^53.\n"
+    "- Two kinds of separator on a line, text among the rows, #N/A, fractions, empty cells\n"
+    "  and uneven rows are refused.\n"
+    "\n"
+    "The limits are 100 million values and 1 GiB a line. It takes 68 bytes a value, 8 a row\n"
+    "and 48 a column, and scratch memory. In an archive it reads a .csv, .tsv, .txt or .dat\n"
+    "file.\n";
 
 typedef struct cell {
     int64_t value;

@@ -1,4 +1,4 @@
-/* Reads a table of integers. docs/programs.md has the rules. */
+/* Reads a table of integers. umnest-column-runs --help has the rules. */
 #ifndef TOOLS_COLUMN_RUNS_TABLE_H
 #define TOOLS_COLUMN_RUNS_TABLE_H
 

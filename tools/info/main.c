@@ -18,7 +18,21 @@ static const char help[] =
     "  --version  print the library's version\n"
     "\n"
     "HWLOC_XMLFILE=FILE describes the machine that `lstopo FILE.xml` saved.\n"
-    "UMNEST_DEVICE=N chooses CUDA device N.\n";
+    "UMNEST_DEVICE=N chooses CUDA device N.\n"
+    "\n"
+    "The JSON has these keys, with null for a value that does not apply:\n"
+    "  gpus     pci, numa, cpus, located, name, device, why_unusable; if it is usable, also\n"
+    "           free_bytes, total_bytes, managed, concurrent, pageable\n"
+    "  nodes    id, bytes, kind, cpus\n"
+    "  choice   device, numa_node and why, for a default arena\n"
+    "  memory   kind, why_unavailable\n"
+    "  ranks    rank, gpu, numa\n"
+    "  foreign  whether this describes another machine\n"
+    "\n"
+    "A GPU's locality is unknown if the system does not place it, and empty if the cpuset\n"
+    "excludes its CPUs and nodes. Host pages are placed only if it is near a node with\n"
+    "memory.\n"
+    "The exit status is 1 for a failed probe, and 2 for a wrong command line.\n";
 
 static bool read_ranks(const char *text, size_t *ranks) {
     char *end = NULL;

@@ -10,7 +10,26 @@
 static const char usage[] =
     "usage: umnest-rowstats [--csv] [FILE]\n"
     "Finds the count, sum, minimum and maximum of each row of a Matrix Market file. It prints a\n"
-    "summary, or every row as CSV. With no FILE it makes a matrix of its own.\n";
+    "summary, or every row as CSV. With no FILE it makes a matrix of its own.\n"
+    "\n"
+    "The CSV is row,count,sum,min,max, with rows counted from 1 and 17 significant digits. An\n"
+    "empty row has sum 0, and no min or max. The figures cover the stored entries and their\n"
+    "mirror images, and not the implied zeros.\n"
+    "\n"
+    "It reads coordinate and array files; real, double, integer, unsigned-integer and pattern\n"
+    "values; and general, symmetric, skew-symmetric and hermitian matrices.\n"
+    "- A stored zero is an entry, and a position that is given twice is two entries.\n"
+    "- A pattern entry is 1. Values in a pattern file are ignored, with a note.\n"
+    "- Either triangle may be stored. Entries in both are refused, since they could count\n"
+    "  twice, and so is a nonzero on a skew-symmetric diagonal.\n"
+    "- inf, nan and 1.5D+02 are read. A NaN makes its row's sum, min and max nan.\n"
+    "- An integer, index or size may be written as 7.0 or 7e+00. One that looks rounded, such\n"
+    "  as 1.23457e+06, is refused.\n"
+    "- Complex values, reals too large for a double, integers beyond 2^53, indices out of\n"
+    "  range and a wrong number of entries are refused.\n"
+    "\n"
+    "The limits are 100 million rows, 4 billion columns, 4 billion entries and 1 MiB a line.\n"
+    "It takes 24 bytes an entry and 48 a row. In an archive it reads a .mtx or .mm file.\n";
 
 static market_matrix read_matrix(command_line command) {
     market_matrix matrix;

@@ -1,4 +1,4 @@
-/* Reads a Matrix Market file. docs/programs.md has the rules. */
+/* Reads a Matrix Market file. umnest-rowstats --help has the rules. */
 #ifndef TOOLS_ROWSTATS_MATRIX_MARKET_H
 #define TOOLS_ROWSTATS_MATRIX_MARKET_H
 

@@ -26,6 +26,23 @@ static const char usage[] =
     "  -h, --help         print this text\n"
     "  --version          print the version\n"
     "The flags are the compiler's, such as -Iinclude and -DNDEBUG; @FILE reads one from each "
+    "line.\n"
+    "\n"
+    "A draft gives a count only where a number is named after the array, the struct has a\n"
+    "plain count or rows and columns, arrays follow a count, or two pointers are named as the\n"
+    "ends. Without STRUCT it covers the structs of the header and of its parts.\n"
+    "\n"
+    "- HEADER is read as C, or else as C++, and after <stdbool.h>, <stddef.h>, <stdint.h>,\n"
+    "  <stdio.h> or <cuda_runtime.h> if it needs them. __CUDACC__ is not defined. Add -xc++\n"
+    "  if it declares other types for C++, and -I for a CUDA outside /usr/local/cuda.\n"
+    "- C++ references, base classes, virtual functions, private pointers and templates that\n"
+    "  hold pointers are refused. Of structs that share a name, lines can name only the\n"
+    "  first.\n"
+    "- clang 14 needs -mavx512fp16 for _Float16. If a struct embeds an omp_lock_t, the output\n"
+    "  compiles only with clang, whose locks differ in size from GCC's.\n"
+    "- SHAPES has at most 16 MiB, and is ASCII outside its comments and literals.\n"
+    "\n"
+    "After an error nothing is written. The exit status is then 1, or 2 for a wrong command\n"
     "line.\n";
 
 typedef struct command {

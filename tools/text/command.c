@@ -16,11 +16,16 @@ static void flush_output(void) {
 
 static void print_help(const char *usage) {
     printf("%s\n"
-           "FILE may be compressed, or a tar or zip archive. A FILE of - is standard input.\n"
+           "FILE is ASCII or UTF-8, and - is standard input. It may be compressed by gzip, bzip2,\n"
+           "xz or zstd, or be a tar or zip archive. Of several members, the one named after the\n"
+           "archive is read, or on standard input the one named after its folder. A file that is\n"
+           "refused gives no results, and the message names the line.\n"
+           "\n"
            "  --csv       print CSV; everything else goes to standard error\n"
            "  --version   print the version\n"
            "  -h, --help  print this text\n"
-           "UMNEST_MEMORY=managed, mirrored, pinned or host picks the memory kind.\n",
+           "UMNEST_MEMORY=managed, mirrored, pinned or host picks the memory kind.\n"
+           "The exit status is 2 for a wrong command line, and 1 for any other failure.\n",
            usage);
     flush_output();
 }
