@@ -72,10 +72,10 @@ void bench_clone_octree(const bench_case *self);
 /* These need a GPU. The parameter is the number that ends the name, or 0 if a word ends it. */
 typedef void bench_gpu_case(const bench_case *self);
 bench_gpu_case bench_move, bench_changes, bench_trip, bench_standing, bench_step_read,
-    bench_step_part, bench_search, bench_sum_pointers, bench_sum_grown, bench_sum, bench_sum_calls,
-    bench_scan, bench_spmv, bench_each, bench_sort_pointers, bench_sort, bench_sort_calls,
-    bench_count_runs, bench_batch, bench_matmul, bench_transpose, bench_add, bench_heap, bench_map,
-    bench_map_count, bench_copy, bench_scatter;
+    bench_step_part, bench_search, bench_sum_pointers, bench_sum_grown, bench_sum_scattered,
+    bench_sum, bench_sum_calls, bench_scan, bench_spmv, bench_each, bench_sort_pointers, bench_sort,
+    bench_sort_calls, bench_count_runs, bench_batch, bench_matmul, bench_transpose, bench_add,
+    bench_heap, bench_map, bench_map_count, bench_copy, bench_scatter;
 
 /* Runs one of them. A failure ends only that case, unless it leaves CUDA unusable. */
 void bench_run_on_gpu(const bench_case *self);

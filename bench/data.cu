@@ -39,27 +39,28 @@ template DeviceArray<double> random_terms(size_t, uint32_t, int);
 template void expect_equal(Contest &, DeviceArray<float>, DeviceArray<float>);
 template void expect_equal(Contest &, DeviceArray<double>, DeviceArray<double>);
 
-/* Offsets that reach past `room`. Every case takes the start of one sequence, which is kept. */
-static const std::vector<int> &power_law_offsets(size_t room) {
-    static std::vector<int> offsets = {0};
-    if ((size_t)offsets.back() <= room) {
-        offsets.resize(1);
-        bench_reseed();
-    }
-    while ((size_t)offsets.back() <= room) {
-        double uniform = (double)(bench_random() + 1) * 0x1p-53;
-        offsets.push_back(offsets.back() + (int)fmin(4e6, 4 * pow(uniform, -1 / 1.1)));
-    }
-    return offsets;
+static int power_law_length() {
+    return (int)fmin(4e6, 4 * pow((double)(bench_random() + 1) * 0x1p-53, -1 / 1.1));
 }
 
-static DeviceArray<int> power_law_rows(size_t room, Layout *rows) {
-    const std::vector<int> &all = power_law_offsets(room);
-    DeviceArray<int> offsets(std::upper_bound(all.begin(), all.end(), (int)room) - all.begin());
-    offsets.copy(all.data());
-    *rows = {offsets.data, (int)offsets.count - 1, all[offsets.count - 1], 0};
-    for (int row = 0; row < rows->count; row++)
-        rows->longest = std::max(rows->longest, all[row + 1] - all[row]);
+static int mixed_length() {
+    return (int)(bench_random() % 201);
+}
+
+static int sparse_length() {
+    return bench_random() % 10 ? 0 : 1 + (int)(bench_random() % 80);
+}
+
+static DeviceArray<int> drawn_rows(int (*draw)(), size_t room, Layout *rows) {
+    std::vector<int> ends = {0};
+    int longest = 0, filled = 0;
+    for (int length = draw(); (size_t)ends.back() + length <= room; length = draw()) {
+        ends.push_back(ends.back() + length);
+        longest = std::max(longest, length);
+        filled += length > 0;
+    }
+    DeviceArray<int> offsets(ends);
+    *rows = {offsets.data, (int)ends.size() - 1, ends.back(), longest, filled};
     return offsets;
 }
 
@@ -68,12 +69,20 @@ static DeviceArray<int> even_rows(size_t length, size_t room, Layout *rows) {
     DeviceArray<int> offsets(count + 1);
     int *starts = offsets.data;
     for_each_index(count + 1, [=] __device__(size_t row) { starts[row] = (int)(row * length); });
-    *rows = {starts, (int)count, (int)(count * length), (int)length};
+    *rows = {starts, (int)count, (int)(count * length), (int)length, (int)count};
     return offsets;
 }
 
 RowSet::RowSet(size_t length, size_t room) {
-    memory = (length ? even_rows(length, room, this) : power_law_rows(room, this)).memory;
+    memory = even_rows(length, room, this).memory;
+}
+
+RowSet::RowSet(const bench_case *self, size_t room) {
+    size_t length = bench_name_has(self, "one-row") ? room : self->parameter;
+    auto draw = bench_name_has(self, "mixed")    ? mixed_length
+                : bench_name_has(self, "sparse") ? sparse_length
+                                                 : power_law_length;
+    memory = (length ? even_rows(length, room, this) : drawn_rows(draw, room, this)).memory;
 }
 
 DeviceArray<int> RowSet::row_of_each_element() const {

@@ -49,12 +49,11 @@ DeviceArray<T> random_fractions(size_t count, uint32_t seed);
 template <typename T>
 DeviceArray<T> random_terms(size_t count, uint32_t seed, int limit = 128);
 
-/* As many whole rows as fit in `room` elements. A length of 0 is the power law. */
+/* As many whole rows as fit in `room` elements. */
 struct RowSet : Layout {
     RowSet(size_t length, size_t room);
-    /* Of the length that ends the case's name. */
-    RowSet(const bench_case *self, size_t room)
-        : RowSet(bench_name_has(self, "one-row") ? room : self->parameter, room) {}
+    /* Of the length or the distribution that ends the case's name. */
+    RowSet(const bench_case *self, size_t room);
 
     DeviceArray<int> row_of_each_element() const;
 
@@ -77,7 +76,7 @@ struct RowPointers {
 constexpr size_t POINTED_FLOATS = (1 << 30) / sizeof(float);
 
 /* The job of call/sum and call/sort. */
-constexpr int SMALL_ROWS = 1000, SMALL_LENGTH = 22, SMALL_CALLS = 1000;
+constexpr int SMALL_ROWS = 1000, SMALL_LENGTH = 22, SMALL_CALLS = 200;
 
 /* Each row's sum of term(element), the plain way: a thread adds up a short stretch. */
 template <typename T, typename Term>

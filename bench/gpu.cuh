@@ -103,16 +103,23 @@ void for_each_index(size_t count, Body body) {
     CUDA(cudaGetLastError());
 }
 
-/* Rows that adjoin: row r is the elements from offsets[r] up to offsets[r + 1]. None is empty. */
+/* Rows that adjoin: row r is the elements from offsets[r] up to offsets[r + 1]. */
 struct Layout {
     const int *offsets;
     int count, total, longest;
+    int filled; /* the rows that are not empty */
 
     int mean() const {
-        return total / count;
+        return total / filled;
     }
     __host__ __device__ bool is_even() const {
         return (int64_t)count * longest == total;
+    }
+    /* For a peer's preprocessing. */
+    std::vector<int> offsets_on_host() const {
+        std::vector<int> copy(count + 1);
+        CUDA(cudaMemcpy(copy.data(), offsets, copy.size() * sizeof(int), cudaMemcpyDeviceToHost));
+        return copy;
     }
     /* For making data and checking results. A timed kernel reads the offsets. */
     __device__ int row_of(size_t element) const {

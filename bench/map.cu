@@ -115,15 +115,17 @@ static void time_updates(Contest &contest, const Updates &updates, const OurMap 
                                   updates.values.data, updates.keys.count));
 }
 
-static void time_finds(Contest &contest, const Updates &inserts, const OurMap &ours) {
-    const uint32_t *keys = inserts.keys.data;
-    size_t count = inserts.keys.count;
-    DeviceArray<uint32_t> results(count);
-    uint32_t *found = results.data;
+/* It seeks the keys that were inserted, or as many that are `missing`, for which it must find 0. */
+static void time_finds(Contest &contest, const Updates &inserts, const OurMap &ours, bool missing) {
+    size_t count = inserts.keys.count, distinct = inserts.distinct;
+    DeviceArray<uint32_t> results(count), absent(missing ? count : 0);
+    uint32_t *found = results.data, *keys = missing ? absent.data : inserts.keys.data;
+    if (missing)
+        for_each_index(count, [=] __device__(size_t i) { keys[i] = key_numbered(distinct + i); });
     contest.spoil = [&] { results.spoil(); };
     contest.check = [=] {
         REQUIRE_ALL(count, [=] __device__(size_t i) {
-            return found[i] < count && keys[found[i]] == keys[i];
+            return missing ? found[i] == 0 : found[i] < count && keys[found[i]] == keys[i];
         });
     };
     ours.update(inserts);
@@ -132,16 +134,20 @@ static void time_finds(Contest &contest, const Updates &inserts, const OurMap &o
     DeviceArray<uint2> slots(ours.empty.slot_count);
     Table table = {slots.data, (uint32_t)slots.count - 1};
     slots.clear();
-    table_updates(table, false, keys, inserts.values.data, count)[0].variants[0]();
+    table_updates(table, false, inserts.keys.data, inserts.values.data, count)[0].variants[0]();
     contest.against(table_finds(table, keys, found, count));
 }
 
 void bench_map(const bench_case *self) {
-    Updates updates(bench_name_has(self, "add") ? Action::ADD : Action::INSERT, 1 << 26,
-                    self->parameter);
-    OurMap ours(updates.distinct);
+    size_t distinct = self->parameter ? self->parameter : 1 << 22;
+    Updates updates(bench_name_has(self, "add") ? Action::ADD : Action::INSERT,
+                    bench_name_has(self, "distinct") ? distinct : 1 << 26, distinct);
+    OurMap ours(distinct);
     Contest contest(self);
-    (bench_name_has(self, "find") ? time_finds : time_updates)(contest, updates, ours);
+    if (bench_name_has(self, "find"))
+        time_finds(contest, updates, ours, bench_name_has(self, "missing"));
+    else
+        time_updates(contest, updates, ours);
 }
 
 void bench_map_count(const bench_case *self) {

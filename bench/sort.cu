@@ -67,9 +67,19 @@ struct Unsorted {
     }
 };
 
+/* Each random fraction moves into its own part of the range from 0 to 1. */
+template <typename Key>
+static void put_in_order(Layout rows, Key *keys) {
+    for_each_index(rows.total, [=] __device__(size_t i) {
+        keys[i] = ((Key)((int)i - rows.offsets[rows.row_of(i)]) + keys[i]) / (Key)rows.longest;
+    });
+}
+
 template <typename Key, bool IDS>
 static void sort_by_offsets(const bench_case *self) {
     Unsorted<Key, IDS> data(RowSet(self, DATA_BYTES / sizeof(Key)));
+    if (bench_name_has(self, "sorted"))
+        put_in_order(data.rows, data.keys.data);
     Contest contest = data.contest(self);
     if (!contest.ours(data.ours_by_offsets()))
         return;
@@ -90,13 +100,52 @@ void bench_sort(const bench_case *self) {
         sort_by_offsets<float, false>(self);
 }
 
+/* Each call of the result is that of the next of `works`. */
+static Work in_turn(std::vector<Work> works) {
+    return [works, turn = size_t(0)]() mutable { works[turn++ % works.size()](); };
+}
+
+/* Every call of a run has keys of its own, so that none finds them in order. */
 void bench_sort_calls(const bench_case *self) {
-    Unsorted<float, false> data(RowSet(SMALL_LENGTH, SMALL_ROWS * SMALL_LENGTH));
-    Contest contest = data.contest(self);
+    using Small = Unsorted<float, false>;
+    RowSet rows(SMALL_LENGTH, SMALL_ROWS * SMALL_LENGTH);
+    std::vector<Small> jobs;
+    std::vector<Contest> each;
+    std::vector<Work> ours;
+    jobs.reserve(SMALL_CALLS);
+    for (int call = 0; call < SMALL_CALLS; call++) {
+        each.push_back(jobs.emplace_back(rows).contest(self));
+        ours.push_back(jobs.back().ours_by_offsets());
+    }
+    Contest contest(self);
     contest.calls = SMALL_CALLS;
-    contest.enough_ms = 50;
-    if (contest.ours(data.ours_by_offsets()))
-        with_each_cub([&](auto cub) { contest.against(cub_segmented_sort(cub, data.job)); });
+    contest.prepare = [&] {
+        for (const Contest &one : each)
+            one.prepare();
+    };
+    contest.check = [&] {
+        for (const Contest &one : each)
+            one.check();
+    };
+    if (!contest.ours(in_turn(ours)))
+        return;
+    auto against = [&](auto peers_for) {
+        std::vector<Peer> of_jobs;
+        for (const Small &small : jobs)
+            of_jobs.push_back(peers_for(small.job)[0]);
+        Peer peer = of_jobs[0];
+        for (size_t variant = 0; variant < peer.variants.size(); variant++) {
+            std::vector<Work> works;
+            for (const Peer &of_job : of_jobs)
+                works.push_back(of_job.variants[variant]);
+            peer.variants[variant] = in_turn(works);
+        }
+        contest.against({peer});
+    };
+    with_each_cub(
+        [&](auto cub) { against([&](auto job) { return cub_segmented_sort(cub, job); }); });
+    against(sort_by_hand<float, false>);
+    against(sort_by_warps);
 }
 
 void bench_sort_pointers(const bench_case *self) {

@@ -2,6 +2,10 @@
 #include "data.cuh"
 #include "peers/peers.cuh"
 
+#include <algorithm>
+#include <numeric>
+#include <random>
+
 /* Random rows, and a contest that expects their sums. */
 template <typename T>
 struct SumJob {
@@ -9,9 +13,8 @@ struct SumJob {
     DeviceArray<T> values, sums;
     Contest contest;
 
-    SumJob(const bench_case *self, size_t length, size_t room)
-        : rows(length, room), values(random_terms<T>(rows.total, 1)), sums(rows.count),
-          contest(self) {
+    SumJob(const bench_case *self, const RowSet &set)
+        : rows(set), values(random_terms<T>(rows.total, 1)), sums(rows.count), contest(self) {
         expect_equal(contest, sums, plain_sums(rows, values.data));
     }
     static DeviceArray<T> plain_sums(Layout layout, const T *terms) {
@@ -49,7 +52,7 @@ static void against_cusparse(SumJob<T> &job) {
 
 template <typename T>
 static void sum_by_offsets(const bench_case *self) {
-    SumJob<T> job(self, self->parameter, DATA_BYTES / sizeof(T));
+    SumJob<T> job(self, RowSet(self, DATA_BYTES / sizeof(T)));
     if (!job.ours_by_offsets())
         return;
     job.against_cub();
@@ -62,11 +65,13 @@ void bench_sum(const bench_case *self) {
 }
 
 void bench_sum_calls(const bench_case *self) {
-    SumJob<float> job(self, SMALL_LENGTH, SMALL_ROWS * SMALL_LENGTH);
+    SumJob<float> job(self, RowSet(SMALL_LENGTH, SMALL_ROWS * SMALL_LENGTH));
     job.contest.calls = SMALL_CALLS;
-    job.contest.enough_ms = 50;
-    if (job.ours_by_offsets())
-        job.against_cub();
+    job.contest.enough_ms = 20;
+    if (!job.ours_by_offsets())
+        return;
+    job.against_cub();
+    job.contest.against(row_sums_by_hand(job.rows, job.values.data, job.sums.data));
 }
 
 static __global__ void sum_by_thread(const float *const *rows, const size_t *lengths, size_t count,
@@ -96,7 +101,7 @@ static double floor_ms(const SumJob<float> &job) {
 
 void bench_sum_pointers(const bench_case *self) {
     constexpr int LONGEST_FOR_A_THREAD = 1 << 22; /* which takes it a third of a second */
-    SumJob<float> job(self, self->parameter, POINTED_FLOATS);
+    SumJob<float> job(self, RowSet(self, POINTED_FLOATS));
     RowPointers pointers(job.rows, job.values.data);
     if (!job.ours(pointers.view()))
         return;
@@ -108,6 +113,30 @@ void bench_sum_pointers(const bench_case *self) {
                                       pointers.table.data, pointers.lengths.data, job.rows.count,
                                       job.sums.data);
                               }}}});
+}
+
+/* Row r becomes the one that was order[r]. */
+void bench_sum_scattered(const bench_case *self) {
+    constexpr int LENGTH = 22;
+    SumJob<float> job(self, RowSet(LENGTH, DATA_BYTES / sizeof(float)));
+    std::vector<int> shuffled(job.rows.count);
+    std::iota(shuffled.begin(), shuffled.end(), 0);
+    std::shuffle(shuffled.begin(), shuffled.end(), std::mt19937_64(bench_random()));
+    DeviceArray<int> order(shuffled);
+    DeviceArray<float> expected(job.rows.count);
+    RowPointers pointers(job.rows, job.values.data);
+    const int *from = order.data;
+    float **table = pointers.table.data, *values = job.values.data, *sums = expected.data;
+    for_each_index(job.rows.count, [=] __device__(size_t row) {
+        table[row] = values + from[row] * LENGTH;
+        sums[row] = 0;
+        for (int i = 0; i < LENGTH; i++)
+            sums[row] += table[row][i];
+    });
+    expect_equal(job.contest, job.sums, expected);
+    if (job.ours(pointers.view()))
+        job.contest.against(pointed_sums_by_hand(pointers.table.data, pointers.lengths.data,
+                                                 job.rows.count, job.sums.data));
 }
 
 /* Lists that grew by appends to random rows, as they lie and then compacted. */

@@ -21,17 +21,18 @@ Peers cub_segmented_sort(Cub, SortJob<Key, IDS> job) {
 }
 
 template <typename Key, bool IDS>
-static Work segmented_radix_sort(SortJob<Key, IDS> job) {
-    Layout rows = job.rows;
+static Work segmented_radix_sort(SortJob<Key, IDS> job, int count, const int *begins,
+                                 const int *ends, cudaStream_t stream = nullptr) {
+    constexpr int BITS = 8 * sizeof(Key);
     return with_scratch([=](void *scratch, size_t &bytes) {
         if constexpr (IDS)
             return cub::DeviceSegmentedRadixSort::SortPairs(
-                scratch, bytes, job.keys, job.sorted_keys, job.ids, job.sorted_ids, rows.total,
-                rows.count, rows.offsets, rows.offsets + 1);
+                scratch, bytes, job.keys, job.sorted_keys, job.ids, job.sorted_ids, job.rows.total,
+                count, begins, ends, 0, BITS, stream);
         else
             return cub::DeviceSegmentedRadixSort::SortKeys(scratch, bytes, job.keys,
-                                                           job.sorted_keys, rows.total, rows.count,
-                                                           rows.offsets, rows.offsets + 1);
+                                                           job.sorted_keys, job.rows.total, count,
+                                                           begins, ends, 0, BITS, stream);
     });
 }
 
@@ -53,9 +54,7 @@ static Work radix_sort_per_row(SortJob<Key, IDS> job) {
     return with_scratch([=](void *scratch, size_t &bytes) {
         if (!scratch)
             return sort_range(scratch, bytes, job, 0, job.rows.longest);
-        std::vector<int> offsets(job.rows.count + 1);
-        CUDA(cudaMemcpy(offsets.data(), job.rows.offsets, offsets.size() * sizeof(int),
-                        cudaMemcpyDeviceToHost));
+        std::vector<int> offsets = job.rows.offsets_on_host();
         for (int row = 0; row < job.rows.count; row++)
             CUDA(sort_range(scratch, bytes, job, offsets[row], offsets[row + 1] - offsets[row]));
         return cudaSuccess;
@@ -68,7 +67,9 @@ Peers cub_radix_sorts(Cub, SortJob<Key, IDS> job) {
     constexpr int MOST_CALLS = 256;         /* each costs tens of microseconds */
     Peers peers;
     if (job.rows.mean() >= SHORTEST_FOR_RADIX && job.rows.count >= FEWEST_ROWS_FOR_SEGMENTED)
-        peers.push_back({std::string(Cub::NAME) + "-radix", {segmented_radix_sort(job)}});
+        peers.push_back(
+            {std::string(Cub::NAME) + "-radix",
+             {segmented_radix_sort(job, job.rows.count, job.rows.offsets, job.rows.offsets + 1)}});
     if (job.rows.count <= MOST_CALLS)
         peers.push_back({std::string(Cub::NAME) + "-per-row", {radix_sort_per_row(job)}});
     return peers;
@@ -82,6 +83,44 @@ template Peers cub_radix_sorts(ThisCub, SortJob<double, false>);
 template Peers cub_radix_sorts(ThisCub, SortJob<float, true>);
 
 #if !BENCH_IS_NEWEST_CUB
+/* The blocks with a row each leave much of the GPU idle, so they run on a stream of their own. */
+template <typename Key, bool IDS>
+Work with_cub_for_long_rows(SortJob<Key, IDS> job, int above, int longest_for_block, Work others) {
+    static cudaStream_t side;
+    static cudaEvent_t mark;
+    if (!side) {
+        CUDA(cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking));
+        CUDA(cudaEventCreateWithFlags(&mark, cudaEventDisableTiming));
+    }
+    std::vector<int> offsets = job.rows.offsets_on_host(), begins, ends;
+    std::vector<int2> longest;
+    for (int row = 0; row < job.rows.count; row++)
+        if (int length = offsets[row + 1] - offsets[row]; length > longest_for_block)
+            longest.push_back({offsets[row], length});
+        else if (length > above)
+            begins.push_back(offsets[row]), ends.push_back(offsets[row + 1]);
+    DeviceArray<int> firsts(begins), lasts(ends);
+    Work by_blocks = segmented_radix_sort(job, (int)firsts.count, firsts.data, lasts.data, side);
+    Work one_by_one = with_scratch([=](void *scratch, size_t &bytes) {
+        if (!scratch)
+            return sort_range(scratch, bytes, job, 0, job.rows.longest);
+        for (int2 row : longest)
+            CUDA(sort_range(scratch, bytes, job, row.x, row.y));
+        return cudaSuccess;
+    });
+    return [=, kept = std::pair(firsts, lasts)] {
+        CUDA(cudaEventRecord(mark));
+        CUDA(cudaStreamWaitEvent(side, mark));
+        by_blocks(), others(), one_by_one();
+        CUDA(cudaEventRecord(mark, side));
+        CUDA(cudaStreamWaitEvent(nullptr, mark));
+    };
+}
+
+template Work with_cub_for_long_rows(SortJob<float, false>, int, int, Work);
+template Work with_cub_for_long_rows(SortJob<double, false>, int, int, Work);
+template Work with_cub_for_long_rows(SortJob<float, true>, int, int, Work);
+
 template <typename Key>
 Work cub_flat_sort(int count, const Key *keys, Key *sorted) {
     return with_scratch([=](void *scratch, size_t &bytes) {

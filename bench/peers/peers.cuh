@@ -27,6 +27,8 @@ template <typename Cub, typename T>
 Peers cub_row_sums(Cub, Layout rows, const T *values, T *sums);
 template <typename T>
 Peers row_sums_by_hand(Layout rows, const T *values, T *sums);
+Peers pointed_sums_by_hand(const float *const *table, const size_t *lengths, int count,
+                           float *sums);
 Work cub_flat_sum(int count, const float *values, float *sum);
 
 struct alignas(8) Entry {
@@ -73,6 +75,12 @@ template <typename Cub, typename Key, bool IDS>
 Peers cub_radix_sorts(Cub, SortJob<Key, IDS> job);
 template <typename Key, bool IDS>
 Peers sort_by_hand(SortJob<Key, IDS> job);
+Peers sort_by_warps(SortJob<float, false> job);
+
+/* Runs `others`, and sorts the rows longer than `above` meanwhile: with a block each up to
+ * `longest_for_block`, and beyond that with the whole GPU. */
+template <typename Key, bool IDS>
+Work with_cub_for_long_rows(SortJob<Key, IDS> job, int above, int longest_for_block, Work others);
 
 /* A radix sort of the whole array, for float or uint32_t. */
 template <typename Key>

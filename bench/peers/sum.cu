@@ -1,11 +1,12 @@
-/* Row sums and sparse products by hand, in four designs:
+/* Row sums and sparse products by hand, in five designs:
  *
  *   threads-per-row   1 to 32 threads share a row, loading elements or whole vectors
  *   block-per-row     a block takes a row, or a piece of a very long one
  *   staged            a block copies its rows to shared memory, where a thread sums each
  *   two-pass          for uneven rows: groups sum the short ones and list pieces of the long ones,
- *                     which a second kernel gives to warps */
-#include "groups.cuh"
+ *                     which a second kernel gives to warps
+ *   binned            for uneven rows: they are listed by length, and each list has a launch */
+#include "bins.cuh"
 
 template <typename T>
 struct Element {
@@ -109,12 +110,14 @@ static __global__ void sum_pieces(Layout rows, Term term, T *sums, Pieces pieces
 }
 
 /* `group` is up to a warp, or the whole block. With several `parts`, the sums start at zero. */
-template <typename T>
+template <bool LISTED, typename T>
 static __global__ void sum_by_vectors(Layout rows, const T *__restrict__ values, T *sums, int group,
-                                      int parts) {
+                                      int parts, const int *list = nullptr, int listed = 0) {
     constexpr int SIZE = Vector<T>::SIZE, DEPTH = 4;
     int team = (int)(thread_id() >> (__ffs(group) - 1)), lane = threadIdx.x & (group - 1);
     int row = parts > 1 ? team / parts : team;
+    if (LISTED)
+        row = row < listed ? list[row] : rows.count;
     Span span = span_of(rows, row);
     int first = span.begin / SIZE, end = (span.begin + span.length + SIZE - 1) / SIZE;
     if (parts > 1) {
@@ -209,14 +212,45 @@ static Work by_vectors(Layout rows, const T *values, T *sums, int group, int par
     return [=] {
         if (parts > 1)
             CUDA(cudaMemsetAsync(sums, 0, rows.count * sizeof(T)));
-        sum_by_vectors<<<blocks, threads>>>(rows, values, sums, group, parts);
+        sum_by_vectors<false><<<blocks, threads>>>(rows, values, sums, group, parts);
+    };
+}
+
+constexpr int LONGEST_FOR_A_BLOCK = 16384;
+
+template <typename T>
+struct ClearSum {
+    T *sums;
+    __device__ void operator()(int row, int length) const {
+        if (length == 0 || length > LONGEST_FOR_A_BLOCK)
+            sums[row] = 0;
+    }
+};
+
+/* A thread has up to `share` elements, a power of two. */
+template <typename T>
+static Work by_bins(Layout rows, const std::vector<int> &offsets, const T *values, T *sums,
+                    int share) {
+    return [=, binning = Binning(rows, offsets, share)] {
+        const Bins &bins = binning.bins;
+        binning.list(ClearSum<T>{sums});
+        for (int bin = 0; bin < BINS; bin++) {
+            if (!bins.size(bin))
+                continue;
+            int group = std::min(1 << bin, THREADS), threads = group > WARP ? group : THREADS;
+            int parts = std::max((share << bin) / LONGEST_FOR_A_BLOCK, 1);
+            sum_by_vectors<true>
+                <<<blocks_for((size_t)bins.size(bin) * parts * group, threads), threads>>>(
+                    rows, values, sums, group, parts, bins.lists + bins.starts[bin],
+                    bins.size(bin));
+        }
     };
 }
 
 template <typename T>
 Peers row_sums_by_hand(Layout rows, const T *values, T *sums) {
     Peers peers = by_groups(rows, Element<T>{values}, sums);
-    Peer blocks = {"block-per-row", {}}, staged = {"staged", {}};
+    Peer blocks = {"block-per-row", {}}, staged = {"staged", {}}, binned = {"binned", {}};
     for (int group = 1; group <= 1024; group *= 2)
         if (suits(rows, group * Vector<T>::SIZE, group < WARP ? 16 : 256))
             (group <= WARP ? peers[0] : blocks)
@@ -230,7 +264,12 @@ Peers row_sums_by_hand(Layout rows, const T *values, T *sums) {
                                                                               per_block);
         });
     });
-    peers.insert(peers.end(), {blocks, staged});
+    if (!rows.is_even()) {
+        std::vector<int> offsets = rows.offsets_on_host();
+        for (int share : {16, 32, 64})
+            binned.variants.push_back(by_bins(rows, offsets, values, sums, share));
+    }
+    peers.insert(peers.end(), {blocks, staged, binned});
     return peers;
 }
 
@@ -239,4 +278,33 @@ template Peers row_sums_by_hand(Layout, const double *, double *);
 
 Peers sparse_product_by_hand(Layout rows, const Entry *entries, const float *x, float *y) {
     return by_groups(rows, Product{entries, x}, y);
+}
+
+template <int GROUP, int DEPTH>
+static __global__ void sum_pointed(const float *const *table, const size_t *lengths, int count,
+                                   float *sums) {
+    int row = (int)(thread_id() / GROUP), length = row < count ? (int)lengths[row] : 0;
+    const float *start = row < count ? table[row] : nullptr;
+    float sum = 0;
+#pragma unroll 1
+    for (int first = threadIdx.x % GROUP; first < length; first += GROUP * DEPTH)
+#pragma unroll
+        for (int k = 0, j = first; k < DEPTH; k++, j += GROUP)
+            sum += j < length ? __ldg(start + j) : 0;
+    sum = group_total(sum, GROUP);
+    if (threadIdx.x % GROUP == 0 && row < count)
+        sums[row] = sum;
+}
+
+Peers pointed_sums_by_hand(const float *const *table, const size_t *lengths, int count,
+                           float *sums) {
+    Peer peer = {"threads-per-row", {}};
+    for_each_size<1, 2, 4, 8, 16>([&](auto group) {
+        constexpr int GROUP = decltype(group)::value;
+        unsigned blocks = blocks_for((size_t)count * GROUP);
+        for (auto kernel : {sum_pointed<GROUP, 3>, sum_pointed<GROUP, 8>})
+            peer.variants.push_back(
+                [=] { kernel<<<blocks, THREADS>>>(table, lengths, count, sums); });
+    });
+    return {peer};
 }
