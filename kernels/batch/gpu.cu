@@ -23,6 +23,35 @@ constexpr unsigned PAIRS_AHEAD = 30 << 10;
 /* Factors of fewer bytes are also asked for while the block plans. Larger ones lose by it. */
 constexpr unsigned TINY_BYTES = 64;
 
+/* Up to these sides, a thread multiplies its own pair sooner than the block could plan a round. */
+constexpr unsigned OWN_SIDE = 2;
+
+template <typename T>
+__device__ __forceinline__ void multiply_own(const Pair<T> &pair) {
+    using Square = Pack<T, OWN_SIDE * OWN_SIDE>;
+    const auto load = [&](int operand, unsigned height, unsigned width) {
+        const T *from = um_detail_::in_global_memory(pair.elements[operand]);
+        Square square;
+        for (unsigned i = 0; i < OWN_SIDE; i++)
+            for (unsigned j = 0; j < OWN_SIDE; j++)
+                square.at[i * OWN_SIDE + j] = i < height && j < width ? from[i * width + j] : 0;
+        return square;
+    };
+    const Square a = load(A, pair.height, pair.depth), b = load(B, pair.depth, pair.width);
+    Square sums = {};
+    for (unsigned i = 0; i < Square::LENGTH; i++)
+        for (unsigned k = 0; k < OWN_SIDE; k++)
+            sums.at[i] += a.at[i / OWN_SIDE * OWN_SIDE + k] * b.at[k * OWN_SIDE + i % OWN_SIDE];
+    T *out = um_detail_::in_global_memory(pair.elements[OUT]);
+    if (pair.count(OUT) == Square::LENGTH && (uintptr_t)out % sizeof sums == 0) {
+        *(Square *)out = sums;
+        return;
+    }
+    for (unsigned i = 0; i < Square::LENGTH; i++)
+        if (i / OWN_SIDE < pair.height && i % OWN_SIDE < pair.width)
+            out[i / OWN_SIDE * pair.width + i % OWN_SIDE] = sums.at[i];
+}
+
 /* The first `longer_shares` blocks take one pair more than `share_size`. */
 template <typename T>
 __global__ void __launch_bounds__(THREADS, ROUND_BLOCKS)
@@ -41,6 +70,12 @@ __global__ void __launch_bounds__(THREADS, ROUND_BLOCKS)
         atomicMax(&large.counters->inverted_misfit, ~index);
     if (!fits || threadIdx.x >= pairs || !mine.height || !mine.width)
         mine = {};
+    if (max(first.depth, max(first.height, first.width)) <= OWN_SIDE &&
+        __syncthreads_and(max(mine.depth, max(mine.height, mine.width)) <= OWN_SIDE)) {
+        if (mine.height)
+            multiply_own(mine);
+        return;
+    }
     if (mine.depth > 0 && mine.count(A) < TINY_BYTES / sizeof(T)) {
         um_detail_::prefetch(mine.elements[A]);
         um_detail_::prefetch(mine.elements[B]);

@@ -75,7 +75,7 @@ static void require_product(const batch *p, size_t pair) {
 }
 
 static void products_of_all_sizes_are_exact(void) {
-    const size_t mixes[][2] = {{0, 0}, {1, 4}, {500, 16}, {200, 40}, {30, 100}};
+    const size_t mixes[][2] = {{0, 0}, {1, 4}, {900, 2}, {500, 16}, {200, 40}, {30, 100}};
     for (size_t i = 0; i < 6 * COUNT_OF(mixes); i++) {
         batch pairs = make_batch(numeric_types[i % 2], mixes[i / 6][0], mixes[i / 6][1],
                                  i % 3 ? 4 : 1, i % 3 == 2);
