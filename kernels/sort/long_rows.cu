@@ -55,6 +55,8 @@ __device__ __forceinline__ void prepare(const Workspace<K> &space, const Plan &p
     const BatchRow<K> row = space.rows[number];
     for (unsigned i = threadIdx.x; i < PASSES<K> * DIGITS; i += RADIX_THREADS)
         space.starts_of(number, 0)[i] = 0;
+    if (threadIdx.x == 0)
+        space.out_of_order[number] = false;
     const unsigned tiles = plan.paged ? 0 : (unsigned)parts_of(row.length, TILE<K>);
     for (unsigned i = threadIdx.x; i < tiles; i += RADIX_THREADS)
         space.row_of_tile[row.first_tile + i] = row;
@@ -123,7 +125,7 @@ __global__ void __launch_bounds__(RADIX_THREADS, BLOCKS_PER_MULTIPROCESSOR)
         else if (plan.stage == Stage::PREPARE)
             prepare(space, plan, task);
         else if (plan.stage == Stage::SCAN)
-            find_starts(space, task);
+            find_starts(space, plan, task);
         else
             Pages<K>{space, plan, space.rows[0].home}.do_return(task, space.rows[0].length);
     };
@@ -153,6 +155,7 @@ size_t lay_out(const Job &job, Bounds bounds, char *memory, Workspace<K> *space)
     take(space->announcement, 1);
     take(space->tallies, 1);
     take(space->rows, BATCH_ROWS);
+    take(space->out_of_order, BATCH_ROWS);
     take(space->row_of_tile, tiles);
     take(space->starts, smaller<size_t>(job.keys.count, BATCH_ROWS) * PASSES<K> * DIGITS);
     take(space->carried, 2 * DIGITS);

@@ -62,6 +62,7 @@ struct Workspace {
     Tallies *tallies;
     BatchRow<K> *rows;
     BatchRow<K> *row_of_tile; /* copies, which spare each tile a dependent load */
+    bool *out_of_order;       /* [row] */
     Counter *starts;          /* [row][place][digit]: the digit's count, and then where it starts */
     Counter *carried;         /* [side][digit]: where it continues, in a pass of several steps */
     unsigned *reports;        /* [side][tile][digit]: see TilePass */
@@ -254,7 +255,8 @@ struct Pages {
 };
 
 /* Before the radix passes, one read of a batch counts each row's digits in every place, and the
- * counts become the positions at which each digit starts in the row. */
+ * counts become the positions at which each digit starts in the row. The same read finds the rows
+ * that are in order already, which the passes leave alone. */
 
 /* A task counts several tiles, to add to the row's counts less often, if that idles no block. */
 __device__ inline unsigned tiles_per_count(const Plan &plan) {
@@ -274,6 +276,7 @@ __device__ __forceinline__ void count_digits(const Job &job, const Workspace<K> 
     __syncthreads();
     const unsigned first = task * tiles_per_count(plan);
     const unsigned end = min(first + tiles_per_count(plan), plan.tiles);
+    bool row_falls = false;
     for (unsigned number = first; number < end; number++) {
         const Tile<K> tile(space, plan, number);
         const Key *from =
@@ -283,6 +286,19 @@ __device__ __forceinline__ void count_digits(const Job &job, const Workspace<K> 
 #pragma unroll
         for (int i = 0; i < (int)TILE_ITEMS<K>; i++)
             keys[i] = i * (int)RADIX_THREADS < left ? from[i * RADIX_THREADS] : 0;
+        /* One pair of neighbours for each thread is enough to tell of most tiles. */
+        const int with_next = left - (tile.offset + tile.count == tile.row.length);
+        const auto falls = [&](int i) {
+            return i * (int)RADIX_THREADS < with_next &&
+                   order.rank_of(from[i * RADIX_THREADS + 1]) < order.rank_of(keys[i]);
+        };
+        bool out_of_order = __any_sync(ALL_LANES, falls(0));
+        if (!out_of_order) {
+#pragma unroll
+            for (int i = 1; i < (int)TILE_ITEMS<K>; i++)
+                out_of_order |= falls(i);
+        }
+        row_falls |= out_of_order;
 #pragma unroll
         for (int i = 0; i < (int)TILE_ITEMS<K>; i++) {
             const Key rank = order.rank_of(keys[i]);
@@ -296,7 +312,9 @@ __device__ __forceinline__ void count_digits(const Job &job, const Workspace<K> 
             Pages<K>{space, plan, tile.row.home}.begin(number, tile.count);
         if (number + 1 < end && tile.offset + tile.count < tile.row.length)
             continue;
-        __syncthreads();
+        if (__syncthreads_or(row_falls) && threadIdx.x == 0)
+            space.out_of_order[tile.row.number] = true;
+        row_falls = false;
         for (unsigned i = threadIdx.x; i < PASSES<K> * DIGITS; i += RADIX_THREADS) {
             if (counts[i])
                 atomicAdd(space.starts_of(tile.row.number, 0) + i, (Counter)counts[i]);
@@ -306,14 +324,22 @@ __device__ __forceinline__ void count_digits(const Job &job, const Workspace<K> 
     }
 }
 
-/* A warp takes each place of one row, and also notes whether the row's digits differ there. */
+/* A warp takes each place of one row, and also notes whether the row's digits differ there. The
+ * tiles of a row that is in order are told that it is empty. */
 template <typename K>
-__device__ __forceinline__ void find_starts(const Workspace<K> &space, unsigned row) {
+__device__ __forceinline__ void find_starts(const Workspace<K> &space, const Plan &plan,
+                                            unsigned row) {
     static_assert(PASSES<K> <= RADIX_WARPS);
     constexpr unsigned PER_LANE = DIGITS / WARP;
     const unsigned place = threadIdx.x / WARP;
     const size_t length = space.rows[row].length;
-    if (place >= PASSES<K> || !length)
+    if (!space.out_of_order[row]) {
+        for (size_t i = threadIdx.x; !plan.paged && i < parts_of(length, TILE<K>);
+             i += RADIX_THREADS)
+            space.row_of_tile[space.rows[row].first_tile + i].length = 0;
+        return;
+    }
+    if (place >= PASSES<K>)
         return;
     Counter *own = space.starts_of(row, place) + lane_id() * PER_LANE, counts[PER_LANE], sum = 0;
     bool varies = false;
@@ -524,6 +550,8 @@ struct TilePass {
         if (number >= plan.tiles)
             return;
         const Tile<K> tile(space, plan, number);
+        if (!tile.row.length)
+            return;
         if (plan.paged && threadIdx.x == 0)
             Pages<K>{space, plan, tile.row.home}.table(2)[number] = NO_FRAME;
         Item<K> items[ITEMS];

@@ -23,6 +23,11 @@ static uint64_t rising(size_t place) {
     return place;
 }
 
+/* It falls once at a time: between two tiles of any size, and at places within them. */
+static uint64_t nearly_rising(size_t place) {
+    return place == 15 << 13 || place % 400009 == 400008 ? place - 2 : place;
+}
+
 static int64_t narrowed(uint64_t key, size_t size) {
     return size == sizeof(int32_t) ? (int32_t)key : (int64_t)key;
 }
@@ -87,6 +92,14 @@ static void long_rows_take_several_batches(void) {
     require_sorts(8, true, with_duplicates, ROWS, offsets);
 }
 
+static void rows_in_order_lie_among_others(void) {
+    const size_t offsets[] = {0, 200000, 260000, 400009, 800017, 900000, 1300000, 1400000};
+    for (size_t kind = 0; kind < 4; kind++)
+        require_sorts((size_t)4 << kind / 2, kind % 2, nearly_rising, COUNT_OF(offsets) - 1,
+                      offsets);
+    require_sorts(4, false, nearly_rising, 1, (size_t[]){0, 5 << 23});
+}
+
 static void millions_of_tiny_rows_among_longer_ones(void) {
     enum { ROWS = 3000000 };
     um_arena *host = test_arena(&(um_arena_options){.memory = UM_MEMORY_HOST});
@@ -101,6 +114,7 @@ int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(rows_longer_than_the_buffer_are_sorted_in_place),
         TEST(long_rows_take_several_batches),
+        TEST(rows_in_order_lie_among_others),
         TEST(millions_of_tiny_rows_among_longer_ones),
     };
     return test_gpu_kinds(argc, argv, tests, COUNT_OF(tests));
