@@ -5,7 +5,8 @@
  *   long    the rest         radix sort by the whole GPU    long_rows.cu
  *
  * The first kernel sees every row, and lists those that it leaves to the others. The host launches
- * every kernel that may have work, and one whose list is empty returns at once.
+ * every kernel that may have work, and one whose list is empty returns at once. A small job
+ * can have no long row, and the second kernel does all of it.
  *
  * Start with job.cuh, which has the terms that all the files use. */
 #include "sort/merge_sort.cuh"
@@ -15,6 +16,9 @@ namespace {
 
 /* A full list stands for 2 GiB of items or more, beside which looking through all rows is cheap. */
 constexpr size_t MOST_LISTED = 1 << 19;
+
+/* A small job has a warp for each row in turn, which is quick only for so many. */
+constexpr size_t MOST_SMALL_ROWS = 1 << 14;
 
 Bounds bounds_of(const um_rows *keys) {
     if (um_has_offsets_(keys))
@@ -45,6 +49,9 @@ um_status sort_all(const Job &job, Bounds bounds, char *memory, cudaStream_t str
 
 um_status sort(Job job, Bounds bounds, cudaStream_t stream) {
     const size_t count = job.keys.count;
+    job.is_small = count <= MOST_SMALL_ROWS && bounds.total <= job.longest_medium();
+    if (job.is_small)
+        return sort_medium_rows(job, bounds, stream);
     const size_t listed = job.keys.lengths ? bounds.rows_above(job.longest_short, count) : 0;
     const size_t long_bytes = bytes_for_long_rows(job, bounds);
     if (!listed && !long_bytes)

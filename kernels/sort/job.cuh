@@ -116,8 +116,9 @@ struct Job {
     umi_sort_code code;
     unsigned longest_short; /* the items that a warp holds */
     unsigned block_warps;   /* how many warps' items fit this GPU's shared memory */
+    bool is_small;          /* one launch does it all: see medium_rows.cu */
     Counters *counters;
-    unsigned *lists; /* of row numbers; NULL if the rows are even, and so all of one class */
+    unsigned *lists; /* of row numbers; NULL if the job is small, or all rows have one class */
     size_t list_room;
     um_alarm_ alarm;
 
@@ -138,7 +139,9 @@ struct Job {
     __host__ __device__ unsigned longest_medium() const {
         return block_warps * longest_short;
     }
-    /* For a row that is not short. */
+    __device__ bool has_class(size_t length) const {
+        return length > (is_small ? WARP : longest_short);
+    }
     __host__ __device__ unsigned class_of(size_t length) const {
         if (length > longest_medium())
             return LONG_CLASS;
@@ -166,7 +169,7 @@ struct Candidates {
         if (i >= count)
             return {};
         SortRow<K> row = job.row<K>(list ? list[i] : i);
-        if (!list && (row.length <= job.longest_short || job.class_of(row.length) != row_class))
+        if (!list && (!job.has_class(row.length) || job.class_of(row.length) != row_class))
             row.length = 0;
         return row;
     }

@@ -3,7 +3,10 @@
  * The host does not know how many there are, so one large block on each multiprocessor works
  * through the classes. For class c it splits into c teams of whole warps. Each team has a barrier
  * of its own, and takes one row after another at its own pace, so that some teams copy while others
- * merge. Each warp copies its threads' shares in and out. */
+ * merge. Each warp copies its threads' shares in and out.
+ *
+ * A small job is this launch alone. Each block first looks through its own rows, a warp to each,
+ * and sorts those that have at most an item for each lane. All longer ones count as medium. */
 #include "sort/merge_sort.cuh"
 
 namespace umi_sort {
@@ -14,17 +17,20 @@ __host__ __device__ constexpr unsigned slots_for(unsigned warps) {
     return warps * WARP * K::MOST_ITEMS + LAST_CLASS * SPARE_SLOTS;
 }
 
+/* With a smaller share, one warp would hold the row. */
+template <typename K>
+constexpr unsigned LEAST_SHARE = (K::MOST_ITEMS + 1) / 2 | 1;
+
 /* Every thread searches once in each merge, whatever its share. So a row takes the fewest warps
  * that hold it, even if that leaves some of the team idle. */
 template <typename K>
 __device__ __forceinline__ Team team_for(unsigned length, unsigned member) {
     const unsigned threads = ((length - 1) / (WARP * K::MOST_ITEMS) + 1) * WARP;
-    return {threads, member, ((length - 1) / threads + 1) | 1};
+    return {threads, member, max(((length - 1) / threads + 1) | 1, LEAST_SHARE<K>)};
 }
 
 template <typename K>
 __device__ __forceinline__ void sort_class(const Job &job, Candidates rows, Slots<K> memory) {
-    constexpr unsigned FEWEST = (K::MOST_ITEMS + 1) / 2 | 1; /* with less, one warp would do */
     const Order<typename K::Key> order(job.code);
     const unsigned teams = rows.row_class, warps = job.block_warps / teams, threads = warps * WARP;
     const unsigned own = um_detail_::warp_id() / warps, member = threadIdx.x - own * threads;
@@ -44,10 +50,42 @@ __device__ __forceinline__ void sort_class(const Job &job, Candidates rows, Slot
         const Slots<K> shared = aligned_like(room, row.items);
         fetch_stretch(row.items + begin, shared + begin, count);
         await_fetch();
-        sort_as_team<FEWEST>(shared, length, team, order, wait);
+        sort_as_team<LEAST_SHARE<K>>(shared, length, team, order, wait);
         store_stretch(row.items + begin, shared + begin, count, order);
         wait();
     }
+}
+
+/* An item's place is the number of those that precede it, which takes far fewer dependent steps
+ * than merging. Returns a bit for the class of each row that is left. */
+template <typename K>
+__device__ __forceinline__ unsigned sort_by_counting(const Job &job) {
+    using Key = typename K::Key;
+    const Order<Key> order(job.code);
+    unsigned classes = 0;
+    for (unsigned i = um_detail_::warp_id() * gridDim.x + blockIdx.x; i < job.keys.count;
+         i += job.block_warps * gridDim.x) {
+        const SortRow<K> row = job.row<K>(i);
+        if (row.cut)
+            um_raise_(job.alarm);
+        if (job.has_class(row.length)) {
+            classes |= 1u << job.class_of(row.length);
+            continue;
+        }
+        const bool exists = lane_id() < row.length;
+        const Item<K> item = exists ? row.items.get(lane_id()) : Item<K>{order.bits_of(~Key(0)), 0};
+        const Key rank = order.rank_of(item.key);
+        unsigned place = 0;
+#pragma unroll
+        for (unsigned lane = 0; lane < WARP; lane++) {
+            const Key other = __shfl_sync(ALL_LANES, rank, lane);
+            place += lane < lane_id() ? other <= rank : other < rank;
+        }
+        __syncwarp();
+        if (exists)
+            row.items.put(place, item);
+    }
+    return classes;
 }
 
 /* A bit for each. Most calls have none, and should lose no time here. */
@@ -61,16 +99,15 @@ __device__ unsigned classes_with_rows(const Job &job) {
 template <typename K>
 __global__ void __launch_bounds__(MOST_BLOCK_WARPS *WARP) sort_medium(const Job job) {
     extern __shared__ uint64_t medium_memory[];
-    const unsigned classes = classes_with_rows(job);
-    if (!classes)
+    const unsigned classes = job.is_small ? sort_by_counting<K>(job) : classes_with_rows(job);
+    if (!__syncthreads_or(classes))
         return;
     const typename K::Key *keys = (typename K::Key *)medium_memory;
     const Slots<K> memory = Slots<K>::from(keys, slots_for<K>(job.block_warps) * sizeof *keys);
 #pragma unroll 1
-    for (unsigned left = classes; left; left &= left - 1) {
-        sort_class(job, Candidates(job, __ffs(left) - 1), memory);
-        __syncthreads();
-    }
+    for (unsigned row_class = LONG_CLASS + 1; row_class < CLASSES; row_class++)
+        if (__syncthreads_or(classes >> row_class & 1))
+            sort_class(job, Candidates(job, row_class), memory);
     if (job.lists && is_last_to_leave(job.counters))
         for (unsigned row_class = LONG_CLASS + 1; row_class < CLASSES; row_class++)
             job.counters->listed[row_class] = 0;
@@ -79,7 +116,8 @@ __global__ void __launch_bounds__(MOST_BLOCK_WARPS *WARP) sort_medium(const Job 
 } // namespace
 
 um_status sort_medium_rows(const Job &job, Bounds bounds, cudaStream_t stream) {
-    const size_t rows = bounds.rows_above(job.longest_short, job.keys.count);
+    const size_t rows =
+        job.is_small ? job.keys.count : bounds.rows_above(job.longest_short, job.keys.count);
     const bool even = !job.keys.lengths;
     if (!rows || (even && bounds.longest > job.longest_medium()))
         return UM_OK;

@@ -1,7 +1,8 @@
 /* Sorts the rows that a warp can hold, and lists the others by class for the kernels that follow.
  *
- * A warp looks at 32 rows at a time, one in each lane, and sorts them in rounds. A round takes as
- * many rows of the largest class left as the warp has teams for. All lanes together copy those rows
+ * A warp looks at 32 rows at a time, one in each lane, and queues those that have anything to sort.
+ * A round gives each row from the queue as many lanes as its length needs, until the lanes run out,
+ * so that neither empty rows nor mixed lengths leave lanes idle. All lanes together copy those rows
  * to shared memory and back, so that neighbouring lanes touch neighbouring keys however short the
  * rows are. Warps never wait for each other. */
 #include "sort/merge_sort.cuh"
@@ -149,25 +150,41 @@ constexpr unsigned WARPS = 4, THREADS = WARPS * WARP;
 template <typename K>
 constexpr unsigned BLOCKS_PER_MULTIPROCESSOR = K::BYTES == 4 ? 8 : 7;
 
+/* A round starts once a row waits for each lane. */
+constexpr unsigned QUEUE = 2 * WARP;
+
 template <typename K>
 struct WarpMemory {
     static constexpr unsigned SLOTS = WARP * K::MOST_ITEMS + SPARE_SLOTS;
-    typename K::Key keys[SLOTS];
+    using Key = typename K::Key;
+    /* The row that a lane's share is of: where slot 0 would come from, and the slot after it. */
+    struct alignas(VECTOR_BYTES) Source {
+        Key *keys;
+        unsigned end;
+    };
+    Key keys[SLOTS];
     int32_t ids[K::IDS ? SLOTS : 1];
-    /* The rows of a round, if they are scattered. */
-    unsigned lengths[WARP];
-    Span<K> rows[WARP];
-    unsigned short tiny_ends[MOST_ROWS_PER_WARP];
+    Key *queued_keys[QUEUE];
+    int32_t *queued_ids[K::IDS ? QUEUE : 1], *source_ids[K::IDS ? WARP : 1];
+    unsigned short queued_lengths[QUEUE];
+    union {
+        Source sources[WARP];
+        unsigned short tiny_ends[MOST_ROWS_PER_WARP];
+    };
 
     __device__ Slots<K> slots() const {
         return Slots<K>::from(keys, sizeof keys);
     }
+    __device__ void enqueue(unsigned place, Span<K> row, unsigned length) {
+        queued_keys[place % QUEUE] = row.keys;
+        queued_lengths[place % QUEUE] = (unsigned short)length;
+        if (K::IDS)
+            queued_ids[place % QUEUE] = row.ids;
+    }
+    __device__ Span<K> queued(unsigned place) const {
+        return {queued_keys[place % QUEUE], K::IDS ? queued_ids[place % QUEUE] : nullptr};
+    }
 };
-
-template <typename K>
-__device__ __forceinline__ Span<K> span_of_lane(Span<K> span, unsigned lane) {
-    return {pointer_of_lane(span.keys, lane), K::IDS ? pointer_of_lane(span.ids, lane) : nullptr};
-}
 
 /* Divides by multiplying. The reciprocal is at most 3 too high, so the result is exact while three
  * times the product of the two numbers is below 2^BITS, as it is for a warp's slots. */
@@ -183,74 +200,86 @@ struct Divider {
     }
 };
 
-/* The rows of one round. Row i has `stride` slots of shared memory, from slot i * stride. */
+/* The rows of one round. Lane l has `share` slots of shared memory, from slot l * share. */
 template <typename K>
 struct Round {
     const WarpMemory<K> &memory;
     Slots<K> slots;
-    unsigned rows, longest, stride;
-    bool adjoin; /* they have one length, and follow each other from `start` without a gap */
+    unsigned rows, longest, share;
+    unsigned lanes; /* that have a row; if the rows adjoin, that each has */
+    bool adjoin;    /* they have one length, and follow each other from `start` without a gap */
     Span<K> start;
 
     /* Calls `copy` with a count and a `find`, as fetch and store take them. */
     template <typename Copy>
     __device__ __forceinline__ void with_places(Copy copy) const {
-        const Divider row_of(adjoin ? longest : stride);
+        const Divider divide(adjoin ? longest : share);
         if (adjoin) {
             copy(rows * longest, [&](unsigned done, unsigned ahead) {
-                const unsigned first = done + lane_id(), gaps = row_of(first + ahead);
+                const unsigned first = done + lane_id(), gaps = divide(first + ahead);
                 return Place<K>{gaps < rows, start + first + ahead,
-                                (slots + (first + gaps * (stride - longest))).span() + ahead};
+                                (slots + (first + gaps * (lanes * share - longest))).span() +
+                                    ahead};
             });
         } else {
-            copy(rows * stride, [&](unsigned done, unsigned ahead) {
-                const unsigned first = done + lane_id(), row = min(row_of(first + ahead), rows - 1);
-                const unsigned i = first + ahead - row * stride;
-                return Place<K>{i < memory.lengths[row], memory.rows[row] + i,
+            copy(lanes * share, [&](unsigned done, unsigned ahead) {
+                const unsigned first = done + lane_id(),
+                               lane = min(divide(first + ahead), WARP - 1);
+                const auto source = memory.sources[lane];
+                const Span<K> origin = {source.keys, K::IDS ? memory.source_ids[lane] : nullptr};
+                return Place<K>{first + ahead < source.end, origin + first + ahead,
                                 (slots + first).span() + ahead};
             });
         }
     }
 };
 
-/* Each lane offers a row of `length`, or none with 0. Returns whether this lane's was sorted. */
+/* Sorts some of the `waiting` rows from place `head` of the queue, and returns how many. The share
+ * is the smallest with which the longest row needs no further merge. */
 template <typename K>
-__device__ __forceinline__ bool sort_round(WarpMemory<K> &memory, Slots<K> slots, Span<K> row,
-                                           unsigned length, unsigned longest,
-                                           Order<typename K::Key> order) {
-    const unsigned row_class = 32 - __clz((longest - 1) / K::MOST_ITEMS), teams = WARP >> row_class;
-    const Team team = {1u << row_class, lane_id() & ((1u << row_class) - 1),
-                       max((((longest - 1) >> row_class) + 1) | 1, FEWEST_ITEMS)};
-    const bool in_class = length > (row_class ? K::MOST_ITEMS << (row_class - 1) : 0);
-    const unsigned offered = __ballot_sync(ALL_LANES, in_class);
-    const unsigned place = __popc(offered & lanes_below());
-    const bool chosen = in_class && place < teams;
-
-    const Span<K> start = span_of_lane(row, __ffs(offered) - 1);
-    const bool in_line = length == longest && row == start + place * longest;
-    const Round<K> round = {memory,
-                            slots,
-                            min(__popc(offered), teams),
-                            longest,
-                            team.size * team.share,
-                            __all_sync(ALL_LANES, !chosen || in_line) != 0,
-                            start};
-    if (!round.adjoin && chosen) {
-        memory.rows[place] = row;
-        memory.lengths[place] = length;
-    }
+__device__ __forceinline__ unsigned sort_round(WarpMemory<K> &memory, Slots<K> slots, unsigned head,
+                                               unsigned waiting, Order<typename K::Key> order) {
     __syncwarp();
+    const unsigned offered =
+        lane_id() < waiting ? memory.queued_lengths[(head + lane_id()) % QUEUE] : 0;
+    const unsigned longest = warp_max(offered), merges = 32 - __clz((longest - 1) / K::MOST_ITEMS);
+    const unsigned share = max((((longest - 1) >> merges) + 1) | 1, FEWEST_ITEMS);
+
+    /* Each lane finds its row, and the first lane of that row's team. */
+    unsigned rows = min(waiting, WARP), lanes = rows, own = lane_id(), first_lane = lane_id();
+    if (merges) {
+        const unsigned through = um_detail_::running_total(Divider(share)(offered + share - 1));
+        rows = __popc(__ballot_sync(ALL_LANES, offered && through <= WARP));
+        lanes = __shfl_sync(ALL_LANES, through, rows - 1);
+        own = first_lane = 0;
+#pragma unroll
+        for (unsigned step = WARP / 2; step > 0; step /= 2)
+            if (const unsigned end = __shfl_sync(ALL_LANES, through, own + step - 1);
+                end <= lane_id())
+                own += step, first_lane = end;
+    }
+    const unsigned length = __shfl_sync(ALL_LANES, lane_id() < rows ? offered : 0, own);
+    const Span<K> start = memory.queued(head), row = length ? memory.queued(head + own) : start;
+    const bool adjoin =
+        __all_sync(ALL_LANES, !length || (length == longest && row == start + own * longest));
+    if (adjoin) {
+        lanes = __popc(__ballot_sync(ALL_LANES, own == 0));
+    } else {
+        const Span<K> origin = row + -(int)(first_lane * share);
+        memory.sources[lane_id()] = {origin.keys, length ? first_lane * share + length : 0};
+        if (K::IDS)
+            memory.source_ids[lane_id()] = origin.ids;
+        __syncwarp();
+    }
+    const Round<K> round = {memory, slots, rows, longest, share, lanes, adjoin, start};
     round.with_places([](unsigned count, auto find) { fetch(count, find); });
     await_fetch();
-    const unsigned own = lane_id() >> row_class;
-    const unsigned own_length = own >= round.rows ? 0
-                                : round.adjoin    ? longest
-                                                  : memory.lengths[own];
-    sort_as_team<FEWEST_ITEMS>(slots + own * round.stride, own_length, team, order,
+    sort_as_team<FEWEST_ITEMS>(slots + first_lane * share, length,
+                               Team{1u << merges, lane_id() - first_lane, share}, order,
                                [] { __syncwarp(); });
     round.with_places([&](unsigned count, auto find) { store<K>(count, order, find); });
     __syncwarp();
-    return chosen;
+    return rows;
 }
 
 /* The lanes with rows of one class share an atomic. */
@@ -279,26 +308,30 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR<K>)
     const bool tiny = seem_tiny<K>(job, first, count);
     const Slots<K> slots = memories[warp].slots();
     const Order<typename K::Key> order(job.code);
-    for (unsigned done = 0, taken; done < count; done += taken) {
-        unsigned short *ends = memories[warp].tiny_ends;
-        taken = tiny ? sort_tiny_rows(job, first + done, count - done, slots, ends) : 0;
-        if (taken)
+    WarpMemory<K> &memory = memories[warp];
+    for (unsigned done = 0, head = 0, tail = 0; done < count || head < tail;) {
+        if (done >= count || tail - head >= WARP) {
+            head += sort_round(memory, slots, head, tail - head, order);
             continue;
-        taken = WARP;
+        }
+        if (const unsigned taken =
+                tiny ? sort_tiny_rows(job, first + done, count - done, slots, memory.tiny_ends)
+                     : 0) {
+            done += taken;
+            continue;
+        }
         const size_t number = first + done + lane_id();
         const SortRow<K> row = done + lane_id() < count ? job.row<K>(number) : SortRow<K>{};
         if (row.cut)
             um_raise_(job.alarm);
-        unsigned length = (unsigned)smaller<size_t>(row.length, LONGEST + 1);
-        unsigned longest = warp_max(length);
-        if (longest > LONGEST) {
+        if (__any_sync(ALL_LANES, row.length > LONGEST))
             list_rows(job, number, row.length);
-            length = length > LONGEST ? 0 : length;
-            longest = warp_max(length);
-        }
-        for (; longest > 1; longest = warp_max(length))
-            if (sort_round(memories[warp], slots, row.items, length, longest, order))
-                length = 0;
+        const bool waits = row.length > 1 && row.length <= LONGEST;
+        const unsigned waiting = __ballot_sync(ALL_LANES, waits);
+        if (waits)
+            memory.enqueue(tail + __popc(waiting & lanes_below()), row.items, (unsigned)row.length);
+        tail += __popc(waiting);
+        done += WARP;
     }
 }
 

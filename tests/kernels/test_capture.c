@@ -111,9 +111,10 @@ static void a_small_job_is_one_launch(void) {
     REQUIRE_CUDA(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal));
     REQUIRE_OK(um_reduce_rows(UM_OFFSET_ROWS(values, 1000, offsets), UM_REDUCE_SUM, sums,
                               cudaStreamPerThread));
+    REQUIRE_OK(um_sort_rows(UM_OFFSET_ROWS(values, 1000, offsets), NULL, cudaStreamPerThread));
     REQUIRE_CUDA(cudaStreamEndCapture(cudaStreamPerThread, &graph));
     REQUIRE_CUDA(cudaGraphGetNodes(graph, NULL, &nodes));
-    CU_ASSERT_EQUAL(nodes, 1);
+    CU_ASSERT_EQUAL(nodes, 2); /* one for each call */
     REQUIRE_CUDA(cudaGraphDestroy(graph));
 }
 

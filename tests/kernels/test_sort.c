@@ -165,6 +165,27 @@ static void many_tiny_rows_end_to_end(void) {
     }
 }
 
+/* Rows that a warp queues: of mixed lengths, and among runs of empty ones. */
+static void mixed_rows_among_empty_ones(void) {
+    enum { MOST_ROWS = 150000, ITEMS = 1500000 };
+    static size_t lengths[MOST_ROWS];
+    for (size_t i = 0; i < 2 * COUNT_OF(numeric_types); i++) {
+        const size_t longest = (size_t)20 << test_below(7), one_in = 1 + i % 3 * test_below(20);
+        size_t count = 0;
+        for (size_t total = 0; count < MOST_ROWS && total < (on_gpu() ? ITEMS : 20000); count++)
+            total += lengths[count] = test_below(one_in) ? 0 : test_below(longest + 1);
+        const row_lengths mixed = {count, lengths, false};
+        require_right(sort_trial(numeric_types[i / 2], i % 2 ? NO_IDS : TABLE_IDS,
+                                 random_layout(mixed), mixed));
+    }
+}
+
+/* One launch sorts as many items as a block holds, however they are cut into rows. */
+static void small_jobs_of_any_shape(void) {
+    for (size_t i = random_cases(48); i > 0; i--)
+        require_right_on_rows(sort_job, random_lengths((size_t)40 << i % 11));
+}
+
 /* The arena is on the device, so only the kernel sees the offsets. */
 static void falling_offsets_touch_nothing_outside_the_values(void) {
     enum { ROWS = 24 };
@@ -208,6 +229,8 @@ int main(int argc, char **argv) {
         TEST(a_little_of_every_method_with_ids),
         TEST(lengths_at_the_edges_of_every_method),
         TEST(many_tiny_rows_end_to_end),
+        TEST(mixed_rows_among_empty_ones),
+        TEST(small_jobs_of_any_shape),
         TEST(falling_offsets_touch_nothing_outside_the_values),
         TEST(threads_sort_at_once_on_streams_of_their_own),
     };
