@@ -50,7 +50,7 @@ __device__ __forceinline__ void sort_class(const Job &job, Candidates rows, Slot
         const Slots<K> shared = aligned_like(room, row.items);
         fetch_stretch(row.items + begin, shared + begin, count);
         await_fetch();
-        sort_as_team<LEAST_SHARE<K>>(shared, length, team, order, wait);
+        sort_as_team<LEAST_SHARE<K>, false>(shared, length, team, order, wait);
         store_stretch(row.items + begin, shared + begin, count, order);
         wait();
     }

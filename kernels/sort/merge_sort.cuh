@@ -304,8 +304,9 @@ struct Merge {
 
 /* `length` is 0 for a team without a row. Shares are FEWEST or more. Each warp must have its own
  * threads' shares in place, and ends with the same slots sorted. `wait` is a barrier for the team.
+ * If PACKED, the slots after the row's end are another's.
  */
-template <unsigned FEWEST, typename K, typename Wait>
+template <unsigned FEWEST, bool PACKED, typename K, typename Wait>
 __device__ __forceinline__ void sort_as_team(Slots<K> row, unsigned length, Team team,
                                              Order<typename K::Key> order, Wait wait) {
     constexpr unsigned KEY = Merge<K>::KEY;
@@ -331,8 +332,10 @@ __device__ __forceinline__ void sort_as_team(Slots<K> row, unsigned length, Team
             }
             wait();
             if (merges)
-                for_each_item<FEWEST, K::MOST_ITEMS>(team.share,
-                                                     [&](unsigned i) { own.put(i, merged[i]); });
+                for_each_item<FEWEST, K::MOST_ITEMS>(team.share, [&](unsigned i) {
+                    if (!PACKED || i < length - first)
+                        own.put(i, merged[i]);
+                });
         }
     }
     __syncwarp();

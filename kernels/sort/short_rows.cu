@@ -234,6 +234,15 @@ struct Round {
     }
 };
 
+/* The most lanes whose keys lie in one bank of shared memory, if each that is `busy` reads a slot.
+ */
+template <typename K>
+__device__ __forceinline__ unsigned sharing_a_bank(unsigned slot, bool busy) {
+    constexpr unsigned AT_ONCE = WARP * sizeof(uint32_t) / sizeof(typename K::Key);
+    const unsigned bank = busy ? slot % AT_ONCE + lane_id() / AT_ONCE * AT_ONCE : WARP + lane_id();
+    return warp_max(__popc(__match_any_sync(ALL_LANES, bank)));
+}
+
 /* Sorts some of the `waiting` rows from place `head` of the queue, and returns how many. The share
  * is the smallest with which the longest row needs no further merge. */
 template <typename K>
@@ -260,9 +269,19 @@ __device__ __forceinline__ unsigned sort_round(WarpMemory<K> &memory, Slots<K> s
     }
     const unsigned length = __shfl_sync(ALL_LANES, lane_id() < rows ? offered : 0, own);
     const Span<K> start = memory.queued(head), row = length ? memory.queued(head + own) : start;
-    const bool adjoin =
-        __all_sync(ALL_LANES, !length || (length == longest && row == start + own * longest));
-    if (adjoin) {
+    /* Rows that lie end to end are copied as one stretch, unless the shares would then crowd into
+     * few banks, which costs more than the copies below. So does packing with ids. */
+    const unsigned begin = (unsigned)(row.keys - start.keys), member = lane_id() - first_lane;
+    const unsigned end_before = __shfl_sync(ALL_LANES, begin + length, first_lane - 1);
+    const bool follows =
+        __all_sync(ALL_LANES, !length || (begin == (own ? end_before : 0) && row == start + begin));
+    const bool adjoin = follows && __all_sync(ALL_LANES, !length || length == longest);
+    const bool packed =
+        !K::IDS && follows && sharing_a_bank<K>(begin + member * share, length) <= (adjoin ? 2 : 6);
+    const unsigned items = __shfl_sync(ALL_LANES, begin + length, lanes - 1);
+    if (packed) {
+        slots = aligned_like(slots, start);
+    } else if (adjoin) {
         lanes = __popc(__ballot_sync(ALL_LANES, own == 0));
     } else {
         const Span<K> origin = row + -(int)(first_lane * share);
@@ -272,12 +291,18 @@ __device__ __forceinline__ unsigned sort_round(WarpMemory<K> &memory, Slots<K> s
         __syncwarp();
     }
     const Round<K> round = {memory, slots, rows, longest, share, lanes, adjoin, start};
-    round.with_places([](unsigned count, auto find) { fetch(count, find); });
+    if (packed)
+        fetch_stretch(start, slots, items);
+    else
+        round.with_places([](unsigned count, auto find) { fetch(count, find); });
     await_fetch();
-    sort_as_team<FEWEST_ITEMS>(slots + first_lane * share, length,
-                               Team{1u << merges, lane_id() - first_lane, share}, order,
-                               [] { __syncwarp(); });
-    round.with_places([&](unsigned count, auto find) { store<K>(count, order, find); });
+    sort_as_team<FEWEST_ITEMS, !K::IDS>(slots + (packed ? begin : first_lane * share), length,
+                                        Team{1u << merges, member, share}, order,
+                                        [] { __syncwarp(); });
+    if (packed)
+        store_stretch(start, slots, items, order);
+    else
+        round.with_places([&](unsigned count, auto find) { store<K>(count, order, find); });
     __syncwarp();
     return rows;
 }
@@ -326,7 +351,10 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR<K>)
             um_raise_(job.alarm);
         if (__any_sync(ALL_LANES, row.length > LONGEST))
             list_rows(job, number, row.length);
-        const bool waits = row.length > 1 && row.length <= LONGEST;
+        /* Rows of one item are queued with their neighbours, so as not to break a stretch. */
+        const bool is_short = row.length <= LONGEST;
+        const bool waits =
+            __any_sync(ALL_LANES, is_short && row.length > 1) && is_short && row.length;
         const unsigned waiting = __ballot_sync(ALL_LANES, waits);
         if (waits)
             memory.enqueue(tail + __popc(waiting & lanes_below()), row.items, (unsigned)row.length);
@@ -340,7 +368,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR<K>)
  * quickest if a share is just one stretch. */
 template <typename K>
 unsigned rows_per_warp_for(const Job &job, Bounds bounds, size_t multiprocessors) {
-    constexpr size_t WAVES = 8, GUESS = 8;
+    constexpr size_t WAVES = 4, GUESS = 8;
     const size_t resident_warps = multiprocessors * BLOCKS_PER_MULTIPROCESSOR<K> * WARPS;
     const size_t count = job.keys.count;
     const size_t mean = count > bounds.total ? 1 : smaller(bounds.longest, bounds.total / count);
