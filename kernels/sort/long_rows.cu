@@ -16,7 +16,7 @@ namespace {
 
 /* Each step ends with the GPU half idle for some microseconds, so steps should be long. With the
  * rest of the workspace and the lists, this stays within the scratch memory that is kept. */
-constexpr size_t BUFFER_BYTES = 128 << 20;
+constexpr size_t BUFFER_BYTES = 128 << 20, BUFFERS_IN_A_STEP = 2;
 constexpr unsigned BLOCKS_PER_MULTIPROCESSOR = 2; /* which leaves a thread 64 registers */
 
 /* A block on Turing has 64 KiB of shared memory, and the steps take a little of it. */
@@ -84,7 +84,7 @@ __device__ __forceinline__ unsigned advance(const Job &job, const Workspace<K> &
     if (plan.stage == Stage::SCAN) {
         plan.places = places_to_sort(space.tallies->varying_places);
         /* The steps are equal, since each clears just its own number of reports for the next. */
-        const unsigned steps = (plan.tiles - 1) / space.buffer_tiles + 1;
+        const unsigned steps = (plan.tiles - 1) / space.step_tiles + 1;
         plan.step_tiles = (plan.tiles - 1) / steps + 1;
     }
     if (plan.stage == Stage::PASS) {
@@ -142,7 +142,7 @@ size_t most_long_rows(const Job &job, Bounds bounds) {
 template <typename K>
 size_t lay_out(const Job &job, Bounds bounds, char *memory, Workspace<K> *space) {
     constexpr size_t MOST_TILES = BUFFER_BYTES / K::BYTES / TILE<K>;
-    static_assert(MOST_TILES * TILE<K> < OWN_COUNT);
+    static_assert(BUFFERS_IN_A_STEP * MOST_TILES * TILE<K> < OWN_COUNT);
     const size_t tiles = smaller(bounds.total / TILE<K> + most_long_rows(job, bounds), MOST_TILES);
     size_t bytes = 0;
     const auto take = [&](auto *&part, size_t count) {
@@ -150,6 +150,7 @@ size_t lay_out(const Job &job, Bounds bounds, char *memory, Workspace<K> *space)
         bytes += aligned_bytes(count * sizeof *part);
     };
     space->buffer_tiles = (unsigned)tiles;
+    space->step_tiles = (unsigned)(tiles < MOST_TILES ? tiles : BUFFERS_IN_A_STEP * tiles);
     take(space->buffer.keys, tiles * TILE<K>);
     take(space->buffer.ids, K::IDS ? tiles * TILE<K> : 0);
     take(space->announcement, 1);
@@ -159,7 +160,7 @@ size_t lay_out(const Job &job, Bounds bounds, char *memory, Workspace<K> *space)
     take(space->row_of_tile, tiles);
     take(space->starts, smaller<size_t>(job.keys.count, BATCH_ROWS) * PASSES<K> * DIGITS);
     take(space->carried, 2 * DIGITS);
-    take(space->reports, 2 * tiles * DIGITS);
+    take(space->reports, 2 * space->step_tiles * DIGITS);
     return bytes;
 }
 

@@ -57,6 +57,7 @@ struct Tallies {
 template <typename K>
 struct Workspace {
     unsigned buffer_tiles;
+    unsigned step_tiles; /* the most in one step */
     Span<K> buffer;
     Step<Plan> *announcement;
     Tallies *tallies;
@@ -71,7 +72,7 @@ struct Workspace {
         return starts + (row * PASSES<K> + place) * DIGITS;
     }
     __device__ unsigned *reports_of(unsigned side, unsigned tile) const {
-        return reports + (side * buffer_tiles + tile) * DIGITS;
+        return reports + (side * step_tiles + tile) * DIGITS;
     }
 };
 
@@ -306,7 +307,7 @@ __device__ __forceinline__ void count_digits(const Job &job, const Workspace<K> 
                 for (unsigned place = 0; place < PASSES<K>; place++)
                     atomicAdd(&counts[place * DIGITS + digit_of(rank, place)], 1u);
         }
-        if (number < space.buffer_tiles && threadIdx.x < DIGITS)
+        if (number < space.step_tiles && threadIdx.x < DIGITS)
             space.reports_of(0, number)[threadIdx.x] = 0;
         if (plan.paged)
             Pages<K>{space, plan, tile.row.home}.begin(number, tile.count);
@@ -423,15 +424,32 @@ __device__ __forceinline__ unsigned lanes_with(unsigned digit) {
     return lanes;
 }
 
+/* The same through shared memory, where `marks` has a zero for each digit, and keeps it. */
+__device__ __forceinline__ unsigned lanes_with(unsigned digit, unsigned *marks) {
+    atomicOr(&marks[digit], 1u << lane_id());
+    __syncwarp();
+    return marks[digit];
+}
+
 /* Counts one item of each lane, and returns how many of the warp's came before with its digit. */
-__device__ __forceinline__ unsigned count_in_warp(unsigned short *counts, unsigned digit) {
-    const unsigned alike = lanes_with(digit);
+__device__ __forceinline__ unsigned count_in_warp(unsigned short *counts, unsigned *marks,
+                                                  unsigned digit, bool votes) {
+    const unsigned alike = votes ? lanes_with(digit) : lanes_with(digit, marks);
     const unsigned before = counts[digit] + __popc(alike & lanes_below());
     __syncwarp();
-    if (alike >> lane_id() == 1)
+    if (alike >> lane_id() == 1) {
         counts[digit] = (unsigned short)(before + 1);
+        if (!votes)
+            marks[digit] = 0;
+    }
     __syncwarp();
     return before;
+}
+
+/* The same, but the lanes come in any order. */
+__device__ __forceinline__ unsigned count_unstably(unsigned short *counts, unsigned digit) {
+    const unsigned shift = digit % 2 * 16;
+    return (unsigned short)(atomicAdd((unsigned *)counts + digit / 2, 1u << shift) >> shift);
 }
 
 /* How many items with this thread's digit lie in the `earlier` tiles before the one that owns
@@ -559,15 +577,22 @@ struct TilePass {
 
         /* Step 1. */
         unsigned short *counts = memory.counts[warp];
+        unsigned *marks = (unsigned *)memory.keys + warp * DIGITS;
         for (unsigned i = lane_id(); i < DIGITS; i += WARP)
-            counts[i] = 0;
+            marks[i] = counts[i] = 0;
         __syncwarp();
         const unsigned busy_warps = (tile.count + WARP_SLOTS - 1) / WARP_SLOTS;
         unsigned before[ITEMS] = {};
-        if (warp < busy_warps) {
+        if (!K::IDS && plan.passes_done == 0 && tile.count == TILE<K>) {
+            /* No id, earlier pass or padding has an order to keep. */
 #pragma unroll
             for (unsigned i = 0; i < ITEMS; i++)
-                before[i] = count_in_warp(counts, digit_of(items[i].key, place));
+                before[i] = count_unstably(counts, digit_of(items[i].key, place));
+        } else if (warp < busy_warps) {
+            /* Votes and marks keep different units busy, so they take turns. */
+#pragma unroll
+            for (unsigned i = 0; i < ITEMS; i++)
+                before[i] = count_in_warp(counts, marks, digit_of(items[i].key, place), i % 2 == 0);
         }
         __syncthreads();
 
