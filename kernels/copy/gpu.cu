@@ -150,7 +150,7 @@ __device__ __forceinline__ bool copy_tiny(const Survey<Byte> &to, const Survey<B
 struct Copy {
     using Element = Byte;
     using Value = int;
-    static constexpr Kind KIND = Kind::COPY;
+    static constexpr Kind KIND = Kind::VISIT;
     /* A longer row for each lane would scatter the writes. */
     static constexpr unsigned TINY = 32;
     static constexpr unsigned PIECE = 16384, LINED_UP = PIECE, PER_LANE = 1,

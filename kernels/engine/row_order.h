@@ -25,7 +25,7 @@ enum {
     UMI_REDUCE_LANE_BYTES = 96, /* enough loads for each lane to hide the memory's delay */
     UMI_REDUCE_PIECE_BYTES =
         65536, /* repays the queue, and yet no warp ends much later than others */
-    UMI_SCAN_IN_TURN_BYTES = 256, /* the longest row that one lane sums from left to right */
+    UMI_SCAN_IN_TURN_BYTES = 640, /* the longest row that one lane sums from left to right */
     UMI_SCAN_LANE_BYTES = 64,     /* one round of loads */
     UMI_SCAN_PIECE_BYTES = 16384  /* less than a reduction's: it is read twice, and written */
 };

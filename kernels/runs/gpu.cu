@@ -45,8 +45,8 @@ struct CountRuns {
     using Element = const T;
     using Value = Progress;
     static constexpr Kind KIND = Kind::SCAN;
-    static constexpr unsigned PER_LANE = 1, TINY = 0, LINED_UP = LONGEST_LINED_UP,
-                              PIECE = PIECE_BYTES / sizeof(T),
+    static constexpr unsigned PER_LANE = 1, TINY = sizeof(T) == 4 ? 4 : 3,
+                              LINED_UP = LONGEST_LINED_UP, PIECE = PIECE_BYTES / sizeof(T),
                               BLOCKS = blocks_for(RESIDENT_THREADS),
                               TURNS = TURNS_IN_FLIGHT * sizeof(int32_t) / sizeof(T),
                               WINDOW = WARP * WARP;
@@ -127,6 +127,41 @@ struct CountRuns {
                 write_turn(line.place_at(min(turn + lane_id(), last) % WINDOW), first_row, turn,
                            pairs[k], open);
         }
+    }
+
+    /* Each lane counts its own rows. All their output lies in sectors that are written in part. */
+    __device__ __forceinline__ bool run_tiny_group(const um_detail_::Survey<const T> &mine,
+                                                   um_detail_::Group group) const {
+        using um_detail_::BATCHES;
+        const um_detail_::Survey<T> to_values(values, group);
+        const um_detail_::Survey<size_t> to_counts(counts, group);
+        T elements[BATCHES][TINY + 1] = {};
+#pragma unroll
+        for (unsigned batch = 0; batch < BATCHES; batch++) {
+#pragma unroll
+            for (unsigned i = 0; i < TINY; i++)
+                if (i < mine.lengths[batch])
+                    elements[batch][i] = in_global_memory(mine.starts[batch])[i];
+            if (mine.lengths[batch]) {
+                um_detail_::prefetch(to_values.starts[batch]);
+                um_detail_::prefetch(to_counts.starts[batch]);
+            }
+        }
+#pragma unroll
+        for (unsigned batch = 0; batch < BATCHES; batch++) {
+            unsigned ended = 0, start = 0;
+#pragma unroll
+            for (unsigned i = 0; i < TINY; i++) {
+                const Neighbours<T> pair = {elements[batch][i], elements[batch][i + 1]};
+                if (i + 1 < mine.lengths[batch] ? pair.differ() : i + 1 == mine.lengths[batch]) {
+                    in_global_memory(to_values.starts[batch])[ended] = pair.own;
+                    in_global_memory(to_counts.starts[batch])[ended++] = i + 1 - start;
+                    start = i + 1;
+                }
+            }
+            runs[group.row(batch)] = ended;
+        }
+        return true;
     }
 
     /* Finds the runs that end in a row or a piece, whose team is always the whole warp. */

@@ -103,34 +103,33 @@ struct Scan {
     __device__ __forceinline__ bool run_tiny_group(const um_detail_::Survey<const T> &from,
                                                    um_detail_::Group group) const {
         using um_detail_::BATCHES;
-        using um_detail_::of_lane;
-        const um_detail_::Survey<T> to(out, group);
-        const Origins origins = of_lane(Origins{from.starts[0], to.starts[0]}, 0);
-        unsigned begins[BATCHES], total = 0;
-        bool adjoin = to.longest != UINT32_MAX;
+        const um_detail_::Adjoining<const T> all(from);
+        const Row<T> first = out[group.first];
+        bool adjoin = all.holds;
+        if (um_has_offsets_(&out.view) && !has_own_extents) {
+            const Row<T> last = out[group.first + um_detail_::FULL_GROUP - 1];
+            adjoin &=
+                !first.cut && !last.cut && last.start + last.length == first.start + all.total;
+        } else {
+            const um_detail_::Survey<T> to(out, group);
 #pragma unroll
-        for (unsigned batch = 0; batch < BATCHES; batch++) {
-            begins[batch] = (unsigned)(from.starts[batch] - origins.from);
-            const unsigned end = begins[batch] + from.lengths[batch];
-            const unsigned end_before = __shfl_up_sync(ALL_LANES, end, 1);
-            adjoin &= begins[batch] == (lane_id() ? end_before : total) &&
-                      from.starts[batch] == origins.from + begins[batch] &&
-                      to.starts[batch] == origins.to + begins[batch] &&
-                      to.lengths[batch] >= from.lengths[batch];
-            total = of_lane(end, WARP - 1);
+            for (unsigned batch = 0; batch < BATCHES; batch++)
+                adjoin &= to.starts[batch] == first.start + all.begins[batch] &&
+                          to.lengths[batch] >= from.lengths[batch] && to.longest != UINT32_MAX;
         }
         if (!__all_sync(ALL_LANES, adjoin))
             return false;
         const Sums sums(from.lengths[0]);
-        copy_in(sums, total, [&](unsigned i) { return origins.from + i; });
+        copy_in(sums, all.total, [&](unsigned i) { return all.start + i; });
 #pragma unroll
         for (unsigned batch = 0; batch < BATCHES; batch++) {
             T sum = 0;
 #pragma unroll 1
-            for (unsigned at = begins[batch]; at < begins[batch] + from.lengths[batch]; at++)
+            for (unsigned at = all.begins[batch]; at < all.begins[batch] + from.lengths[batch];
+                 at++)
                 sums[at] = Bits::of(sum += sums[at].value(0));
         }
-        copy_out(sums, total, [&](unsigned i) { return origins.to + i; });
+        copy_out(sums, all.total, [&](unsigned i) { return first.start + i; });
         return true;
     }
 

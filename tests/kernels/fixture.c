@@ -167,6 +167,15 @@ row_lengths lengths_of_every_size(void) {
     return (row_lengths){SHORT_ROWS + LONGER_ROWS, lengths, false};
 }
 
+row_lengths many_short_lengths(size_t longest, size_t one_in) {
+    static size_t lengths[400000];
+    const size_t count =
+        (test_kind() == UM_MEMORY_HOST ? 1000 : COUNT_OF(lengths)) - test_below(128);
+    for (size_t i = 0; i < count; i++)
+        lengths[i] = test_below(one_in) ? 0 : test_below(longest + 1);
+    return (row_lengths){count, lengths, false};
+}
+
 layout random_layout(row_lengths lengths) {
     return (layout)test_below(lengths.even ? LAYOUTS : EVEN_TABLE);
 }

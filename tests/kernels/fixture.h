@@ -72,6 +72,9 @@ row_lengths random_lengths(size_t elements);
 /* From 0 to about 40,000, with few elements in all. Tests named a_little_... use these to reach
  * each method of a kernel in a job that is small enough for racecheck. */
 row_lengths lengths_of_every_size(void);
+/* Enough rows that a GPU's warps take whole groups. One in `one_in` has up to `longest` elements,
+ * and the others none. They last until the next call. */
+row_lengths many_short_lengths(size_t longest, size_t one_in);
 
 /* One that can hold such rows. */
 layout random_layout(row_lengths lengths);

@@ -50,6 +50,18 @@ static void lengths_where_the_work_is_cut(void) {
     for_each_call(try_edges, true);
 }
 
+static void try_whole_groups(const kernel_call *call) {
+    for (size_t i = 0; i < random_cases(4); i++) {
+        require_right_on_rows(call->make_job, many_short_lengths(3 + i % 2, 1));
+        require_right_on_rows(call->make_job,
+                              many_short_lengths((size_t)20 << i % 4, (size_t)2 << i % 4 * 2));
+    }
+}
+
+static void whole_groups_of_tiny_or_mostly_empty_rows(void) {
+    for_each_call(try_whole_groups, true);
+}
+
 static void threads_and_streams_work_side_by_side(void) {
     enum { TURNS = 16 };
     trial trials[CALLERS * TURNS];
@@ -65,6 +77,7 @@ int main(int argc, char **argv) {
         TEST(a_little_of_every_method),
         TEST(random_jobs_in_every_view),
         TEST(lengths_where_the_work_is_cut),
+        TEST(whole_groups_of_tiny_or_mostly_empty_rows),
         TEST(threads_and_streams_work_side_by_side),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));

@@ -72,6 +72,13 @@ static void each_element_is_visited_once(void) {
     require_visits_and_summaries<Record>(arena, even_lengths(1, 6000001));
 }
 
+static void whole_groups_of_tiny_or_mostly_empty_rows(void) {
+    um_arena *arena = test_arena(nullptr);
+    for (size_t i = 0; i < random_cases(6); i++)
+        require_visits_and_summaries<Record>(arena,
+                                             many_short_lengths(i % 3 ? 4 : 80, i % 3 ? 1 : 10));
+}
+
 struct Entry {
     float value;
     int column;
@@ -144,8 +151,11 @@ static void bad_rows_and_offsets_are_found(void) {
 }
 
 int main(int argc, char **argv) {
-    const CU_TestInfo tests[] = {TEST(a_little_of_every_method), TEST(each_element_is_visited_once),
-                                 TEST(a_sparse_matrix_times_a_vector), TEST(mistakes_are_refused),
+    const CU_TestInfo tests[] = {TEST(a_little_of_every_method),
+                                 TEST(each_element_is_visited_once),
+                                 TEST(whole_groups_of_tiny_or_mostly_empty_rows),
+                                 TEST(a_sparse_matrix_times_a_vector),
+                                 TEST(mistakes_are_refused),
                                  TEST(bad_rows_and_offsets_are_found)};
     return test_gpu_kinds(argc, argv, tests, COUNT_OF(tests));
 }

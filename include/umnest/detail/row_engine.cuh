@@ -6,7 +6,7 @@
  * - If all are tiny, each lane does its own, with nothing to arrange.
  * - Long rows go into a queue that the whole device shares.
  * - The warp does the rest in batches of 32 rows, either with a team of lanes for each row
- *   or with the rows lined up as one array (row_teams.cuh). */
+ *   or with the rows lined up as one array (row_teams.cuh). Teams skip the empty rows first. */
 #ifndef UMNEST_DETAIL_ROW_ENGINE_CUH
 #define UMNEST_DETAIL_ROW_ENGINE_CUH
 
@@ -346,33 +346,41 @@ __device__ __forceinline__ void prefetch_if_mixed(T *start, unsigned length) {
         prefetch((const void *)line);
 }
 
+/* The rows of a group that are not empty, as offsets from its first. */
+struct Filled {
+    unsigned char offsets[FULL_GROUP];
+};
+
+/* If `listed`, the group's count is that of its Filled rows. */
 template <typename Op, typename T>
 __device__ __forceinline__ void run_kept_rows(const Op &op, const um_row_plan_ &plan, Rows<T> rows,
-                                              Group own, unsigned queued) {
+                                              Group own, unsigned queued, bool listed) {
 #pragma unroll 1
     for (unsigned batch = 0; batch * WARP < own.count; batch++) {
         /* Reading the row again, from the cache, is cheaper than the registers to keep it. */
         const bool kept = own.has(batch) && !(queued >> batch & 1);
-        const Row<T> row = kept ? rows[own.row(batch)] : Row<T>{};
-        const size_t first_row = own.first + batch * WARP;
+        const unsigned place = batch * WARP + lane_id();
+        const unsigned offset = listed && kept ? warp_storage<Filled>().offsets[place] : place;
+        const Row<T> row = kept ? rows[own.first + offset] : Row<T>{};
         if (row.cut)
             um_raise_(plan.alarm);
         if (kept && row.length == 0)
-            op.finish_empty(own.row(batch));
+            op.finish_empty(own.first + offset);
         unsigned long_rows = __ballot_sync(ALL_LANES, row.length > Op::PIECE);
         const unsigned length = row.length > Op::PIECE ? 0 : (unsigned)row.length;
         if constexpr (Op::LINED_UP == 0) {
             prefetch_if_mixed<Op>(row.start, length);
         } else {
             if (__any_sync(ALL_LANES, length - 1 < Op::LINED_UP))
-                op.run_lineup(first_row, row.start, length > Op::LINED_UP ? 0 : length);
+                op.run_lineup(own.first + batch * WARP, row.start,
+                              length > Op::LINED_UP ? 0 : length);
         }
         if constexpr (Op::LINED_UP < Op::PIECE) {
             if (__any_sync(ALL_LANES, length > Op::LINED_UP))
-                run_teams(op, first_row, row.start, length > Op::LINED_UP ? length : 0);
+                run_teams(op, own.first, offset, row.start, length > Op::LINED_UP ? length : 0);
         }
         for (; long_rows; long_rows &= long_rows - 1) {
-            const size_t long_row = first_row + (__ffs(long_rows) - 1);
+            const size_t long_row = own.first + of_lane(offset, __ffs(long_rows) - 1);
             run_long_row(op, long_row, rows[long_row]);
         }
     }
@@ -410,6 +418,47 @@ struct Survey {
     }
 };
 
+/* Where the tiny rows of a group lie, if each begins at the end of the one before. */
+template <typename T>
+struct Adjoining {
+    T *start;
+    unsigned begins[BATCHES], total = 0;
+    bool holds = true; /* for this lane's rows */
+
+    __device__ __forceinline__ explicit Adjoining(const Survey<T> &mine)
+        : start(of_lane(mine.starts[0], 0)) {
+#pragma unroll
+        for (unsigned batch = 0; batch < BATCHES; batch++) {
+            begins[batch] = (unsigned)(mine.starts[batch] - start);
+            const unsigned end = begins[batch] + mine.lengths[batch];
+            const unsigned end_before = __shfl_up_sync(ALL_LANES, end, 1);
+            holds &= begins[batch] == (lane_id() ? end_before : total) &&
+                     mine.starts[batch] == start + begins[batch];
+            total = of_lane(end, WARP - 1);
+        }
+    }
+};
+
+/* Finishes the empty rows, and lists the others as Filled. Returns their number. */
+template <typename Op, typename T>
+__device__ __forceinline__ unsigned skip_empty_rows(const Op &op, const Survey<T> &mine,
+                                                    Group own) {
+    unsigned count = 0;
+    __syncwarp();
+#pragma unroll
+    for (unsigned batch = 0; batch < BATCHES; batch++) {
+        const unsigned filled = __ballot_sync(ALL_LANES, mine.lengths[batch]);
+        if (mine.lengths[batch])
+            warp_storage<Filled>().offsets[count + __popc(filled & lanes_below())] =
+                (unsigned char)(batch * WARP + lane_id());
+        else
+            op.finish_empty(own.row(batch));
+        count += __popc(filled);
+    }
+    __syncwarp();
+    return count;
+}
+
 /* Each lane does a row from every batch, all at once, from left to right. An operation must reach
  * the same result for such a row by its other ways. */
 template <typename Op, typename T>
@@ -441,19 +490,18 @@ __device__ __forceinline__ void run_group(const Op &op, const um_row_plan_ &plan
                                           Planned planned) {
     using T = typename Op::Element;
     const Rows<T> rows = {plan.rows};
-    bool planned_already = false;
+    bool planned_already = false, listed = false;
     bool may_have_long = plan.helper_warps;
     if (own.count == FULL_GROUP) {
         const Survey<T> mine(rows, own);
         const bool is_tiny = Op::TINY > 0 && __all_sync(ALL_LANES, mine.longest <= Op::TINY);
-        /* A reduction's own loads are under way together, unlike those of a function that writes.
-         */
-        if (!is_tiny || Op::KIND == Kind::VISIT)
+        /* A reduction that lines its rows up fetches them in its own way. */
+        if (!is_tiny && (Op::KIND != Kind::REDUCE || Op::LINED_UP == 0))
             mine.prefetch_later_batches();
         if constexpr (Op::TINY > 0) {
             if (is_tiny) {
                 planned();
-                if constexpr (Op::KIND != Kind::SCAN && Op::KIND != Kind::COPY)
+                if constexpr (Op::KIND == Kind::REDUCE)
                     return run_tiny_rows(op, mine, own);
                 else if (op.run_tiny_group(mine, own))
                     return;
@@ -461,11 +509,14 @@ __device__ __forceinline__ void run_group(const Op &op, const um_row_plan_ &plan
             }
         }
         may_have_long = __any_sync(ALL_LANES, mine.longest > plan.longest_kept);
+        listed = Op::LINED_UP == 0 && !may_have_long && __any_sync(ALL_LANES, !mine.lengths[0]);
+        if (listed)
+            own.count = skip_empty_rows(op, mine, own);
     }
     const unsigned queued = may_have_long ? queue_long_rows<Op>(plan, rows, own) : 0;
     if (!planned_already)
         planned();
-    run_kept_rows(op, plan, rows, own, queued);
+    run_kept_rows(op, plan, rows, own, queued, listed);
 }
 
 /* A warp's groups lie far apart, so that a cluster of heavy rows is spread over many warps. */

@@ -39,6 +39,13 @@ __device__ __forceinline__ Spot<T> spot_in(RowPlace<T> place, size_t first_row, 
             in_global_memory(place.origin + position)};
 }
 
+/* A store that the compiler must keep, so that it keeps loads which only fill the cache. */
+template <typename Byte, unsigned COUNT>
+__device__ __forceinline__ void keep_loads(const Byte (&touched)[COUNT]) {
+    for (Byte byte : touched)
+        warp_storage<volatile unsigned[WARP]>()[lane_id()] = byte;
+}
+
 template <typename T, typename Function>
 struct ForEach {
     using Element = T;
@@ -74,9 +81,7 @@ struct ForEach {
             next = spot_at(min(offset + WARP, count - 1));
             function(spot.row, spot.index, *spot.element);
         }
-        /* A store that the compiler must keep, so that it keeps the loads. */
-        for (unsigned char byte : touched)
-            warp_storage<volatile unsigned[WARP]>()[lane_id()] = byte;
+        keep_loads(touched);
     }
 
     __device__ __forceinline__ void run_lineup(size_t first_row, T *start, unsigned length) const {
@@ -99,6 +104,48 @@ struct ForEach {
                                in_global_memory(share.start) + base + offset};
             });
         return 0;
+    }
+
+    /* Rows that adjoin are taken as one array. The first calls are spread over all of it, so that
+     * whatever the function reads for each row is fetched at once, and not call after call. */
+    __device__ __forceinline__ bool run_tiny_group(const Survey<T> &mine, Group own) const {
+        const Adjoining<T> all(mine);
+        if (!__all_sync(ALL_LANES, all.holds)) {
+            mine.prefetch_later_batches();
+            run_tiny_rows(*this, mine, own);
+            return true;
+        }
+        if (all.total == 0)
+            return true;
+        const unsigned turns = (all.total + WARP - 1) / WARP;
+        T *elements = in_global_memory(all.start);
+        const auto touch = [&](unsigned later) {
+            return *(const unsigned char *)(elements +
+                                            min(lane_id() * turns + later, all.total - 1));
+        };
+        const unsigned char touched[] = {touch(turns / 2), touch(turns - 1)};
+        constexpr unsigned short CALLED = FULL_GROUP * TINY;
+        unsigned short *places = warp_storage<unsigned short[FULL_GROUP * TINY]>();
+        __syncwarp();
+#pragma unroll
+        for (unsigned batch = 0; batch < BATCHES; batch++)
+#pragma unroll
+            for (unsigned index = 0; index < TINY; index++)
+                if (index < mine.lengths[batch])
+                    places[all.begins[batch] + index] =
+                        (unsigned short)((batch * WARP + lane_id()) * TINY + index);
+#pragma unroll 1
+        for (unsigned turn = 0; turn <= turns; turn++) {
+            const unsigned at = turn ? (turn - 1) * WARP + lane_id() : lane_id() * turns;
+            __syncwarp();
+            const unsigned place = at < all.total ? places[at] : CALLED;
+            if (place != CALLED) {
+                places[at] = CALLED;
+                function(own.first + place / TINY, (size_t)(place % TINY), elements[at]);
+            }
+        }
+        keep_loads(touched);
+        return true;
     }
     __device__ Value add_tiny(Value, size_t row, unsigned index, T &element) const {
         function(row, (size_t)index, element);
@@ -139,20 +186,20 @@ struct TransformReduce {
 
     /* Calls take(i, term) for first, first + step and so on below `end`. Several transforms come
      * before the first of those calls, so that their loads are under way together. */
-    template <typename Find, typename Take>
+    template <unsigned AT_ONCE, typename Find, typename Take>
     __device__ __forceinline__ void transform_each(unsigned first, unsigned step, unsigned end,
                                                    Find spot_at, Take take) const {
 #pragma unroll 1
-        for (; first < end; first += LOADS * step) {
-            Words<Value> terms[LOADS] = {};
+        for (; first < end; first += AT_ONCE * step) {
+            Words<Value> terms[AT_ONCE] = {};
 #pragma unroll
-            for (unsigned k = 0, i = first; k < LOADS; k++, i += step)
+            for (unsigned k = 0, i = first; k < AT_ONCE; k++, i += step)
                 if (i < end) {
                     const Spot<const T> spot = spot_at(i);
                     terms[k] = Words<Value>::of(transform(spot.row, spot.index, *spot.element));
                 }
 #pragma unroll
-            for (unsigned k = 0, i = first; k < LOADS; k++, i += step)
+            for (unsigned k = 0, i = first; k < AT_ONCE; k++, i += step)
                 if (i < end)
                     take(i, terms[k]);
         }
@@ -161,13 +208,19 @@ struct TransformReduce {
     /* All lanes transform the window's elements, and then each reduces those of its own row. */
     __device__ __forceinline__ void run_lineup(size_t first_row, const T *start,
                                                unsigned length) const {
+        /* Short rows pass only once, so a read that says so leaves the cache to the transform. */
+        constexpr unsigned TWO_SECTORS = 64;
+        const bool streams = length && length * sizeof(T) <= TWO_SECTORS;
+        const char *bytes = (const char *)in_global_memory(start);
+        const char touched[] = {streams ? __ldcs(bytes) : char(),
+                                streams ? __ldcs(bytes + length * sizeof(T) - 1) : char()};
         const Lineup<RowPlace<const T>, WINDOW> line(length);
         const Staging<Value, WINDOW> terms(length);
         line.show({start - line.begin, line.begin, lane_id()});
         Value total = initial;
         for (unsigned base = 0; base < line.total; base += WINDOW) {
             line.open(base);
-            transform_each(
+            transform_each<LOADS>(
                 lane_id(), WARP, min(line.total - base, +WINDOW),
                 [&](unsigned offset) {
                     return spot_in(line.place_at(offset), first_row, base + offset);
@@ -179,12 +232,14 @@ struct TransformReduce {
         }
         if (length)
             finish(first_row + lane_id(), total);
+        keep_loads(touched);
     }
 
     __device__ __forceinline__ Value run(const Share<const T> &share, Value) const {
         const T *start = in_global_memory(share.start);
         Value total = initial;
-        transform_each(
+        /* Where short rows are lined up, teams get only long ones, which can use more loads. */
+        transform_each<(LINED_UP && sizeof(Value) <= 8 ? 2 : 1) * LOADS>(
             share.lane, share.lanes, share.length,
             [&](unsigned i) {
                 return Spot<const T>{share.row, share.first + i, start + i};

@@ -21,11 +21,12 @@
  *   finish_empty(row)
  *   LINED_UP              rows up to this length get no team, and go to run_lineup(first_row,
  *                         start, length) instead: see below. It may be 0
- *   TINY                  rows up to this length may go through add_tiny(so_far, row, index,
- *                         element) instead: see row_engine.cuh. It may be 0
+ *   TINY                  a group of rows up to this length may take a short cut: see
+ *                         row_engine.cuh. It may be 0. A reduction's is add_tiny(so_far, row,
+ *                         index, element). The others have run_tiny_group(survey, group), which
+ *                         may decline by returning false
  *
- * A scan also has total(share), which is what run would return, and writes nothing. In place of
- * add_tiny it has run_tiny_group(survey, group), which may decline by returning false. */
+ * A scan also has total(share), which is what run would return, and writes nothing. */
 #ifndef UMNEST_DETAIL_ROW_TEAMS_CUH
 #define UMNEST_DETAIL_ROW_TEAMS_CUH
 
@@ -53,7 +54,6 @@ __device__ __forceinline__ Storage &warp_storage() {
 
 enum class Kind {
     VISIT,  /* it has no result */
-    COPY,   /* likewise, but it takes tiny rows as a scan does */
     REDUCE, /* each row has one result */
     SCAN    /* each piece is given the result of the pieces before it, as `carry` */
 };
@@ -97,7 +97,7 @@ __device__ __forceinline__ typename Op::Value fold_team(const Op &op, typename O
 template <typename T>
 struct alignas(16) WaitingRow {
     T *start;
-    unsigned length, lane;
+    unsigned length, offset; /* from the first row */
 };
 
 /* Does the rows of those lanes that are `chosen`, with teams of `lanes`. */
@@ -120,17 +120,18 @@ __device__ __forceinline__ void run_teams_of(unsigned lanes, const Op &op, size_
         const unsigned turn = taken + (lane_id() >> shift);
         WaitingRow<T> row = lanes > 1 ? waiting[min(turn, count - 1)] : own;
         row.length = (lanes > 1 ? turn < count : chosen) ? row.length : 0;
-        const Share<T> share = {first_row + row.lane, 0, row.start, row.length, lane, lanes, false};
+        const Share<T> share = {
+            first_row + row.offset, 0, row.start, row.length, lane, lanes, false};
         const typename Op::Value result = op.run(share, op.blank());
         if (share.length && lane == 0)
             op.finish(share.row, result);
     }
 }
 
-/* Does the 32 rows from `first_row`, of which each lane brings one: its start and its length, or a
- * length of 0 to leave it out. None may be longer than a piece. */
+/* Does 32 rows, of which each lane brings one, or a length of 0 for none. None may be longer than a
+ * piece. */
 template <typename Op, typename T>
-__device__ __forceinline__ void run_teams(const Op &op, size_t first_row, T *start,
+__device__ __forceinline__ void run_teams(const Op &op, size_t first_row, unsigned offset, T *start,
                                           unsigned length) {
     constexpr unsigned TEAM_SIZES = 6; /* the powers of two from 1 lane to 32 */
     constexpr int SIZES_UNROLLED = Op::UNROLLS_TEAMS ? TEAM_SIZES : 1;
@@ -141,7 +142,7 @@ __device__ __forceinline__ void run_teams(const Op &op, size_t first_row, T *sta
         if (longest <= Op::LINED_UP)
             continue;
         const bool chosen = length - 1 < longest;
-        run_teams_of(lanes, op, first_row, WaitingRow<T>{start, length, lane_id()}, chosen);
+        run_teams_of(lanes, op, first_row, WaitingRow<T>{start, length, offset}, chosen);
         length = chosen ? 0 : length;
         if (!__any_sync(ALL_LANES, length))
             return;
