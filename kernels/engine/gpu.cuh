@@ -40,11 +40,6 @@ __host__ __device__ inline size_t parts_of(size_t count, size_t part) {
     return (count + part - 1) / part;
 }
 
-template <typename T>
-__device__ T *pointer_of_lane(T *pointer, int lane) {
-    return (T *)__shfl_sync(ALL_LANES, (uintptr_t)pointer, lane);
-}
-
 /* Takes the launch's own result, so that an error left by the caller is neither seen nor cleared.
  */
 template <typename... Parameters, typename... Arguments>
