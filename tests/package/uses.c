@@ -61,7 +61,7 @@ um_status pass_anything(um_arena *arena, um_vector *vector, um_map *map, float *
         }
     } converts;
     failed = failed || ::um_reduce_rows(rows, UM_REDUCE_SUM, converts, {}) ||
-             ::um_export({m, nullptr, 2, 3, 0, 4, UM_TYPE_FLOAT, {}, false}, m) ||
+             ::um_export({m, nullptr, 2, 3, 0, 4, UM_TYPE_FLOAT, {}, false, 0}, m) ||
              um_export_offsets(rows, offsets, nullptr) ||
              um_vector_push(arena, vector, [&] { return next; }());
 #else
