@@ -244,8 +244,9 @@ um_status umi_make_readable(umi_gate *gate, const void **array, size_t bytes) {
             *array = gate->copies[i].start;
             return UM_OK;
         }
-    UMI_TRY(umi_gpu_refuse_capture(gate->stream, "a move to the device"));
     um_arena *arena = umi_arena_holding(*array);
+    if (!arena || um_arena_device(arena) >= 0) /* the host kind needs no driver */
+        UMI_TRY(umi_gpu_refuse_capture(gate->stream, "a move to the device"));
     umi_gate_copy copy = {*array, malloc(bytes), bytes};
     if (!copy.start)
         return UMI_FAIL_HOST_MEMORY();
