@@ -6,8 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* No program has an allocation this large, but a sanitizer's shadow is, and covers many numbers. */
-#define IMPLAUSIBLE_MAPPING ((size_t)1 << 40)
+/* Few allocations are this large, but a sanitizer's shadow is, and it covers many numbers. The
+ * smallest is that of AddressSanitizer's gap, which programs that use CUDA leave unprotected. */
+#define IMPLAUSIBLE_MAPPING ((size_t)1 << 38)
 
 /* A line starts with "start-end permissions". Addresses that are only reserved have none. */
 static um_status add_mapping(umi_mappings *mappings, const char *line) {
