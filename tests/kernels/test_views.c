@@ -134,7 +134,10 @@ static void a_view_of_an_arrays_last_element_is_not_its_neighbours(void) {
     um_arena *arena = test_arena(NULL);
     int *offsets = PLACED(arena, int, 0, 1);
     float *values = PLACED(arena, float, 1, 2, 3, 4), *sum = PLACED(arena, float, 0, 0, 0, 0);
-    REQUIRE(sum == values + 4 && um_to_device(arena, NULL) == UM_OK);
+#ifndef __SANITIZE_ADDRESS__ /* which has an arena keep its allocations apart */
+    REQUIRE(sum == values + 4);
+#endif
+    REQUIRE_OK(um_to_device(arena, NULL));
     REQUIRE_OK(um_reduce_rows(UM_OFFSET_ROWS(values + 3, 1, offsets), UM_REDUCE_SUM, sum, NULL));
     REQUIRE(um_to_host(arena, NULL) == UM_OK && *sum == 4);
 }

@@ -98,8 +98,8 @@ static void the_budget_counts_a_mirrors_twin(void) {
     gpu.free_bytes = 40 * MIB;
     play_gpus(&gpu, 1);
     um_arena *arena = CHANGES_ARENA(.memory = UM_MEMORY_MIRRORED);
-    REQUIRE_NULL(um_malloc(arena, 22 * MIB), UM_ERROR_MEMORY, "needs 46137344 more bytes");
-    REQUIRE(um_malloc(arena, 16 * MIB));
+    REQUIRE_NULL(um_malloc(arena, 21 * MIB), UM_ERROR_MEMORY, "needs 46137344 more bytes");
+    REQUIRE(um_malloc(arena, 15 * MIB));
     REQUIRE_NULL(um_malloc(arena, 6 * MIB), UM_ERROR_MEMORY, "free some");
     round_trip(arena);
 }

@@ -35,7 +35,7 @@ find "$include/umnest" -name '*.h' -printf '#include <umnest/%P>\n' | sort |
 
 grep -vw static "$work/functions" | grep -oE '\bum_\w+ *\(' | tr -d ' (' | sort -u >"$work/declared"
 {
-    exports "$core" | grep -v '^umi_'
+    exports "$core" | grep -vE '^(__odr_asan\.)?umi_' # AddressSanitizer adds a twin of each variable
     exports "$kernels"
     nm -g --defined-only "$malloc" | awk '$3 ~ /^um_/ { print $3 }'
 } | sort >"$work/exported"
