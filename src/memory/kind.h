@@ -101,6 +101,17 @@ struct umi_memory {
     struct umi_stage *stages;    /* staging.c */
 };
 
+/* For work that has no way to report, so a passing failure gets a second try. */
+static inline void umi_drain_stream(um_stream stream) {
+    if (umi_gpu_wait_stream(stream) != UM_OK)
+        (void)umi_gpu_wait_stream(stream);
+}
+
+/* The `zero` of a kind that has no second window on its memory. */
+static inline um_status umi_zero_in_place(const umi_range *range, um_stream stream) {
+    return umi_gpu_start_zeroing(range->start, range->bytes, stream);
+}
+
 static inline void umi_hint_ignored(umi_memory *memory, const char *why) {
     memory->ignored_hints++;
     memory->why_ignored = why;

@@ -44,10 +44,6 @@ static um_status attach(umi_memory *memory, umi_towards to, um_stream stream) {
     return UM_OK;
 }
 
-static um_status zero(const umi_range *range, um_stream stream) {
-    return umi_gpu_start_zeroing(range->start, range->bytes, stream);
-}
-
 const umi_kind umi_managed_in_turns = {.id = UM_MEMORY_MANAGED,
                                        .charge = UMI_CHARGED_AT_ONCE,
                                        .why_no_hints = NOT_CONCURRENT,
@@ -56,7 +52,7 @@ const umi_kind umi_managed_in_turns = {.id = UM_MEMORY_MANAGED,
                                        .release = release,
                                        .copy = leave_to_driver,
                                        .hand_over = attach,
-                                       .zero = zero};
+                                       .zero = umi_zero_in_place};
 
 static const char *obstacle(const umi_gpu_abilities *gpu) {
     return gpu->managed && gpu->concurrent ? NULL : NOT_CONCURRENT;
@@ -101,8 +97,8 @@ static bool make_pages_on_node(umi_backing *backing) {
     umi_errors_mute();
     bool made = umi_gpu_make_stream(&stream) == UM_OK &&
                 try_prefetch(&(umi_range){backing, backing->base, backing->bytes}, 1, node, stream);
-    if (made && umi_gpu_wait_stream(stream) != UM_OK)
-        (void)umi_gpu_wait_stream(stream);
+    if (made)
+        umi_drain_stream(stream);
     umi_errors_unmute();
     umi_gpu_destroy_stream(stream);
     return made;
@@ -147,7 +143,7 @@ static umi_range discard(umi_range range, um_stream stream) {
 static um_status discard_and_zero(const umi_range *range, um_stream stream) {
     (void)discard(*range, stream);
     UMI_TRY(migrate(range, 1, UMI_TO_DEVICE, stream));
-    return zero(range, stream);
+    return umi_zero_in_place(range, stream);
 }
 
 /* What cannot be discarded comes back in bulk, or the host would fetch it a fault at a time. */
@@ -172,8 +168,8 @@ static void abandon(umi_range range, um_stream stream) {
 /* The discard must have ended before the pages are handed out again. */
 static void purge(umi_range range) {
     umi_errors_mute();
-    if (discard(range, NULL).bytes && umi_gpu_wait_stream(NULL) != UM_OK)
-        (void)umi_gpu_wait_stream(NULL);
+    if (discard(range, NULL).bytes)
+        umi_drain_stream(NULL);
     umi_errors_unmute();
 }
 

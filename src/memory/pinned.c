@@ -34,13 +34,9 @@ static void release(umi_backing *backing) {
         umi_gpu_free_pinned(backing->allocation);
 }
 
-static um_status zero(const umi_range *range, um_stream stream) {
-    return umi_gpu_start_zeroing(range->start, range->bytes, stream);
-}
-
 const umi_kind umi_pinned = {.id = UM_MEMORY_PINNED,
                              .why_no_hints = UMI_ONLY_MANAGED,
                              .obstacle = obstacle,
                              .acquire = acquire,
                              .release = release,
-                             .zero = zero};
+                             .zero = umi_zero_in_place};

@@ -108,8 +108,7 @@ void umi_memory_abandon(umi_memory *memory, const umi_ranges *ranges, um_stream 
         return;
     for (size_t i = 0; i < ranges->count; i++)
         memory->kind->abandon(ranges->items[i], stream);
-    if (umi_gpu_wait_stream(stream) != UM_OK)
-        (void)umi_gpu_wait_stream(stream);
+    umi_drain_stream(stream);
 }
 
 um_status umi_memory_resume(umi_memory *memory, const umi_ranges *fetched, um_stream stream) {
