@@ -199,18 +199,21 @@ static bool follow_swap(um_arena *arena, const umi_allocation *container) {
 
 /* A departure settles what is consulted on the device, unless that would fetch its page. Then the
  * first call that needs the container does. */
-static bool is_settled_on_device(um_arena *arena, const umi_allocation *container) {
-    if (arena->home->pages_stay &&
-        ((umi_record *)*container->tag)->settled_after != arena->departures) {
-        (void)follow_swap(arena, container);
-        ((umi_record *)*container->tag)->settled_after = arena->departures;
-    }
-    return true;
+static void settle_on_device(um_arena *arena, const umi_allocation *container) {
+    umi_record *record = *container->tag;
+    if (!arena->home->pages_stay || record->settled_after == arena->departures)
+        return;
+    (void)follow_swap(arena, container);
+    record = *container->tag; /* a swap has brought another */
+    record->settled_after = arena->departures;
 }
 
 um_status umi_container_settle(um_arena *arena, const umi_allocation *container) {
-    if (umi_arena_is_on_host(arena) ? follow_swap(arena, container)
-                                    : is_settled_on_device(arena, container))
+    if (!umi_arena_is_on_host(arena)) {
+        settle_on_device(arena, container);
+        return UM_OK;
+    }
+    if (follow_swap(arena, container))
         return UM_OK;
     const um_arena *holder = umi_arena_holding(first_member(container));
     if (holder && holder != arena)
