@@ -97,7 +97,8 @@ bool umi_alloc_find(const umi_allocator *allocator, const void *pointer,
  * tag to a new one, which *allocation then describes. A failure changes nothing. */
 um_status umi_alloc_resize(umi_allocator *allocator, umi_allocation *allocation, size_t bytes,
                            size_t alignment, size_t kept);
-void umi_alloc_release(umi_allocator *allocator, const umi_allocation *allocation);
+/* False if another thread has freed it through a thread cache since it was found. */
+bool umi_alloc_release(umi_allocator *allocator, const umi_allocation *allocation);
 
 /* An allocation is busy while it has a pin, and must then be neither resized nor released. */
 um_status umi_alloc_pin(const umi_allocation *allocation);

@@ -109,9 +109,8 @@ static um_status take_slot(umi_allocator *allocator, umi_role role, size_t bytes
     return status;
 }
 
-/* Gives a slot a new size, or frees it. Only a free that races with this call can have freed the
- * slot since it was found. */
-static void change_slot(umi_allocator *allocator, const umi_allocation *allocation, bool frees,
+/* Gives a slot a new size, or frees it. False if a thread cache has freed it since it was found. */
+static bool change_slot(umi_allocator *allocator, const umi_allocation *allocation, bool frees,
                         size_t bytes) {
     umi_span *run = allocation->span;
     const uint32_t slot = umi_slot_of(run, allocation->start);
@@ -125,6 +124,7 @@ static void change_slot(umi_allocator *allocator, const umi_allocation *allocati
             umi_slot_set_state(run, slot, bytes);
     }
     umi_cache_unlock(run->cache);
+    return !(state & UMI_FREE_SLOT);
 }
 
 /* Allocations */
@@ -177,17 +177,17 @@ bool umi_alloc_find(const umi_allocator *allocator, const void *pointer,
     return is_live(allocation);
 }
 
-void umi_alloc_release(umi_allocator *allocator, const umi_allocation *allocation) {
+bool umi_alloc_release(umi_allocator *allocator, const umi_allocation *allocation) {
     umi_span *span = allocation->span;
     assert(!umi_alloc_is_busy(allocation));
     umi_poison(allocation->start, allocation->bytes);
     if (span->slot_bytes) {
         umi_memory_recycle((umi_range){allocation->backing, allocation->start, span->slot_bytes});
-        change_slot(allocator, allocation, true, 0);
-    } else {
-        umi_count(allocator, NULL, -1, allocation->bytes, 0);
-        umi_span_release(allocator, span);
+        return change_slot(allocator, allocation, true, 0);
     }
+    umi_count(allocator, NULL, -1, allocation->bytes, 0);
+    umi_span_release(allocator, span);
+    return true;
 }
 
 static bool resize_in_place(umi_allocator *allocator, umi_allocation *allocation, size_t bytes) {

@@ -40,9 +40,7 @@ bool umi_allocation_at(um_arena *arena, const void *start, umi_role role,
            allocation->role == role;
 }
 
-um_status umi_allocation_require(um_arena *arena, const void *pointer, umi_allocation *allocation) {
-    if (umi_allocation_find(arena, pointer, allocation))
-        return UM_OK;
+static um_status refuse_pointer(const um_arena *arena, const void *pointer) {
     const um_arena *owner = umi_arena_holding(pointer);
     if (owner == arena)
         return UMI_FAIL(UM_ERROR_POINTER,
@@ -56,6 +54,10 @@ um_status umi_allocation_require(um_arena *arena, const void *pointer, umi_alloc
                     "%p did not come from arena \"%s\" or any other; pass a pointer "
                     "that the arena returned",
                     pointer, arena->home->name);
+}
+
+um_status umi_allocation_require(um_arena *arena, const void *pointer, umi_allocation *allocation) {
+    return umi_allocation_find(arena, pointer, allocation) ? UM_OK : refuse_pointer(arena, pointer);
 }
 
 /* The bytes, which may be none, must lie within those requested. */
@@ -267,7 +269,7 @@ static um_status free_record(void *arena, const umi_allocation *allocation) {
     return UM_OK;
 }
 
-void umi_allocation_free(um_arena *arena, const umi_allocation *allocation) {
+bool umi_allocation_free(um_arena *arena, const umi_allocation *allocation) {
     const umi_record *record = record_of(allocation);
     umi_allocation part;
     if (record && record->free_allocations)
@@ -278,7 +280,7 @@ void umi_allocation_free(um_arena *arena, const umi_allocation *allocation) {
     /* Calls that take no lock, such as a push or um_map_find, then see that it is gone. */
     if (umi_roles[allocation->role].is_container)
         memset(allocation->start, 0, allocation->bytes);
-    umi_alloc_release(arena->holdings.allocator, allocation);
+    return umi_alloc_release(arena->holdings.allocator, allocation);
 }
 
 void umi_allocation_free_at(um_arena *arena, const void *start, umi_role role) {
@@ -300,8 +302,7 @@ um_status umi_free_pointer(um_arena *arena, void *pointer) {
         if (record && record->require_unexported)
             UMI_TRY(record->require_unexported(arena, &allocation));
     }
-    umi_allocation_free(arena, &allocation);
-    return UM_OK;
+    return umi_allocation_free(arena, &allocation) ? UM_OK : refuse_pointer(arena, pointer);
 }
 
 /* Without host memory to note a free on the device, the allocation lasts as long as its arena. */

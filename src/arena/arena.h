@@ -165,8 +165,9 @@ um_status umi_allocation_require(um_arena *arena, const void *pointer, umi_alloc
 /* umi_alloc_resize, unless the allocation is exported. Its owner, if it has one, follows it. */
 um_status umi_allocation_resize(um_arena *arena, umi_allocation *allocation, size_t bytes,
                                 size_t alignment, size_t kept);
-/* Frees an allocation with all that it owns, none of which may be exported. */
-void umi_allocation_free(um_arena *arena, const umi_allocation *allocation);
+/* Frees an allocation with all that it owns, none of which may be exported. False if another
+ * thread was first, which only a plain one allows. */
+bool umi_allocation_free(um_arena *arena, const umi_allocation *allocation);
 /* The same for what umi_allocation_at finds, if anything. */
 void umi_allocation_free_at(um_arena *arena, const void *start, umi_role role);
 

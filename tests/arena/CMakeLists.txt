@@ -9,6 +9,6 @@ umnest_double_test(seeing SOURCES test_seeing.c ${support_dir}/arenas.c
 umnest_test(change_costs SOURCES test_change_costs.c ${support_dir}/arenas.c KINDS mirrored)
 umnest_double_test(change_costs SOURCES test_change_costs.c ${support_dir}/arenas.c
   MACHINES no-managed)
-foreach(name hints steps)
+foreach(name hints racing_frees steps)
   umnest_machine_test(${name})
 endforeach()
