@@ -116,7 +116,7 @@ typedef struct umi_location {
     int device;       /* whose memory it is; -1 for a host arena and for ordinary memory */
     bool device_only; /* other GPUs cannot reach it */
     size_t room;      /* bytes from the address to its allocation's end; SIZE_MAX if unknown */
-    size_t offset;    /* from its start, outside arenas */
+    size_t offset;    /* from its start */
     umi_role role;
     void *tag;
 } umi_location;

@@ -17,6 +17,7 @@ static um_status locate_in_arena(um_arena *arena, const void *pointer, umi_locat
         size_t offset = (size_t)((const char *)pointer - allocation.start);
         location->where = offset <= allocation.bytes ? UMI_IN_ARENA : UMI_IN_PADDING;
         location->room = allocation.bytes - umi_min(offset, allocation.bytes);
+        location->offset = offset;
         location->role = allocation.role;
         location->tag = allocation.tag ? *allocation.tag : NULL;
     }
@@ -44,7 +45,11 @@ um_status umi_locate(const void *pointer, umi_location *location) {
                                .device = foreign.device,
                                .room = foreign.room,
                                .offset = foreign.offset};
-    if (foreign.kind == UMI_FOREIGN_DEVICE) {
+    const size_t to_region = UMI_REGION - (uintptr_t)pointer % UMI_REGION;
+    if (foreign.room != SIZE_MAX && to_region < foreign.room &&
+        umi_owner_at((const char *)pointer + to_region)) { /* the spare bytes that align a slab */
+        *location = (umi_location){.where = UMI_IN_NOTHING, .device = -1};
+    } else if (foreign.kind == UMI_FOREIGN_DEVICE) {
         location->where = UMI_IN_DEVICE;
         location->device_only = !foreign.reachable;
     } else if (foreign.kind == UMI_FOREIGN_HOST || !foreign.reachable) {

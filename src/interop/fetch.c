@@ -88,6 +88,7 @@ um_status umi_fetch(const void *pointer, size_t bytes, umi_origin origin, const 
         return UM_OK;
     if (!pointer)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "%s is NULL; check what made the rows", name);
+    UMI_TRY(umi_refuse_early_start(pointer, bytes, name));
     um_arena *arena = umi_arena_holding(pointer);
     if (arena) {
         UMI_TRY(umi_use_arena(&fetched->use, arena, UMI_NEED_A_SIDE));

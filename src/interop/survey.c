@@ -109,6 +109,7 @@ static um_status find_side(umi_survey *s, const um_rows *rows, um_stream stream)
         UMI_TRY(umi_locate(s->values, &location));
         start = location.where == UMI_IN_ARENA && location.room ? s->values : start;
     }
+    UMI_TRY(umi_refuse_early_start(s->values, s->elements * rows->element_size, "the first row"));
     s->device = -1;
     s->arena = umi_arena_holding(start);
     if (!s->arena && s->elements)

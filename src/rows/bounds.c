@@ -9,6 +9,41 @@
 
 #include <stdlib.h>
 
+/* For bytes outside arenas that end where a slab begins. A buffer of the program's may do so. */
+static bool is_no_buffer(const char *start, const um_arena *next) {
+    umi_mappings mappings = {0};
+    const umi_mapping *found = NULL;
+    umi_location location;
+    if (um_arena_device(next) >= 0 && umi_locate(start, &location) == UM_OK &&
+        location.where == UMI_IN_NOTHING)
+        return true;
+    const um_status status = umi_find_mapping(&mappings, (uintptr_t)start, &found);
+    const bool is_unreadable = status == UM_OK && (!found || found->is_reserved);
+    UMI_FREE_ITEMS(&mappings, items);
+    return is_unreadable;
+}
+
+static bool starts_early(const char *start, size_t bytes) {
+    const char *last = start + bytes - 1;
+    const um_arena *next = umi_arena_holding(last + 1);
+    umi_location head, tail;
+    if (!umi_arena_holding(start))
+        return umi_arena_holding(last) || (next && is_no_buffer(start, next));
+    /* Bytes that overrun their own allocation may end in a later one too, but few of them do. */
+    return umi_arena_holding(last) && umi_locate(start, &head) == UM_OK && bytes > head.room &&
+           (head.offset || head.where != UMI_IN_ARENA) && umi_locate(last, &tail) == UM_OK &&
+           tail.room && tail.offset + 1 < bytes && tail.offset + 1 >= bytes / 2;
+}
+
+um_status umi_refuse_early_start(const void *start, size_t bytes, const char *name) {
+    if (!start || bytes == 0 || !starts_early(start, bytes))
+        return UM_OK;
+    return UMI_FAIL(UM_ERROR_POINTER,
+                    "%s starts before its allocation; a pointer before the values, such as "
+                    "`values - 1`, needs offsets that start as far above zero",
+                    name);
+}
+
 static umi_array describe(const umi_allocation *tables, const umi_allocation *elements,
                           const void *table) {
     bool ragged = tables->role == UMI_RAGGED_TABLE;
@@ -83,15 +118,18 @@ size_t umi_row_room(const umi_wanted_rows *wanted, const umi_array *array, size_
 /* The message lacks its subject. */
 static um_status use_row(umi_use *use, const umi_wanted_rows *wanted, const umi_array *a,
                          size_t index, size_t bytes) {
-    const uintptr_t row = row_at(wanted, index);
+    const void *row = (const void *)row_at(wanted, index);
     size_t room = 0;
     if (!row)
         return UMI_FAIL(UM_ERROR_POINTER, "is NULL but not empty; allocate it");
-    um_status status = is_among_elements(a, row)
-                           ? UM_OK
-                           : umi_use_room(use, (const void *)row, UMI_NEED_HOST, &room);
-    return status == UM_OK ? umi_require_room(bytes, umi_row_room(wanted, a, index, room))
-                           : UMI_FAIL(status, "is %s", um_error());
+    if (!is_among_elements(a, (uintptr_t)row)) {
+        const um_status status = umi_use_room(use, row, UMI_NEED_HOST, &room);
+        if (status != UM_OK || room < bytes || room == SIZE_MAX)
+            UMI_TRY(umi_refuse_early_start(row, bytes, "is misplaced: it"));
+        if (status != UM_OK)
+            return UMI_FAIL(status, "is %s", um_error());
+    }
+    return umi_require_room(bytes, umi_row_room(wanted, a, index, room));
 }
 
 um_status umi_use_rows(umi_use *use, const umi_wanted_rows *wanted, size_t *total) {
@@ -99,13 +137,12 @@ um_status umi_use_rows(umi_use *use, const umi_wanted_rows *wanted, size_t *tota
     UMI_TRY(umi_array_of(wanted, &a));
     *total = 0;
     for (size_t i = 0, bytes = 0; i < wanted->shape->count; i++) {
-        if (umi_bytes(umi_length_at(wanted->shape, i), wanted->element_size, &bytes) != UM_OK)
+        if (umi_bytes(umi_length_at(wanted->shape, i), wanted->element_size, &bytes) != UM_OK ||
+            umi_bytes(*total + bytes, 1, total) != UM_OK)
             return UMI_FAIL(UM_ERROR_ARGUMENT, "row %zu: %s", i, um_error());
         um_status status = bytes ? use_row(use, wanted, &a, i, bytes) : UM_OK;
         if (status != UM_OK)
             return UMI_FAIL(status, "row %zu of %s %s", i, wanted->name, um_error());
-        if (umi_bytes(*total + bytes, 1, total) != UM_OK)
-            return UMI_FAIL(UM_ERROR_ARGUMENT, "row %zu: %s", i, um_error());
     }
     return UM_OK;
 }

@@ -5,6 +5,11 @@
 /* With fewer rows, threads share each row's copy instead, which balances better. */
 enum { LEAST_ROWS_TO_SHARE = 64 };
 
+static um_status use_range(umi_use *use, const void *start, size_t bytes, const char *name) {
+    UMI_TRY(umi_refuse_early_start(start, bytes, name));
+    return umi_use_bytes(use, start, bytes, name);
+}
+
 static um_status use_offset_values(umi_use *use, const um_rows *source, size_t *total) {
     size_t end = 0;
     if (source->count == 0)
@@ -12,14 +17,14 @@ static um_status use_offset_values(umi_use *use, const um_rows *source, size_t *
     UMI_TRY(umi_bytes(umi_offset_at(source, source->count), source->element_size, &end));
     *total = end - umi_offset_at(source, 0) * source->element_size;
     /* The view's own pointer may lie before the values. */
-    return umi_use_bytes(use, source->table ? um_row_at_(source, 0).start : NULL, *total, "values");
+    return use_range(use, source->table ? um_row_at_(source, 0).start : NULL, *total, "values");
 }
 
 static um_status use_view(umi_use *use, const um_rows *rows, umi_view_sizes *sizes) {
     UMI_TRY(umi_view_measure(rows, sizes));
-    UMI_TRY(umi_use_bytes(use, rows->table, sizes->data,
-                          um_has_table_(rows) ? "the row table" : "values"));
-    return umi_use_bytes(use, rows->lengths, sizes->extents, umi_extents_name(rows));
+    UMI_TRY(
+        use_range(use, rows->table, sizes->data, um_has_table_(rows) ? "the row table" : "values"));
+    return use_range(use, rows->lengths, sizes->extents, umi_extents_name(rows));
 }
 
 /* *total gets the bytes in the rows. */
@@ -109,7 +114,7 @@ static um_status export_rows(umi_use *use, const um_rows *source, const void *de
     umi_wanted_rows wanted = {"the destination", source, destination, source->element_size, true};
     size_t total = 0;
     UMI_TRY(use_source(use, source, &total));
-    UMI_TRY(umi_use_bytes(use, destination, source->count * sizeof(void *), wanted.name));
+    UMI_TRY(use_range(use, destination, source->count * sizeof(void *), wanted.name));
     UMI_TRY(check_type(wanted.name, source, pointee, SIZE_MAX, total));
     UMI_TRY(umi_use_rows(use, &wanted, &total));
     for (size_t i = 0; i < source->count; i++)
@@ -148,11 +153,11 @@ static um_status export_offsets(umi_use *use, const um_rows *source, size_t *off
                                 um_pointee_ pointee, size_t extent) {
     size_t total = 0;
     UMI_TRY(use_source(use, source, &total));
-    UMI_TRY(umi_use_bytes(use, offsets, (source->count + 1) * sizeof *offsets, "offsets"));
+    UMI_TRY(use_range(use, offsets, (source->count + 1) * sizeof *offsets, "offsets"));
     UMI_TRY(umi_require_lasting(offsets, "offsets"));
     if (values && total) {
         UMI_TRY(umi_require_lasting(values, "values"));
-        UMI_TRY(umi_use_bytes(use, values, total, "values"));
+        UMI_TRY(use_range(use, values, total, "values"));
         UMI_TRY(check_type("values", source, pointee, extent, total));
     }
     size_t written = 0;
@@ -198,7 +203,10 @@ static um_status list_rows(umi_use *use, um_arena *arena, const um_rows *rows, s
     for (size_t i = first, bytes = 0; i < first + count; i++) {
         UMI_TRY(umi_check_length(rows, i));
         UMI_TRY(umi_bytes(umi_length_at(rows, i), rows->element_size, &bytes));
-        um_status status = umi_prefetch_add(arena, ranges, um_row_at_(rows, i).start, bytes);
+        const char *start = um_row_at_(rows, i).start;
+        um_status status = umi_prefetch_add(arena, ranges, start, bytes);
+        if (status != UM_OK && umi_refuse_early_start(start, bytes, "it") != UM_OK)
+            status = UM_ERROR_POINTER;
         if (status != UM_OK)
             return UMI_FAIL(status, "row %zu: %s", i, um_error());
     }

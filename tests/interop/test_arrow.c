@@ -67,11 +67,37 @@ static void one_based_rows_are_lent(void) {
                      "0|1 2 3");
         require_list(arena, UM_OFFSET_ROWS(second - 1, 2, OF(1, 2, 5)), "+l", OF(0, 1, 4), second,
                      "0|1 2 3");
+        for (int base = 2; base < 100000; base *= 2)
+            require_list(arena, UM_OFFSET_ROWS(second - base, 1, OF(base, base + 4)), "+l",
+                         OF(0, 4), second, "0 1 2 3");
         REQUIRE_OK(um_to_device(arena, NULL));
     }
     column c = {0};
     REQUIRE_FAILS(export_column(UM_OFFSET_ROWS(second - 1, 1, OF(1, 6)), NULL, &c),
                   UM_ERROR_POINTER, "20 bytes");
+}
+
+static void rows_that_start_before_their_allocation_are_refused(void) {
+    const char *const words = "starts before its allocation";
+    um_arena *arena = test_arena(NULL), *copies = test_arena(NULL);
+    int *arrays[] = {um_calloc(arena, 4, sizeof(int)), um_calloc(arena, 4, sizeof(int))};
+    for (int side = 0; side < 2; side++) {
+        for (size_t i = 0; i < COUNT_OF(arrays); i++) {
+            int *early = arrays[i] - 1;
+            column c;
+            REQUIRE_FAILS(export_column(UM_OFFSET_ROWS(early, 2, OF(0, 1, 4)), NULL, &c),
+                          UM_ERROR_POINTER, words);
+            make_list(&c, "+l", 2, OF(0, 1, 4), early, 4);
+            REQUIRE_NULL(import_column(copies, &c, NULL), UM_ERROR_POINTER, words);
+            make_text(&c, "u", 1, OF(0, 16), (char *)early);
+            REQUIRE_NULL(import_strings(copies, &c), UM_ERROR_POINTER, words);
+            const tensor t = int_tensor(early, 1, (int64_t[]){4}, NULL);
+            REQUIRE_NULL(um_dlpack_import(copies, &t, NULL, NULL, NULL), UM_ERROR_POINTER, words);
+            REQUIRE_NULL(um_dlpack_export(UM_FLAT_ROWS(early, 2, 2), NULL, NULL), UM_ERROR_POINTER,
+                         words);
+        }
+        REQUIRE_OK(um_to_device(arena, NULL));
+    }
 }
 
 static void rows_of_bytes_are_lent_as_strings(void) {
@@ -359,6 +385,7 @@ static void text_must_be_utf8(void) {
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {TEST(every_view_is_lent_from_either_side),
                                  TEST(one_based_rows_are_lent),
+                                 TEST(rows_that_start_before_their_allocation_are_refused),
                                  TEST(rows_of_bytes_are_lent_as_strings),
                                  TEST(c_strings_are_copied_with_their_nulls),
                                  TEST(a_child_outlives_its_list),

@@ -3,6 +3,8 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static void short_destinations_are_refused(void) {
     um_arena *arena = test_arena(NULL);
@@ -140,6 +142,57 @@ static void bad_views_are_refused(void) {
                  "row 1 has a negative");
 }
 
+#define STARTS_EARLY(call) REQUIRE_FAILS(call, UM_ERROR_POINTER, "starts before its allocation")
+
+static void require_early_start_refused(um_arena *arena, int *values, size_t length) {
+    const size_t from_zero[] = {0, length}, from_one[] = {1, length + 1};
+    int copy[8], *early[] = {values - 1}, *table[] = {copy};
+    size_t offsets[2];
+    const um_rows views[] = {UM_OFFSET_ROWS(values - 1, 1, from_zero),
+                             UM_FLAT_ROWS(values - 1, 1, length), UM_ROWS(early, 1, length)};
+    for (size_t i = 0; i < COUNT_OF(views); i++) {
+        STARTS_EARLY(um_export_offsets(views[i], offsets, copy));
+        STARTS_EARLY(um_export(views[i], table));
+        REQUIRE_NULL(um_import(arena, views[i]), UM_ERROR_POINTER, "starts before its allocation");
+    }
+    const um_place host = um_at(UM_PLACE_HOST, 0);
+    const um_rows good = UM_OFFSET_ROWS(values - 1, 1, from_one);
+    STARTS_EARLY(um_prefetch_rows(arena, views[0], 0, 1, host, NULL));
+    STARTS_EARLY(um_export_offsets(good, offsets, values - 1));
+    STARTS_EARLY(um_export(good, early));
+    REQUIRE_NULL(um_import_offsets(arena, sizeof *values, 1, from_zero, values - 1),
+                 UM_ERROR_POINTER, "starts before its allocation");
+    REQUIRE(um_export_offsets(good, offsets, copy) == UM_OK && offsets[1] == length);
+}
+
+/* Before the values lies no slab, padding, a neighbour's last element, or freed memory. */
+static void rows_that_start_before_their_allocation_are_refused(void) {
+    for (size_t length = 2; length <= 8; length++) {
+        um_arena *arena = test_arena(NULL);
+        int *first = um_calloc(arena, length, 4), *second = um_calloc(arena, length, 4);
+        require_early_start_refused(arena, first, length);
+        require_early_start_refused(arena, second, length);
+        REQUIRE_OK(um_free(arena, first));
+        require_early_start_refused(arena, second, length);
+    }
+}
+
+/* One element before a slab does not reach into it, and may be part of any other mapping. */
+static void a_row_that_ends_at_a_slab_is_read_only_if_it_can_be(void) {
+    um_arena *arena = test_arena(NULL);
+    const int *values = um_calloc(arena, 1, sizeof *values), from_zero[] = {0, 1};
+    int copy = 0, ends[2];
+    size_t offsets[2];
+    REQUIRE(pipe(ends) == 0);
+    const bool is_readable = syscall(SYS_write, ends[1], values - 1, sizeof *values) > 0;
+    REQUIRE(close(ends[0]) == 0 && close(ends[1]) == 0);
+    const um_rows early = UM_OFFSET_ROWS(values - 1, 1, from_zero);
+    if (!is_readable)
+        STARTS_EARLY(um_export_offsets(early, offsets, &copy));
+    else if (test_kind() == UM_MEMORY_HOST)
+        REQUIRE_OK(um_export_offsets(early, offsets, NULL));
+}
+
 static void imports_that_would_be_zeroed_are_refused(void) {
     um_arena *arena = test_arena(&(um_arena_options){.direction = UM_DIRECTION_OUTPUT});
     const char *words[] = {"one"};
@@ -182,6 +235,8 @@ int main(int argc, char **argv) {
         TEST(other_types_are_refused_and_bytes_are_not),
         TEST(every_view_goes_in_and_out),
         TEST(bad_views_are_refused),
+        TEST(rows_that_start_before_their_allocation_are_refused),
+        TEST(a_row_that_ends_at_a_slab_is_read_only_if_it_can_be),
         TEST(a_move_waits_for_an_import),
         TEST(imports_that_would_be_zeroed_are_refused),
     };
