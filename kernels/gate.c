@@ -159,19 +159,30 @@ static size_t read_first_offset(umi_gate *gate, const um_rows *rows) {
     return was_read ? umi_offset_at(&readable, 0) : 1;
 }
 
+/* Whether offsets on the device may be taken to count from here, with no wait to read the first.
+ * A pointer before other values hardly ever meets the start of a sizeable allocation. Clones and
+ * CUDA's memory hold many arrays in one, so there any place will do. */
+static bool is_likely_start(const um_rows *rows, const umi_location *location) {
+    const size_t few = 16;
+    return elements_at(rows, location) > few &&
+           (location->offset == 0 || !location->arena || location->role == UMI_CLONE);
+}
+
 /* The pointer of a view with offsets may lie before its values, in any memory or none. If it does,
- * this moves `location` from there to the first value. Offsets that are on the device are read only
- * if the allocations around the pointer leave a doubt. */
+ * this moves `location` from there to the first value. Offsets that are on a GPU are read only if
+ * the allocations around the pointer leave a doubt. */
 static um_status find_values(umi_gate *gate, um_rows *rows, umi_location *location) {
     const size_t room = elements_at(rows, location);
     const bool on_host = umi_is_on_host(rows->lengths);
-    if (room > 0 && (on_host ? umi_offset_at(rows, rows->count) <= room : room > 1))
+    const bool is_free_to_read = gate->device_argument && gate->device < 0;
+    if (on_host ? room > 0 && umi_offset_at(rows, rows->count) <= room
+                : !is_free_to_read && is_likely_start(rows, location))
         return UM_OK;
     size_t first = on_host ? umi_offset_at(rows, 0) : 1;
     umi_location later;
     if (!on_host) {
         UMI_TRY(umi_locate((const char *)rows->table + rows->element_size, &later));
-        if (elements_at(rows, &later) ? room == 1 : umi_location_fault(location) != NULL)
+        if (is_free_to_read || room > 0 || !is_likely_start(rows, &later))
             first = read_first_offset(gate, rows);
     }
     if (first == 0 || first < room || first > UMI_MAX_BYTES / rows->element_size)

@@ -65,12 +65,13 @@ typedef struct um_rows {
 /** Views compressed rows: row i is `values[offsets[i]]` up to `values[offsets[i + 1]]`.
  *
  * There are `count + 1` offsets, of any 32- or 64-bit integer type. A fall is an error. For
- * offsets that count from one, pass `values - 1`.
+ * offsets that count from one, pass `values - 1`, and likewise for a higher start.
  *
- * With 32-bit offsets a row has fewer than 2^31 elements. If offsets that count from one are on the
- * device, and another allocation ends where the values begin, a kernel's call waits for its stream
- * to read the first; in a capture it takes that for 1. A pointer further before its values needs
- * offsets in an arena on the host. DLPack and Arrow take neither. */
+ * With 32-bit offsets a row has fewer than 2^31 elements. If the offsets are on a GPU, a kernel's
+ * call may wait for its stream to read the first, and in a capture takes that for 0 or 1. It reads
+ * none if the pointer is at, or one element before, the start of an allocation of more than 16
+ * elements, or lies in a clone or in CUDA's memory. Should a pointer far before its values fall on
+ * such a place, the next wait fails; leave the offsets on the host for that call to send. */
 #define UM_OFFSET_ROWS(values, count, offsets)                                                     \
     um_laid_out_(UM_LAYOUT_FOR_(offsets), values, offsets, (size_t)(count), SIZE_MAX,              \
                  sizeof *(values), UM_TYPE_AT_(values))

@@ -135,6 +135,41 @@ static void offset_rows_end_with_their_cuda_allocation(void) {
     REQUIRE(cudaFree(values) == cudaSuccess && cudaFree(offsets) == cudaSuccess);
 }
 
+/* Requires that the kernel may reach just these values. Returns the copies that it took to know. */
+static size_t copies_to_find(um_arena *arena, const float *values, size_t length, int base) {
+    int *offsets = um_calloc(arena, 2, sizeof *offsets);
+    REQUIRE(offsets);
+    offsets[0] = offsets[1] = base;
+    REQUIRE_OK(um_to_device(arena, NULL));
+    const size_t before = cuda_double_calls("cudaMemcpyAsync");
+    um_rows view = UM_OFFSET_ROWS(values - base, 1, offsets);
+    gate = (umi_gate){.kernel = "um_example"};
+    umi_gate_add_rows(&gate, "rows", &view, UMI_READS_THROUGH);
+    REQUIRE(umi_gate_begin(&gate) == UM_OK && umi_gate_end(&gate, UM_OK) == UM_OK);
+    REQUIRE(view.least_offset == (size_t)base && view.width == (size_t)base + length);
+    const size_t copies = cuda_double_calls("cudaMemcpyAsync") - before;
+    REQUIRE_OK(um_to_host(arena, NULL));
+    return copies;
+}
+
+static void the_first_offset_is_read_from_the_device_only_in_doubt(void) {
+    const um_memory kinds[] = {UM_MEMORY_MANAGED, UM_MEMORY_MIRRORED, UM_MEMORY_PINNED};
+    play(CUDA_DOUBLE_DISCRETE);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        um_arena *arena = ARENA(.memory = kinds[i]);
+        const float *first = um_calloc(arena, 1000, 4), *second = um_calloc(arena, 1000, 4);
+        const float *small[] = {um_calloc(arena, 4, 4), um_calloc(arena, 4, 4)};
+        for (int base = 0; base <= 1; base++)
+            REQUIRE(copies_to_find(arena, first, 1000, base) == 0 &&
+                    copies_to_find(arena, second, 1000, base) == 0);
+        for (int base = 2; base < 1000; base = 2 * base + 1)
+            REQUIRE(copies_to_find(arena, first, 1000, base) <= 1 &&
+                    copies_to_find(arena, second, 1000, base) <= 1);
+        for (int base = 0; base <= 16; base++)
+            REQUIRE(copies_to_find(arena, small[1], 4, base) <= 1);
+    }
+}
+
 static um_status pass_rows(um_rows rows, umi_access access) {
     gate = (umi_gate){.kernel = "um_example"};
     umi_gate_add_rows(&gate, "rows", &rows, access);
@@ -217,6 +252,7 @@ int main(void) {
         TEST(rows_are_judged_without_being_read),
         TEST(a_failed_launch_puts_the_arenas_back),
         TEST(offset_rows_end_with_their_cuda_allocation),
+        TEST(the_first_offset_is_read_from_the_device_only_in_doubt),
         TEST(cuda_is_asked_about_each_allocation_and_not_each_row),
         TEST(a_table_on_the_device_is_read_only_when_its_rows_have_come_back),
         TEST(an_alarm_fails_one_wait_of_its_own_arena),

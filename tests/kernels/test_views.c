@@ -122,6 +122,23 @@ static void offsets_may_count_from_before_the_values(void) {
         }
 }
 
+/* The pointer lies in no slab, in freed memory, and at every place in and between neighbours. */
+static void offsets_on_the_device_may_start_far_above_zero(void) {
+    const int bases[] = {2, 3, 4, 5, 8, 9, 15, 16, 17, 1000, 100000};
+    for (size_t length = 4; length <= 5; length++) {
+        um_arena *arena = test_arena(NULL);
+        int32_t *arrays[4];
+        for (size_t i = 0; i < COUNT_OF(arrays); i++)
+            arrays[i] = um_calloc(arena, length, 4);
+        for (size_t i = 0; i < COUNT_OF(arrays) * COUNT_OF(bases); i++) {
+            int32_t *values = arrays[i % COUNT_OF(arrays)];
+            const int base = bases[i / COUNT_OF(arrays)];
+            REQUIRE_OK(sort_from_base(arena, values, base, base, true));
+            REQUIRE(HOLDS(values, int32_t, 3, 4, 1, 2));
+        }
+    }
+}
+
 static void one_based_rows_are_imported(void) {
     um_arena *arena = test_arena(NULL);
     const int offsets[] = {1, 3, 4};
@@ -259,6 +276,7 @@ int main(int argc, char **argv) {
         TEST(compressed_rows_need_no_table_for_their_outputs),
         TEST(unsigned_integers_keep_their_order),
         TEST(offsets_may_count_from_before_the_values),
+        TEST(offsets_on_the_device_may_start_far_above_zero),
         TEST(one_based_rows_are_imported),
         TEST(a_view_of_an_arrays_last_element_is_not_its_neighbours),
         TEST(flat_rows_are_matrices),
