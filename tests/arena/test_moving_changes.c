@@ -191,10 +191,6 @@ static void no_change_is_ever_missed(void) {
 
 /* What random steps leave out */
 
-static void round_trip(um_arena *arena) {
-    REQUIRE(um_to_device(arena, NULL) == UM_OK && um_to_host(arena, NULL) == UM_OK);
-}
-
 /* The host stops and starts rewriting, so tracking does too. */
 static void writes_are_seen_in_busy_and_calm_steps(void) {
     um_arena *arena = CHANGES_ARENA();
@@ -263,7 +259,7 @@ static void clones_and_containers_follow_in_strict_mode(void) {
 static void writes_through_an_export_are_seen(void) {
     um_arena *arena = CHANGES_ARENA();
     unsigned char **matrix = UM_MATRIX(arena, unsigned char, 4, PAGE), *first = matrix[0];
-    round_trip(arena);
+    send_and_return(arena);
     for (int on_device = 0; on_device < 2; on_device++) {
         struct DLManagedTensorVersioned *tensor =
             um_dlpack_export(UM_ROWS(matrix, 4, PAGE), "uint8", NULL);
@@ -285,7 +281,7 @@ static void a_refusal_to_track_sends_everything(void) {
     char *block = filled_block(arena, MIB, 0);
     struct rlimit before;
     REQUIRE(um_malloc(earlier, 1) && getrlimit(RLIMIT_NOFILE, &before) == 0);
-    round_trip(earlier);
+    send_and_return(earlier);
     const uint64_t ignored = stats_of(arena).ignored_hints;
     for (size_t round = 1; round <= 4; round++) {
         const struct rlimit limit = {round < 3 ? 0 : before.rlim_cur, before.rlim_max};

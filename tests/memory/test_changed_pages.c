@@ -7,10 +7,6 @@
 
 #define CHANGES_ARENA(...) ARENA(.direction = UM_DIRECTION_CHANGES, __VA_ARGS__)
 
-static void round_trip(um_arena *arena) {
-    REQUIRE(um_to_device(arena, NULL) == UM_OK && um_to_host(arena, NULL) == UM_OK);
-}
-
 static void scattered_edits_migrate_little(void) {
     play(CUDA_DOUBLE_DISCRETE);
     um_arena *arena = CHANGES_ARENA(.memory = UM_MEMORY_MANAGED);
@@ -40,7 +36,7 @@ static void a_prefetch_fetches_a_range_ahead(void) {
     play(CUDA_DOUBLE_DISCRETE);
     um_arena *arena = CHANGES_ARENA(.memory = UM_MEMORY_MANAGED);
     char *block = filled_block(arena, 8 * MIB, 0);
-    round_trip(arena);
+    send_and_return(arena);
     REQUIRE(cuda_double_page_at(block).left_host);
     REQUIRE_OK(um_prefetch(arena, block, MIB, HOST, NULL));
     wait_for_gpu();
@@ -52,7 +48,7 @@ static void a_reset_on_the_host_leaves_no_pages_to_fetch(void) {
     play(CUDA_DOUBLE_DISCRETE);
     um_arena *arena = CHANGES_ARENA(.memory = UM_MEMORY_MANAGED);
     char *block = filled_block(arena, 21 * MIB, 0);
-    round_trip(arena);
+    send_and_return(arena);
     REQUIRE_OK(um_arena_reset(arena));
     const size_t fetched = cuda_double_moved().migrated_to_host;
     cuda_double_touch(block, 21 * MIB, true);
@@ -68,8 +64,8 @@ static void a_move_touches_no_page_and_gives_no_advice(void) {
     REQUIRE(um_heap_create(arena, 1000) && um_vector_create(arena, 4, 100));
     REQUIRE(um_lists_create(arena, 4, 10, 4) && um_free(arena, um_malloc(arena, 40)) == UM_OK);
     REQUIRE(stats_of(arena).slabs == 1 && mprotect(slab, 4 * MIB, PROT_NONE) == 0);
-    round_trip(arena);
-    round_trip(arena);
+    send_and_return(arena);
+    send_and_return(arena);
     REQUIRE(mprotect(slab, 4 * MIB, PROT_READ | PROT_WRITE) == 0);
     REQUIRE(cuda_double_calls("cudaMemAdvise") == 0 && cuda_double_moved().prefetched_to_device);
 }
@@ -101,7 +97,7 @@ static void the_budget_counts_a_mirrors_twin(void) {
     REQUIRE_NULL(um_malloc(arena, 21 * MIB), UM_ERROR_MEMORY, "needs 46137344 more bytes");
     REQUIRE(um_malloc(arena, 15 * MIB));
     REQUIRE_NULL(um_malloc(arena, 6 * MIB), UM_ERROR_MEMORY, "free some");
-    round_trip(arena);
+    send_and_return(arena);
 }
 
 static void data_that_could_not_return_does_not_leave(void) {
@@ -110,7 +106,7 @@ static void data_that_could_not_return_does_not_leave(void) {
     char *block = filled_block(arena, 4 * MIB, 0);
     cuda_double_fail_named("cuLaunchKernel", cudaErrorNoKernelImageForDevice);
     REQUIRE(um_to_device(arena, NULL) == UM_ERROR_CUDA && holds(block, 4 * MIB, 0));
-    round_trip(arena);
+    send_and_return(arena);
 }
 
 int main(void) {

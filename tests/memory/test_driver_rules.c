@@ -7,10 +7,6 @@ static size_t faults_of_writing(const void *start, size_t bytes) {
     return cuda_double_moved().host_faults - before;
 }
 
-static void round_trip(um_arena *arena) {
-    REQUIRE(um_to_device(arena, NULL) == UM_OK && um_to_host(arena, NULL) == UM_OK);
-}
-
 static void nothing(void *argument) {
     (void)argument;
 }
@@ -20,12 +16,12 @@ static void an_input_arena_is_refilled_without_faults(void) {
     um_arena *arena = ARENA(.direction = UM_DIRECTION_INPUT);
     char *block = filled_block(arena, 8 * MIB, 0);
     for (int round = 0; round < 2; round++) {
-        round_trip(arena);
+        send_and_return(arena);
         REQUIRE(faults_of_writing(block, 8 * MIB) == 0);
         REQUIRE(!cuda_double_page_at(block).accessed_by_host);
     }
     REQUIRE_OK(um_advise(arena, NULL, 0, UM_ADVICE_ACCESSED_BY, HOST));
-    round_trip(arena);
+    send_and_return(arena);
     REQUIRE(faults_of_writing(block, 8 * MIB) == 0 && cuda_double_page_at(block).accessed_by_host);
 }
 
@@ -34,10 +30,10 @@ static void a_reused_table_is_written_without_faults(void) {
     for (size_t rows = 10; rows < 1000000; rows *= 100) {
         um_arena *arena = ARENA(.reserve = 8 * MIB);
         char **first = UM_MATRIX(arena, char, rows, 1), **m = UM_MATRIX(arena, char, rows, 1);
-        round_trip(arena);
+        send_and_return(arena);
         REQUIRE(first && um_free(arena, m) == UM_OK && UM_MATRIX(arena, char, rows, 1) == m);
         REQUIRE(faults_of_writing(m, rows * sizeof *m) == 0);
-        round_trip(arena);
+        send_and_return(arena);
         REQUIRE(um_arena_reset(arena) == UM_OK && faults_of_writing(first, rows * sizeof *m) == 0);
     }
 }
@@ -63,7 +59,7 @@ static void a_refused_prefetch_or_discard_fails_no_move(void) {
     REQUIRE(um_to_host(arena, NULL) == UM_OK && holds(block, MIB, 1));
     REQUIRE(stats_of(arena).ignored_hints == 2 && strstr(stats_of(arena).why_ignored, "prefetch"));
     cuda_double_fail_named("cudaMemDiscardBatchAsync", cudaErrorNotSupported);
-    round_trip(output);
+    send_and_return(output);
     REQUIRE(all_bytes_are(results, 8 * MIB, 0) && cudaGetLastError() == cudaSuccess);
     REQUIRE(stats_of(output).ignored_hints == (CUDART_VERSION >= 13000));
 }
@@ -75,7 +71,7 @@ static void an_old_driver_still_gets_its_hints(void) {
         cuda_double_age_driver();
     um_arena *arena = test_arena(NULL);
     char **m = UM_MATRIX(arena, char, 1000, 1000);
-    round_trip(arena);
+    send_and_return(arena);
     REQUIRE(was_sent(m[0], 1000000, CUDA_DOUBLE_HOST, 0) && cuda_double_page_at(m).read_mostly);
     REQUIRE(stats_of(arena).ignored_hints == 0);
 }
@@ -120,7 +116,7 @@ static void a_trim_discards_free_pages(void) {
     play(CUDA_DOUBLE_DISCRETE);
     um_arena *arena = test_arena(NULL);
     char *block = filled_block(arena, 20 * MIB, 1), *middle = block + 10 * MIB;
-    round_trip(arena);
+    send_and_return(arena);
     REQUIRE(um_realloc(arena, block, 3 * MIB) == block && um_arena_trim(arena) == UM_OK);
     REQUIRE(cuda_double_page_at(middle).discarded == (CUDART_VERSION >= 13000));
     REQUIRE(holds(block, 3 * MIB, 1) && !cuda_double_stream_pending(cudaStreamPerThread));

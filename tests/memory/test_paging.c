@@ -40,7 +40,7 @@ static void tables_alone_are_read_mostly_once_sent(void) {
     for (size_t rows = 1; rows < 100000; rows *= 7) {
         char *before = filled_block(arena, rows, 0), **m = UM_MATRIX(arena, char, rows, 3);
         REQUIRE(m && (rows < 100 || !cuda_double_page_at(m).read_mostly));
-        REQUIRE(um_to_device(arena, NULL) == UM_OK && um_to_host(arena, NULL) == UM_OK);
+        send_and_return(arena);
         REQUIRE(cuda_double_page_at(m).read_mostly);
         REQUIRE(cuda_double_page_at(m + rows - 1).read_mostly);
         const void *others[] = {before, before + rows - 1, m[0], m[rows - 1] + 2};
@@ -106,7 +106,7 @@ static void an_input_arena_keeps_the_users_advice(void) {
     char *plain = filled_block(arena, MIB / 2, 0), *advised = filled_block(arena, MIB / 2, 0);
     REQUIRE_OK(um_advise(arena, NULL, 0, UM_ADVICE_PREFERRED_LOCATION, ITS_GPU));
     REQUIRE_OK(um_advise(arena, advised, MIB / 2, UM_ADVICE_READ_MOSTLY, HOST));
-    REQUIRE(um_to_device(arena, NULL) == UM_OK && um_to_host(arena, NULL) == UM_OK);
+    send_and_return(arena);
     cuda_double_page page = cuda_double_page_at(plain);
     REQUIRE(!page.left_host && is_at(page.preferred, CUDA_DOUBLE_DEVICE, 0));
     REQUIRE(cuda_double_page_at(advised + MIB / 4).read_mostly);
@@ -117,7 +117,7 @@ static void the_librarys_own_advice_may_fail(void) {
     um_arena *arena = test_arena(NULL);
     char **m = UM_MATRIX(arena, char, 50000, 1);
     cuda_double_fail_named("cudaMemAdvise", cudaErrorInvalidDevice);
-    REQUIRE(um_to_device(arena, NULL) == UM_OK && um_to_host(arena, NULL) == UM_OK);
+    send_and_return(arena);
     cuda_double_fail_named("cudaMemAdvise", cudaErrorInvalidDevice);
     REQUIRE(um_free(arena, m) == UM_OK && um_malloc(arena, MIB));
     REQUIRE_OK(um_advise(arena, NULL, 0, UM_ADVICE_ACCESSED_BY, HOST));

@@ -24,7 +24,7 @@ static void managed_pages_return_to_the_gpus_node(void) {
     REQUIRE(was_sent(block, MIB, CUDA_DOUBLE_HOST_NUMA, 2) && stats_of(arena).ignored_hints == 0);
     cuda_double_fault(block, 2);
     REQUIRE(cuda_double_page_at(block).resident_devices == 1 << 2);
-    REQUIRE(um_to_device(arena, NULL) == UM_OK && um_to_host(arena, NULL) == UM_OK);
+    send_and_return(arena);
     REQUIRE(was_sent(block, MIB, CUDA_DOUBLE_HOST_NUMA, 2));
     REQUIRE_OK(um_prefetch(arena, block, MIB, um_at(UM_PLACE_NUMA, 0), NULL));
     REQUIRE(um_to_host(arena, NULL) == UM_OK && was_sent(block, MIB, CUDA_DOUBLE_HOST_NUMA, 0));
@@ -83,7 +83,7 @@ static void use_gpu_2(um_memory kind) {
     REQUIRE(UM_RAGGED(arena, int, 2, lengths));
     REQUIRE_OK(um_advise(arena, NULL, 0, UM_ADVICE_ACCESSED_BY, ITS_GPU));
     REQUIRE_OK(um_prefetch(arena, block, MIB, ITS_GPU, NULL));
-    REQUIRE(um_to_device(arena, NULL) == UM_OK && um_to_host(arena, NULL) == UM_OK);
+    send_and_return(arena);
     REQUIRE_OK(um_arena_reset(arena));
     um_arena_destroy(arena);
 }

@@ -56,6 +56,10 @@ bool device_holds(um_arena *arena, const void *start, size_t bytes, size_t seed,
     return same;
 }
 
+void send_and_return(um_arena *arena) {
+    REQUIRE(um_to_device(arena, NULL) == UM_OK && um_to_host(arena, NULL) == UM_OK);
+}
+
 char *live_and_end(um_memory kind, size_t bytes, bool ends_away) {
     const size_t seed = test_random();
     um_arena *arena = um_arena_create(&(um_arena_options){.memory = kind});

@@ -34,6 +34,9 @@ void device_read(um_arena *arena, void *to, const void *from, size_t bytes, um_s
 bool device_holds(um_arena *arena, const void *start, size_t bytes, size_t seed, um_stream stream);
 void device_set(um_arena *arena, void *start, int value, size_t bytes, um_stream stream);
 
+/* Both moves, on the default stream. */
+void send_and_return(um_arena *arena);
+
 /* An arena's whole life, in which each side writes a block and the other reads it. Returns where
  * the block was. */
 char *live_and_end(um_memory kind, size_t bytes, bool ends_away);
