@@ -8,7 +8,7 @@
 static void take_back_headroom(umi_allocator *allocator) {
     if (!allocator->has_headroom)
         return;
-    UMI_EACH_SPAN(allocator, span) {
+    UMI_EACH_SPAN (allocator, span) {
         if (span->role != UMI_FREE && !span->slot_bytes && !umi_roles[span->role].is_table)
             umi_span_resize(allocator, span, umi_round_up(umi_room_for(span->used), UMI_PAGE));
     }
@@ -102,7 +102,7 @@ static um_status take_slot(umi_allocator *allocator, umi_role role, size_t bytes
     }
     free(tables);
     /* The allocator is not full while other threads' runs have room. */
-    UMI_EACH_CACHE(allocator, other) {
+    UMI_EACH_CACHE (allocator, other) {
         if (cache && take_from_cache(allocator, other, &other->bins[size_class], bytes, allocation))
             return UM_OK;
     }
@@ -332,7 +332,7 @@ um_status umi_alloc_each(const umi_allocator *allocator, umi_role_test *wanted,
                          umi_allocation_visit *visit, void *context) {
     if (!has_any(allocator, wanted))
         return UM_OK;
-    UMI_EACH_SPAN(allocator, span) {
+    UMI_EACH_SPAN (allocator, span) {
         if (span->role == UMI_FREE || !wanted(span->role))
             continue;
         const size_t reached = span->slot_bytes ? span->used / span->slot_bytes : 1;
@@ -350,7 +350,7 @@ um_status umi_alloc_list_ranges(const umi_allocator *allocator, umi_role_test *w
     if (!has_any(allocator, wanted))
         return UM_OK;
     size_t bridged = 0;
-    UMI_EACH_SPAN(allocator, span) {
+    UMI_EACH_SPAN (allocator, span) {
         if (span->used == 0)
             continue;
         const umi_range range = {&span->slab->backing, span->start,
@@ -381,7 +381,7 @@ void umi_allocator_rewind(umi_allocator *allocator, const umi_checkpoint *checkp
 void umi_allocator_clear(umi_allocator *allocator, bool may_be_named) {
     umi_caches_pause(allocator);
     umi_caches_report(allocator);
-    UMI_EACH_SPAN(allocator, span) {
+    UMI_EACH_SPAN (allocator, span) {
         if (span->role == UMI_FREE)
             continue;
         span->slab->may_be_named |=
@@ -411,7 +411,7 @@ void umi_allocator_trim(umi_allocator *allocator) {
     umi_runs_release_empty(allocator);
     take_back_headroom(allocator);
     umi_slabs_remove_empty(allocator, UMI_UNRESERVED_SLABS);
-    UMI_EACH_SPAN(allocator, span) {
+    UMI_EACH_SPAN (allocator, span) {
         if (!span->slab->reserved && span->role == UMI_FREE)
             umi_memory_purge((umi_range){&span->slab->backing, span->start, span->bytes});
         else if (!span->slab->reserved && span->live_slots < span->slots)

@@ -32,7 +32,7 @@ static um_status create(umi_allocator *allocator, size_t least, size_t *bytes, b
     umi_slab *slab = calloc(1, sizeof *slab);
     umi_span *whole = calloc(1, sizeof *whole);
     um_status status = slab && whole
-                           ? umi_backing_acquire(allocator->memory, least, bytes, &slab->backing)
+                           ? umi_backing_acquire(allocator->memory, least, *bytes, &slab->backing)
                            : UMI_FAIL_HOST_MEMORY();
     if (status == UM_OK && (status = publish(allocator, slab)) != UM_OK) {
         umi_backing_release(&slab->backing, false);
@@ -43,6 +43,7 @@ static um_status create(umi_allocator *allocator, size_t least, size_t *bytes, b
         free(whole);
         return status;
     }
+    *bytes = slab->backing.bytes;
     slab->reserved = reserved;
     umi_slab **end = &allocator->slabs;
     while (*end)

@@ -211,7 +211,7 @@ static void release_empty(umi_allocator *allocator, umi_bin *bins) {
 void umi_runs_release_empty(umi_allocator *allocator) {
     for (umi_role role = 0; role < UMI_ROLES; role++)
         release_empty(allocator, allocator->bins[role]);
-    UMI_EACH_CACHE(allocator, cache) {
+    UMI_EACH_CACHE (allocator, cache) {
         umi_cache_lock(cache);
         release_empty(allocator, cache->bins);
         umi_cache_unlock(cache);

@@ -153,7 +153,7 @@ static void count(umi_cache *cache, int allocations, size_t old_bytes, size_t ne
 void umi_caches_report(umi_allocator *allocator) {
     /* The caches' peaks fell at unknown times, so the whole's is at least the highest of them. */
     const size_t before = allocator->live_bytes;
-    UMI_EACH_CACHE(allocator, cache) {
+    UMI_EACH_CACHE (allocator, cache) {
         if (!atomic_load_explicit(&cache->has_counts, memory_order_relaxed))
             continue;
         lock(cache);
@@ -191,7 +191,7 @@ static void set_open(umi_cache *cache, bool open) {
 void umi_caches_pause(umi_allocator *allocator) {
     if (allocator->cache_pauses++ > 0)
         return;
-    UMI_EACH_CACHE(allocator, cache) {
+    UMI_EACH_CACHE (allocator, cache) {
         set_open(cache, false);
     }
 }
@@ -200,7 +200,7 @@ void umi_caches_resume(umi_allocator *allocator) {
     assert(allocator->cache_pauses > 0);
     if (--allocator->cache_pauses > 0)
         return;
-    UMI_EACH_CACHE(allocator, cache) {
+    UMI_EACH_CACHE (allocator, cache) {
         set_open(cache, true);
     }
 }

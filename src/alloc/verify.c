@@ -87,7 +87,7 @@ static um_status verify_lists(umi_allocator *allocator, tally *seen) {
         }
     for (umi_role role = 0; role < UMI_ROLES; role++)
         UMI_TRY(verify_bins(allocator->bins[role], seen));
-    UMI_EACH_CACHE(allocator, cache) {
+    UMI_EACH_CACHE (allocator, cache) {
         UMI_TRY(verify_bins(cache->bins, seen));
     }
     UMI_RULE(seen->free_spans == 0 && seen->open_runs == 0);

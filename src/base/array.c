@@ -1,7 +1,6 @@
 #include "base/base.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 
 /* Below this, malloc usually has pages that were touched before, which cost nothing. */

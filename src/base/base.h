@@ -2,6 +2,7 @@
 #ifndef UMNEST_BASE_BASE_H
 #define UMNEST_BASE_BASE_H
 
+#include <pthread.h>
 #include <string.h>
 #include <umnest/rows.h>
 
@@ -20,6 +21,14 @@ UMI_SHARED void umi_set_error(um_status status, const char *format, ...)
  * do without. */
 UMI_SHARED void umi_errors_mute(void);
 UMI_SHARED void umi_errors_unmute(void);
+
+/* The status of one such attempt. */
+#define UMI_QUIETLY(call) (umi_errors_mute(), umi_errors_unmute_after(call))
+
+static inline um_status umi_errors_unmute_after(um_status status) {
+    umi_errors_unmute();
+    return status;
+}
 
 #define UMI_FAIL(status, ...) (umi_set_error(status, __VA_ARGS__), (um_status)(status))
 #define UMI_FAIL_NULL(status, ...) (umi_set_error(status, __VA_ARGS__), NULL)
@@ -251,6 +260,9 @@ void umi_team_begin(void);
 void umi_team_grow(size_t threads);
 void umi_team_end(void);
 
+/* For a thread that is no member of a team. The caller joins it before its own call ends. */
+bool umi_thread_start(pthread_t *thread, void *(*run)(void *argument), void *argument);
+
 /* A grain for items that cost about the same. */
 static inline size_t umi_even_grain(size_t count, size_t threads) {
     const size_t turns_per_thread = 16; /* so that a thread that starts late costs little */
@@ -277,6 +289,7 @@ typedef enum umi_global_lock_name {
     UMI_MACHINE_LOCK,
     UMI_QUARANTINE_LOCK,
     UMI_SCRATCH_LOCK,
+    UMI_SLAB_CACHE_LOCK,
     UMI_STRICT_LOCK,
     UMI_GLOBAL_LOCKS
 } umi_global_lock_name;

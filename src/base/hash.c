@@ -1,7 +1,5 @@
 #include "base/base.h"
 
-#include <string.h>
-
 enum { FIRST_BITS = 5 };
 
 static umi_hash_entry *slot_for(const umi_hash_table *table, umi_hash_key key) {

@@ -79,15 +79,23 @@ static void take_turns(loop *shared) {
     inside_loop = was_inside;
 }
 
-/* A new thread inherits this mask. The program's signals then stay with its own threads, and only
- * a fault, which belongs to the thread that causes it, gets through. */
-static void block_signals(sigset_t *before) {
-    sigset_t blocked;
+/* A new thread inherits the mask of signals. The program's then stay with its own threads, and
+ * only a fault, which belongs to the thread that causes it, gets through. */
+bool umi_thread_start(pthread_t *thread, void *(*run)(void *argument), void *argument) {
+    pthread_attr_t attributes;
+    sigset_t blocked, before;
+    if (pthread_attr_init(&attributes) != 0)
+        return false;
+    (void)pthread_attr_setstacksize(&attributes, STACK);
     sigfillset(&blocked);
     sigdelset(&blocked, SIGSEGV);
     sigdelset(&blocked, SIGBUS);
     sigdelset(&blocked, SIGFPE);
-    pthread_sigmask(SIG_BLOCK, &blocked, before);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    const bool has_started = pthread_create(thread, &attributes, run, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return has_started;
 }
 
 /* May return early. */
@@ -110,20 +118,12 @@ static void announce_change(team *all, atomic_uint *word) {
 static void *help(void *argument);
 
 static void start_helpers(team *all) {
-    sigset_t before;
-    pthread_attr_t attributes;
-    if (all->hired >= all->wanted || pthread_attr_init(&attributes) != 0)
-        return;
-    (void)pthread_attr_setstacksize(&attributes, STACK);
-    block_signals(&before);
     size_t seat = all->hired;
     for (int started = 0; started < CHILDREN && seat < all->wanted && !all->ends;)
         if (atomic_compare_exchange_weak(&all->hired, &seat, seat + 1)) {
-            all->has_started[seat] = !pthread_create(&all->helpers[seat], &attributes, help, all);
+            all->has_started[seat] = umi_thread_start(&all->helpers[seat], help, all);
             started++;
         }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
 }
 
 static void *help(void *argument) {

@@ -6,7 +6,8 @@ um_status umi_gpu_allocate_pinned(void **start, size_t bytes) {
 }
 
 void umi_gpu_free_pinned(void *start) {
-    UMI_CUDA_RELEASE(cudaFreeHost(start));
+    if (start)
+        UMI_CUDA_RELEASE(cudaFreeHost(start));
 }
 
 um_status umi_gpu_register(void *start, size_t bytes, char **seen_as) {
@@ -20,7 +21,8 @@ um_status umi_gpu_register(void *start, size_t bytes, char **seen_as) {
 }
 
 void umi_gpu_unregister(void *start) {
-    UMI_CUDA_RELEASE(cudaHostUnregister(start));
+    if (start)
+        UMI_CUDA_RELEASE(cudaHostUnregister(start));
 }
 
 static CUmemLocation location_of(const umi_gpu_windows *windows) {

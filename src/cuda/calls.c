@@ -1,8 +1,6 @@
 /* Words CUDA's errors, and finds the driver's functions. */
 #include "calls.h"
 
-#include <string.h>
-
 const umi_driver_table *_Atomic umi_driver;
 
 static bool is_sticky(unsigned code) {

@@ -17,6 +17,8 @@
     X(cuMemUnmap) X(cuMemSetAccess) X(cuLibraryLoadData) X(cuLibraryGetKernel) X(cuLaunchKernel)
 /* clang-format on */
 
+#define UMI_KNOWS_NODES (CUDART_VERSION >= 12020)
+
 #define UMI_DRIVER_MEMBER(function) __typeof__(function) *function;
 typedef struct umi_driver_table {
     UMI_DRIVER_FUNCTIONS(UMI_DRIVER_MEMBER)
@@ -28,5 +30,7 @@ um_status umi_driver_load(void);
 
 um_status umi_driver_status(unsigned result, const char *call);
 #define UMI_DRIVER(function, ...) umi_driver_status(umi_driver->function(__VA_ARGS__), #function)
+
+um_status umi_gpu_has(int device, enum cudaDeviceAttr attribute, bool *answer);
 
 #endif

@@ -1,7 +1,7 @@
 /* Every call that the core makes to CUDA, in types that need none of CUDA's headers.
  *
- * A call acts on the current device unless it names one. A build without a toolkit links a stand-in
- * that has no GPUs. */
+ * A call acts on the current device unless it names one, and one that frees, destroys or
+ * unregisters ignores NULL. A build without a toolkit links a stand-in that has no GPUs. */
 #ifndef UMNEST_CUDA_CUDA_H
 #define UMNEST_CUDA_CUDA_H
 
@@ -26,6 +26,7 @@ enum { UMI_PCI_BYTES = 32, UMI_NAME_BYTES = 256 };
 
 typedef struct umi_gpu_abilities {
     bool managed, concurrent, pageable, maps_host, remaps, integrated;
+    bool knows_nodes; /* a hint's place may be a NUMA node */
 } umi_gpu_abilities;
 
 typedef struct umi_gpu_capacity {
@@ -38,7 +39,6 @@ typedef struct umi_gpu_capacity {
 um_status umi_gpu_count(int *count, const char **why_none);
 
 um_status umi_gpu_get_abilities(int device, umi_gpu_abilities *abilities);
-um_status umi_gpu_is_concurrent(int device, bool *concurrent);
 um_status umi_gpu_is_prohibited(int device, bool *prohibited);
 um_status umi_gpu_pci(int device, char pci[UMI_PCI_BYTES]); /* as "0000:3b:00.0" */
 um_status umi_gpu_name(int device, char name[UMI_NAME_BYTES]);
@@ -52,6 +52,7 @@ um_status umi_gpu_chosen(int *device);
 /* Whether this thread has a CUDA context. Asking makes none. */
 bool umi_gpu_in_use(void);
 um_status umi_gpu_choose(int device);
+const void *umi_gpu_context(void); /* the current one, or NULL */
 
 /* Between these two, `device` is current, and calls that allocate or wait leave alone a capture
  * that is under way on another stream. A thread that had no context ends with none. A device of -1
@@ -63,8 +64,7 @@ typedef struct umi_gpu_scope {
 UMI_SHARED um_status umi_gpu_open(int device, umi_gpu_scope *scope);
 UMI_SHARED void umi_gpu_close(const umi_gpu_scope *scope);
 
-/* Streams and events. A call that makes one does so only if it is still NULL, and one that
- * destroys it ignores NULL. */
+/* Streams and events. A call that makes one does so only if it is still NULL. */
 
 typedef struct CUevent_st *umi_event;
 
@@ -111,6 +111,9 @@ typedef struct umi_foreign {
 } umi_foreign;
 
 um_status umi_gpu_inspect(const void *pointer, umi_foreign *foreign);
+/* CUDA's number for the allocation or registration at an address, which no later one gets. It is 0
+ * if there is none. Asking makes no context. */
+uint64_t umi_gpu_allocation_id(const void *address);
 
 /* Reserves exactly these addresses, if CUDA has them to spare. */
 bool umi_gpu_reserve_at(void *start, size_t bytes);
@@ -162,21 +165,11 @@ um_status umi_gpu_allocate_managed(void **start, size_t bytes, bool attached_to_
 void umi_gpu_free_managed(void *start);
 um_status umi_gpu_attach(void *start, bool to_host, um_stream stream);
 
-/* Whether a hint's place may be a NUMA node. */
-bool umi_gpu_knows_nodes(void);
 um_status umi_gpu_advise(const void *start, size_t bytes, um_advice advice, bool set,
                          um_place place);
 um_status umi_gpu_prefetch(void **starts, size_t *sizes, size_t count, um_place place,
                            um_stream stream);
 /* Lets the driver forget whole pages, and tells whether it has a way to. */
 um_status umi_gpu_discard(void *start, size_t bytes, um_stream stream, bool *discarded);
-
-/* Kernels have no use for these, and need no compiling when they change. */
-#ifndef __cplusplus
-/* CUDA's number for the allocation or registration at an address, which no later one gets. It is 0
- * if there is none. Asking makes no context. */
-uint64_t umi_gpu_allocation_id(const void *address);
-const void *umi_gpu_context(void); /* the current one, or NULL */
-#endif
 
 #endif

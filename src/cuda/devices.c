@@ -21,33 +21,30 @@ static um_status get_handle(int device, CUdevice *handle) {
     return UMI_DRIVER(cuDeviceGet, handle, device);
 }
 
-static um_status has(int device, enum cudaDeviceAttr attribute, bool *answer) {
+um_status umi_gpu_has(int device, enum cudaDeviceAttr attribute, bool *answer) {
     int value = 0;
     UMI_TRY(UMI_CUDA(cudaDeviceGetAttribute, &value, attribute, device));
     *answer = value != 0;
     return UM_OK;
 }
 
-um_status umi_gpu_is_concurrent(int device, bool *concurrent) {
-    return has(device, cudaDevAttrConcurrentManagedAccess, concurrent);
-}
-
 um_status umi_gpu_get_abilities(int device, umi_gpu_abilities *abilities) {
     bool unified = false, maps = false, registers = false;
     int virtual_memory = 0;
     CUdevice handle = 0;
-    UMI_TRY(has(device, cudaDevAttrManagedMemory, &abilities->managed));
-    UMI_TRY(umi_gpu_is_concurrent(device, &abilities->concurrent));
-    UMI_TRY(has(device, cudaDevAttrPageableMemoryAccess, &abilities->pageable));
-    UMI_TRY(has(device, cudaDevAttrIntegrated, &abilities->integrated));
-    UMI_TRY(has(device, cudaDevAttrCanMapHostMemory, &maps));
-    UMI_TRY(has(device, cudaDevAttrUnifiedAddressing, &unified));
-    UMI_TRY(has(device, cudaDevAttrHostRegisterSupported, &registers));
+    UMI_TRY(umi_gpu_has(device, cudaDevAttrManagedMemory, &abilities->managed));
+    UMI_TRY(umi_gpu_has(device, cudaDevAttrConcurrentManagedAccess, &abilities->concurrent));
+    UMI_TRY(umi_gpu_has(device, cudaDevAttrPageableMemoryAccess, &abilities->pageable));
+    UMI_TRY(umi_gpu_has(device, cudaDevAttrIntegrated, &abilities->integrated));
+    UMI_TRY(umi_gpu_has(device, cudaDevAttrCanMapHostMemory, &maps));
+    UMI_TRY(umi_gpu_has(device, cudaDevAttrUnifiedAddressing, &unified));
+    UMI_TRY(umi_gpu_has(device, cudaDevAttrHostRegisterSupported, &registers));
     UMI_TRY(get_handle(device, &handle));
     UMI_TRY(UMI_DRIVER(cuDeviceGetAttribute, &virtual_memory,
                        CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, handle));
     abilities->maps_host = maps && unified;
     abilities->remaps = registers && virtual_memory;
+    abilities->knows_nodes = UMI_KNOWS_NODES;
     return UM_OK;
 }
 

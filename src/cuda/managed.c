@@ -1,15 +1,14 @@
 /* Managed memory, whose hints have other signatures in CUDA 12.0, 12.2 and 13. */
 #include "calls.h"
 
-#define KNOWS_NODES (CUDART_VERSION >= 12020)
-
 um_status umi_gpu_allocate_managed(void **start, size_t bytes, bool attached_to_host) {
     return UMI_CUDA(cudaMallocManaged, start, bytes,
                     attached_to_host ? cudaMemAttachHost : cudaMemAttachGlobal);
 }
 
 void umi_gpu_free_managed(void *start) {
-    UMI_CUDA_RELEASE(cudaFree(start));
+    if (start)
+        UMI_CUDA_RELEASE(cudaFree(start));
 }
 
 um_status umi_gpu_attach(void *start, bool to_host, um_stream stream) {
@@ -17,11 +16,7 @@ um_status umi_gpu_attach(void *start, bool to_host, um_stream stream) {
                     to_host ? cudaMemAttachHost : cudaMemAttachGlobal);
 }
 
-bool umi_gpu_knows_nodes(void) {
-    return KNOWS_NODES;
-}
-
-#if KNOWS_NODES
+#if UMI_KNOWS_NODES
 static struct cudaMemLocation location_of(um_place place) {
     struct cudaMemLocation location = {.type = cudaMemLocationTypeHost};
     if (place.kind == UM_PLACE_GPU || place.kind == UM_PLACE_NUMA) {
@@ -50,7 +45,7 @@ um_status umi_gpu_advise(const void *start, size_t bytes, um_advice advice, bool
 #if CUDART_VERSION >= 13000
     return UMI_CUDA(cudaMemAdvise, start, bytes, codes[advice][set], location_of(place));
 #else
-#if KNOWS_NODES
+#if UMI_KNOWS_NODES
     if (place.kind == UM_PLACE_NUMA)
         return UMI_CUDA(cudaMemAdvise_v2, start, bytes, codes[advice][set], location_of(place));
 #endif
@@ -62,7 +57,7 @@ static um_status prefetch_one(const void *start, size_t bytes, um_place place, u
 #if CUDART_VERSION >= 13000
     return UMI_CUDA(cudaMemPrefetchAsync, start, bytes, location_of(place), 0, stream);
 #else
-#if KNOWS_NODES
+#if UMI_KNOWS_NODES
     if (place.kind == UM_PLACE_NUMA)
         return UMI_CUDA(cudaMemPrefetchAsync_v2, start, bytes, location_of(place), 0, stream);
 #endif
@@ -81,7 +76,7 @@ static um_status all_are_concurrent(bool *all) {
     UMI_TRY(UMI_CUDA(cudaGetDeviceCount, &count));
     *all = true;
     for (int device = 0; device < count && *all; device++)
-        UMI_TRY(umi_gpu_is_concurrent(device, all));
+        UMI_TRY(umi_gpu_has(device, cudaDevAttrConcurrentManagedAccess, all));
     return UM_OK;
 }
 #endif

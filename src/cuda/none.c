@@ -71,7 +71,6 @@ void umi_gpu_free_pinned(void *start) {}
     }
 
 REFUSED(umi_gpu_get_abilities, int device, umi_gpu_abilities *abilities)
-REFUSED(umi_gpu_is_concurrent, int device, bool *concurrent)
 REFUSED(umi_gpu_is_prohibited, int device, bool *prohibited)
 REFUSED(umi_gpu_pci, int device, char pci[UMI_PCI_BYTES])
 REFUSED(umi_gpu_name, int device, char name[UMI_NAME_BYTES])

@@ -24,10 +24,6 @@ enum {
 
 static const um_place on_host = {UM_PLACE_HOST, 0};
 
-static umi_range whole_of(umi_backing *backing) {
-    return (umi_range){backing, backing->base, backing->bytes};
-}
-
 static _Atomic uint16_t *mark_at(const umi_backing *backing, const char *address) {
     return &backing->page_advice[(size_t)(address - backing->base) / UMI_PAGE];
 }
@@ -62,18 +58,17 @@ static void for_stretches(umi_range range, unsigned flag, bool has, void (*act)(
 
 /* The library's own advice */
 
-static void note_refusal(umi_memory *memory, um_status status) {
-    if (status == UM_OK)
-        return;
-    umi_hint_ignored(memory, "CUDA refused the library's own advice");
-    memory->advice_is_unknown = true;
+static bool is_accepted(umi_memory *memory, um_status status) {
+    if (status != UM_OK) {
+        umi_hint_ignored(memory, "CUDA refused the library's own advice");
+        memory->advice_is_unknown = true;
+    }
+    return status == UM_OK;
 }
 
 static void advise_quietly(umi_range range, um_advice advice, bool set, um_place place) {
-    umi_memory *memory = range.backing->memory;
-    umi_errors_mute();
-    note_refusal(memory, memory->kind->advise(range.start, range.bytes, advice, set, place));
-    umi_errors_unmute();
+    (void)is_accepted(range.backing->memory, UMI_QUIETLY(range.backing->kind->advise(
+                                                 range.start, range.bytes, advice, set, place)));
 }
 
 static void apply(umi_range range, const umi_advice_set *advice, bool set) {
@@ -88,7 +83,7 @@ static void apply(umi_range range, const umi_advice_set *advice, bool set) {
 }
 
 void umi_advice_inherit(umi_backing *backing) {
-    apply(whole_of(backing), &backing->memory->advice, true);
+    apply(umi_whole(backing), &backing->memory->advice, true);
 }
 
 /* Ends read-mostly advice. Of a page's copies, the one at its preferred location survives; without
@@ -124,26 +119,22 @@ static bool was_advised_for(umi_range range, const char *address) {
 
 bool umi_advice_remove(umi_backing *backing) {
     if (backing->page_advice && !backing->memory->advice_is_unknown)
-        for_stretches(whole_of(backing), MARK_ADVISED, true, renew);
+        for_stretches(umi_whole(backing), MARK_ADVISED, true, renew);
     return !backing->memory->advice_is_unknown;
 }
 
 void umi_memory_recycle(umi_range range) {
-    if (range.backing->memory->retired || !umi_needs_recycling(range))
+    umi_backing *backing = range.backing;
+    if (backing->memory->retired || !umi_needs_recycling(range))
         return;
     char *last = range.start + range.bytes - 1;
     char *first = page_of(range.start) + (was_advised_for(range, range.start) ? 0 : UMI_PAGE);
     char *end = page_of(last) + (was_advised_for(range, last) ? UMI_PAGE : 0);
-    if (first >= end)
-        return;
     umi_gpu_scope scope;
-    umi_errors_mute();
-    um_status status = umi_gpu_open(range.backing->memory->home.device, &scope);
-    umi_errors_unmute();
-    note_refusal(range.backing->memory, status);
-    if (status == UM_OK)
-        for_stretches((umi_range){range.backing, first, (size_t)(end - first)}, MARK_ADVISED, true,
-                      renew);
+    if (first >= end ||
+        !is_accepted(backing->memory, UMI_QUIETLY(umi_gpu_open(backing->device, &scope))))
+        return;
+    for_stretches((umi_range){backing, first, (size_t)(end - first)}, MARK_ADVISED, true, renew);
     umi_gpu_close(&scope);
 }
 
@@ -168,15 +159,15 @@ static void duplicate_for_good(umi_range pages) {
 void umi_memory_advise_departure(umi_memory *memory, const umi_ranges *tables) {
     for (size_t i = 0; i < tables->count; i++)
         for_stretches(tables->items[i], MARK_READ_MOSTLY_CHOSEN, false, duplicate_for_good);
-    for (umi_backing *each = memory->backings; each && advises_by_itself(memory, true);
-         each = each->next)
-        for_stretches(whole_of(each), MARK_READ_MOSTLY_CHOSEN, false, duplicate);
+    if (advises_by_itself(memory, true))
+        UMI_EACH_BACKING (memory, each)
+            for_stretches(umi_whole(each), MARK_READ_MOSTLY_CHOSEN, false, duplicate);
 }
 
 void umi_memory_advise_return(umi_memory *memory) {
-    for (umi_backing *each = memory->backings; each && advises_by_itself(memory, true);
-         each = each->next)
-        for_stretches(whole_of(each), MARK_ADVISED, false, keep_the_hosts_copy);
+    if (advises_by_itself(memory, true))
+        UMI_EACH_BACKING (memory, each)
+            for_stretches(umi_whole(each), MARK_ADVISED, false, keep_the_hosts_copy);
 }
 
 /* The user's hints */
@@ -202,12 +193,19 @@ static um_status check_place(const umi_memory *memory, um_place place) {
 
 /* Fills in the default place, and counts the hint if it cannot be honoured. */
 static um_status admit(umi_memory *memory, um_place *place, bool *honoured) {
+    umi_gpu_abilities other = memory->gpu;
+    const char *why = NULL;
     UMI_TRY(check_place(memory, *place));
     if (place->kind == UM_PLACE_DEFAULT)
         *place = um_at(UM_PLACE_GPU, memory->home.device);
-    const char *why = memory->kind->why_no_hints;
-    if (!why)
-        UMI_TRY(memory->kind->place_obstacle(memory, *place, &why));
+    if (memory->kind->advise && place->kind == UM_PLACE_GPU && place->id != memory->home.device)
+        UMI_TRY(umi_gpu_get_abilities(place->id, &other));
+    if (memory->home.kind != UM_MEMORY_MANAGED)
+        why = "only managed memory takes hints";
+    else if (!other.concurrent)
+        why = UMI_NOT_CONCURRENT;
+    else if (place->kind == UM_PLACE_NUMA && !memory->gpu.knows_nodes)
+        why = "hints for a NUMA node need CUDA 12.2";
     if (why)
         umi_hint_ignored(memory, why);
     *honoured = !why;
@@ -234,8 +232,8 @@ static um_status advise_range(umi_range range, um_advice advice, bool set, um_pl
 }
 
 static um_status advise_all(umi_memory *memory, um_advice advice, bool set, um_place place) {
-    for (umi_backing *each = memory->backings; each; each = each->next)
-        UMI_TRY(advise_range(whole_of(each), advice, set, place));
+    UMI_EACH_BACKING (memory, each)
+        UMI_TRY(advise_range(umi_whole(each), advice, set, place));
     uint64_t accessor = accessor_bit(advice, place), others = memory->advice.accessors & ~accessor;
     memory->advice.accessors = set ? others | accessor : others;
     if (advice == UM_ADVICE_READ_MOSTLY)
@@ -269,48 +267,42 @@ um_status umi_memory_advise(umi_memory *memory, const umi_range *range, um_advic
 
 /* An event remembers only its last recording, and prefetches may be on many streams. So one private
  * stream waits for each of those, and the backing's event is recorded there. */
-static um_status follow_prefetch(umi_memory *memory, umi_backing *backing, um_stream stream) {
-    UMI_TRY(umi_gpu_make_stream(&memory->prefetch_follower));
-    UMI_TRY(umi_gpu_record(&backing->prefetched, stream));
-    UMI_TRY(umi_gpu_follow(memory->prefetch_follower, backing->prefetched));
-    return umi_gpu_record(&backing->prefetched, memory->prefetch_follower);
-}
-
-static void follow_prefetches(umi_memory *memory, const umi_ranges *ranges, um_stream stream) {
-    um_status status = UM_OK;
-    umi_errors_mute();
-    pthread_mutex_lock(&memory->stream_lock);
-    for (size_t i = 0; i < ranges->count && status == UM_OK; i++)
-        if (i == 0 || ranges->items[i].backing != ranges->items[i - 1].backing)
-            status = follow_prefetch(memory, ranges->items[i].backing, stream);
-    pthread_mutex_unlock(&memory->stream_lock);
-    if (status != UM_OK) /* nothing says when they end, so they end here */
-        (void)umi_gpu_wait_device();
-    umi_errors_unmute();
-}
-
-static void mark_for_next_move(umi_memory *memory, const umi_ranges *ranges) {
-    pthread_mutex_lock(&memory->stream_lock);
-    for (size_t i = 0; i < ranges->count; i++)
-        memory->kind->mark(ranges->items[i]);
-    pthread_mutex_unlock(&memory->stream_lock);
+static um_status follow_prefetches(umi_memory *memory, const umi_ranges *ranges, um_stream stream) {
+    for (size_t i = 0; i < ranges->count; i++) {
+        umi_backing *backing = ranges->items[i].backing;
+        if (i > 0 && backing == ranges->items[i - 1].backing)
+            continue;
+        UMI_TRY(umi_gpu_make_stream(&memory->prefetch_follower));
+        UMI_TRY(umi_gpu_record(&backing->prefetched, stream));
+        UMI_TRY(umi_gpu_follow(memory->prefetch_follower, backing->prefetched));
+        UMI_TRY(umi_gpu_record(&backing->prefetched, memory->prefetch_follower));
+    }
+    return UM_OK;
 }
 
 um_status umi_memory_prefetch(umi_memory *memory, const umi_ranges *ranges, um_place place,
                               um_stream stream) {
+    const bool is_own_gpu = place.kind == UM_PLACE_DEFAULT ||
+                            (place.kind == UM_PLACE_GPU && place.id == memory->home.device);
     bool honoured = false;
-    if (memory->kind->mark && (place.kind == UM_PLACE_DEFAULT ||
-                               (place.kind == UM_PLACE_GPU && place.id == memory->home.device))) {
-        mark_for_next_move(memory, ranges);
+    if (memory->kind->mark && is_own_gpu) { /* for the next move to send */
+        pthread_mutex_lock(&memory->stream_lock);
+        for (size_t i = 0; i < ranges->count; i++)
+            memory->kind->mark(ranges->items[i]);
+        pthread_mutex_unlock(&memory->stream_lock);
         return UM_OK;
     }
     UMI_TRY(admit(memory, &place, &honoured));
     if (!honoured)
         return UM_OK;
     UMI_TRY(umi_gpu_refuse_capture(stream, "a prefetch"));
-    if (place.kind == UM_PLACE_GPU && place.id == memory->home.device)
-        (void)umi_budget_note_sent(memory, ranges);
-    um_status status = memory->kind->prefetch(ranges->items, ranges->count, place, stream);
-    follow_prefetches(memory, ranges, stream);
+    if (is_own_gpu)
+        (void)umi_budget_note_sent(ranges);
+    const um_status status = memory->kind->prefetch(ranges->items, ranges->count, place, stream);
+    pthread_mutex_lock(&memory->stream_lock);
+    const bool is_followed = UMI_QUIETLY(follow_prefetches(memory, ranges, stream)) == UM_OK;
+    pthread_mutex_unlock(&memory->stream_lock);
+    if (!is_followed) /* nothing says when they end, so they end here */
+        UMI_INSIST(umi_gpu_wait_device());
     return status;
 }

@@ -13,97 +13,95 @@
 
 enum { ACCOUNTS = 256 }; /* CUDA shows fewer devices */
 
-typedef struct account {
+typedef struct umi_account {
     size_t claimed, sent, total;
-} account;
+} umi_account;
 
-static account *account_of(const umi_memory *memory) {
-    static account accounts[ACCOUNTS];
-    return &accounts[memory->home.device % ACCOUNTS];
+static umi_account accounts[ACCOUNTS];
+
+static size_t charge_for(const umi_kind *kind, size_t bytes) {
+    return kind->has_twin ? 2 * bytes : bytes;
 }
 
-static bool is_accounted(const umi_memory *memory) {
-    return memory->kind->charge == UMI_CHARGED_ON_USE ||
-           (memory->kind->charge == UMI_CHARGED_AT_ONCE && memory->integrated);
-}
-
-static size_t charge_for(const umi_memory *memory, size_t bytes) {
-    return memory->kind->has_twin ? 2 * bytes : bytes;
-}
-
-static um_status measure_room(const umi_memory *memory, size_t *room) {
+static um_status measure_room(const umi_memory *memory, umi_account *account, size_t *room) {
     umi_gpu_capacity capacity;
     UMI_TRY(umi_gpu_current_capacity(&capacity));
-    size_t usable = account_of(memory)->total = capacity.total_bytes;
-    if (!memory->integrated)
-        usable = umi_min(usable, capacity.free_bytes + account_of(memory)->sent);
-    *room = usable - umi_min(usable, account_of(memory)->claimed);
+    size_t usable = account->total = capacity.total_bytes;
+    if (!memory->gpu.integrated)
+        usable = umi_min(usable, capacity.free_bytes + account->sent);
+    *room = usable - umi_min(usable, account->claimed);
     return UM_OK;
 }
 
-um_status umi_budget_claim(const umi_memory *memory, size_t least, size_t *bytes) {
-    if (memory->kind->charge == UMI_CHARGED_NEVER)
-        return UM_OK;
+static um_status claim(umi_backing *backing, size_t least, umi_account *account) {
+    const umi_memory *memory = backing->memory;
+    const umi_kind *kind = backing->kind;
     size_t room = SIZE_MAX;
-    umi_global_lock(UMI_BUDGET_LOCK);
-    um_status status = memory->oversubscribes ? UM_OK : measure_room(memory, &room);
-    if (status == UM_OK && charge_for(memory, least) > room)
-        status =
-            UMI_FAIL(UM_ERROR_MEMORY,
-                     "arena \"%s\" needs %zu more bytes, but GPU %d has %zu free once this "
-                     "process's arenas are counted; free some, %s",
-                     memory->home.name, charge_for(memory, least), memory->home.device, room,
-                     memory->kind->charge == UMI_CHARGED_ON_USE ? "or set the oversubscribe option"
-                                                                : "or use pinned memory");
-    if (status == UM_OK) {
-        *bytes =
-            umi_max(least, umi_min(*bytes, room / charge_for(memory, 2) & ~(UMI_SLAB_UNIT - 1)));
-        account_of(memory)->claimed += is_accounted(memory) ? charge_for(memory, *bytes) : 0;
+    if (!memory->oversubscribes)
+        UMI_TRY(measure_room(memory, account, &room));
+    if (charge_for(kind, least) > room)
+        return UMI_FAIL(UM_ERROR_MEMORY,
+                        "arena \"%s\" needs %zu more bytes, but GPU %d has %zu free once this "
+                        "process's arenas are counted; free some, %s",
+                        memory->home.name, charge_for(kind, least), backing->device, room,
+                        kind->charge == UMI_CHARGED_ON_USE ? "or set the oversubscribe option"
+                                                           : "or use pinned memory");
+    /* What it can do without takes no more than half of the room. */
+    const size_t half = room / charge_for(kind, 2) & ~(UMI_SLAB_UNIT - 1);
+    backing->bytes = umi_max(least, umi_min(backing->bytes, half));
+    if (kind->charge == UMI_CHARGED_ON_USE || memory->gpu.integrated) {
+        backing->account = account;
+        account->claimed += charge_for(kind, backing->bytes);
     }
+    return UM_OK;
+}
+
+um_status umi_budget_claim(umi_backing *backing, size_t least) {
+    if (backing->kind->charge == UMI_CHARGED_NEVER)
+        return UM_OK;
+    umi_global_lock(UMI_BUDGET_LOCK);
+    um_status status = claim(backing, least, &accounts[backing->device % ACCOUNTS]);
     umi_global_unlock(UMI_BUDGET_LOCK);
     return status;
 }
 
-size_t umi_budget_total(const umi_memory *memory) {
+void umi_backing_destroy(umi_backing *backing) {
+    umi_account *account = backing->account;
+    umi_gpu_destroy_event(backing->prefetched);
+    if (backing->state || backing->allocation)
+        backing->kind->release(backing);
+    if (account) {
+        umi_global_lock(UMI_BUDGET_LOCK);
+        assert(charge_for(backing->kind, backing->bytes) <= account->claimed);
+        account->claimed -= charge_for(backing->kind, backing->bytes);
+        for (size_t at = 0; backing->sent_regions && at < backing->bytes / UMI_REGION; at++)
+            account->sent -= backing->sent_regions[at] ? UMI_REGION : 0;
+        umi_global_unlock(UMI_BUDGET_LOCK);
+    }
+    free(backing->state);
+}
+
+size_t umi_budget_total(int device) {
     umi_global_lock(UMI_BUDGET_LOCK);
-    const size_t total = account_of(memory)->total;
+    const size_t total = accounts[device % ACCOUNTS].total;
     umi_global_unlock(UMI_BUDGET_LOCK);
     return umi_min(total ? total : SIZE_MAX, umi_installed_bytes());
 }
 
-static void end_claim(const umi_backing *backing) {
-    if (!is_accounted(backing->memory))
-        return;
-    account *own = account_of(backing->memory);
-    umi_global_lock(UMI_BUDGET_LOCK);
-    assert(charge_for(backing->memory, backing->bytes) <= own->claimed);
-    own->claimed -= charge_for(backing->memory, backing->bytes);
-    for (size_t at = 0; backing->sent_regions && at < backing->bytes / UMI_REGION; at++)
-        own->sent -= backing->sent_regions[at] ? UMI_REGION : 0;
-    umi_global_unlock(UMI_BUDGET_LOCK);
-}
-
-void umi_backing_forget(const umi_backing *backing) {
-    end_claim(backing);
-    free(backing->page_advice);
-}
-
-size_t umi_budget_note_sent(const umi_memory *memory, const umi_ranges *ranges) {
+size_t umi_budget_note_sent(const umi_ranges *ranges) {
     size_t fresh = 0;
-    if (memory->kind->charge != UMI_CHARGED_ON_USE)
+    if (!ranges->count || !ranges->items->backing->sent_regions)
         return 0;
     umi_global_lock(UMI_BUDGET_LOCK);
-    for (size_t i = 0; i < ranges->count; i++) {
-        const umi_range *range = &ranges->items[i];
-        bool *sent = range->backing->sent_regions;
-        const size_t first = (size_t)(range->start - range->backing->base);
-        const size_t end = first + range->bytes;
+    for (const umi_range *range = ranges->items; range < ranges->items + ranges->count; range++) {
+        const umi_backing *backing = range->backing;
+        const size_t first = (size_t)(range->start - backing->base), end = first + range->bytes;
         for (size_t at = first / UMI_REGION; at * UMI_REGION < end; at++) {
-            if (sent[at])
+            if (backing->sent_regions[at])
                 continue;
             fresh += umi_min(end, (at + 1) * UMI_REGION) - umi_max(first, at * UMI_REGION);
-            account_of(memory)->sent += UMI_REGION;
-            sent[at] = true;
+            backing->account->sent += UMI_REGION;
+            backing->sent_regions[at] = true;
         }
     }
     umi_global_unlock(UMI_BUDGET_LOCK);

@@ -5,12 +5,8 @@
  * in use, to both copies. A return compares the two, and gives the host what differs. */
 #include "mirror.h"
 
-#include <stdlib.h>
-#include <unistd.h>
-
 enum {
     MOST_BLOCKS = 8192,
-    WORD_PAGES = 64,
     CHUNK = UMI_SLAB_UNIT,
     /* A page's first write costs as much as sending a dozen, so a chunk with this much written is
      * cheaper to send whole. Only a few of its pages are tracked, to see when that ends. */
@@ -20,86 +16,49 @@ enum {
     LONG_RUN = 1 << 20
 };
 
-typedef struct chunk {
-    uint64_t stale[CHUNK / UMI_PAGE / WORD_PAGES];
-    size_t written_bytes; /* in the scan under way */
-    bool is_busy, probe_written;
-} chunk;
-
 /* The host's window goes on with the tallies of a return, then the page list of a departure. */
 typedef struct tracked {
     umi_mirror mirror;
     umi_gpu_windows twin;
     bool twin_matches; /* the data, whenever the arena is on the host */
     size_t scans;
-    chunk chunks[];
+    bool *stale;            /* for each page; it follows the next */
+    size_t written_bytes[]; /* of each chunk, by the last scan */
 } tracked;
-
-static size_t state_bytes(const umi_backing *backing) {
-    return sizeof(tracked) + backing->bytes / CHUNK * sizeof(chunk);
-}
 
 static size_t blocks_for(size_t pages) {
     return umi_min((pages + UMI_PAGES_PER_BLOCK - 1) / UMI_PAGES_PER_BLOCK, MOST_BLOCKS);
 }
 
-static size_t tally_bytes(const tracked *t) {
-    return blocks_for(t->mirror.bytes / UMI_PAGE) * sizeof(uint32_t);
+static size_t tally_bytes(const umi_backing *backing) {
+    return blocks_for(backing->bytes / UMI_PAGE) * sizeof(uint32_t);
+}
+
+static um_status acquire(umi_backing *backing) {
+    tracked *t = backing->state;
+    const size_t list_bytes = backing->bytes / UMI_PAGE * sizeof(uint32_t);
+    t->stale = (bool *)(t->written_bytes + backing->bytes / CHUNK);
+    UMI_TRY(umi_mirror_build(backing, umi_round_up(tally_bytes(backing) + list_bytes, UMI_REGION)));
+    UMI_TRY(umi_gpu_create_windows(&t->twin, backing->device, backing->bytes, UMI_SLAB_UNIT));
+    return umi_gpu_map_window(&t->twin, 0);
 }
 
 static void release(umi_backing *backing) {
     umi_memory *memory = backing->memory;
     umi_gpu_destroy_windows(&((tracked *)backing->state)->twin);
     umi_mirror_release(backing);
-    memory->bookkeeping_bytes -= state_bytes(backing);
-    if (memory->tracker && memory->backings == backing && !backing->next) {
+    if (memory->tracker && !memory->backings) {
         umi_tracker_close(memory->tracker);
         memory->tracker = NULL;
     }
 }
 
-static um_status build(umi_backing *backing) {
-    tracked *t = backing->state;
-    const size_t pages = backing->bytes / UMI_PAGE;
-    UMI_TRY(umi_mirror_build(
-        backing, umi_round_up((blocks_for(pages) + pages) * sizeof(uint32_t), UMI_REGION)));
-    UMI_TRY(umi_gpu_create_windows(&t->twin, backing->memory->home.device, backing->bytes,
-                                   UMI_SLAB_UNIT));
-    return umi_gpu_map_window(&t->twin, 0);
-}
-
-static um_status acquire(umi_backing *backing) {
-    if (!(backing->state = calloc(1, state_bytes(backing))))
-        return UMI_FAIL_HOST_MEMORY();
-    backing->memory->bookkeeping_bytes += state_bytes(backing);
-    um_status status = build(backing);
-    if (status != UM_OK)
-        release(backing);
-    return status;
-}
-
 /* Stale pages */
 
-static uint64_t *word_of(tracked *t, size_t page) {
-    return &t->chunks[page * UMI_PAGE / CHUNK].stale[page % (CHUNK / UMI_PAGE) / WORD_PAGES];
-}
-
-static void set_stale(tracked *t, size_t first, size_t end, bool stale) {
-    for (size_t count; first < end; first += count) {
-        count = umi_min(end - first, WORD_PAGES - first % WORD_PAGES);
-        const uint64_t bits = UINT64_MAX >> (WORD_PAGES - count) << first % WORD_PAGES;
-        *word_of(t, first) = stale ? *word_of(t, first) | bits : *word_of(t, first) & ~bits;
-    }
-}
-
 /* The first page from there on that is stale, or is not; `end` if there is none. */
-static size_t next_page(tracked *t, size_t page, size_t end, bool stale) {
-    for (; page < end; page += WORD_PAGES - page % WORD_PAGES) {
-        const uint64_t bits = (stale ? *word_of(t, page) : ~*word_of(t, page)) >> page % WORD_PAGES;
-        if (bits)
-            return umi_min(end, page + (size_t)__builtin_ctzll(bits));
-    }
-    return end;
+static size_t next_page(const tracked *t, size_t page, size_t end, bool stale) {
+    const bool *found = memchr(t->stale + page, stale, end - page);
+    return found ? (size_t)(found - t->stale) : end;
 }
 
 static size_t first_page(const umi_range *range) {
@@ -112,7 +71,7 @@ static size_t end_page(const umi_range *range) {
 
 static void mark(umi_range range) {
     tracked *t = range.backing->state;
-    set_stale(t, first_page(&range), end_page(&range), true);
+    memset(t->stale + first_page(&range), true, end_page(&range) - first_page(&range));
     t->twin_matches &= range.bytes < range.backing->bytes;
 }
 
@@ -123,69 +82,63 @@ static size_t probe_bytes(void) {
 }
 
 /* The probe wanders, so that one page that is always written cannot keep a chunk busy. */
-static size_t probe_offset(const tracked *t) {
-    return t->scans * 37 * probe_bytes() % CHUNK;
+static size_t probe_offset(size_t scans) {
+    return scans * 37 * probe_bytes() % CHUNK;
 }
-
-typedef struct scan {
-    tracked *t;
-    size_t probe_first, probe_end; /* within a chunk */
-} scan;
 
 static void note_written(void *context, char *start, size_t bytes) {
-    const scan *s = context;
-    const size_t first = (size_t)(start - s->t->mirror.host.base), end = first + bytes;
-    set_stale(s->t, first / UMI_PAGE, end / UMI_PAGE, true);
+    tracked *t = context;
+    const size_t first = (size_t)(start - t->mirror.host.base), end = first + bytes;
+    memset(t->stale + first / UMI_PAGE, true, bytes / UMI_PAGE);
     for (size_t at = first, count; at < end; at += count) {
-        chunk *own = &s->t->chunks[at / CHUNK];
         count = umi_min(end - at, CHUNK - at % CHUNK);
-        own->written_bytes += count;
-        own->probe_written |= at % CHUNK < s->probe_end && at % CHUNK + count > s->probe_first;
+        t->written_bytes[at / CHUNK] += count;
     }
 }
 
-static bool scan_bytes(scan *s, size_t first, size_t bytes, bool clears) {
-    const umi_mirror *m = &s->t->mirror;
-    return umi_tracker_scan(m->host.memory->tracker, m->host.base + first, bytes, clears,
-                            note_written, s);
+static bool scan(const umi_backing *backing, size_t first, size_t bytes, bool clears) {
+    tracked *t = backing->state;
+    return umi_tracker_scan(backing->memory->tracker, t->mirror.host.base + first, bytes, clears,
+                            note_written, t);
 }
 
-/* A page that is not cleared counts as written again, so busy chunks need no other state. */
-static bool scan_chunks(tracked *t) {
-    scan s = {t, probe_offset(t), probe_offset(t) + probe_bytes()};
-    const size_t count = t->mirror.bytes / CHUNK;
-    size_t cleared = 0;
-    t->scans++;
-    for (size_t i = 0; i < count; i++) {
-        chunk *own = &t->chunks[i];
-        own->written_bytes = 0;
-        own->probe_written = false;
-        if (own->is_busy && !scan_bytes(&s, i * CHUNK, CHUNK, false))
-            return false;
-        if (!own->probe_written || own->written_bytes < BUSY_BYTES) {
-            own->written_bytes = 0;
-            continue;
-        }
-        if (!scan_bytes(&s, cleared * CHUNK, (i - cleared) * CHUNK, true) ||
-            !scan_bytes(&s, i * CHUNK + probe_offset(t), probe_bytes(), true))
-            return false;
-        cleared = i + 1;
-    }
-    if (!scan_bytes(&s, cleared * CHUNK, (count - cleared) * CHUNK, true))
-        return false;
-    for (size_t i = 0; i < count; i++)
-        t->chunks[i].is_busy = t->chunks[i].written_bytes >= BUSY_BYTES;
-    return true;
-}
-
-static bool find_written(umi_memory *memory, tracked *t) {
-    umi_mirror *m = &t->mirror;
-    if (!m->watched && memory->tracker)
-        m->watched = umi_tracker_watch(memory->tracker, m->host.base, m->bytes);
-    if (m->watched && scan_chunks(t))
+/* If so, the chunk has been scanned. Its pages are not cleared, and so count as written again. */
+static bool stays_busy(const umi_backing *backing, size_t first, size_t probe) {
+    size_t *written = &((tracked *)backing->state)->written_bytes[first / CHUNK];
+    const bool was_busy = *written >= BUSY_BYTES;
+    *written = 0;
+    if (was_busy && scan(backing, first + probe, probe_bytes(), false) && *written &&
+        scan(backing, first, CHUNK, false) && *written >= BUSY_BYTES)
         return true;
-    umi_mirror_unwatch(m);
-    set_stale(t, 0, m->bytes / UMI_PAGE, true);
+    *written = 0;
+    return false;
+}
+
+/* Clears all pages but those of busy chunks, of which it clears the next probe. */
+static bool scan_chunks(const umi_backing *backing) {
+    tracked *t = backing->state;
+    const size_t probe = probe_offset(t->scans), next_probe = probe_offset(++t->scans);
+    size_t cleared = 0;
+    for (size_t at = 0; at < backing->bytes; at += CHUNK) {
+        if (!stays_busy(backing, at, probe))
+            continue;
+        if (!scan(backing, cleared, at - cleared, true) ||
+            !scan(backing, at + next_probe, probe_bytes(), true))
+            return false;
+        cleared = at + CHUNK;
+    }
+    return scan(backing, cleared, backing->bytes - cleared, true);
+}
+
+static bool find_written(const umi_backing *backing) {
+    tracked *t = backing->state;
+    umi_mirror *m = &t->mirror;
+    if (!m->watched && backing->memory->tracker)
+        m->watched = umi_tracker_watch(backing->memory->tracker, m->host.base, backing->bytes);
+    if (m->watched && scan_chunks(backing))
+        return true;
+    umi_mirror_unwatch(backing);
+    memset(t->stale, true, backing->bytes / UMI_PAGE);
     return false;
 }
 
@@ -194,7 +147,7 @@ static bool find_written(umi_memory *memory, tracked *t) {
 /* A return compares free pages too, if they lie between used ones. */
 static um_status match_twin(umi_backing *backing, um_stream stream) {
     tracked *t = backing->state;
-    const umi_range whole = {backing, backing->base, backing->bytes};
+    const umi_range whole = umi_whole(backing);
     if (t->twin_matches)
         return UM_OK;
     mark(whole);
@@ -210,7 +163,7 @@ static um_status take_stale(const umi_range *used, umi_ranges *stale) {
     for (size_t page = next_page(t, first_page(used), end, true), next; page < end;
          page = next_page(t, next, end, true)) {
         next = next_page(t, page, end, false);
-        set_stale(t, page, next, false);
+        memset(t->stale + page, false, next - page);
         UMI_TRY(umi_ranges_add(stale,
                                (umi_range){used->backing, used->backing->base + page * UMI_PAGE,
                                            (next - page) * UMI_PAGE},
@@ -224,9 +177,9 @@ static um_status select_stale(umi_memory *memory, umi_ranges *ranges, um_stream 
     UMI_TRY(umi_mirrors_lend(memory, false));
     if (!memory->tracker && memory->backings)
         memory->tracker = umi_tracker_open();
-    for (umi_backing *each = memory->backings; each; each = each->next) {
+    UMI_EACH_BACKING (memory, each) {
         UMI_TRY(match_twin(each, stream));
-        all_tracked &= find_written(memory, each->state);
+        all_tracked &= find_written(each);
     }
     if (!all_tracked)
         umi_hint_ignored(memory, "the system does not track the host's writes, which takes Linux "
@@ -244,8 +197,8 @@ static um_status launch(umi_gpu_kernel kernel, umi_backing *backing, size_t firs
                         um_stream stream) {
     const tracked *t = backing->state;
     const size_t offset = first * UMI_PAGE;
-    char *list =
-        t->mirror.host_as_seen + backing->bytes + (kernel == UMI_FETCH_PAGES ? tally_bytes(t) : 0);
+    char *list = t->mirror.host_as_seen + backing->bytes +
+                 (kernel == UMI_FETCH_PAGES ? tally_bytes(backing) : 0);
     const umi_gpu_pages pages = {
         umi_mirror_device_copy(&(umi_range){backing, backing->base + offset, 0}),
         t->twin.start + offset, t->mirror.host_as_seen + offset, (uint32_t *)(void *)list, count};
@@ -257,7 +210,7 @@ static um_status launch(umi_gpu_kernel kernel, umi_backing *backing, size_t firs
 static um_status send_runs(const umi_range *runs, const umi_range *end, um_stream stream) {
     umi_backing *backing = runs->backing;
     const tracked *t = backing->state;
-    uint32_t *list = (void *)(t->mirror.host.base + backing->bytes + tally_bytes(t));
+    uint32_t *list = (void *)(t->mirror.host.base + backing->bytes + tally_bytes(backing));
     size_t listed = 0;
     for (const umi_range *run = runs; run < end; run++) {
         char *data = umi_mirror_device_copy(run);
@@ -290,12 +243,12 @@ static um_status copy(const umi_range *ranges, size_t count, umi_towards to, um_
 
 static size_t collect(umi_memory *memory) {
     size_t pieces = 0;
-    for (const umi_backing *each = memory->backings; each; each = each->next) {
+    UMI_EACH_BACKING (memory, each) {
         const tracked *t = each->state;
         uint32_t *tallies = (void *)(t->mirror.host.base + each->bytes);
-        for (size_t i = 0; i < tally_bytes(t) / sizeof *tallies; i++)
+        for (size_t i = 0; i < tally_bytes(each) / sizeof *tallies; i++)
             pieces += tallies[i];
-        memset(tallies, 0, tally_bytes(t));
+        memset(tallies, 0, tally_bytes(each));
     }
     return pieces * UMI_COMPARED_BYTES;
 }
@@ -303,13 +256,13 @@ static size_t collect(umi_memory *memory) {
 const umi_kind umi_mirrored_changes = {.id = UM_MEMORY_MIRRORED,
                                        .charge = UMI_CHARGED_AT_ONCE,
                                        .has_twin = true,
-                                       .why_no_hints = UMI_ONLY_MANAGED,
+                                       .state_bytes = sizeof(tracked),
+                                       .state_per_unit = sizeof(size_t) + CHUNK / UMI_PAGE,
                                        .acquire = acquire,
                                        .release = release,
                                        .copy = copy,
                                        .hand_over = umi_mirrors_hand_over,
                                        .host_copy = umi_mirror_host_copy,
-                                       .stands_in_for = &umi_mirrored,
                                        .select = select_stale,
                                        .collect = collect,
                                        .mark = mark};

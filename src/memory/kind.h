@@ -4,7 +4,6 @@
 
 #include "memory/memory.h"
 
-#include <pthread.h>
 #include <unistd.h>
 
 typedef enum umi_towards { UMI_TO_HOST, UMI_TO_DEVICE } umi_towards;
@@ -16,13 +15,13 @@ typedef enum umi_charge { UMI_CHARGED_NEVER, UMI_CHARGED_AT_ONCE, UMI_CHARGED_ON
 typedef struct umi_kind {
     um_memory id;
     umi_charge charge;
-    bool has_twin;            /* a backing takes twice its size there */
-    bool fetch_waits;         /* a copy to the host blocks its caller */
-    const char *why_no_hints; /* NULL if it has `advise` and `prefetch` */
+    bool has_twin;                      /* a backing takes twice its size there */
+    size_t state_bytes, state_per_unit; /* a backing's state, and more for each UMI_SLAB_UNIT */
 
     /* Why this GPU cannot serve, or NULL. A kind that needs no GPU has no such entry. */
     const char *(*obstacle)(const umi_gpu_abilities *gpu);
-    /* Sets `base`, `allocation`, `state` and `misplaced`, given `memory` and `bytes`. */
+    /* Sets `base`, `allocation` and `misplaced`. The state starts zeroed, and a release follows a
+     * failure too. */
     um_status (*acquire)(umi_backing *backing);
     void (*release)(umi_backing *backing);
 
@@ -37,10 +36,10 @@ typedef struct umi_kind {
     /* For a kind that keeps a copy on each side: the host's, while the addresses show the other. */
     char *(*host_copy)(const umi_range *range);
 
-    /* For UM_DIRECTION_CHANGES, where this kind stands in for another. `select` narrows what a
-     * departure copies, and `collect` takes the count of the bytes that copies to the host have
-     * carried. `mark` says that the device's copy cannot be trusted. */
-    const struct umi_kind *stands_in_for;
+    /* The kind that takes this one's place for UM_DIRECTION_CHANGES, and has the next three.
+     * `select` narrows what a departure copies, and `collect` takes the count of the bytes that
+     * copies to the host have carried. `mark` says that the device's copy cannot be trusted. */
+    const struct umi_kind *for_changes;
     um_status (*select)(umi_memory *memory, umi_ranges *ranges, um_stream stream);
     size_t (*collect)(umi_memory *memory);
     void (*mark)(umi_range range);
@@ -48,15 +47,12 @@ typedef struct umi_kind {
     um_status (*advise)(const void *start, size_t bytes, um_advice advice, bool set,
                         um_place place);
     um_status (*prefetch)(const umi_range *ranges, size_t count, um_place place, um_stream stream);
-    /* Sets *why to a static text if hints for this place cannot be honoured. */
-    um_status (*place_obstacle)(const umi_memory *memory, um_place place, const char **why);
 } umi_kind;
 
 #define UMI_NOT_ON_NODE "host pages could not be bound to the GPU's NUMA node"
-#define UMI_ONLY_MANAGED "only managed memory takes hints"
+#define UMI_NOT_CONCURRENT "the GPU has no concurrent managed access"
 
 extern const umi_kind umi_managed, umi_managed_in_turns, umi_mirrored, umi_pinned, umi_host;
-extern const umi_kind umi_managed_changes, umi_mirrored_changes;
 
 typedef struct umi_advice_set {
     bool read_mostly;
@@ -64,19 +60,21 @@ typedef struct umi_advice_set {
     uint64_t accessors; /* bit 0 is the host, bit n + 1 is GPU n */
 } umi_advice_set;
 
+enum { UMI_STAGES = 8 };
+
 struct umi_memory {
     /* These never change. */
     umi_home home;
     const umi_kind *kind;
-    bool binds;       /* host pages should be put on the node */
-    bool cannot_bind; /* they should, but the node is that of a recorded machine */
-    bool integrated;  /* the GPU has no memory but the host's */
+    umi_gpu_abilities gpu;
+    int node;         /* that host pages are put on, or -1 */
+    bool cannot_bind; /* they should be, but the node is that of a recorded machine */
     bool oversubscribes, chose_device;
 
     umi_backing *backings;
-    bool retired, retired_away;
+    bool retired, leaves_slabs; /* to the slab cache */
     atomic_size_t bookkeeping_bytes;
-    _Atomic uint64_t crossed[2]; /* transfer.c: bytes, by umi_towards */
+    _Atomic uint64_t crossed[2]; /* bytes, by umi_towards */
     _Atomic uint64_t ignored_hints;
     const char *_Atomic why_ignored;
 
@@ -93,18 +91,29 @@ struct umi_memory {
         atomic_bool taken; /* by the thread that may use the rest */
         uint64_t count;
         void *buffer;
-    } reads; /* staging.c */
+    } reads; /* exchange.c */
 
     /* Threads that queue work at once take this lock for the rest. */
     pthread_mutex_t stream_lock;
     um_stream prefetch_follower; /* advice.c: waits for the prefetches on every other stream */
-    struct umi_stage *stages;    /* staging.c */
+    struct umi_stage *stages[UMI_STAGES]; /* exchange.c: streams have the first `stages_taken` */
+    size_t stages_taken;
 };
 
+#define UMI_EACH_BACKING(memory, each)                                                             \
+    for (umi_backing *each = (memory)->backings; each; each = each->next)
+
 /* For work that has no way to report, so a passing failure gets a second try. */
-static inline void umi_drain_stream(um_stream stream) {
-    if (umi_gpu_wait_stream(stream) != UM_OK)
-        (void)umi_gpu_wait_stream(stream);
+#define UMI_INSIST(call) (void)UMI_QUIETLY((call) == UM_OK ? UM_OK : (call))
+
+static inline umi_range umi_whole(umi_backing *backing) {
+    return (umi_range){backing, backing->base, backing->bytes};
+}
+
+/* The whole units within a range, which may be none. */
+static inline umi_range umi_whole_units(umi_range range, size_t unit) {
+    const size_t before = umi_min(-(uintptr_t)range.start % unit, range.bytes);
+    return (umi_range){range.backing, range.start + before, (range.bytes - before) / unit * unit};
 }
 
 /* The `zero` of a kind that has no second window on its memory. */
@@ -117,43 +126,29 @@ static inline void umi_hint_ignored(umi_memory *memory, const char *why) {
     memory->why_ignored = why;
 }
 
-/* A release cannot report, so a passing failure gets a second try. */
-static inline void umi_open_for_release(const umi_memory *memory, umi_gpu_scope *scope) {
-    umi_errors_mute();
-    if (umi_gpu_open(memory->home.device, scope) != UM_OK)
-        (void)umi_gpu_open(memory->home.device, scope);
-    umi_errors_unmute();
-}
-
 static inline size_t umi_installed_bytes(void) {
     return (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
 }
 
-/* budget.c. The first lowers *bytes towards `least` when memory is short. */
-um_status umi_budget_claim(const umi_memory *memory, size_t least, size_t *bytes);
-/* Ends the claim of a backing that is not in use, and frees its tables. */
-void umi_backing_forget(const umi_backing *backing);
+/* budget.c. The first lowers the backing's size towards `least` when memory is short. */
+um_status umi_budget_claim(umi_backing *backing, size_t least);
+/* Releases a backing that has made its claim, even if it could not be acquired. */
+void umi_backing_destroy(umi_backing *backing);
 /* The host's memory, or the GPU's if that is less and has been claimed from. */
-size_t umi_budget_total(const umi_memory *memory);
+size_t umi_budget_total(int device);
 /* Returns how many of these bytes had never been sent, if the kind is charged on use. */
-size_t umi_budget_note_sent(const umi_memory *memory, const umi_ranges *ranges);
+size_t umi_budget_note_sent(const umi_ranges *ranges);
 
-/* slab_cache.c. The first is given `memory` and `bytes`, and must come before a backing is built.
- * The second tells whether it has taken the backing over. The device is current. */
+/* slab_cache.c. The first must come before a backing is built. The second tells whether it has
+ * taken the backing over. The device is current. */
 bool umi_slab_cache_take(umi_backing *backing);
 bool umi_slab_cache_put(umi_backing *backing);
 
 /* quarantine.c: for a backing that has just been released */
 void umi_quarantine(const umi_backing *backing);
 
-/* staging.c. The first two copy nothing unless they set *staged. The others need all such copies to
- * have ended. */
-um_status umi_staged_read(umi_memory *memory, char *to, const char *from, size_t bytes,
-                          um_stream stream, bool *staged);
-um_status umi_staged_write(umi_memory *memory, char *to, const char *from, size_t bytes,
-                           um_stream stream, bool *staged);
-void umi_stages_vacate(umi_memory *memory);
-void umi_stages_free(umi_memory *memory);
+/* exchange.c: all exchanges have ended */
+void umi_exchange_buffers_free(umi_memory *memory);
 
 /* advice.c. The first gives a new backing the advice of all the others. The second tells whether it
  * could leave a backing with none. */

@@ -29,22 +29,28 @@ typedef struct umi_home {
     bool one_processor; /* its addresses serve the host or this GPU in turn, and no other */
     bool pages_stay; /* on the device after a return, so the host pays for each that it touches */
     char name[64];   /* the arena's */
+    bool copies;     /* moves do; kernels reach pinned and host memory where it is */
+    bool finds_changes; /* a fetch carries only those, and their size is known once it has ended */
 } umi_home;
 
 typedef struct umi_backing {
     char *base;
     size_t bytes;
     /* The rest is this folder's own. */
-    umi_memory *memory;
+    umi_memory *memory; /* NULL in the slab cache */
     struct umi_backing *next;
-    void *allocation;              /* what CUDA allocated or registered; NULL once that is gone */
+    const struct umi_kind *kind;
+    int device, node;              /* its host pages belong on that node, or anywhere for -1 */
+    bool misplaced;                /* the system would not bind them to it */
+    void *allocation;              /* what was allocated or registered; NULL once that is gone */
     void *state;                   /* the kind's */
     _Atomic uint16_t *page_advice; /* see advice.c; NULL if the kind takes none */
-    bool *sent_regions;            /* see budget.c */
     umi_event prefetched;          /* follows every prefetch that a hint has started here */
-    bool misplaced;                /* the system would not bind it to the node */
+    struct umi_account *account;   /* budget.c: the one that counts it, or NULL */
+    bool *sent_regions;            /* budget.c: NULL unless it is charged on use */
     unsigned forks;                /* slab_cache.c: how many came before it */
     const void *context;           /* slab_cache.c: CUDA's, in which it was made */
+    uint64_t id;                   /* slab_cache.c: CUDA's, of the allocation */
 } umi_backing;
 
 typedef struct umi_range {
@@ -75,9 +81,8 @@ const umi_home *umi_memory_home(const umi_memory *memory);
 /* Fills in the traffic and the hints, and adds its bookkeeping. Any thread may ask at any time. */
 void umi_memory_report(const umi_memory *memory, um_arena_stats *stats);
 
-/* Fills in a backing of *bytes, which is lowered towards `least` when the GPU is short. */
-um_status umi_backing_acquire(umi_memory *memory, size_t least, size_t *bytes,
-                              umi_backing *backing);
+/* Fills in a backing of `bytes`, or of as few as `least` when the GPU is short. */
+um_status umi_backing_acquire(umi_memory *memory, size_t least, size_t bytes, umi_backing *backing);
 /* Waits for the prefetches that hints have started on it, but for no other work. If someone may
  * still name its addresses, they are kept from being used again. */
 void umi_backing_release(umi_backing *backing, bool may_be_named);
@@ -138,7 +143,7 @@ typedef struct umi_exchange {
 } umi_exchange;
 
 /* `host` is the caller's again on return. */
-um_status umi_memory_exchange(umi_memory *memory, const umi_exchange *exchange);
+um_status umi_memory_exchange(umi_memory *memory, const umi_exchange *x);
 
 /* Hints. One that cannot be honoured succeeds, and is counted. */
 

@@ -30,15 +30,15 @@ typedef struct umi_mirror {
     umi_gpu_windows device;
     umi_backing host;   /* the host's window, which may go on past the backing's size */
     char *host_as_seen; /* by kernels */
-    size_t bytes;
     bool lent, watched;
 } umi_mirror;
 
-/* The state of the backing starts with a zeroed mirror, and must be released after a failure too.
- */
+extern const umi_kind umi_mirrored_changes;
+
+/* The state of these backings starts with a mirror. */
 um_status umi_mirror_build(umi_backing *backing, size_t extra_host_bytes);
 void umi_mirror_release(umi_backing *backing);
-void umi_mirror_unwatch(umi_mirror *mirror);
+void umi_mirror_unwatch(const umi_backing *backing);
 /* Puts every backing's host pages at the user's addresses, or back in their window. */
 um_status umi_mirrors_lend(umi_memory *memory, bool lent);
 um_status umi_mirrors_hand_over(umi_memory *memory, umi_towards to, um_stream stream);

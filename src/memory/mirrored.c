@@ -9,11 +9,8 @@
 #include "mirror.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 enum { USER_WINDOW, DEVICE_WINDOW };
 
@@ -26,45 +23,40 @@ static bool move_pages(void *from, void *to, size_t bytes) {
                    to) == (long)(uintptr_t)to;
 }
 
-/* Tried once. A want of memory proves nothing, and will show again if it lasts. */
+/* A want of memory proves nothing, and will show again if it lasts. */
 static bool system_moves_pages(void) {
-    enum { UNTRIED, WORKS, FAILS };
-    static atomic_int outcome;
-    if (outcome != UNTRIED)
-        return outcome == WORKS;
     char *from = mmap(NULL, 2 * UMI_REGION, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (from == MAP_FAILED)
         return true;
-    char *to = from + UMI_REGION;
     *from = 1;
-    if (move_pages(from, to, UMI_REGION) && *to == 1)
-        outcome = WORKS;
-    else if (errno != ENOMEM)
-        outcome = FAILS;
+    char *to = from + UMI_REGION;
+    const bool works = (move_pages(from, to, UMI_REGION) && *to == 1) || errno == ENOMEM;
     munmap(from, 2 * UMI_REGION);
-    return outcome != FAILS;
+    return works;
 }
 
 static const char *obstacle(const umi_gpu_abilities *gpu) {
+    static atomic_bool has_worked;
     if (!gpu->remaps)
         return "the GPU lacks CUDA's VMM API, or cannot register host memory";
-    return system_moves_pages() ? NULL
-                                : "this system's mremap cannot lend pages, as Linux 5.7's can";
+    has_worked = has_worked || system_moves_pages();
+    return has_worked ? NULL : "this system's mremap cannot lend pages, as Linux 5.7's can";
 }
 
 /* The addresses left behind stay taken, and trap. */
-static um_status set_lent(umi_mirror *m, bool lent) {
+static um_status set_lent(const umi_backing *backing, bool lent) {
+    umi_mirror *m = backing->state;
     char *user = m->device.start, *from = lent ? m->host.base : user;
     if (m->lent == lent)
         return UM_OK;
-    if (!move_pages(from, lent ? user : m->host.base, m->bytes))
+    if (!move_pages(from, lent ? user : m->host.base, backing->bytes))
         return UMI_FAIL(errno == ENOMEM ? UM_ERROR_MEMORY : UM_ERROR_UNAVAILABLE,
                         "a mirrored slab could not be remapped (%s); leave its pages as the arena "
                         "mapped them, or use another kind",
                         strerror(errno));
     m->lent = lent;
-    (void)mprotect(from, m->bytes, PROT_NONE);
+    (void)mprotect(from, backing->bytes, PROT_NONE);
     return UM_OK;
 }
 
@@ -75,10 +67,8 @@ static void touch(void *pages, size_t begin, size_t end) {
 
 um_status umi_mirror_build(umi_backing *backing, size_t extra_host_bytes) {
     umi_mirror *m = backing->state;
-    m->bytes = backing->bytes;
-    m->host = (umi_backing){.bytes = m->bytes + extra_host_bytes, .memory = backing->memory};
-    UMI_TRY(
-        umi_gpu_create_windows(&m->device, backing->memory->home.device, m->bytes, UMI_SLAB_UNIT));
+    m->host = (umi_backing){.bytes = backing->bytes + extra_host_bytes, .node = backing->node};
+    UMI_TRY(umi_gpu_create_windows(&m->device, backing->device, backing->bytes, UMI_SLAB_UNIT));
     backing->base = m->device.start;
     UMI_TRY(umi_gpu_map_window(&m->device, DEVICE_WINDOW));
     UMI_TRY(umi_host.acquire(&m->host));
@@ -87,37 +77,31 @@ um_status umi_mirror_build(umi_backing *backing, size_t extra_host_bytes) {
     umi_parallel(umi_threads_for(m->host.bytes), m->host.bytes, UMI_HUGE_PAGE, touch, m->host.base);
     UMI_TRY(umi_gpu_register(m->host.base, m->host.bytes, &m->host_as_seen));
     backing->allocation = m->host.base;
-    return set_lent(m, true);
+    return set_lent(backing, true);
 }
 
 /* The empty addresses that a remap leaves behind are watched too. */
-void umi_mirror_unwatch(umi_mirror *mirror) {
-    if (!mirror->watched)
+void umi_mirror_unwatch(const umi_backing *backing) {
+    umi_mirror *m = backing->state;
+    if (!m->watched)
         return;
-    umi_tracker_unwatch(mirror->host.memory->tracker, mirror->host.base, mirror->bytes);
-    umi_tracker_unwatch(mirror->host.memory->tracker, mirror->device.start, mirror->bytes);
-    mirror->watched = false;
+    umi_tracker_unwatch(backing->memory->tracker, m->host.base, backing->bytes);
+    umi_tracker_unwatch(backing->memory->tracker, backing->base, backing->bytes);
+    m->watched = false;
 }
 
 void umi_mirror_release(umi_backing *backing) {
     umi_mirror *m = backing->state;
-    umi_mirror_unwatch(m);
-    (void)set_lent(m, false);
-    if (backing->allocation)
-        umi_gpu_unregister(backing->allocation);
+    umi_mirror_unwatch(backing);
+    (void)set_lent(backing, false);
+    umi_gpu_unregister(backing->allocation);
     if (m->host.base)
         umi_host.release(&m->host);
     umi_gpu_destroy_windows(&m->device);
-    free(m);
 }
 
 static um_status acquire(umi_backing *backing) {
-    if (!(backing->state = calloc(1, sizeof(umi_mirror))))
-        return UMI_FAIL_HOST_MEMORY();
-    um_status status = umi_mirror_build(backing, 0);
-    if (status != UM_OK)
-        umi_mirror_release(backing);
-    return status;
+    return umi_mirror_build(backing, 0);
 }
 
 char *umi_mirror_host_copy(const umi_range *range) {
@@ -133,7 +117,7 @@ char *umi_mirror_device_copy(const umi_range *range) {
 static um_status copy(const umi_range *ranges, size_t count, umi_towards to, um_stream stream) {
     for (const umi_range *range = ranges; range < ranges + count; range++) {
         char *host = umi_mirror_host_copy(range), *device = umi_mirror_device_copy(range);
-        UMI_TRY(set_lent(range->backing->state, false));
+        UMI_TRY(set_lent(range->backing, false));
         UMI_TRY(to == UMI_TO_HOST ? umi_gpu_start_copy(host, device, range->bytes, stream)
                                   : umi_gpu_start_copy(device, host, range->bytes, stream));
     }
@@ -146,9 +130,9 @@ um_status umi_mirrors_lend(umi_memory *memory, bool lent) {
         umi_mirror *m = each->state;
         if (m->watched && m->lent != lent && !umi_tracker_admit_remaps(memory->tracker)) {
             umi_hint_ignored(memory, "no thread could be started to track the host's writes");
-            umi_mirror_unwatch(m);
+            umi_mirror_unwatch(each);
         }
-        status = set_lent(m, lent);
+        status = set_lent(each, lent);
     }
     if (memory->tracker)
         umi_tracker_end_remaps(memory->tracker);
@@ -159,7 +143,7 @@ um_status umi_mirrors_hand_over(umi_memory *memory, umi_towards to, um_stream st
     (void)stream;
     if (to == UMI_TO_DEVICE)
         UMI_TRY(umi_mirrors_lend(memory, false));
-    for (umi_backing *each = memory->backings; each; each = each->next) {
+    UMI_EACH_BACKING (memory, each) {
         umi_mirror *m = each->state;
         UMI_TRY(to == UMI_TO_DEVICE ? umi_gpu_map_window(&m->device, USER_WINDOW)
                                     : umi_gpu_unmap_window(&m->device, USER_WINDOW));
@@ -173,11 +157,12 @@ static um_status zero(const umi_range *range, um_stream stream) {
 
 const umi_kind umi_mirrored = {.id = UM_MEMORY_MIRRORED,
                                .charge = UMI_CHARGED_AT_ONCE,
-                               .why_no_hints = UMI_ONLY_MANAGED,
+                               .state_bytes = sizeof(umi_mirror),
                                .obstacle = obstacle,
                                .acquire = acquire,
                                .release = umi_mirror_release,
                                .copy = copy,
                                .hand_over = umi_mirrors_hand_over,
                                .zero = zero,
-                               .host_copy = umi_mirror_host_copy};
+                               .host_copy = umi_mirror_host_copy,
+                               .for_changes = &umi_mirrored_changes};

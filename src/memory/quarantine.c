@@ -44,7 +44,7 @@ static void let_go_of_oldest(void) {
 
 void umi_quarantine(const umi_backing *backing) {
     held_range range = {backing->base, backing->bytes, false};
-    if (!hold(&range, backing->memory->home.device >= 0))
+    if (!hold(&range, backing->device >= 0))
         return;
     umi_global_lock(UMI_QUARANTINE_LOCK);
     while (count == MOST_RANGES || (count && held_bytes + range.bytes > MOST_BYTES))

@@ -1,9 +1,6 @@
 /* Takes bytes from side to side, with whichever steps a kind has. */
 #include "kind.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 um_status umi_ranges_add(umi_ranges *ranges, umi_range range, size_t gap) {
     if (range.bytes == 0)
         return UM_OK;
@@ -13,9 +10,7 @@ um_status umi_ranges_add(umi_ranges *ranges, umi_range range, size_t gap) {
         last->bytes = umi_max(last->bytes, (size_t)(range.start - last->start) + range.bytes);
         return UM_OK;
     }
-    UMI_TRY(UMI_MAKE_ROOM(ranges, items));
-    ranges->items[ranges->count++] = range;
-    return UM_OK;
+    return UMI_APPEND(ranges, range);
 }
 
 size_t umi_ranges_bytes(const umi_ranges *ranges) {
@@ -39,22 +34,29 @@ um_status umi_memory_wait_for_all(const umi_memory *memory) {
 }
 
 bool umi_memory_copies(const umi_memory *memory) {
-    return memory->kind->copy != NULL;
+    return memory->home.copies;
 }
 
 bool umi_memory_finds_changes(const umi_memory *memory) {
-    return memory->kind->collect != NULL;
+    return memory->home.finds_changes;
+}
+
+/* Adds what a copy of these ranges is about to carry to the statistics, and returns that. Where
+ * pages stay, only the driver knows which the host has fetched, so just first trips count. */
+static size_t count_crossing(umi_memory *memory, const umi_ranges *ranges, umi_towards to) {
+    if (!memory->home.copies || (to == UMI_TO_HOST && memory->home.finds_changes))
+        return 0;
+    const size_t fresh = to == UMI_TO_DEVICE ? umi_budget_note_sent(ranges) : 0;
+    const size_t bytes = memory->home.pages_stay ? fresh : umi_ranges_bytes(ranges);
+    memory->crossed[to] += bytes;
+    return bytes;
 }
 
 static um_status start_copies(umi_memory *memory, const umi_ranges *ranges, umi_towards to,
                               um_stream stream) {
     const umi_kind *kind = memory->kind;
-    if (!kind->copy || !ranges->count)
-        return UM_OK;
-    UMI_TRY(kind->copy(ranges->items, ranges->count, to, stream));
-    if (!kind->collect || (to == UMI_TO_DEVICE && kind->select))
-        memory->crossed[to] += umi_ranges_bytes(ranges);
-    return UM_OK;
+    return kind->copy && ranges->count ? kind->copy(ranges->items, ranges->count, to, stream)
+                                       : UM_OK;
 }
 
 static um_status hand_over(umi_memory *memory, umi_towards to, um_stream stream) {
@@ -62,17 +64,15 @@ static um_status hand_over(umi_memory *memory, umi_towards to, um_stream stream)
 }
 
 static void distrust_device(umi_memory *memory) {
-    for (umi_backing *each = memory->backings; each && memory->kind->mark; each = each->next)
-        memory->kind->mark((umi_range){each, each->base, each->bytes});
+    if (memory->kind->mark)
+        UMI_EACH_BACKING (memory, each)
+            memory->kind->mark(umi_whole(each));
 }
 
 um_status umi_memory_select(umi_memory *memory, umi_ranges *sent, um_stream stream, size_t *bytes) {
     if (memory->kind->select)
         UMI_TRY(memory->kind->select(memory, sent, stream));
-    *bytes = umi_memory_copies(memory) ? umi_ranges_bytes(sent) : 0;
-    /* Only the driver knows which pages the host has fetched, so those are not counted. */
-    if (memory->home.pages_stay)
-        memory->crossed[UMI_TO_DEVICE] += *bytes = umi_budget_note_sent(memory, sent);
+    *bytes = count_crossing(memory, sent, UMI_TO_DEVICE);
     return UM_OK;
 }
 
@@ -82,24 +82,23 @@ um_status umi_memory_send(umi_memory *memory, const umi_ranges *sent, const umi_
     UMI_TRY(hand_over(memory, UMI_TO_DEVICE, stream));
     for (size_t i = 0; i < zeroed->count; i++)
         UMI_TRY(memory->kind->zero(&zeroed->items[i], stream));
-    if (!memory->home.pages_stay)
-        (void)umi_budget_note_sent(memory, sent);
-    (void)umi_budget_note_sent(memory, zeroed);
+    (void)umi_budget_note_sent(zeroed);
     return UM_OK;
 }
 
 um_status umi_memory_fetch(umi_memory *memory, const umi_ranges *ranges, um_stream stream) {
-    return start_copies(memory, ranges, UMI_TO_HOST, stream);
+    (void)count_crossing(memory, ranges, UMI_TO_HOST);
+    return memory->home.pages_stay ? UM_OK : start_copies(memory, ranges, UMI_TO_HOST, stream);
 }
 
 size_t umi_memory_collect_changes(umi_memory *memory) {
-    const size_t bytes = memory->kind->collect(memory);
+    const size_t bytes = memory->kind->collect ? memory->kind->collect(memory) : 0;
     memory->crossed[UMI_TO_HOST] += bytes;
     return bytes;
 }
 
 bool umi_memory_fetches_early(const umi_memory *memory) {
-    return !memory->kind->fetch_waits;
+    return memory->kind->charge != UMI_CHARGED_ON_USE; /* a prefetch to the host blocks */
 }
 
 void umi_memory_abandon(umi_memory *memory, const umi_ranges *ranges, um_stream stream) {
@@ -108,19 +107,21 @@ void umi_memory_abandon(umi_memory *memory, const umi_ranges *ranges, um_stream 
         return;
     for (size_t i = 0; i < ranges->count; i++)
         memory->kind->abandon(ranges->items[i], stream);
-    umi_drain_stream(stream);
+    UMI_INSIST(umi_gpu_wait_stream(stream));
 }
 
 um_status umi_memory_resume(umi_memory *memory, const umi_ranges *fetched, um_stream stream) {
     /* Where each side has a copy the device's is as it was, but pages that migrate have left. */
-    if (!memory->kind->host_copy)
+    if (!memory->kind->host_copy) {
+        (void)count_crossing(memory, fetched, UMI_TO_DEVICE);
         UMI_TRY(start_copies(memory, fetched, UMI_TO_DEVICE, stream));
+    }
     return hand_over(memory, UMI_TO_DEVICE, stream);
 }
 
 um_status umi_memory_land(umi_memory *memory, um_stream stream) {
     UMI_TRY(umi_memory_wait(memory, stream));
-    umi_stages_vacate(memory);
+    memory->stages_taken = 0; /* every write has ended */
     UMI_TRY(hand_over(memory, UMI_TO_HOST, stream));
     return umi_memory_wait(memory, stream);
 }
@@ -136,87 +137,11 @@ bool umi_memory_turn_back(umi_memory *memory, um_stream stream) {
 }
 
 void umi_range_protect(umi_range range, bool forbids) {
-    if (range.backing->memory->kind->protect)
-        range.backing->memory->kind->protect(range, forbids);
+    if (range.backing->kind->protect)
+        range.backing->kind->protect(range, forbids);
 }
 
 void umi_memory_protect(const umi_memory *memory, bool forbids) {
-    for (umi_backing *each = memory->backings; each; each = each->next)
-        umi_range_protect((umi_range){each, each->base, each->bytes}, forbids);
-}
-
-static um_status inspect_host_end(const umi_exchange *x, umi_foreign *end) {
-    UMI_TRY(umi_gpu_inspect(x->host, end));
-    if (end->kind == UMI_FOREIGN_DEVICE)
-        return UMI_FAIL(UM_ERROR_POINTER, "%s: %p is device memory; pass host memory", x->call,
-                        (void *)x->host);
-    return UM_OK;
-}
-
-/* Where the host's own addresses show the data, once the stream is done with it. */
-static um_status exchange_by_cpu(const umi_memory *memory, const umi_exchange *x) {
-    const size_t bytes = x->range.bytes;
-    char *to = x->writes ? x->range.start : x->host, *from = x->writes ? x->host : x->range.start;
-    umi_foreign end;
-    if (memory->home.device >= 0 && !x->host_is_own)
-        UMI_TRY(inspect_host_end(x, &end));
-    UMI_TRY(umi_memory_wait(memory, x->stream));
-    if ((uintptr_t)to - (uintptr_t)from < bytes || (uintptr_t)from - (uintptr_t)to < bytes)
-        memmove(to, from, bytes);
-    else
-        umi_copy(to, from, bytes);
-    return UM_OK;
-}
-
-/* A copy that has ended on return. */
-static um_status copy_and_wait(const umi_exchange *x) {
-    const size_t bytes = x->range.bytes;
-    char *host = x->host_is_lent ? malloc(bytes) : x->host;
-    if (!host)
-        return UMI_FAIL_HOST_MEMORY();
-    if (host != x->host && x->writes)
-        umi_copy(host, x->host, bytes);
-    um_status status = x->writes ? umi_gpu_copy(x->range.start, host, bytes, x->stream)
-                                 : umi_gpu_copy(host, x->range.start, bytes, x->stream);
-    if (host != x->host && !x->writes && status == UM_OK)
-        umi_copy(x->host, host, bytes);
-    if (host != x->host)
-        free(host);
-    return status;
-}
-
-static um_status write_by_gpu(umi_memory *memory, const umi_exchange *x) {
-    const umi_range *range = &x->range;
-    umi_foreign source = {.kind = UMI_FOREIGN_HOST};
-    bool staged = false;
-    if (!x->host_is_own)
-        UMI_TRY(inspect_host_end(x, &source));
-    /* The stream's earlier work may be writing CUDA's own sorts of memory. */
-    if (source.kind == UMI_FOREIGN_HOST)
-        UMI_TRY(umi_staged_write(memory, range->start, x->host, range->bytes, x->stream, &staged));
-    if (!staged)
-        UMI_TRY(copy_and_wait(x));
-    /* Nothing returns from an input arena, so its host copy is written too. */
-    if (memory->kind->host_copy && memory->home.direction == UM_DIRECTION_INPUT)
-        umi_copy(memory->kind->host_copy(range), x->host, range->bytes);
-    return UM_OK;
-}
-
-static um_status read_by_gpu(umi_memory *memory, const umi_exchange *x) {
-    umi_foreign target = {.kind = UMI_FOREIGN_HOST};
-    bool staged = false;
-    if (!x->host_is_own)
-        UMI_TRY(umi_gpu_inspect(x->host, &target));
-    if (target.kind == UMI_FOREIGN_HOST)
-        UMI_TRY(
-            umi_staged_read(memory, x->host, x->range.start, x->range.bytes, x->stream, &staged));
-    return staged ? UM_OK : copy_and_wait(x);
-}
-
-um_status umi_memory_exchange(umi_memory *memory, const umi_exchange *exchange) {
-    if (!exchange->on_device || memory->kind->charge == UMI_CHARGED_NEVER)
-        return exchange_by_cpu(memory, exchange);
-    UMI_TRY(exchange->writes ? write_by_gpu(memory, exchange) : read_by_gpu(memory, exchange));
-    memory->crossed[exchange->writes ? UMI_TO_DEVICE : UMI_TO_HOST] += exchange->range.bytes;
-    return UM_OK;
+    UMI_EACH_BACKING (memory, each)
+        umi_range_protect(umi_whole(each), forbids);
 }

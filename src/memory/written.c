@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
@@ -114,13 +113,8 @@ static void *read_events(void *argument) {
 }
 
 bool umi_tracker_admit_remaps(umi_tracker *tracker) {
-    sigset_t all, before;
-    if (tracker->reading)
-        return true;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    tracker->reading = pthread_create(&tracker->reader, NULL, read_events, tracker) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!tracker->reading)
+        tracker->reading = umi_thread_start(&tracker->reader, read_events, tracker);
     return tracker->reading;
 }
 

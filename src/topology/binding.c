@@ -41,7 +41,8 @@ bool umi_bind_pages(void *start, size_t bytes, int node) {
                                             HWLOC_MEMBIND_BIND, HWLOC_MEMBIND_BYNODESET) == 0;
 }
 
-bool umi_run_on_node(int node, void (*work)(void *argument), void *argument) {
+um_status umi_run_on_node(int node, um_status (*work)(void *argument), void *argument,
+                          bool *refused) {
     hwloc_topology_t machine = NULL;
     hwloc_obj_t target = bindable_node(node, &machine);
     memory_policy before = {0};
@@ -50,10 +51,11 @@ bool umi_run_on_node(int node, void (*work)(void *argument), void *argument) {
         syscall(SYS_get_mempolicy, &before.mode, before.nodes, MOST_NODES + 1UL, NULL, 0UL) == 0 &&
         hwloc_set_membind(machine, target->nodeset, HWLOC_MEMBIND_BIND,
                           HWLOC_MEMBIND_BYNODESET | HWLOC_MEMBIND_THREAD) == 0;
-    work(argument);
+    const um_status status = work(argument);
     if (bound)
         syscall(SYS_set_mempolicy, before.mode, before.nodes, MOST_NODES + 1UL);
-    return bound;
+    *refused = node >= 0 && !bound;
+    return status;
 }
 
 static um_status narrow_thread(hwloc_topology_t machine, hwloc_cpuset_t cpus, hwloc_obj_t locality,

@@ -23,8 +23,9 @@ bool umi_numa_node_usable(int node);
 /* Prefers `node` for pages not yet touched. False if the system would not. */
 bool umi_bind_pages(void *start, size_t bytes, int node);
 
-/* Always runs work(argument), with this thread's new pages on `node` if the system allows, which
- * the result tells. The thread's policy is restored. */
-bool umi_run_on_node(int node, void (*work)(void *argument), void *argument);
+/* Returns work(argument), whose new pages go to `node` unless that is -1, or the system refuses.
+ * The thread's policy is restored. */
+um_status umi_run_on_node(int node, um_status (*work)(void *argument), void *argument,
+                          bool *refused);
 
 #endif

@@ -17,8 +17,15 @@ static int policy_of(void *address) {
     return mode;
 }
 
-static void note_policy(void *mode) {
+static um_status note_policy(void *mode) {
     *(int *)mode = policy_of(NULL);
+    return UM_OK;
+}
+
+static bool runs_on_node_0(int *mode) {
+    bool refused = false;
+    CU_ASSERT_EQUAL(umi_run_on_node(0, note_policy, mode, &refused), UM_OK);
+    return !refused;
 }
 
 static bool has_policies(void) {
@@ -40,7 +47,7 @@ static void the_thread_gets_its_policy_back(void) {
         unsigned long nodes = modes[i] != MPOL_DEFAULT;
         CU_ASSERT_EQUAL(syscall(SYS_set_mempolicy, modes[i], &nodes, 2UL), 0);
         int during = modes[i];
-        CU_ASSERT(umi_run_on_node(0, note_policy, &during));
+        CU_ASSERT(runs_on_node_0(&during));
         CU_ASSERT_NOT_EQUAL(during, modes[i]);
         CU_ASSERT_EQUAL(policy_of(NULL), modes[i]);
     }
@@ -50,7 +57,7 @@ static void no_binding_is_claimed(void) {
     static char page[64];
     int during = -2;
     CU_ASSERT_FALSE(umi_bind_pages(page, sizeof page, 0));
-    CU_ASSERT_FALSE(umi_run_on_node(0, note_policy, &during));
+    CU_ASSERT_FALSE(runs_on_node_0(&during));
     CU_ASSERT_EQUAL(during, policy_of(NULL));
 }
 
