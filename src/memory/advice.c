@@ -11,8 +11,6 @@
  * page the advised bytes start, so that freeing a neighbour leaves the advice alone. */
 #include "kind.h"
 
-#include "topology/topology.h"
-
 enum {
     ACCESSOR_BITS = 64,
     HOST_ACCESSOR = 1,

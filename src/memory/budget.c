@@ -11,13 +11,11 @@
 #include <assert.h>
 #include <stdlib.h>
 
-enum { ACCOUNTS = 256 }; /* CUDA shows fewer devices */
-
 typedef struct umi_account {
     size_t claimed, sent, total;
 } umi_account;
 
-static umi_account accounts[ACCOUNTS];
+static umi_account accounts[UMI_MOST_GPUS];
 
 static size_t charge_for(const umi_kind *kind, size_t bytes) {
     return kind->has_twin ? 2 * bytes : bytes;
@@ -60,7 +58,7 @@ um_status umi_budget_claim(umi_backing *backing, size_t least) {
     if (backing->kind->charge == UMI_CHARGED_NEVER)
         return UM_OK;
     umi_global_lock(UMI_BUDGET_LOCK);
-    um_status status = claim(backing, least, &accounts[backing->device % ACCOUNTS]);
+    um_status status = claim(backing, least, &accounts[backing->device % UMI_MOST_GPUS]);
     umi_global_unlock(UMI_BUDGET_LOCK);
     return status;
 }
@@ -83,7 +81,7 @@ void umi_backing_destroy(umi_backing *backing) {
 
 size_t umi_budget_total(int device) {
     umi_global_lock(UMI_BUDGET_LOCK);
-    const size_t total = accounts[device % ACCOUNTS].total;
+    const size_t total = accounts[device % UMI_MOST_GPUS].total;
     umi_global_unlock(UMI_BUDGET_LOCK);
     return umi_min(total ? total : SIZE_MAX, umi_installed_bytes());
 }

@@ -1,8 +1,6 @@
 /* The host kind: ordinary pages. */
 #include "kind.h"
 
-#include "topology/topology.h"
-
 #include <sys/mman.h>
 
 /* One unit more is mapped, so that the backing can start on a huge page. */

@@ -3,6 +3,7 @@
 #define UMNEST_MEMORY_KIND_H
 
 #include "memory/memory.h"
+#include "topology/topology.h"
 
 #include <unistd.h>
 

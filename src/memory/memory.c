@@ -1,8 +1,6 @@
 /* Chooses a kind, and takes backings from it. */
 #include "kind.h"
 
-#include "topology/topology.h"
-
 #include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -91,7 +89,6 @@ um_status umi_memory_create(const um_arena_options *options, umi_memory **memory
     UMI_TRY(find_kind(wanted, placement.device, &kind, &gpu));
     const bool has_gpu = kind->obstacle != NULL, is_paged = kind->charge == UMI_CHARGED_ON_USE;
     const bool moves_changes = options->direction == UM_DIRECTION_CHANGES;
-    const bool should_bind = placement.nodes_differ && placement.numa_node >= 0;
     if (moves_changes && kind->for_changes)
         kind = kind->for_changes;
     umi_memory *made = malloc(sizeof *made);
@@ -107,8 +104,9 @@ um_status umi_memory_create(const um_arena_options *options, umi_memory **memory
                                   .pages_stay = moves_changes && is_paged},
                          .kind = kind,
                          .gpu = gpu,
-                         .node = should_bind && !placement.recorded ? placement.numa_node : -1,
-                         .cannot_bind = should_bind && placement.recorded,
+                         .node = placement.should_bind && !placement.recorded ? placement.numa_node
+                                                                              : -1,
+                         .cannot_bind = placement.should_bind && placement.recorded,
                          .oversubscribes = options->oversubscribe && is_paged,
                          .chose_device = has_gpu && placement.make_current,
                          .bookkeeping_bytes = sizeof *made,

@@ -1,8 +1,6 @@
 /* The pinned kind: page-locked host memory that kernels reach over the bus. */
 #include "kind.h"
 
-#include "topology/topology.h"
-
 static const char *obstacle(const umi_gpu_abilities *gpu) {
     return gpu->maps_host ? NULL : "the GPU cannot map host memory at the host's addresses";
 }

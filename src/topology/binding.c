@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <umnest/topology.h>
 #include <unistd.h>
@@ -58,22 +57,6 @@ um_status umi_run_on_node(int node, um_status (*work)(void *argument), void *arg
     return status;
 }
 
-static um_status narrow_thread(hwloc_topology_t machine, hwloc_cpuset_t cpus, hwloc_obj_t locality,
-                               int device) {
-    if (hwloc_bitmap_and(cpus, cpus, locality->cpuset) != 0)
-        return UMI_FAIL_HOST_MEMORY();
-    if (hwloc_bitmap_iszero(cpus))
-        return UMI_FAIL(UM_ERROR_UNAVAILABLE,
-                        "this thread may run on no CPU near GPU %d; widen its cpuset, or start it "
-                        "unbound, as with mpirun --bind-to none",
-                        device);
-    if (hwloc_set_cpubind(machine, cpus, HWLOC_CPUBIND_THREAD) != 0)
-        return UMI_FAIL(UM_ERROR_UNAVAILABLE,
-                        "the system refuses to bind this thread (%s); leave it unbound",
-                        strerror(errno));
-    return UM_OK;
-}
-
 um_status um_bind_thread(int device) {
     UMI_TRY(umi_check_device(device, "um_bind_thread"));
     hwloc_topology_t machine = NULL;
@@ -89,9 +72,15 @@ um_status um_bind_thread(int device) {
                         "the system does not say which CPUs are near GPU %d; leave the thread "
                         "unbound",
                         device);
-    hwloc_cpuset_t cpus = NULL;
-    UMI_TRY(umi_thread_cpus(machine, &cpus));
-    um_status status = narrow_thread(machine, cpus, locality, device);
-    hwloc_bitmap_free(cpus);
-    return status;
+    umi_cpus cpus;
+    if (!umi_own_cpus_in(machine, locality, &cpus))
+        return UMI_FAIL(UM_ERROR_UNAVAILABLE,
+                        "this thread may run on no CPU near GPU %d; widen its cpuset, or start it "
+                        "unbound, as with mpirun --bind-to none",
+                        device);
+    if (sched_setaffinity(0, sizeof cpus, cpus.sets) != 0)
+        return UMI_FAIL(UM_ERROR_UNAVAILABLE,
+                        "the system refuses to bind this thread (%s); leave it unbound",
+                        strerror(errno));
+    return UM_OK;
 }

@@ -1,20 +1,8 @@
 /* Chooses an arena's GPU and NUMA node. */
 #include "machine.h"
 
-#include "cuda/cuda.h"
-#include "topology/topology.h"
-
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
-
-/* Each rule sets `device` and `why`, or leaves the device at -1 for the next rule. */
-typedef struct choice {
-    int gpu_count;
-    int device;
-    const char *why;
-    bool is_callers;
-} choice;
 
 /* A launcher comes before those that can start it, since all of its ranks inherit their variables:
  * torchrun runs under mpirun, and mpirun in a job of Flux or Slurm. */
@@ -64,56 +52,47 @@ um_status umi_check_device(int device, const char *source) {
     return UM_OK;
 }
 
-static um_status by_name(int requested, choice *chosen) {
-    chosen->is_callers = requested >= 0;
-    chosen->device = requested;
-    if (!chosen->is_callers)
-        UMI_TRY(read_number("UMNEST_DEVICE", &chosen->device));
+/* Each rule sets `device` and `why`, or leaves the device at -1 for the next rule. */
+
+static um_status by_name(umi_placement *chosen) {
+    if (chosen->device >= 0) {
+        chosen->why = "the options name it";
+        return umi_check_device(chosen->device, "the device option");
+    }
+    UMI_TRY(read_number("UMNEST_DEVICE", &chosen->device));
     if (chosen->device < 0)
         return UM_OK;
-    chosen->why = chosen->is_callers ? "the options name it" : "UMNEST_DEVICE names it";
-    return umi_check_device(chosen->device,
-                            chosen->is_callers ? "the device option" : "UMNEST_DEVICE");
+    chosen->why = "UMNEST_DEVICE names it";
+    chosen->make_current = true;
+    return umi_check_device(chosen->device, "UMNEST_DEVICE");
 }
 
-static um_status by_context(choice *chosen) {
-    UMI_TRY(umi_gpu_chosen(&chosen->device));
-    chosen->is_callers = chosen->device >= 0;
-    chosen->why = "it is this thread's current device";
-    return UM_OK;
-}
-
-/* Counts the GPUs that are not prohibited, and finds the one at `index` among them. */
-static um_status count_permitted(choice *chosen, int index, int *permitted) {
-    *permitted = 0;
-    for (int device = 0; device < chosen->gpu_count; device++) {
-        bool prohibited = false;
-        UMI_TRY(umi_gpu_is_prohibited(device, &prohibited));
-        if (!prohibited && (*permitted)++ == index)
-            chosen->device = device;
-    }
-    return UM_OK;
-}
-
-static um_status by_rank(choice *chosen) {
-    int rank = -1, permitted = 0;
-    for (size_t i = 0; rank < 0 && i < sizeof launchers / sizeof *launchers; i++) {
+/* Ranks take turns over the GPUs that are not prohibited. */
+static um_status by_rank(int count, umi_placement *chosen) {
+    int rank = -1, permitted[UMI_MOST_GPUS], found = 0;
+    for (size_t i = 0; rank < 0 && i < UMI_COUNT_OF(launchers); i++) {
         UMI_TRY(read_number(launchers[i].variable, &rank));
         chosen->why = launchers[i].why;
     }
-    if (rank >= 0)
-        UMI_TRY(count_permitted(chosen, -1, &permitted));
-    return permitted ? count_permitted(chosen, rank % permitted, &permitted) : UM_OK;
+    for (int device = 0; rank >= 0 && device < count && device < UMI_MOST_GPUS; device++) {
+        bool prohibited = false;
+        UMI_TRY(umi_gpu_is_prohibited(device, &prohibited));
+        if (!prohibited)
+            permitted[found++] = device;
+    }
+    chosen->device = found ? permitted[rank % found] : -1;
+    return UM_OK;
 }
 
-/* Among the GPUs that are near `cpus`, or among those that are not. Unknown counts as near. */
-static um_status by_free_memory(hwloc_topology_t machine, hwloc_const_cpuset_t cpus, bool near,
-                                choice *chosen) {
+/* Among the GPUs that are near this thread, or among those that are not. Unknown counts as near. */
+static um_status by_free_memory(hwloc_topology_t machine, int count, bool near,
+                                umi_placement *chosen) {
     size_t most = 0;
-    for (int device = 0; device < chosen->gpu_count; device++) {
+    for (int device = 0; device < count; device++) {
         hwloc_obj_t locality = NULL;
+        umi_cpus cpus;
         UMI_TRY(umi_locality_of_gpu(machine, device, &locality));
-        if (near != (!locality || hwloc_bitmap_intersects(locality->cpuset, cpus)))
+        if (near != (!locality || umi_own_cpus_in(machine, locality, &cpus)))
             continue;
         umi_gpu_capacity memory;
         UMI_TRY(umi_gpu_probe_capacity(device, &memory));
@@ -127,62 +106,50 @@ static um_status by_free_memory(hwloc_topology_t machine, hwloc_const_cpuset_t c
     return UM_OK;
 }
 
-static um_status by_nearness(hwloc_topology_t machine, choice *chosen) {
-    if (chosen->gpu_count == 1) {
+static um_status by_other_rules(hwloc_topology_t machine, int count, umi_placement *chosen) {
+    UMI_TRY(umi_gpu_chosen(&chosen->device));
+    chosen->why = "it is this thread's current device";
+    chosen->make_current = chosen->device < 0;
+    if (chosen->device < 0)
+        UMI_TRY(by_rank(count, chosen));
+    if (chosen->device < 0 && count == 1) {
         chosen->device = 0;
         chosen->why = "it is the only GPU that CUDA sees";
-        return UM_OK;
     }
-    hwloc_cpuset_t cpus = NULL;
-    UMI_TRY(umi_thread_cpus(machine, &cpus));
-    um_status status = by_free_memory(machine, cpus, true, chosen);
-    if (status == UM_OK && chosen->device < 0)
-        status = by_free_memory(machine, cpus, false, chosen);
-    hwloc_bitmap_free(cpus);
-    if (status == UM_OK && chosen->device < 0)
+    if (chosen->device < 0)
+        UMI_TRY(by_free_memory(machine, count, true, chosen));
+    if (chosen->device < 0)
+        UMI_TRY(by_free_memory(machine, count, false, chosen));
+    if (chosen->device < 0)
         return UMI_FAIL(UM_ERROR_UNAVAILABLE,
                         "all %d GPUs are full, prohibited or held by other processes; free one, or "
                         "set CUDA_VISIBLE_DEVICES to nothing to work without them",
-                        chosen->gpu_count);
-    return status;
-}
-
-static um_status place_on_gpu(hwloc_topology_t machine, choice *chosen, umi_placement *placement) {
-    if (chosen->device < 0)
-        UMI_TRY(by_context(chosen));
-    if (chosen->device < 0)
-        UMI_TRY(by_rank(chosen));
-    if (chosen->device < 0)
-        UMI_TRY(by_nearness(machine, chosen));
-    hwloc_obj_t locality = NULL;
-    UMI_TRY(umi_locality_of_gpu(machine, chosen->device, &locality));
-    hwloc_obj_t node = umi_next_near_node(machine, locality, NULL);
-    placement->device = chosen->device;
-    placement->numa_node = node ? (int)node->os_index : -1;
-    placement->make_current = !chosen->is_callers;
+                        count);
     return UM_OK;
 }
 
-static int count_usable_nodes(hwloc_topology_t machine) {
-    int count = 0;
+static um_status choose_node(hwloc_topology_t machine, umi_placement *chosen) {
+    hwloc_obj_t locality = NULL;
+    int usable = 0;
+    UMI_TRY(umi_locality_of_gpu(machine, chosen->device, &locality));
     for (hwloc_obj_t node = NULL; (node = umi_next_node(machine, node));)
-        count += umi_node_holds_pages(machine, node);
-    return count;
+        usable += umi_node_holds_pages(machine, node);
+    hwloc_obj_t nearest = umi_next_near_node(machine, locality, NULL);
+    chosen->numa_node = nearest ? (int)nearest->os_index : -1;
+    chosen->should_bind = nearest && usable > 1;
+    chosen->recorded = !hwloc_topology_is_thissystem(machine);
+    return UM_OK;
 }
 
 um_status umi_place(int requested, umi_placement *placement) {
-    *placement = (umi_placement){.device = -1, .numa_node = -1};
-    choice chosen = {.device = -1};
-    UMI_TRY(umi_gpu_count(&chosen.gpu_count, &chosen.why));
-    UMI_TRY(by_name(requested, &chosen));
-    if (chosen.gpu_count > 0 || umi_machine_file()) {
-        hwloc_topology_t machine = NULL;
+    hwloc_topology_t machine = NULL;
+    int count = 0;
+    *placement = (umi_placement){.device = requested, .numa_node = -1};
+    UMI_TRY(umi_gpu_count(&count, &placement->why));
+    UMI_TRY(by_name(placement));
+    if (count > 0 || umi_machine_file())
         UMI_TRY(umi_machine(&machine));
-        placement->nodes_differ = count_usable_nodes(machine) > 1;
-        placement->recorded = !hwloc_topology_is_thissystem(machine);
-        if (chosen.gpu_count > 0)
-            UMI_TRY(place_on_gpu(machine, &chosen, placement));
-    }
-    placement->why = chosen.why;
-    return UM_OK;
+    if (count > 0 && placement->device < 0)
+        UMI_TRY(by_other_rules(machine, count, placement));
+    return count > 0 ? choose_node(machine, placement) : UM_OK;
 }

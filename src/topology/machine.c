@@ -2,10 +2,10 @@
 #include "machine.h"
 
 #include <errno.h>
+#include <hwloc/glibc-sched.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 const char *umi_machine_file(void) {
     const char *path = getenv("HWLOC_XMLFILE");
@@ -19,20 +19,6 @@ static um_status bad_file(const char *path, const char *problem) {
                     "HWLOC_XMLFILE names \"%s\", which cannot be read (%s); unset it, or name a "
                     "file that hwloc 2 saved with \"lstopo FILE.xml\"",
                     path, problem);
-}
-
-/* The caller frees *text, even after a failure. */
-static um_status read_text(const char *path, char **text) {
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return bad_file(path, strerror(errno));
-    size_t room = 0;
-    errno = 0;
-    um_status status = UM_OK;
-    if (getdelim(text, &room, '\0', file) < 0)
-        status = bad_file(path, errno ? strerror(errno) : "it is empty");
-    fclose(file);
-    return status;
 }
 
 /* hwloc's built-in parser rejects carriage returns, and can crash on a file that is cut short. */
@@ -54,9 +40,15 @@ static um_status load_text(hwloc_topology_t machine, const char *path, char *tex
 /* Left to read the variable itself, hwloc answers a bad file with the real machine. */
 static um_status load_file(hwloc_topology_t machine, const char *path) {
     char *text = NULL;
-    um_status status = read_text(path, &text);
-    if (status == UM_OK)
-        status = load_text(machine, path, text);
+    size_t room = 0;
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return bad_file(path, strerror(errno));
+    errno = 0;
+    um_status status = getdelim(&text, &room, '\0', file) < 0
+                           ? bad_file(path, errno ? strerror(errno) : "it is empty")
+                           : load_text(machine, path, text);
+    fclose(file);
     free(text);
     return status;
 }
@@ -147,11 +139,10 @@ um_status umi_locality_of_gpu(hwloc_topology_t machine, int device, hwloc_obj_t 
     return UM_OK;
 }
 
-um_status umi_thread_cpus(hwloc_topology_t machine, hwloc_cpuset_t *cpus) {
-    *cpus = hwloc_bitmap_alloc();
-    if (*cpus && (hwloc_get_cpubind(machine, *cpus, HWLOC_CPUBIND_THREAD) == 0 ||
-                  hwloc_bitmap_copy(*cpus, hwloc_topology_get_allowed_cpuset(machine)) == 0))
-        return UM_OK;
-    hwloc_bitmap_free(*cpus);
-    return UMI_FAIL_HOST_MEMORY();
+bool umi_own_cpus_in(hwloc_topology_t machine, hwloc_obj_t locality, umi_cpus *cpus) {
+    umi_cpus own;
+    hwloc_cpuset_to_glibc_sched_affinity(machine, locality->cpuset, cpus->sets, sizeof *cpus);
+    if (hwloc_topology_is_thissystem(machine) && sched_getaffinity(0, sizeof own, own.sets) == 0)
+        CPU_AND_S(sizeof own, cpus->sets, cpus->sets, own.sets);
+    return CPU_COUNT_S(sizeof *cpus, cpus->sets) > 0;
 }

@@ -5,6 +5,7 @@
 #include "topology/topology.h"
 
 #include <hwloc.h>
+#include <sched.h>
 
 /* The file that HWLOC_XMLFILE names, or NULL. */
 const char *umi_machine_file(void);
@@ -27,8 +28,12 @@ um_status umi_locality_of_gpu(hwloc_topology_t machine, int device, hwloc_obj_t 
 /* The best nodes for host pages near `locality` in turn, starting from NULL. */
 hwloc_obj_t umi_next_near_node(hwloc_topology_t machine, hwloc_obj_t locality, hwloc_obj_t node);
 
-/* The CPUs that the calling thread may run on. Free them with hwloc_bitmap_free. */
-um_status umi_thread_cpus(hwloc_topology_t machine, hwloc_cpuset_t *cpus);
+typedef struct umi_cpus {
+    cpu_set_t sets[8192 / CPU_SETSIZE]; /* Linux's limit */
+} umi_cpus;
+
+/* The CPUs of `locality` that the calling thread may run on. False if there are none. */
+bool umi_own_cpus_in(hwloc_topology_t machine, hwloc_obj_t locality, umi_cpus *cpus);
 
 /* Fails unless CUDA has this device. `source` tells the message where the number came from. */
 um_status umi_check_device(int device, const char *source);

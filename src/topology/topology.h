@@ -5,10 +5,12 @@
 
 #include "cuda/cuda.h"
 
+enum { UMI_MOST_GPUS = 256 }; /* CUDA shows fewer devices */
+
 typedef struct umi_placement {
     int device;        /* -1 where there is no GPU */
     int numa_node;     /* an allowed OS node with memory near the GPU; -1 if unknown */
-    bool nodes_differ; /* several nodes can hold host pages, so placing them matters */
+    bool should_bind;  /* other nodes could hold host pages too, so placing them matters */
     bool recorded;     /* the topology is that of another machine, and must not be acted on */
     bool make_current; /* the device came neither from `requested` nor from the caller's context */
     const char *why;   /* the reason for the device, as a static text */

@@ -26,5 +26,5 @@ if(TARGET cuda_double)
   topology_test(choice cuda_double order nearness)
   topology_test(failures cuda_double sweep)
   target_link_options(test_topology_failures PRIVATE
-    LINKER:--wrap=calloc,--wrap=hwloc_bitmap_alloc,--wrap=hwloc_topology_init)
+    LINKER:--wrap=calloc,--wrap=hwloc_topology_init)
 endif()

@@ -9,8 +9,6 @@
 
 void *real_calloc(size_t count, size_t size) __asm__("__real_calloc");
 void *failing_calloc(size_t count, size_t size) __asm__("__wrap_calloc");
-hwloc_bitmap_t real_bitmap(void) __asm__("__real_hwloc_bitmap_alloc");
-hwloc_bitmap_t failing_bitmap(void) __asm__("__wrap_hwloc_bitmap_alloc");
 int real_init(hwloc_topology_t *machine) __asm__("__real_hwloc_topology_init");
 int failing_init(hwloc_topology_t *machine) __asm__("__wrap_hwloc_topology_init");
 
@@ -22,10 +20,6 @@ static bool fails_now(void) {
 
 void *failing_calloc(size_t count, size_t size) {
     return fails_now() ? NULL : real_calloc(count, size);
-}
-
-hwloc_bitmap_t failing_bitmap(void) {
-    return fails_now() ? NULL : real_bitmap();
 }
 
 int failing_init(hwloc_topology_t *machine) {
