@@ -34,6 +34,10 @@ static um_status load_text(hwloc_topology_t machine, const char *path, char *tex
     if (hwloc_topology_set_xmlbuffer(machine, xml, (int)strlen(xml) + 1) != 0 ||
         hwloc_topology_load(machine) != 0)
         return bad_file(path, "it is damaged, or too new for hwloc " HWLOC_VERSION);
+    /* hwloc cuts every other set down to these. */
+    if (hwloc_bitmap_weight(hwloc_topology_get_topology_cpuset(machine)) < 0 ||
+        hwloc_bitmap_weight(hwloc_topology_get_topology_nodeset(machine)) < 0)
+        return bad_file(path, "it has endless CPUs or nodes");
     return UM_OK;
 }
 

@@ -109,6 +109,7 @@ static void bad_files_fail_and_are_not_remembered(void) {
     refuses(MACHINES, "directory");
     refuses(MACHINES "../CMakeLists.txt", "not hwloc's XML");
     refuses(MACHINES "too_new.xml", "too new");
+    refuses(MACHINES "endless.xml", "endless CPUs");
     refuses("/dev/null", "empty");
     setenv("HWLOC_XMLFILE", MACHINES "one_node.xml", 1);
     um_topology_free(probe_expecting(1, 1));
