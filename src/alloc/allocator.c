@@ -62,50 +62,44 @@ static umi_allocation describe(umi_span *span, uint32_t slot) {
                             .span = span};
 }
 
-static bool take_from_bin(umi_allocator *allocator, umi_cache *cache, const umi_bin *bin,
-                          size_t bytes, umi_allocation *allocation) {
-    umi_span *run = umi_bin_run(bin);
+static bool take_from_bin(umi_allocator *allocator, umi_cache *cache, umi_role role, size_t bytes,
+                          size_t slot_bytes, umi_allocation *allocation) {
+    umi_cache_lock(cache);
+    umi_span *run = umi_bin_run(umi_bin_for(allocator, cache, role, slot_bytes));
     if (run) {
         *allocation = describe(run, umi_slot_take(run, bytes));
         umi_count(allocator, cache, 1, 0, bytes);
     }
+    umi_cache_unlock(cache);
     return run != NULL;
 }
 
-static bool take_from_cache(umi_allocator *allocator, umi_cache *cache, const umi_bin *bin,
-                            size_t bytes, umi_allocation *allocation) {
-    umi_cache_lock(cache);
-    bool taken = take_from_bin(allocator, cache, bin, bytes, allocation);
-    umi_cache_unlock(cache);
-    return taken;
-}
-
-static um_status take_slot(umi_allocator *allocator, umi_role role, size_t bytes, size_t slot_bytes,
-                           umi_allocation *allocation) {
-    const unsigned size_class = umi_slot_class(slot_bytes);
+static um_status add_run(umi_allocator *allocator, umi_cache *cache, umi_role role,
+                         size_t slot_bytes) {
     const size_t slots = UMI_REGION / slot_bytes;
-    umi_cache *cache = role == UMI_PLAIN ? umi_cache_of_this_thread(allocator) : NULL;
-    umi_bin *bin = cache ? &cache->bins[size_class] : &allocator->bins[role][size_class];
-    if (take_from_cache(allocator, cache, bin, bytes, allocation))
-        return UM_OK;
     umi_span *run = NULL;
     void **tables = malloc(umi_run_table_bytes(role, slots));
     um_status status = tables ? take_pages(allocator, role, slots * slot_bytes, UMI_PAGE, 0, &run)
                               : UMI_FAIL_HOST_MEMORY();
-    if (status == UM_OK) {
-        umi_cache_lock(cache);
-        umi_run_start(allocator, run, slot_bytes, tables, cache, bin);
-        bool taken = take_from_bin(allocator, cache, bin, bytes, allocation);
-        umi_cache_unlock(cache);
-        assert(taken);
-        return taken ? UM_OK : UM_ERROR_MEMORY;
-    }
-    free(tables);
-    /* The allocator is not full while other threads' runs have room. */
-    UMI_EACH_CACHE (allocator, other) {
-        if (cache && take_from_cache(allocator, other, &other->bins[size_class], bytes, allocation))
+    if (status == UM_OK)
+        umi_run_start(allocator, run, slot_bytes, tables, cache);
+    else
+        free(tables);
+    return status;
+}
+
+/* Another thread of the same cache may use up a new run first. */
+static um_status take_slot(umi_allocator *allocator, umi_role role, size_t bytes, size_t slot_bytes,
+                           umi_allocation *allocation) {
+    umi_cache *cache = role == UMI_PLAIN ? umi_cache_of_this_thread(allocator) : NULL;
+    um_status status = UM_OK;
+    for (; status == UM_OK; status = add_run(allocator, cache, role, slot_bytes))
+        if (take_from_bin(allocator, cache, role, bytes, slot_bytes, allocation))
             return UM_OK;
-    }
+    /* The allocator is not full while other threads' runs have room. */
+    UMI_EACH_CACHE (allocator, other)
+        if (cache && take_from_bin(allocator, other, role, bytes, slot_bytes, allocation))
+            return UM_OK;
     return status;
 }
 
@@ -226,16 +220,8 @@ static um_status relocate(umi_allocator *allocator, umi_allocation *allocation, 
     umi_alloc_release(allocator, allocation);
     *allocation = moved;
     if (allocator->slab_bytes != slab_bytes) /* one that has outgrown its slab will not be back */
-        umi_slabs_remove_empty(allocator, UMI_UNRESERVED_SLABS);
+        umi_slabs_remove_empty(allocator);
     return UM_OK;
-}
-
-static bool try_to_relocate(umi_allocator *allocator, umi_allocation *allocation, size_t bytes,
-                            size_t alignment, size_t kept, size_t headroom) {
-    umi_errors_mute();
-    um_status status = relocate(allocator, allocation, bytes, alignment, kept, headroom);
-    umi_errors_unmute();
-    return status == UM_OK;
 }
 
 /* Whether a shrunk allocation would need half of its room or less elsewhere. */
@@ -259,7 +245,7 @@ um_status umi_alloc_resize(umi_allocator *allocator, umi_allocation *allocation,
     UMI_TRY(umi_bytes(bytes, 1, &bytes));
     if ((wastes_its_room(allocation, bytes, alignment) ||
          would_block_its_slab(allocation, bytes)) &&
-        try_to_relocate(allocator, allocation, bytes, alignment, kept, 0))
+        UMI_QUIETLY(relocate(allocator, allocation, bytes, alignment, kept, 0)) == UM_OK)
         return UM_OK;
     if (resize_in_place(allocator, allocation, bytes))
         return UM_OK;
@@ -267,7 +253,7 @@ um_status umi_alloc_resize(umi_allocator *allocator, umi_allocation *allocation,
      * linear time. Where memory is short it takes less, while that is still worth having. */
     size_t wanted = umi_slot_room(bytes, alignment) ? 0 : allocation->bytes + allocation->bytes / 2;
     for (size_t headroom = wanted - umi_min(wanted, bytes); headroom > bytes / 64; headroom /= 4)
-        if (try_to_relocate(allocator, allocation, bytes, alignment, kept, headroom))
+        if (UMI_QUIETLY(relocate(allocator, allocation, bytes, alignment, kept, headroom)) == UM_OK)
             return UM_OK;
     return relocate(allocator, allocation, bytes, alignment, kept, 0);
 }
@@ -321,16 +307,17 @@ bool umi_alloc_is_busy(const umi_allocation *allocation) {
 
 /* The whole */
 
-static bool has_any(const umi_allocator *allocator, umi_role_test *wanted) {
+/* If not, a walk over all spans is spared. */
+static bool may_have(const umi_allocator *allocator, umi_role_test *wanted) {
     for (umi_role role = UMI_PLAIN; role < UMI_ROLES; role++)
-        if (allocator->spans_of_role[role] && wanted(role))
+        if (allocator->has_had[role] && wanted(role))
             return true;
     return false;
 }
 
 um_status umi_alloc_each(const umi_allocator *allocator, umi_role_test *wanted,
                          umi_allocation_visit *visit, void *context) {
-    if (!has_any(allocator, wanted))
+    if (!may_have(allocator, wanted))
         return UM_OK;
     UMI_EACH_SPAN (allocator, span) {
         if (span->role == UMI_FREE || !wanted(span->role))
@@ -347,7 +334,7 @@ um_status umi_alloc_each(const umi_allocator *allocator, umi_role_test *wanted,
 
 um_status umi_alloc_list_ranges(const umi_allocator *allocator, umi_role_test *wanted, size_t gap,
                                 umi_ranges *ranges) {
-    if (!has_any(allocator, wanted))
+    if (!may_have(allocator, wanted))
         return UM_OK;
     size_t bridged = 0;
     UMI_EACH_SPAN (allocator, span) {
@@ -374,7 +361,7 @@ void umi_allocator_rewind(umi_allocator *allocator, const umi_checkpoint *checkp
     if (allocator->slab_bytes == checkpoint->slab_bytes)
         return;
     umi_runs_release_empty(allocator);
-    umi_slabs_remove_empty(allocator, UMI_UNRESERVED_SLABS);
+    umi_slabs_remove_empty(allocator);
     allocator->next_slab_bytes = checkpoint->next_slab_bytes;
 }
 
@@ -390,7 +377,12 @@ void umi_allocator_clear(umi_allocator *allocator, bool may_be_named) {
         span = umi_span_release(allocator, span);
     }
     allocator->allocations = allocator->live_bytes = 0;
-    umi_slabs_remove_empty(allocator, UMI_NAMED_SLABS);
+    memset(allocator->has_had, 0, sizeof allocator->has_had);
+    for (umi_slab *slab = allocator->slabs, *next; slab; slab = next) {
+        next = slab->next;
+        if (slab->may_be_named)
+            umi_slab_remove(allocator, slab);
+    }
     umi_caches_resume(allocator);
 }
 
@@ -410,7 +402,7 @@ void umi_allocator_trim(umi_allocator *allocator) {
     umi_caches_pause(allocator);
     umi_runs_release_empty(allocator);
     take_back_headroom(allocator);
-    umi_slabs_remove_empty(allocator, UMI_UNRESERVED_SLABS);
+    umi_slabs_remove_empty(allocator);
     UMI_EACH_SPAN (allocator, span) {
         if (!span->slab->reserved && span->role == UMI_FREE)
             umi_memory_purge((umi_range){&span->slab->backing, span->start, span->bytes});
@@ -449,7 +441,8 @@ void umi_allocator_destroy(umi_allocator *allocator) {
     if (!allocator)
         return;
     umi_allocator_clear(allocator, false);
-    umi_slabs_remove_empty(allocator, UMI_ANY_SLAB);
-    assert(!allocator->slabs && allocator->bookkeeping_bytes == sizeof *allocator);
+    while (allocator->slabs)
+        umi_slab_remove(allocator, allocator->slabs);
+    assert(allocator->bookkeeping_bytes == sizeof *allocator);
     free(allocator);
 }

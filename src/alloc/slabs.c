@@ -20,6 +20,14 @@ static size_t bookkeeping_of(size_t slab_bytes) {
     return sizeof(umi_slab) + table_bytes(slab_bytes) + sizeof(umi_span);
 }
 
+/* The link that leads to a slab, or for NULL the last. */
+static umi_slab **link_to(umi_allocator *allocator, const umi_slab *slab) {
+    umi_slab **link = &allocator->slabs;
+    while (*link != slab)
+        link = &(*link)->next;
+    return link;
+}
+
 static um_status publish(umi_allocator *allocator, umi_slab *slab) {
     if (!(slab->spans = calloc(1, table_bytes(slab->backing.bytes))))
         return UMI_FAIL_HOST_MEMORY();
@@ -27,12 +35,12 @@ static um_status publish(umi_allocator *allocator, umi_slab *slab) {
     return umi_address_map_add(slab, allocator->owner);
 }
 
-/* *bytes may be lowered towards `least`. */
-static um_status create(umi_allocator *allocator, size_t least, size_t *bytes, bool reserved) {
+/* It gets fewer than `bytes`, but at least `least`, when the GPU is short. */
+static um_status create(umi_allocator *allocator, size_t least, size_t bytes, bool reserved) {
     umi_slab *slab = calloc(1, sizeof *slab);
     umi_span *whole = calloc(1, sizeof *whole);
     um_status status = slab && whole
-                           ? umi_backing_acquire(allocator->memory, least, *bytes, &slab->backing)
+                           ? umi_backing_acquire(allocator->memory, least, bytes, &slab->backing)
                            : UMI_FAIL_HOST_MEMORY();
     if (status == UM_OK && (status = publish(allocator, slab)) != UM_OK) {
         umi_backing_release(&slab->backing, false);
@@ -43,67 +51,53 @@ static um_status create(umi_allocator *allocator, size_t least, size_t *bytes, b
         free(whole);
         return status;
     }
-    *bytes = slab->backing.bytes;
     slab->reserved = reserved;
-    umi_slab **end = &allocator->slabs;
-    while (*end)
-        end = &(*end)->next;
-    *end = slab;
-    *whole = (umi_span){.slab = slab, .start = slab->backing.base, .bytes = *bytes};
+    *link_to(allocator, NULL) = slab;
+    *whole = (umi_span){.slab = slab, .start = slab->backing.base, .bytes = slab->backing.bytes};
     umi_span_file(allocator, whole);
-    umi_poison(whole->start, *bytes);
+    umi_poison(whole->start, whole->bytes);
     allocator->slab_count++;
-    allocator->slab_bytes += *bytes;
-    allocator->bookkeeping_bytes += bookkeeping_of(*bytes);
+    allocator->slab_bytes += whole->bytes;
+    allocator->bookkeeping_bytes += bookkeeping_of(whole->bytes);
+    allocator->next_slab_bytes =
+        umi_min(2 * allocator->next_slab_bytes, umi_max(DOUBLING_LIMIT, allocator->slab_bytes / 8));
     return UM_OK;
 }
 
-static size_t whole_units(size_t bytes) {
-    return bytes & ~(UMI_SLAB_UNIT - 1);
-}
-
-static um_status grow(umi_allocator *allocator, size_t least, size_t replaced, bool reserved) {
-    size_t held = allocator->slab_bytes, room = allocator->limit - held;
+um_status umi_slab_add(umi_allocator *allocator, size_t bytes, size_t replaced, bool reserved) {
+    /* Empty slabs that cannot serve a request would otherwise pile up under a growing
+     * allocation. */
+    umi_slabs_remove_empty(allocator);
+    const size_t least = umi_round_up(bytes, UMI_SLAB_UNIT);
+    const size_t held = allocator->slab_bytes, room = allocator->limit - held;
     if (least > room)
         return UMI_FAIL(UM_ERROR_MEMORY,
                         "arena \"%s\" holds %zu bytes and needs %zu more, past its limit of %zu; "
                         "free something or raise the limit",
                         umi_memory_home(allocator->memory)->name, held, least, allocator->limit);
     /* A slab is larger than it must be only in proportion to what will stay in the others. */
-    size_t usual = umi_min(allocator->next_slab_bytes, held - replaced + UMI_SLAB_UNIT);
-    bool grows = least > replaced;
-    bool exact =
-        reserved || (grows && replaced >= umi_max(UMI_SLAB_UNIT / 2, held / OWN_SLAB_SHARE));
-    for (size_t bytes = exact ? 0 : whole_units(umi_min(usual, room)); bytes > least;
-         bytes = whole_units(bytes / 2)) {
-        umi_errors_mute();
-        um_status status = create(allocator, least, &bytes, reserved);
-        umi_errors_unmute();
-        if (status == UM_OK)
+    const size_t usual = umi_min(allocator->next_slab_bytes, held - replaced + UMI_SLAB_UNIT);
+    const bool exact = reserved || (least > replaced &&
+                                    replaced >= umi_max(UMI_SLAB_UNIT / 2, held / OWN_SLAB_SHARE));
+    for (size_t units = exact ? 0 : umi_min(usual, room) / UMI_SLAB_UNIT;
+         units * UMI_SLAB_UNIT > least; units /= 2)
+        if (UMI_QUIETLY(create(allocator, least, units * UMI_SLAB_UNIT, reserved)) == UM_OK)
             return UM_OK;
-        if (status != UM_ERROR_MEMORY)
-            break; /* the last try reports it */
-    }
-    size_t bytes = least;
-    return create(allocator, least, &bytes, reserved);
+    return create(allocator, least, least, reserved);
 }
 
-um_status umi_slab_add(umi_allocator *allocator, size_t bytes, size_t replaced, bool reserved) {
-    /* Empty slabs that cannot serve a request would otherwise pile up under a growing
-     * allocation. */
-    umi_slabs_remove_empty(allocator, UMI_UNRESERVED_SLABS);
-    UMI_TRY(grow(allocator, umi_round_up(bytes, UMI_SLAB_UNIT), replaced, reserved));
-    allocator->next_slab_bytes =
-        umi_min(2 * allocator->next_slab_bytes, umi_max(DOUBLING_LIMIT, allocator->slab_bytes / 8));
-    return UM_OK;
+static bool is_empty(const umi_slab *slab) {
+    return slab->spans[0]->role == UMI_FREE && slab->spans[0]->bytes == slab->backing.bytes;
 }
 
-static void destroy(umi_allocator *allocator, umi_slab *slab) {
+void umi_slab_remove(umi_allocator *allocator, umi_slab *slab) {
     umi_span *whole = slab->spans[0];
+    assert(is_empty(slab));
+    *link_to(allocator, slab) = slab->next;
     umi_caches_pause(allocator);
     umi_address_map_remove(slab);
     umi_caches_resume(allocator);
-    umi_span_unfile(allocator, whole);
+    umi_span_unfile(whole);
     umi_unpoison(whole->start, whole->bytes);
     umi_backing_release(&slab->backing, slab->may_be_named);
     allocator->slab_count--;
@@ -114,20 +108,11 @@ static void destroy(umi_allocator *allocator, umi_slab *slab) {
     free(slab);
 }
 
-static bool is_empty(const umi_slab *slab) {
-    return slab->spans[0]->role == UMI_FREE && slab->spans[0]->bytes == slab->backing.bytes;
-}
-
-void umi_slabs_remove_empty(umi_allocator *allocator, umi_slab_choice choice) {
-    for (umi_slab **link = &allocator->slabs, *slab; (slab = *link);) {
-        const bool chosen = choice == UMI_ANY_SLAB || slab->may_be_named ||
-                            (choice == UMI_UNRESERVED_SLABS && !slab->reserved);
-        if (chosen && is_empty(slab)) {
-            *link = slab->next;
-            destroy(allocator, slab);
-        } else {
-            link = &slab->next;
-        }
+void umi_slabs_remove_empty(umi_allocator *allocator) {
+    for (umi_slab *slab = allocator->slabs, *next; slab; slab = next) {
+        next = slab->next;
+        if (!slab->reserved && is_empty(slab))
+            umi_slab_remove(allocator, slab);
     }
 }
 

@@ -2,7 +2,6 @@
 #include "state.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define IN_CONTAINER "the elements of a container; free the container"
 
@@ -41,12 +40,12 @@ static void mark_ends(const umi_span *span, umi_span *value) {
 void umi_span_file(umi_allocator *allocator, umi_span *span) {
     assert(span->role == UMI_FREE && span->bytes > 0 && span->bytes % UMI_PAGE == 0);
     mark_ends(span, span);
-    umi_list_push(&allocator->free_spans[umi_class_of(span->bytes / UMI_PAGE)], span);
+    LIST_INSERT_HEAD(&allocator->free_spans[umi_class_of(span->bytes / UMI_PAGE)], span, link);
 }
 
-void umi_span_unfile(umi_allocator *allocator, umi_span *span) {
+void umi_span_unfile(umi_span *span) {
     mark_ends(span, NULL);
-    umi_list_remove(&allocator->free_spans[umi_class_of(span->bytes / UMI_PAGE)], span);
+    LIST_REMOVE(span, link);
 }
 
 static umi_span *new_span(umi_allocator *allocator) {
@@ -68,8 +67,9 @@ static umi_span *find_free(const umi_allocator *allocator, size_t bytes, size_t 
                            size_t tries_per_class) {
     for (unsigned size_class = umi_class_of(bytes / UMI_PAGE); size_class < UMI_SPAN_CLASSES;
          size_class++) {
-        umi_span *span = allocator->free_spans[size_class];
-        for (size_t tries = 0; span && tries < tries_per_class; tries++, span = span->next)
+        umi_span *span = LIST_FIRST(&allocator->free_spans[size_class]);
+        for (size_t tries = 0; span && tries < tries_per_class;
+             tries++, span = LIST_NEXT(span, link))
             if (padding(span, alignment) + bytes <= span->bytes)
                 return span;
     }
@@ -104,12 +104,12 @@ um_status umi_span_take(umi_allocator *allocator, umi_role role, size_t bytes, s
         drop_span(allocator, tail);
         return UMI_FAIL_HOST_MEMORY();
     }
-    umi_span_unfile(allocator, gap);
+    umi_span_unfile(gap);
     file_rest(allocator, head, slab, gap->start, before);
     file_rest(allocator, tail, slab, start + bytes, after);
     *gap = (umi_span){.slab = slab, .start = start, .bytes = bytes, .role = (uint8_t)role};
     mark_pages(slab, start, bytes, gap);
-    allocator->spans_of_role[role]++;
+    allocator->has_had[role] = true;
     return UM_OK;
 }
 
@@ -128,7 +128,7 @@ static void number_pages(const umi_span *run, size_t number) {
 }
 
 void umi_run_start(umi_allocator *allocator, umi_span *run, size_t slot_bytes, void **tables,
-                   umi_cache *cache, umi_bin *bin) {
+                   umi_cache *cache) {
     const size_t slots = UMI_REGION / slot_bytes;
     assert(slots * slot_bytes <= run->bytes && (cache != NULL) == (run->role == UMI_PLAIN));
     run->tags = tables;
@@ -138,16 +138,18 @@ void umi_run_start(umi_allocator *allocator, umi_span *run, size_t slot_bytes, v
     run->reciprocal = (uint32_t)(UINT32_MAX / slot_bytes + 1);
     run->slots = (uint16_t)slots;
     run->first_free = UMI_NO_SLOT;
-    run->bin = bin;
+    run->bin = umi_bin_for(allocator, cache, run->role, slot_bytes);
     run->cache = cache;
+    umi_cache_lock(cache);
     number_pages(run, cache ? cache->number : 0);
-    umi_list_push(&bin->empty, run);
+    LIST_INSERT_HEAD(&run->bin->empty, run, link);
+    umi_cache_unlock(cache);
     allocator->bookkeeping_bytes += umi_run_table_bytes(run->role, slots);
 }
 
 static void end_run(umi_allocator *allocator, umi_span *run) {
     if (run->live_slots < run->slots)
-        umi_list_remove(run->live_slots ? &run->bin->open : &run->bin->empty, run);
+        LIST_REMOVE(run, link);
     number_pages(run, 0);
     if (run->cache)
         run->cache->last_run = NULL;
@@ -158,7 +160,7 @@ static void end_run(umi_allocator *allocator, umi_span *run) {
 static void absorb(umi_allocator *allocator, umi_span *span, umi_span *neighbour) {
     if (!neighbour || neighbour->role != UMI_FREE)
         return;
-    umi_span_unfile(allocator, neighbour);
+    umi_span_unfile(neighbour);
     span->start = neighbour->start < span->start ? neighbour->start : span->start;
     span->bytes += neighbour->bytes;
     drop_span(allocator, neighbour);
@@ -168,7 +170,6 @@ umi_span *umi_span_release(umi_allocator *allocator, umi_span *span) {
     assert(span->role != UMI_FREE && span->pin_count == 0);
     if (span->slot_bytes)
         end_run(allocator, span);
-    allocator->spans_of_role[span->role]--;
     umi_memory_recycle((umi_range){&span->slab->backing, span->start, span->bytes});
     *span = (umi_span){.slab = span->slab, .start = span->start, .bytes = span->bytes};
     mark_pages(span->slab, span->start, span->bytes, NULL);
@@ -187,14 +188,13 @@ bool umi_span_resize(umi_allocator *allocator, umi_span *span, size_t bytes) {
                            .start = span->start + bytes,
                            .bytes = span->bytes - bytes,
                            .role = span->role};
-        allocator->spans_of_role[span->role]++;
         umi_span_release(allocator, tail);
     } else if (bytes > span->bytes) {
         umi_span *gap = umi_span_after(span);
         size_t extra = bytes - span->bytes;
         if (!gap || gap->role != UMI_FREE || gap->bytes < extra)
             return false;
-        umi_span_unfile(allocator, gap);
+        umi_span_unfile(gap);
         mark_pages(span->slab, gap->start, extra, span);
         file_rest(allocator, gap, span->slab, gap->start + extra, gap->bytes - extra);
     }
@@ -204,8 +204,8 @@ bool umi_span_resize(umi_allocator *allocator, umi_span *span, size_t bytes) {
 
 static void release_empty(umi_allocator *allocator, umi_bin *bins) {
     for (umi_bin *bin = bins; bin < bins + UMI_SLOT_CLASSES; bin++)
-        while (bin->empty)
-            umi_span_release(allocator, bin->empty);
+        while (!LIST_EMPTY(&bin->empty))
+            umi_span_release(allocator, LIST_FIRST(&bin->empty));
 }
 
 void umi_runs_release_empty(umi_allocator *allocator) {

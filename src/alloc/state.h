@@ -5,6 +5,7 @@
 #include "alloc/alloc.h"
 
 #include <assert.h>
+#include <sys/queue.h>
 
 #define UMI_SMALL_LIMIT ((size_t)16384)
 enum {
@@ -17,13 +18,15 @@ enum {
     UMI_NO_SLOT = 0x7fff
 };
 
+typedef LIST_HEAD(umi_span_list, umi_span) umi_span_list;
+
 /* The runs of one slot size that have room. Empty ones wait until their pages are wanted. */
 typedef struct umi_bin {
-    struct umi_span *open, *empty;
+    umi_span_list open, empty;
 } umi_bin;
 
 typedef struct umi_span {
-    struct umi_span *next, *previous; /* in its list of free spans, or in its bin */
+    LIST_ENTRY(umi_span) link; /* in its list of free spans, or in its bin */
     struct umi_slab *slab;
     char *start;
     size_t bytes;
@@ -76,8 +79,8 @@ struct umi_allocator {
     bool has_headroom;    /* some large allocation may have pages to grow into */
     unsigned cache_count; /* of those in use, which are the first */
     unsigned cache_pauses;
-    size_t spans_of_role[UMI_ROLES];
-    umi_span *free_spans[UMI_SPAN_CLASSES];
+    bool has_had[UMI_ROLES]; /* a span of each role, since it was cleared */
+    umi_span_list free_spans[UMI_SPAN_CLASSES];
     umi_bin bins[UMI_ROLES][UMI_SLOT_CLASSES];    /* but for plain allocations, which caches have */
     umi_cache *_Atomic favouring[UMI_FAVOURITES]; /* the cache that each favourite enters */
     umi_cache caches[UMI_CACHES];
@@ -143,20 +146,6 @@ static inline umi_span *umi_next_span(const umi_span *span) {
     return after ? after : umi_first_span(span->slab->next);
 }
 
-static inline void umi_list_push(umi_span **list, umi_span *span) {
-    span->previous = NULL;
-    span->next = *list;
-    if (*list)
-        (*list)->previous = span;
-    *list = span;
-}
-
-static inline void umi_list_remove(umi_span **list, umi_span *span) {
-    *(span->previous ? &span->previous->next : list) = span->next;
-    if (span->next)
-        span->next->previous = span->previous;
-}
-
 /* Slots. Changing one needs the lock of its run's cache, if there is one. */
 
 /* A division, exact for offsets within a region. It is 0 in a large allocation. */
@@ -177,16 +166,21 @@ static inline void umi_slot_set_state(umi_span *run, uint32_t slot, size_t state
     atomic_store_explicit(&run->states[slot], (uint16_t)state, memory_order_relaxed);
 }
 
+static inline umi_bin *umi_bin_for(umi_allocator *allocator, umi_cache *cache, umi_role role,
+                                   size_t slot_bytes) {
+    return (cache ? cache->bins : allocator->bins[role]) + umi_slot_class(slot_bytes);
+}
+
 /* A run with room, or NULL. */
 static inline umi_span *umi_bin_run(const umi_bin *bin) {
-    return bin->open ? bin->open : bin->empty;
+    return LIST_EMPTY(&bin->open) ? LIST_FIRST(&bin->empty) : LIST_FIRST(&bin->open);
 }
 
 static inline uint32_t umi_slot_take(umi_span *run, size_t bytes) {
     assert(run->live_slots < run->slots && bytes <= run->slot_bytes);
     if (run->live_slots == 0) {
-        umi_list_remove(&run->bin->empty, run);
-        umi_list_push(&run->bin->open, run);
+        LIST_REMOVE(run, link);
+        LIST_INSERT_HEAD(&run->bin->open, run, link);
     }
     uint32_t slot = run->first_free;
     if (slot == UMI_NO_SLOT) {
@@ -197,7 +191,7 @@ static inline uint32_t umi_slot_take(umi_span *run, size_t bytes) {
     }
     umi_slot_set_state(run, slot, bytes);
     if (++run->live_slots == run->slots)
-        umi_list_remove(&run->bin->open, run);
+        LIST_REMOVE(run, link);
     return slot;
 }
 
@@ -206,11 +200,11 @@ static inline void umi_slot_put(umi_span *run, uint32_t slot) {
     umi_slot_set_state(run, slot, UMI_FREE_SLOT | run->first_free);
     run->first_free = (uint16_t)slot;
     if (run->live_slots-- == run->slots)
-        umi_list_push(&run->bin->open, run);
+        LIST_INSERT_HEAD(&run->bin->open, run, link);
     if (run->live_slots > 0)
         return;
-    umi_list_remove(&run->bin->open, run);
-    umi_list_push(&run->bin->empty, run);
+    LIST_REMOVE(run, link);
+    LIST_INSERT_HEAD(&run->bin->empty, run, link);
     run->used = 0; /* starting afresh hands the slots out in order */
     run->first_free = UMI_NO_SLOT;
 }
@@ -231,7 +225,7 @@ void umi_count(umi_allocator *allocator, umi_cache *cache, int allocations, size
 
 /* spans.c */
 void umi_span_file(umi_allocator *allocator, umi_span *span); /* as free */
-void umi_span_unfile(umi_allocator *allocator, umi_span *span);
+void umi_span_unfile(umi_span *span);
 /* *span is NULL if no free span fits. */
 um_status umi_span_take(umi_allocator *allocator, umi_role role, size_t bytes, size_t alignment,
                         umi_span **span);
@@ -239,21 +233,17 @@ bool umi_span_resize(umi_allocator *allocator, umi_span *span, size_t bytes);
 /* Frees its pages whatever it holds, and returns the free span that they join. A run needs its
  * cache locked or paused. */
 umi_span *umi_span_release(umi_allocator *allocator, umi_span *span);
-/* Makes a span a run in the bin, whose cache must be locked. It takes over `tables`. */
 size_t umi_run_table_bytes(umi_role role, size_t slots);
+/* Makes a span a run in the cache, which may be NULL. It takes over `tables`. */
 void umi_run_start(umi_allocator *allocator, umi_span *run, size_t slot_bytes, void **tables,
-                   umi_cache *cache, umi_bin *bin);
+                   umi_cache *cache);
 void umi_runs_release_empty(umi_allocator *allocator);
 
 /* slabs.c */
 /* Gives back the empty slabs, and adds one of at least `bytes`. `replaced` is the size of an
  * allocation that is about to move there. */
 um_status umi_slab_add(umi_allocator *allocator, size_t bytes, size_t replaced, bool reserved);
-typedef enum umi_slab_choice {
-    UMI_NAMED_SLABS,
-    UMI_UNRESERVED_SLABS,
-    UMI_ANY_SLAB
-} umi_slab_choice;
-void umi_slabs_remove_empty(umi_allocator *allocator, umi_slab_choice choice);
+void umi_slabs_remove_empty(umi_allocator *allocator);          /* but for the reserve */
+void umi_slab_remove(umi_allocator *allocator, umi_slab *slab); /* which is empty */
 
 #endif

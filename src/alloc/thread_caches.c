@@ -17,7 +17,6 @@
 #include <errno.h>
 #include <linux/membarrier.h>
 #include <sched.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -189,20 +188,16 @@ static void set_open(umi_cache *cache, bool open) {
 }
 
 void umi_caches_pause(umi_allocator *allocator) {
-    if (allocator->cache_pauses++ > 0)
-        return;
-    UMI_EACH_CACHE (allocator, cache) {
-        set_open(cache, false);
-    }
+    if (allocator->cache_pauses++ == 0)
+        UMI_EACH_CACHE (allocator, cache)
+            set_open(cache, false);
 }
 
 void umi_caches_resume(umi_allocator *allocator) {
     assert(allocator->cache_pauses > 0);
-    if (--allocator->cache_pauses > 0)
-        return;
-    UMI_EACH_CACHE (allocator, cache) {
-        set_open(cache, true);
-    }
+    if (--allocator->cache_pauses == 0)
+        UMI_EACH_CACHE (allocator, cache)
+            set_open(cache, true);
 }
 
 void umi_caches_forget_threads(umi_allocator *allocator) {

@@ -3,7 +3,6 @@
 
 typedef struct tally {
     size_t allocations, live_bytes, slab_count, slab_bytes, free_spans, open_runs;
-    size_t spans_of_role[UMI_ROLES];
 } tally;
 
 static um_status verify_allocation(umi_allocator *allocator, const char *start, tally *seen) {
@@ -18,8 +17,7 @@ static um_status verify_run(umi_allocator *allocator, const umi_span *run, tally
     size_t reached = run->used / run->slot_bytes, live = 0, listed = 0;
     UMI_RULE(run->used % run->slot_bytes == 0 && reached <= run->slots);
     UMI_RULE((run->cache != NULL) == (run->role == UMI_PLAIN));
-    UMI_RULE(run->bin == (run->cache ? run->cache->bins : allocator->bins[run->role]) +
-                             umi_slot_class(run->slot_bytes));
+    UMI_RULE(run->bin == umi_bin_for(allocator, run->cache, run->role, run->slot_bytes));
     for (uint32_t slot = 0; slot < run->slots; slot++) {
         if (umi_slot_state(run, slot) & UMI_FREE_SLOT)
             continue;
@@ -38,7 +36,7 @@ static um_status verify_run(umi_allocator *allocator, const umi_span *run, tally
 static um_status verify_span(umi_allocator *allocator, const umi_span *span, tally *seen) {
     UMI_RULE(span->bytes > 0 && span->bytes % UMI_PAGE == 0 && span->used <= span->bytes);
     UMI_RULE(span->role < UMI_ROLES && !span->pins == !span->pin_count);
-    seen->spans_of_role[span->role]++;
+    UMI_RULE(span->role == UMI_FREE || allocator->has_had[span->role]);
     for (size_t at = 0; at < span->bytes; at += UMI_PAGE) {
         bool marked = span->role != UMI_FREE || at == 0 || at + UMI_PAGE == span->bytes;
         UMI_RULE(umi_span_at(span->slab, span->start + at) == (marked ? span : NULL));
@@ -70,26 +68,27 @@ static um_status verify_slab(umi_allocator *allocator, const umi_slab *slab, tal
 }
 
 static um_status verify_bins(const umi_bin *bins, tally *seen) {
+    const umi_span *run = NULL;
     for (const umi_bin *bin = bins; bin < bins + UMI_SLOT_CLASSES; bin++) {
-        for (const umi_span *run = bin->open; run; run = run->next)
+        LIST_FOREACH (run, &bin->open, link)
             UMI_RULE(run->bin == bin && run->live_slots % run->slots > 0 && seen->open_runs-- > 0);
-        for (const umi_span *run = bin->empty; run; run = run->next)
+        LIST_FOREACH (run, &bin->empty, link)
             UMI_RULE(run->bin == bin && run->live_slots == 0 && seen->open_runs-- > 0);
     }
     return UM_OK;
 }
 
 static um_status verify_lists(umi_allocator *allocator, tally *seen) {
+    const umi_span *span = NULL;
     for (unsigned size_class = 0; size_class < UMI_SPAN_CLASSES; size_class++)
-        for (const umi_span *span = allocator->free_spans[size_class]; span; span = span->next) {
+        LIST_FOREACH (span, &allocator->free_spans[size_class], link) {
             UMI_RULE(span->role == UMI_FREE && umi_class_of(span->bytes / UMI_PAGE) == size_class);
-            UMI_RULE((!span->next || span->next->previous == span) && seen->free_spans-- > 0);
+            UMI_RULE(*span->link.le_prev == span && seen->free_spans-- > 0);
         }
     for (umi_role role = 0; role < UMI_ROLES; role++)
         UMI_TRY(verify_bins(allocator->bins[role], seen));
-    UMI_EACH_CACHE (allocator, cache) {
+    UMI_EACH_CACHE (allocator, cache)
         UMI_TRY(verify_bins(cache->bins, seen));
-    }
     UMI_RULE(seen->free_spans == 0 && seen->open_runs == 0);
     return UM_OK;
 }
@@ -102,8 +101,6 @@ static um_status verify(umi_allocator *allocator) {
     UMI_RULE(seen.live_bytes == allocator->live_bytes && seen.live_bytes <= allocator->peak_bytes);
     UMI_RULE(seen.slab_count == allocator->slab_count);
     UMI_RULE(seen.slab_bytes == allocator->slab_bytes && seen.slab_bytes <= allocator->limit);
-    for (umi_role role = UMI_PLAIN; role < UMI_ROLES; role++)
-        UMI_RULE(seen.spans_of_role[role] == allocator->spans_of_role[role]);
     return verify_lists(allocator, &seen);
 }
 
