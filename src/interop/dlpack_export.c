@@ -1,46 +1,33 @@
 /* Describes even rows as a DLPack tensor, which borrows them until its deleter runs. */
-#include "rows/rows.h"
-#include "survey.h"
-
-#include <dlpack/dlpack.h>
-#include <stdlib.h>
-#include <umnest/interop.h>
+#include "interop.h"
 
 typedef struct exported {
     DLManagedTensorVersioned tensor;
     int64_t shape[2], strides[2];
-    umi_pinned_values pinned;
+    const void *pinned;
 } exported;
 
 static void delete_exported(DLManagedTensorVersioned *tensor) {
     exported *e = tensor->manager_ctx;
-    umi_unpin_values(&e->pinned);
+    umi_unpin_values(e->pinned);
     free(e);
 }
 
-/* Managed memory too is labelled by its side, since PyTorch and JAX refuse kDLCUDAManaged. */
-static DLDevice device_of(const umi_survey *s) {
-    return s->device < 0 ? (DLDevice){kDLCPU, 0} : (DLDevice){kDLCUDA, s->device};
-}
-
-static um_status describe(const umi_survey *s, exported *e) {
+static um_status describe(umi_survey *s, const char *type, exported *e) {
+    UMI_TRY(umi_survey_rows(s, type, true));
     if (s->element->dlpack_code == UMI_NOT_IN_DLPACK)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "DLPack has no strings; use um_arrow_export, or name the type \"uint8\"");
-    *e = (exported){.shape = {(int64_t)s->rows.count, (int64_t)s->rows.width},
-                    .strides = {(int64_t)s->stride, 1}};
-    e->tensor =
-        (DLManagedTensorVersioned){.version = {1, 0}, /* nothing here needs a later one */
-                                   .manager_ctx = e,
-                                   .deleter = delete_exported,
-                                   .flags = s->read_only ? DLPACK_FLAG_BITMASK_READ_ONLY : 0,
-                                   .dl_tensor = {.data = s->values,
-                                                 .device = device_of(s),
-                                                 .ndim = 2,
-                                                 .dtype = {(uint8_t)s->element->dlpack_code,
-                                                           (uint8_t)(8 * s->element->size), 1},
-                                                 .shape = e->shape,
-                                                 .strides = e->strides}};
+    /* Managed memory too is labelled by its side, since PyTorch and JAX refuse kDLCUDAManaged. */
+    const DLDevice device = s->device < 0 ? (DLDevice){kDLCPU, 0} : (DLDevice){kDLCUDA, s->device};
+    const DLDataType dtype = {(uint8_t)s->element->dlpack_code, (uint8_t)(8 * s->element->size), 1};
+    *e = (exported){.tensor = {.version = {1, 0}, /* nothing here needs a later one */
+                               .manager_ctx = e,
+                               .deleter = delete_exported,
+                               .flags = s->rows.read_only ? DLPACK_FLAG_BITMASK_READ_ONLY : 0},
+                    .shape = {(int64_t)s->rows.count, (int64_t)s->rows.width},
+                    .strides = {(int64_t)(s->rows.width + s->gap), 1}};
+    e->tensor.dl_tensor = (DLTensor){(void *)s->values, device, 2, dtype, e->shape, e->strides, 0};
     return umi_pin_values(s, &e->pinned);
 }
 
@@ -49,14 +36,10 @@ DLManagedTensorVersioned *um_dlpack_export(um_rows rows, const char *type, um_st
         return UMI_FAIL_NULL(UM_ERROR_ARGUMENT,
                              "a tensor's rows have one length, and this view's may differ; use "
                              "um_arrow_export, or view the values with UM_FLAT_ROWS");
-    umi_survey survey = {0};
+    umi_survey survey = {.rows = rows, .reader.stream = stream};
     exported *e = malloc(sizeof *e);
-    um_status status =
-        e ? umi_survey_rows(&rows, type, true, stream, &survey) : UMI_FAIL_HOST_MEMORY();
-    if (status == UM_OK)
-        status = describe(&survey, e);
-    umi_survey_end(&survey);
-    if (status == UM_OK)
+    const um_status status = e ? describe(&survey, type, e) : UMI_FAIL_HOST_MEMORY();
+    if (umi_reader_end(&survey.reader, status) == UM_OK)
         return &e->tensor;
     free(e);
     return NULL;

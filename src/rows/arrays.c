@@ -1,9 +1,6 @@
 /* Matrices, ragged arrays, deeper arrays and strings: one allocation of tables, one of elements. */
 #include "rows/rows.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 enum { MAX_RANK = 32 };
 
 um_status umi_check_element_size(size_t element_size) {
@@ -55,25 +52,30 @@ static um_status count_elements(const um_rows *shape, size_t *total) {
     return UM_OK;
 }
 
-um_status umi_array_create(um_arena *arena, const um_rows *shape, bool zeroed, void ***table) {
+void **umi_array_create(um_arena *arena, const um_rows *shape, bool zeroed, um_rows *view) {
     size_t total = 0, entries = 0;
+    void **table = NULL;
     char *values = NULL;
-    bool ragged = !umi_is_even(shape);
-    UMI_TRY(umi_bytes(shape->count, ragged ? 2 : 1, &entries));
-    UMI_TRY(count_elements(shape, &total));
-    UMI_TRY(create(arena, ragged ? UMI_RAGGED_TABLE : UMI_MATRIX_TABLE, entries,
-                   shape->element_size, total, table, &values));
+    const bool ragged = !umi_is_even(shape);
+    if (umi_bytes(shape->count, ragged ? 2 : 1, &entries) != UM_OK ||
+        count_elements(shape, &total) != UM_OK ||
+        create(arena, ragged ? UMI_RAGGED_TABLE : UMI_MATRIX_TABLE, entries, shape->element_size,
+               total, &table, &values) != UM_OK)
+        return NULL;
     if (zeroed)
         umi_zero(values, total * shape->element_size);
-    size_t *lengths = (size_t *)(*table + shape->count);
+    size_t *lengths = ragged ? (size_t *)(table + shape->count) : NULL;
     for (size_t i = 0; i < shape->count; i++) {
         size_t length = umi_length_at(shape, i);
-        (*table)[i] = values;
+        table[i] = values;
         values += length * shape->element_size;
-        if (ragged)
+        if (lengths)
             lengths[i] = length;
     }
-    return UM_OK;
+    if (view)
+        *view = um_rows_view(table, lengths, shape->count, shape->width, shape->element_size,
+                             shape->type);
+    return table;
 }
 
 void *um_matrix(um_arena *arena, size_t element_size, size_t rows, size_t cols) {
@@ -81,51 +83,24 @@ void *um_matrix(um_arena *arena, size_t element_size, size_t rows, size_t cols) 
     void **table = NULL;
     umi_use use = {0};
     if (umi_use_arena(&use, arena, UMI_NEED_HOST) == UM_OK)
-        (void)umi_array_create(arena, &shape, true, &table);
+        table = umi_array_create(arena, &shape, true, NULL);
     umi_use_end(&use, UM_OK);
     return table;
 }
 
-static um_status copy_from_device(const size_t *lengths, size_t bytes, size_t **copy) {
-    umi_location location;
-    UMI_TRY(umi_locate(lengths, &location));
-    if (location.where != UMI_IN_DEVICE)
-        return UM_OK;
-    UMI_TRY(umi_gpu_refuse_capture(NULL, "a copy from device memory"));
-    *copy = malloc(bytes);
-    return *copy ? umi_gpu_copy(*copy, lengths, bytes, NULL) : UMI_FAIL_HOST_MEMORY();
-}
-
-/* Sets *copy if the lengths are where only a GPU can read them. */
-static um_status fetch_lengths(const um_arena *arena, const size_t *lengths, size_t bytes,
-                               size_t **copy) {
-    umi_gpu_scope scope;
-    if (bytes == 0 || (um_arena_device(arena) < 0 && !umi_gpu_in_use()))
-        return UM_OK;
-    UMI_TRY(umi_gpu_open(um_arena_device(arena), &scope));
-    um_status status = copy_from_device(lengths, bytes, copy);
-    umi_gpu_close(&scope);
-    return status;
-}
-
 void *um_ragged(um_arena *arena, size_t element_size, size_t rows, const size_t *lengths) {
-    static const size_t no_lengths[1];
-    size_t bytes = 0, *copy = NULL;
+    um_rows shape = {.lengths = rows ? lengths : &rows, /* NULL would make the rows even */
+                     .count = rows,
+                     .element_size = element_size};
+    size_t bytes = 0;
     void **table = NULL;
-    umi_use use = {0};
-    if (umi_use_arena(&use, arena, UMI_NEED_HOST) == UM_OK &&
+    umi_reader reader = {0};
+    if (umi_use_arena(&reader.use, arena, UMI_NEED_HOST) == UM_OK &&
         umi_bytes(rows, sizeof *lengths, &bytes) == UM_OK &&
-        umi_use_bytes(&use, lengths, bytes, "lengths") == UM_OK &&
-        fetch_lengths(arena, lengths, bytes, &copy) == UM_OK) {
-        um_rows shape = {.lengths = copy   ? copy
-                                    : rows ? lengths
-                                           : no_lengths,
-                         .count = rows,
-                         .element_size = element_size};
-        (void)umi_array_create(arena, &shape, true, &table);
-    }
-    free(copy);
-    umi_use_end(&use, UM_OK);
+        umi_use_bytes(&reader.use, lengths, bytes, "lengths") == UM_OK &&
+        umi_reader_suit(&reader, arena) == UM_OK && umi_fetch_extents(&reader, &shape) == UM_OK)
+        table = umi_array_create(arena, &shape, true, NULL);
+    umi_reader_end(&reader, UM_OK);
     return table;
 }
 
@@ -165,44 +140,45 @@ void *um_ndarray(um_arena *arena, size_t element_size, size_t rank, const size_t
     return table;
 }
 
-/* The length of a string that the host may read until the use ends. The message of a failure
- * completes "... is ". */
-static um_status use_string(umi_use *use, const char *string, size_t *length) {
-    size_t room = 0;
-    UMI_TRY(umi_use_room(use, string, UMI_NEED_HOST, &room));
-    *length = room == SIZE_MAX ? strlen(string) : strnlen(string, room);
-    if (*length == room)
-        return UMI_FAIL(UM_ERROR_POINTER, "not ended within its allocation; end it with a zero");
-    return UM_OK;
-}
-
-static um_status copy_strings(umi_use *use, um_arena *arena, size_t count,
-                              const char *const *strings, void ***table) {
-    size_t bytes = 0, characters = 0;
-    UMI_TRY(umi_use_for_import(use, arena));
+um_status umi_use_strings(umi_use *use, size_t count, const char *const *strings,
+                          size_t *characters) {
+    size_t bytes = 0;
     UMI_TRY(umi_bytes(count, sizeof *strings, &bytes));
     UMI_TRY(umi_use_bytes(use, strings, bytes, "strings"));
     for (size_t i = 0; i < count; i++) {
-        size_t length = 0;
-        um_status status = strings[i] ? use_string(use, strings[i], &length) : UM_OK;
+        size_t room = SIZE_MAX;
+        um_status status = strings[i] ? umi_use_room(use, strings[i], UMI_NEED_HOST, &room) : UM_OK;
         if (status != UM_OK)
             return UMI_FAIL(status, "strings[%zu] is %s", i, um_error());
-        characters += strings[i] ? length + 1 : 0;
+        size_t length = strings[i] ? strnlen(strings[i], umi_min(room, UMI_MAX_BYTES)) : 0;
+        if (length == room)
+            return UMI_FAIL(UM_ERROR_POINTER,
+                            "strings[%zu] is not ended within its allocation; end it with a zero",
+                            i);
+        *characters += length;
     }
-    char *text = NULL;
-    UMI_TRY(create(arena, UMI_NESTED_TABLE, count + 1, 1, characters, table, &text));
-    for (size_t i = 0; i < count; i++) {
-        (*table)[i] = strings[i] ? text : NULL;
-        text = strings[i] ? stpcpy(text, strings[i]) + 1 : text;
-    }
+    return UM_OK;
+}
+
+um_status umi_strings_create(um_arena *arena, size_t count, size_t characters, void ***table,
+                             char **text) {
+    UMI_TRY(create(arena, UMI_NESTED_TABLE, count + 1, 1, characters + count, table, text));
     (*table)[count] = NULL;
     return UM_OK;
 }
 
 char **um_strings(um_arena *arena, size_t count, const char *const *strings) {
+    size_t characters = 0;
     void **table = NULL;
+    char *text = NULL;
     umi_use use = {0};
-    (void)copy_strings(&use, arena, count, strings, &table);
+    if (umi_use_for_import(&use, arena) == UM_OK &&
+        umi_use_strings(&use, count, strings, &characters) == UM_OK &&
+        umi_strings_create(arena, count, characters, &table, &text) == UM_OK)
+        for (size_t i = 0; i < count; i++) {
+            table[i] = strings[i] ? text : NULL;
+            text = stpcpy(text, strings[i] ? strings[i] : "") + 1;
+        }
     umi_use_end(&use, UM_OK);
     return (char **)table;
 }

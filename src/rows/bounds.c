@@ -44,6 +44,18 @@ um_status umi_refuse_early_start(const void *start, size_t bytes, const char *na
                     name);
 }
 
+um_status umi_find_values(const um_rows *rows, const char **start, size_t *bytes) {
+    *bytes = 0;
+    if (rows->count && um_has_offsets_(rows)) {
+        UMI_TRY(umi_bytes(umi_offset_at(rows, rows->count), rows->element_size, bytes));
+        *bytes -= umi_offset_at(rows, 0) * rows->element_size;
+    } else if (!um_has_offsets_(rows)) {
+        UMI_TRY(umi_flat_bytes(rows, bytes));
+    }
+    *start = *bytes && rows->table ? umi_row_address(rows, 0) : NULL;
+    return UM_OK;
+}
+
 static umi_array describe(const umi_allocation *tables, const umi_allocation *elements,
                           const void *table) {
     bool ragged = tables->role == UMI_RAGGED_TABLE;

@@ -57,10 +57,6 @@ static inline bool umi_is_even(const um_rows *rows) {
     return rows->layout == UM_LAYOUT_FLAT_ || (rows->layout == UM_LAYOUT_TABLE_ && !rows->lengths);
 }
 
-static inline const char *umi_extents_name(const um_rows *rows) {
-    return um_has_offsets_(rows) ? "offsets" : "lengths";
-}
-
 static inline size_t umi_extents_bytes(const um_rows *rows) {
     bool narrow = rows->layout == UM_LAYOUT_INT_LENGTHS_ || rows->layout == UM_LAYOUT_OFFSETS32_;
     return umi_is_even(rows) || !rows->count
@@ -133,7 +129,44 @@ static inline um_status umi_check_length(const um_rows *rows, size_t row) {
                     row, (ptrdiff_t)length);
 }
 
-/* Arrays */
+static inline um_status umi_check_lengths(const um_rows *rows) {
+    for (size_t row = 0; !umi_is_even(rows) && row < rows->count; row++)
+        UMI_TRY(umi_check_length(rows, row));
+    return UM_OK;
+}
+
+/* This one reads the table, and goes by that where a stride would say otherwise. */
+static inline const char *umi_row_address(const um_rows *rows, size_t row) {
+    return um_has_table_(rows) ? ((char *const *)rows->table)[row] : um_row_at_(rows, row).start;
+}
+
+/* For a view without a table: where its first row starts, or NULL if the rows hold nothing, and the
+ * bytes from there to the end of the last. The view's own pointer may lie before them. */
+um_status umi_find_values(const um_rows *rows, const char **start, size_t *bytes);
+
+/* Reading wherever the bytes are: in place if the host can, and otherwise from a copy */
+
+/* Starts zeroed, and must be ended after a failure too. What it has fetched lasts until then. */
+typedef struct umi_reader {
+    int device; /* whose memory it may meet outside arenas; -1 spares all calls of CUDA there */
+    um_stream stream; /* whose work a copy follows */
+    umi_use use;
+    UMI_ARRAY_OF(void *) copies;
+} umi_reader;
+
+/* Sets the device to the arena's, or else to the one that the thread has in use, if any. */
+um_status umi_reader_suit(umi_reader *reader, const um_arena *arena);
+
+/* Each leaves a pointer that the host can read through. `name` is for messages. */
+um_status umi_fetch(umi_reader *reader, const void **pointer, size_t bytes, const char *name);
+um_status umi_fetch_extents(umi_reader *reader, um_rows *rows);
+
+um_status umi_reader_end(umi_reader *reader, um_status status);
+
+/* Waits for the stream's work, and for `event` unless that is NULL. For -1 it does nothing. */
+um_status umi_wait_for(int device, um_stream stream, const umi_event *event);
+
+/* Arrays. The caller uses the arena that it has one made in. */
 
 /* The common sizes become single moves. */
 static inline void umi_put_element(void *array, size_t index, const void *element, size_t size) {
@@ -146,9 +179,18 @@ static inline void umi_put_element(void *array, size_t index, const void *elemen
         memcpy(slot, element, size);
 }
 
-/* A matrix or ragged array with the view's sizes; the view's table is not used. A ragged array's
- * table is followed by its lengths. *table is set only on success. The caller uses the arena. */
-um_status umi_array_create(um_arena *arena, const um_rows *shape, bool zeroed, void ***table);
+/* Returns the table of a matrix or ragged array with the sizes of `shape`, or NULL. A ragged
+ * array's table is followed by its lengths. `view` may be NULL, and else gets a view of the array.
+ */
+void **umi_array_create(um_arena *arena, const um_rows *shape, bool zeroed, um_rows *view);
+
+/* A table of `count` entries and a NULL, with room for the characters and a zero for each entry. */
+um_status umi_strings_create(um_arena *arena, size_t count, size_t characters, void ***table,
+                             char **text);
+
+/* Tests strings that the host may read until the use ends, and sums their lengths. */
+um_status umi_use_strings(umi_use *use, size_t count, const char *const *strings,
+                          size_t *characters);
 
 /* Uses an arena that values are about to be copied into. It refuses an output-only one. */
 um_status umi_use_for_import(umi_use *use, um_arena *arena);

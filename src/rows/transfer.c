@@ -10,41 +10,28 @@ static um_status use_range(umi_use *use, const void *start, size_t bytes, const 
     return umi_use_bytes(use, start, bytes, name);
 }
 
-static um_status use_offset_values(umi_use *use, const um_rows *source, size_t *total) {
-    size_t end = 0;
-    if (source->count == 0)
-        return UM_OK;
-    UMI_TRY(umi_bytes(umi_offset_at(source, source->count), source->element_size, &end));
-    *total = end - umi_offset_at(source, 0) * source->element_size;
-    /* The view's own pointer may lie before the values. */
-    return use_range(use, source->table ? um_row_at_(source, 0).start : NULL, *total, "values");
-}
-
-static um_status use_view(umi_use *use, const um_rows *rows, umi_view_sizes *sizes) {
-    UMI_TRY(umi_view_measure(rows, sizes));
+static um_status use_view(umi_use *use, const um_rows *rows) {
+    umi_view_sizes sizes;
+    UMI_TRY(umi_view_measure(rows, &sizes));
     UMI_TRY(
-        use_range(use, rows->table, sizes->data, um_has_table_(rows) ? "the row table" : "values"));
-    return use_range(use, rows->lengths, sizes->extents, umi_extents_name(rows));
+        use_range(use, rows->table, sizes.data, um_has_table_(rows) ? "the row table" : "values"));
+    return use_range(use, rows->lengths, sizes.extents,
+                     um_has_offsets_(rows) ? "offsets" : "lengths");
 }
 
 /* *total gets the bytes in the rows. */
 static um_status use_source(umi_use *use, const um_rows *source, size_t *total) {
-    umi_view_sizes sizes;
-    UMI_TRY(use_view(use, source, &sizes));
-    for (size_t i = 0; sizes.extents && i < source->count; i++)
-        UMI_TRY(umi_check_length(source, i));
-    if (um_has_offsets_(source))
-        return use_offset_values(use, source, total);
-    if (!um_has_table_(source))
+    const umi_wanted_rows wanted = {"the source", source, source->table, source->element_size,
+                                    false};
+    const char *values = NULL;
+    UMI_TRY(use_view(use, source));
+    UMI_TRY(umi_check_lengths(source));
+    if (um_has_table_(source))
+        return umi_use_rows(use, &wanted, total);
+    if (!um_has_offsets_(source))
         return umi_bytes(source->count * source->width, source->element_size, total);
-    umi_wanted_rows wanted = {"the source", source, source->table, source->element_size, false};
-    return umi_use_rows(use, &wanted, total);
-}
-
-/* The table has been tested and a stride has not, so the table is what counts. */
-static const void *row_start(const um_rows *source, size_t row) {
-    return um_has_table_(source) ? ((void *const *)source->table)[row]
-                                 : um_row_at_(source, row).start;
+    UMI_TRY(umi_find_values(source, &values, total));
+    return use_range(use, values, *total, "values");
 }
 
 static bool rows_adjoin(const um_rows *source) {
@@ -69,8 +56,8 @@ static void copy_some_rows(void *job, size_t begin, size_t end) {
     const row_copy *copy = job;
     for (size_t i = begin; i < end; i++) {
         size_t bytes = umi_length_at(copy->source, i) * copy->source->element_size;
-        if (bytes && copy->to[i] != row_start(copy->source, i))
-            umi_copy(copy->to[i], row_start(copy->source, i), bytes);
+        if (bytes && copy->to[i] != umi_row_address(copy->source, i))
+            umi_copy(copy->to[i], umi_row_address(copy->source, i), bytes);
     }
 }
 
@@ -80,27 +67,27 @@ static void copy_rows(void *const *to, const um_rows *source, size_t total) {
                  &(row_copy){to, source});
 }
 
-/* Of the pointer in a view without a table, `pointee` and `extent` say what the compiler saw. */
-static um_status import_rows(umi_use *use, um_arena *arena, const um_rows *source,
-                             um_pointee_ pointee, size_t extent, void ***table) {
-    size_t total = 0;
+/* Of the pointer in a view with offsets, `pointee` and `extent` say what the compiler saw. */
+static um_status check_import(umi_use *use, um_arena *arena, const um_rows *source,
+                              um_pointee_ pointee, size_t extent, size_t *total) {
     UMI_TRY(umi_use_for_import(use, arena));
-    UMI_TRY(use_source(use, source, &total));
-    if (total && um_has_offsets_(source))
-        UMI_TRY(check_type("values", source, pointee, extent,
-                           umi_offset_at(source, source->count) * source->element_size));
-    UMI_TRY(umi_array_create(arena, source, false, table));
-    if (total && rows_adjoin(source))
-        umi_copy((*table)[0], row_start(source, 0), total);
-    else if (total)
-        copy_rows(*table, source, total);
-    return UM_OK;
+    UMI_TRY(use_source(use, source, total));
+    if (*total == 0 || !um_has_offsets_(source))
+        return UM_OK;
+    return check_type("values", source, pointee, extent,
+                      umi_offset_at(source, source->count) * source->element_size);
 }
 
 static void *import(um_arena *arena, const um_rows *source, um_pointee_ pointee, size_t extent) {
     umi_use use = {0};
+    size_t total = 0;
     void **table = NULL;
-    (void)import_rows(&use, arena, source, pointee, extent, &table);
+    if (check_import(&use, arena, source, pointee, extent, &total) == UM_OK)
+        table = umi_array_create(arena, source, false, NULL);
+    if (table && total && rows_adjoin(source))
+        umi_copy(table[0], umi_row_address(source, 0), total);
+    else if (table && total)
+        copy_rows(table, source, total);
     umi_use_end(&use, UM_OK);
     return table;
 }
@@ -164,7 +151,7 @@ static um_status export_offsets(umi_use *use, const um_rows *source, size_t *off
     for (size_t i = 0; i < source->count; i++) {
         size_t length = umi_length_at(source, i);
         if (values && length)
-            umi_copy(values + written * source->element_size, row_start(source, i),
+            umi_copy(values + written * source->element_size, umi_row_address(source, i),
                      length * source->element_size);
         offsets[i] = written;
         written += length;
@@ -186,8 +173,7 @@ um_status(um_export_offsets)(um_rows source, size_t *offsets, void *values) {
 
 static um_status list_rows(umi_use *use, um_arena *arena, const um_rows *rows, size_t first,
                            size_t count, umi_ranges *ranges) {
-    umi_view_sizes sizes;
-    UMI_TRY(use_view(use, rows, &sizes));
+    UMI_TRY(use_view(use, rows));
     UMI_TRY(umi_use_arena(use, arena, UMI_NEED_HOST));
     if (first > rows->count || count > rows->count - first)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "%zu rows from row %zu are more than the %zu there are",
@@ -195,8 +181,8 @@ static um_status list_rows(umi_use *use, um_arena *arena, const um_rows *rows, s
     if (count && um_has_table_(rows))
         UMI_TRY(
             umi_prefetch_add(arena, ranges, (void **)rows->table + first, count * sizeof(void *)));
-    if (count && sizes.extents && umi_arena_holding(rows->lengths) == arena) {
-        size_t size = sizes.extents / (rows->count + um_has_offsets_(rows));
+    if (count && !umi_is_even(rows) && umi_arena_holding(rows->lengths) == arena) {
+        size_t size = umi_extents_bytes(rows) / (rows->count + um_has_offsets_(rows));
         UMI_TRY(umi_prefetch_add(arena, ranges, (const char *)rows->lengths + first * size,
                                  (count + um_has_offsets_(rows)) * size));
     }

@@ -1,9 +1,7 @@
-/* One table of element types. A new type is one more row. */
-#include "elements.h"
+/* The types of element and of device that can be exchanged. A new element is one more row. */
+#include "interop.h"
 
-#include <dlpack/dlpack.h>
-#include <string.h>
-#include <umnest/detail/layout.h>
+#include <inttypes.h>
 
 static const umi_element elements[] = {
     {"float32", 4, UM_TYPE_FLOAT, kDLFloat, "f", NULL},
@@ -81,5 +79,33 @@ um_status umi_element_expect(const umi_element *found, const char *name) {
     if (wanted != found)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "the source holds %s, not %s; convert it first",
                         found->name, name);
+    return UM_OK;
+}
+
+_Static_assert(kDLCPU == ARROW_DEVICE_CPU && kDLCUDA == ARROW_DEVICE_CUDA &&
+                   kDLCUDAHost == ARROW_DEVICE_CUDA_HOST &&
+                   kDLCUDAManaged == ARROW_DEVICE_CUDA_MANAGED,
+               "one function reads both interfaces' devices");
+
+um_status umi_device_of(int type, int64_t id, int *device) {
+    *device = -1;
+    if (type == kDLCPU)
+        return UM_OK;
+    if (type != kDLCUDA && type != kDLCUDAHost && type != kDLCUDAManaged)
+        return UMI_FAIL(UM_ERROR_UNAVAILABLE,
+                        "the source is on a device of type %d, which is neither the CPU (1) nor "
+                        "CUDA's; copy it to one of those first",
+                        type);
+    int count = 0;
+    const char *why_none = NULL;
+    UMI_TRY(umi_gpu_count(&count, &why_none));
+    if (type != kDLCUDA && id < 0) /* such memory belongs to no one GPU */
+        id = 0;
+    if (id < 0 || id >= count)
+        return UMI_FAIL(UM_ERROR_UNAVAILABLE,
+                        "the source is on CUDA device %" PRId64 ", but umnest has %d to use; copy "
+                        "it to the CPU first",
+                        id, count);
+    *device = (int)id;
     return UM_OK;
 }

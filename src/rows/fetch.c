@@ -1,0 +1,81 @@
+/* Reads from an arena on either side, from a GPU, or from ordinary memory: see umi_reader. */
+#include "rows/rows.h"
+
+#include <stdlib.h>
+
+#define READING "a call that reads from the device"
+
+um_status umi_reader_suit(umi_reader *reader, const um_arena *arena) {
+    reader->device = um_arena_device(arena);
+    return reader->device < 0 && umi_gpu_in_use() ? umi_gpu_current(&reader->device) : UM_OK;
+}
+
+um_status umi_wait_for(int device, um_stream stream, const umi_event *event) {
+    if (device < 0)
+        return UM_OK;
+    umi_gpu_scope scope;
+    UMI_TRY(umi_gpu_open(device, &scope));
+    um_status status = umi_gpu_refuse_capture(stream, READING);
+    if (status == UM_OK && event)
+        status = umi_gpu_wait_event(*event);
+    if (status == UM_OK)
+        status = umi_gpu_wait_stream(stream);
+    umi_gpu_close(&scope);
+    return status;
+}
+
+static um_status fetch_located(umi_reader *reader, const void **pointer, size_t bytes,
+                               const char *name) {
+    const void *source = *pointer;
+    umi_location location;
+    UMI_TRY(umi_locate(source, &location));
+    if (location.where == UMI_IN_HOST)
+        return UM_OK;
+    if (umi_location_fault(&location))
+        return UMI_FAIL(UM_ERROR_POINTER, "%s is %s", name, umi_location_fault(&location));
+    if (bytes > location.room)
+        return UMI_FAIL(UM_ERROR_POINTER,
+                        "%s takes %zu bytes, but its allocation has %zu; check the sizes", name,
+                        bytes, location.room);
+    if (umi_is_on_host(source))
+        return UM_OK;
+    UMI_TRY(UMI_APPEND(&reader->copies, malloc(bytes)));
+    void *copy = reader->copies.items[reader->copies.count - 1];
+    if (!copy)
+        return UMI_FAIL_HOST_MEMORY();
+    *pointer = copy;
+    if (location.arena)
+        return um_read(location.arena, copy, source, bytes, reader->stream);
+    UMI_TRY(umi_gpu_refuse_capture(reader->stream, READING));
+    return umi_gpu_copy(copy, source, bytes, reader->stream);
+}
+
+um_status umi_fetch(umi_reader *reader, const void **pointer, size_t bytes, const char *name) {
+    if (bytes && !*pointer)
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "%s is NULL; check what made the rows", name);
+    UMI_TRY(umi_refuse_early_start(*pointer, bytes, name));
+    um_arena *arena = umi_arena_holding(*pointer);
+    if (bytes == 0 || (!arena && reader->device < 0))
+        return UM_OK;
+    umi_gpu_scope scope = {0};
+    UMI_TRY(arena ? umi_use_arena(&reader->use, arena, UMI_NEED_A_SIDE)
+                  : umi_gpu_open(reader->device, &scope));
+    um_status status = fetch_located(reader, pointer, bytes, name);
+    umi_gpu_close(&scope);
+    return status;
+}
+
+um_status umi_fetch_extents(umi_reader *reader, um_rows *rows) {
+    const void *extents = rows->lengths;
+    UMI_TRY(umi_fetch(reader, &extents, umi_extents_bytes(rows),
+                      um_has_offsets_(rows) ? "the array of offsets" : "the array of lengths"));
+    rows->lengths = extents;
+    return UM_OK;
+}
+
+um_status umi_reader_end(umi_reader *reader, um_status status) {
+    for (size_t i = 0; i < reader->copies.count; i++)
+        free(reader->copies.items[i]);
+    UMI_FREE_ITEMS(&reader->copies, items);
+    return umi_use_end(&reader->use, status);
+}
