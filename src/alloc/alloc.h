@@ -35,9 +35,10 @@ typedef enum umi_role {
 /* An allocation's tag is one pointer that is kept for it outside the slabs. */
 typedef enum umi_tag_kind {
     UMI_NO_TAG,
-    UMI_TAG_OWNER, /* the allocation that owns this one */
-    UMI_TAG_PART,  /* the one other allocation that this one owns */
-    UMI_TAG_RECORD /* host memory that describes it */
+    UMI_TAG_OWNER,  /* the container that last claimed this one */
+    UMI_TAG_LAYOUT, /* of a map that is on the device */
+    UMI_TAG_PART,   /* the one other allocation that this one owns */
+    UMI_TAG_RECORD  /* host memory that describes it */
 } umi_tag_kind;
 
 typedef struct umi_role_traits {

@@ -17,10 +17,10 @@ const umi_role_traits umi_roles[UMI_ROLES] = {
     [UMI_MATRIX_TABLE] = {"a matrix", UMI_TAG_PART, .is_table = true},
     [UMI_RAGGED_TABLE] = {"a ragged array", UMI_TAG_PART, .is_table = true},
     [UMI_NESTED_TABLE] = {"a nested array", UMI_TAG_PART, .is_table = true},
-    [UMI_VECTOR] = {"a um_vector", UMI_TAG_PART, .is_container = true},
-    [UMI_HEAP] = {"a um_heap", UMI_TAG_PART, .is_container = true},
-    [UMI_LISTS] = {"a um_lists", UMI_TAG_RECORD, .is_container = true},
-    [UMI_MAP] = {"a um_map", UMI_TAG_RECORD, .is_container = true},
+    [UMI_VECTOR] = {.name = "a um_vector", .is_container = true},
+    [UMI_HEAP] = {.name = "a um_heap", .is_container = true},
+    [UMI_LISTS] = {.name = "a um_lists", .is_container = true},
+    [UMI_MAP] = {"a um_map", UMI_TAG_LAYOUT, .is_container = true},
     [UMI_CLONE] = {"a clone", UMI_TAG_RECORD,
                    .how_to_free = "a clone; free the whole with um_clone_free"}};
 

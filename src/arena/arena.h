@@ -10,7 +10,9 @@
 
 #include "alloc/alloc.h"
 
-#include <umnest/arena.h>
+#include <umnest/heap.h>
+#include <umnest/lists.h>
+#include <umnest/map.h>
 
 /* The arena with a slab that holds this address, or NULL. It takes no lock. */
 UMI_SHARED um_arena *umi_arena_holding(const void *pointer);
@@ -143,13 +145,27 @@ typedef struct umi_size_text {
 } umi_size_text;
 umi_size_text umi_spell_size(uint64_t bytes);
 
-/* Allocations. The calls after these three need the lock. */
+/* The allocation lock */
 
 /* Fails if the arena is NULL or on the device. */
 um_status umi_arena_lock(um_arena *arena);
 /* Fails only if it is NULL. For work that touches no slab. */
 um_status umi_arena_lock_anywhere(um_arena *arena);
 void umi_arena_unlock(um_arena *arena);
+
+/* Passes a variable's address to the function when its block ends, by whichever return. */
+#define UMI_SCOPED(function) __attribute__((cleanup(function), unused))
+
+static inline void umi_unlock_scoped(um_arena *const *arena) {
+    umi_arena_unlock(*arena);
+}
+
+/* Has the lock until the block ends, or returns the failure of umi_arena_lock. */
+#define UMI_LOCK_ON_HOST(arena)                                                                    \
+    UMI_TRY(umi_arena_lock(arena));                                                                \
+    UMI_SCOPED(umi_unlock_scoped) um_arena *const locked = (arena)
+
+/* Allocations. These calls need the lock. */
 
 um_status umi_allocation_create(um_arena *arena, umi_role role, size_t bytes, size_t alignment,
                                 umi_allocation *allocation);
@@ -162,13 +178,13 @@ bool umi_allocation_at(um_arena *arena, const void *start, umi_role role,
                        umi_allocation *allocation);
 /* umi_allocation_find, with a message that says what the pointer is instead. */
 um_status umi_allocation_require(um_arena *arena, const void *pointer, umi_allocation *allocation);
-/* umi_alloc_resize, unless the allocation is exported. Its owner, if it has one, follows it. */
+/* umi_alloc_resize, unless the allocation is exported. */
 um_status umi_allocation_resize(um_arena *arena, umi_allocation *allocation, size_t bytes,
                                 size_t alignment, size_t kept);
 /* Frees an allocation with all that it owns, none of which may be exported. False if another
  * thread was first, which only a plain one allows. */
 bool umi_allocation_free(um_arena *arena, const umi_allocation *allocation);
-/* The same for what umi_allocation_at finds, if anything. */
+/* Frees what umi_allocation_at finds, if anything. The role must be one that owns nothing. */
 void umi_allocation_free_at(um_arena *arena, const void *start, umi_role role);
 
 /* A new allocation that may yet be given up, with the slab that was added for it. */
@@ -188,40 +204,43 @@ typedef struct umi_request {
 } umi_request;
 um_status umi_pair_create(um_arena *arena, umi_request *owner, umi_request *part);
 
-/* The start of the host-side state of an allocation whose tag is a record. Each is one malloc,
- * which the arena frees with the allocation. Any entry may be NULL. */
+/* The start of a clone's host-side state, which is its tag. Each is one malloc, which the arena
+ * frees with the allocation. Only `permit` may be NULL. */
 typedef struct umi_record {
-    /* These two act on the allocations that it owns besides `part`. A reset calls neither. */
-    void (*free_allocations)(um_arena *arena, const umi_allocation *own);
-    um_status (*require_unexported)(um_arena *arena, const umi_allocation *own);
     /* Gives up what it holds elsewhere, once its arena is reset or destroyed. Pins may keep that
      * arena, and this may be called again. */
     void (*let_go)(struct umi_record *record);
     /* Judges an um_read or um_write that lies within the allocation. It has a use, and no lock. */
     um_status (*permit)(const struct umi_record *record, const umi_exchange *exchange);
     void (*free_memory)(struct umi_record *record); /* host memory that it owns */
-    size_t bytes;           /* of host memory, if enough to count in the statistics */
-    void *part;             /* an allocation that it owns, and whose tag leads back */
-    uint64_t settled_after; /* which of the arena's departures */
+    size_t bytes; /* of host memory, if enough to count in the statistics */
 } umi_record;
 
 void umi_record_attach(um_arena *arena, void **tag, umi_record *record);
 
-/* Where the arena keeps the address of the part that an allocation owns. */
-static inline void **umi_part_of(const umi_allocation *owner) {
-    return umi_roles[owner->role].tag == UMI_TAG_RECORD ? &((umi_record *)*owner->tag)->part
-                                                        : owner->tag;
-}
-
-/* A container's struct is public, and programs swap two of them to trade contents. Its first member
- * points at its part, so a swap shows, and this call swaps the tags to match. It fails if the
- * struct points at contents that are not to be had. On the device, it takes only one with a record.
- */
-um_status umi_container_settle(um_arena *arena, const umi_allocation *container);
-
 /* Fails if the allocation at `pointer`, if there is one, is exported. */
 um_status umi_require_unexported(um_arena *arena, const void *pointer);
-bool umi_arena_has_exports(const um_arena *arena);
+
+/* Containers. The first two calls need the lock, on the host, and the others take it. */
+
+/* Finds the allocation that a live container's struct points at. It fails if that is not to be had,
+ * as after a copy of the struct. */
+um_status umi_container_claim(um_arena *arena, const void *container, umi_allocation *contents);
+um_status umi_lists_require_unexported(um_arena *arena, const um_lists *lists);
+
+/* The word after the tables of lists has the allocation that their rows may share, or NULL. */
+static inline char **umi_shared_rows(const um_lists *lists) {
+    return (char **)(lists->row_refused + lists->count_capacity);
+}
+
+/* The heap whose struct points at the nodes there, or NULL. The host can read the arena. */
+const um_heap *umi_heap_holding(um_arena *arena, const void *node);
+
+/* What a bulk call must know of a map. It fails unless the map is live, on either side. */
+typedef struct umi_map_layout {
+    size_t key_size, value_size, slot_count;
+} umi_map_layout;
+UMI_SHARED um_status umi_map_layout_of(const um_map *map, umi_map_layout *layout);
 
 /* Exports, through DLPack or Arrow, pin an allocation and keep its arena on its side. Neither call
  * may have the lock. The first needs a use with a side, and on the device waits for the arena's

@@ -112,10 +112,9 @@ static um_status search_allocation(void *context, const umi_allocation *allocati
 um_status umi_audit_arena(um_arena *arena, char finding[UMI_FINDING_BYTES]) {
     search self = {.arena = arena};
     pthread_mutex_lock(&arena->holdings.lock);
-    umi_caches_pause(arena->holdings.allocator);
-    um_status status =
-        umi_alloc_each(arena->holdings.allocator, umi_any_role, search_allocation, &self);
-    umi_caches_resume(arena->holdings.allocator);
+    umi_caches_pause(arena->allocator);
+    um_status status = umi_alloc_each(arena->allocator, umi_any_role, search_allocation, &self);
+    umi_caches_resume(arena->allocator);
     umi_arena_unlock(arena);
     UMI_FREE_ITEMS(&self.mappings, items);
     if (status == UM_OK && self.count)

@@ -35,7 +35,7 @@ static um_status advise(um_arena *arena, const void *pointer, size_t bytes, um_a
     um_status status = umi_use_arena(&use, arena, UMI_NEED_NOTHING);
     if (status == UM_OK) {
         pthread_mutex_lock(&arena->holdings.lock);
-        umi_allocator_report(arena->holdings.allocator, &stats);
+        umi_allocator_report(arena->allocator, &stats);
         umi_trace_begin(set ? "advise" : "unadvise", arena->home->name,
                         pointer ? bytes : stats.slab_bytes);
         status = advise_locked(arena, pointer, bytes, advice, set, place);

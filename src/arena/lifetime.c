@@ -34,10 +34,10 @@ static um_status set_up(um_arena *arena, const um_arena_options *given) {
     UMI_TRY(umi_memory_create(&options, &arena->memory));
     arena->home = umi_memory_home(arena->memory);
     UMI_TRY(umi_allocator_create(arena->memory, arena, options.limit ? options.limit : SIZE_MAX,
-                                 options.reserve, &arena->holdings.allocator));
+                                 options.reserve, &arena->allocator));
     umi_allocations_clear(arena);
     umi_trace_begin("create", arena->home->name, options.reserve);
-    const um_status status = umi_allocator_reserve(arena->holdings.allocator);
+    const um_status status = umi_allocator_reserve(arena->allocator);
     umi_trace_end();
     UMI_TRY(status);
     UMI_TRY(umi_registry_add(arena));
@@ -76,15 +76,15 @@ static void destroy(um_arena *arena) {
     umi_trace_begin("destroy", arena->home ? arena->home->name : "no arena", 0);
     umi_registry_remove(arena);
     umi_log_print(arena);
-    if (arena->holdings.allocator) {
-        umi_allocator_report(arena->holdings.allocator, &stats);
+    if (arena->allocator) {
+        umi_allocator_report(arena->allocator, &stats);
         if (arena->home->device >= 0 && (stats.slabs || arena->streams.arrival))
             finish_gpu_work(arena->home->device, &scope);
         umi_strict_guard(arena, false);
         umi_memory_retire(arena->memory, !umi_arena_is_on_host(arena));
         umi_allocations_clear(arena);
     }
-    umi_allocator_destroy(arena->holdings.allocator);
+    umi_allocator_destroy(arena->allocator);
     umi_gpu_destroy_event(arena->streams.arrival);
     umi_kernel_notes_destroy(arena);
     umi_memory_destroy(arena->memory);
@@ -112,7 +112,7 @@ void um_arena_destroy(um_arena *arena) {
     umi_registry_end_redirections(arena);
     if (!arena->is_lost) {
         pthread_mutex_lock(&arena->holdings.lock);
-        if (arena->holdings.allocator)
+        if (arena->allocator)
             umi_records_let_go(arena);
         pthread_mutex_unlock(&arena->holdings.lock);
     }
@@ -207,7 +207,7 @@ um_status um_arena_get_stats(um_arena *arena, um_arena_stats *stats) {
     *stats = (um_arena_stats){.size = sizeof *stats,
                               .bookkeeping_bytes = sizeof *arena + arena->holdings.record_bytes,
                               .on_device = !umi_arena_is_on_host(arena)};
-    umi_allocator_report(arena->holdings.allocator, stats);
+    umi_allocator_report(arena->allocator, stats);
     umi_memory_report(arena->memory, stats);
     umi_arena_unlock(arena);
     return UM_OK;

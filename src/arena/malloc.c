@@ -15,7 +15,7 @@ static void *allocate_under_lock(um_arena *arena, size_t bytes, size_t alignment
 }
 
 static void *allocate_in_cache(um_arena *arena, size_t bytes, size_t alignment, bool zeroed) {
-    return arena ? umi_cache_allocate(arena->holdings.allocator, bytes, alignment, zeroed) : NULL;
+    return arena ? umi_cache_allocate(arena->allocator, bytes, alignment, zeroed) : NULL;
 }
 
 static void *allocate(um_arena *arena, size_t bytes, size_t alignment) {
@@ -28,11 +28,11 @@ static void *allocate_unaligned(um_arena *arena, size_t bytes) {
 }
 
 void *um_malloc_or_(um_arena *arena, size_t bytes, um_malloc_function_ *otherwise) {
-    return umi_cache_malloc_or(arena->holdings.allocator, bytes, otherwise);
+    return umi_cache_malloc_or(arena->allocator, bytes, otherwise);
 }
 
 void *um_malloc(um_arena *arena, size_t bytes) {
-    return arena ? umi_cache_malloc_or(arena->holdings.allocator, bytes, allocate_unaligned)
+    return arena ? umi_cache_malloc_or(arena->allocator, bytes, allocate_unaligned)
                  : allocate_unaligned(arena, bytes);
 }
 
@@ -63,7 +63,7 @@ void *um_aligned_alloc(um_arena *arena, size_t alignment, size_t bytes) {
 }
 
 __attribute__((noinline)) static um_status free_or_refuse(um_arena *arena, void *pointer) {
-    if (arena && pointer && umi_cache_free(arena->holdings.allocator, pointer))
+    if (arena && pointer && umi_cache_free(arena->allocator, pointer))
         return UM_OK;
     UMI_TRY(umi_arena_lock(arena));
     um_status status = pointer ? umi_free_pointer(arena, pointer) : UM_OK;
@@ -72,7 +72,7 @@ __attribute__((noinline)) static um_status free_or_refuse(um_arena *arena, void 
 }
 
 um_status um_free(um_arena *arena, void *pointer) {
-    return arena ? umi_cache_free_or(arena->holdings.allocator, pointer, free_or_refuse)
+    return arena ? umi_cache_free_or(arena->allocator, pointer, free_or_refuse)
                  : free_or_refuse(arena, pointer);
 }
 
@@ -115,7 +115,7 @@ bool um_owner_(const void *pointer, um_arena **arena, size_t *bytes) {
 }
 
 static um_status free_when_possible(um_arena *arena, void *pointer) {
-    if (umi_cache_free(arena->holdings.allocator, pointer))
+    if (umi_cache_free(arena->allocator, pointer))
         return UM_OK;
     const int saved = errno;
     if (umi_arena_lock_anywhere(arena) == UM_OK) {
@@ -134,7 +134,7 @@ __attribute__((noinline)) static void pass_on(void *pointer, void (*otherwise)(v
 void um_free_or_(void *pointer, void (*otherwise)(void *pointer)) {
     const um_arena *arena = umi_owner_at(pointer);
     if (arena)
-        (void)umi_cache_free_or(arena->holdings.allocator, pointer, free_when_possible);
+        (void)umi_cache_free_or(arena->allocator, pointer, free_when_possible);
     else
         pass_on(pointer, otherwise);
 }

@@ -15,13 +15,9 @@ static bool is_structure(umi_role role) {
     return !is_values(role);
 }
 
-static bool is_table(umi_role role) {
-    return umi_roles[role].is_table;
-}
-
 /* No allocation comes or goes while the arena is away, so this needs no lock then. */
 static um_status list(const um_arena *arena, umi_role_test *wanted, umi_ranges *ranges) {
-    return umi_alloc_list_ranges(arena->holdings.allocator, wanted, BRIDGED_GAP, ranges);
+    return umi_alloc_list_ranges(arena->allocator, wanted, BRIDGED_GAP, ranges);
 }
 
 static um_status list_returned(const um_arena *arena, umi_ranges *ranges) {
@@ -46,10 +42,9 @@ static um_status refuse_exports(um_arena *arena) {
 
 static void leave_host(um_arena *arena) {
     pthread_mutex_lock(&arena->holdings.lock);
-    umi_caches_pause(arena->holdings.allocator);
-    arena->departures++;
-    if (!arena->home->pages_stay)
-        umi_containers_settle(arena);
+    umi_caches_pause(arena->allocator);
+    arena->has_left = true;
+    umi_maps_note_layouts(arena);
     umi_side_set(arena, UMI_LEAVING);
     umi_arena_unlock(arena);
 }
@@ -75,7 +70,7 @@ static void reach_host(um_arena *arena) {
     umi_side_set(arena, UMI_ON_HOST);
     umi_leads_forget(arena);
     umi_late_frees_run(arena);
-    umi_caches_resume(arena->holdings.allocator);
+    umi_caches_resume(arena->allocator);
     umi_arena_unlock(arena);
 }
 
@@ -91,7 +86,7 @@ static um_status plan_departure(const um_arena *arena, bool zeroes, departure *p
         UMI_TRY(list(arena, is_values, &plan->zeroed));
     /* Their advice must reach no free page, so no gap is bridged. */
     return umi_memory_advises_tables(arena->memory)
-               ? umi_alloc_list_ranges(arena->holdings.allocator, is_table, 0, &plan->tables)
+               ? umi_alloc_list_ranges(arena->allocator, umi_is_table, 0, &plan->tables)
                : UM_OK;
 }
 
@@ -110,7 +105,7 @@ static um_status select_sent(um_arena *arena, umi_ranges *sent, um_stream stream
 static um_status depart(um_arena *arena, bool zeroes, um_stream stream) {
     departure plan = {0};
     UMI_TRY(refuse_exports(arena));
-    if (arena->strict && !arena->departures)
+    if (arena->strict && !arena->has_left)
         umi_audit_aloud(arena);
     umi_log_begin(arena, false, stream);
     if (umi_arena_is_on_host(arena))
@@ -282,10 +277,6 @@ static um_status show(um_arena *arena, um_stream stream) {
     leave_device(arena);
     um_status status = bring_back(arena, "show", false, true, stream);
     if (status == UM_OK) {
-        pthread_mutex_lock(&arena->holdings.lock);
-        if (arena->home->pages_stay)
-            umi_containers_settle(arena);
-        umi_arena_unlock(arena);
         umi_side_set(arena, UMI_SHOWN);
     } else {
         umi_errors_mute();
@@ -310,9 +301,9 @@ static um_status require_a_side(um_arena *arena, um_stream stream) {
 static void abandon(um_arena *arena, um_stream stream) {
     umi_ranges ranges = {0};
     umi_errors_mute();
-    umi_caches_pause(arena->holdings.allocator);
+    umi_caches_pause(arena->allocator);
     (void)list_returned(arena, &ranges);
-    umi_caches_resume(arena->holdings.allocator);
+    umi_caches_resume(arena->allocator);
     umi_memory_abandon(arena->memory, &ranges, stream);
     umi_errors_unmute();
     UMI_FREE_ITEMS(&ranges, items);
@@ -323,7 +314,7 @@ static um_status clear(um_arena *arena, um_stream stream) {
     pthread_mutex_lock(&arena->holdings.lock);
     const bool is_pinned = arena->pins > 1;
     if (!is_pinned) {
-        if (!umi_arena_is_on_host(arena) || (arena->home->pages_stay && arena->departures))
+        if (!umi_arena_is_on_host(arena) || (arena->home->pages_stay && arena->has_left))
             abandon(arena, stream);
         umi_allocations_clear(arena);
         arena->has_results = false;
@@ -356,7 +347,7 @@ static um_status reset(um_arena *arena, um_stream stream) {
     /* A reserve that redirected allocations lay in has gone. Later slabs can stand in for it. */
     pthread_mutex_lock(&arena->holdings.lock);
     umi_errors_mute();
-    (void)umi_allocator_reserve(arena->holdings.allocator);
+    (void)umi_allocator_reserve(arena->allocator);
     umi_errors_unmute();
     umi_arena_unlock(arena);
     return UM_OK;
@@ -389,7 +380,7 @@ static um_status trim(um_arena *arena, um_stream stream) {
     if (status == UM_OK) {
         umi_strict_guard(arena, false);
         pthread_mutex_lock(&arena->holdings.lock);
-        umi_allocator_trim(arena->holdings.allocator);
+        umi_allocator_trim(arena->allocator);
         umi_arena_unlock(arena);
         umi_strict_guard(arena, umi_side_of(arena) == UMI_ON_DEVICE);
         (void)umi_slab_cache_empty();

@@ -41,7 +41,7 @@ static bool outlives_a_fork(const um_arena *arena) {
 static void unlock_first(size_t count) {
     for (size_t i = 0; i < count; i++)
         if (outlives_a_fork(arenas.items[i])) {
-            umi_caches_resume(arenas.items[i]->holdings.allocator);
+            umi_caches_resume(arenas.items[i]->allocator);
             umi_arena_unlock(arenas.items[i]);
         }
     pthread_mutex_unlock(&lock);
@@ -50,7 +50,7 @@ static void unlock_first(size_t count) {
 static bool lock_soon(um_arena *arena) {
     if (!umi_arena_lock_soon(arena))
         return false;
-    umi_caches_pause(arena->holdings.allocator);
+    umi_caches_pause(arena->allocator);
     return true;
 }
 
@@ -75,7 +75,7 @@ static void in_child(void) {
     for (size_t i = 0; i < arenas.count; i++) {
         um_arena *arena = arenas.items[i];
         umi_side_lock_forget_threads(&arena->side_lock);
-        umi_caches_forget_threads(arena->holdings.allocator);
+        umi_caches_forget_threads(arena->allocator);
         if (outlives_a_fork(arena))
             continue;
         pthread_mutex_init(&arena->holdings.lock, NULL);

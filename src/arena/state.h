@@ -45,10 +45,9 @@ typedef struct umi_streams {
     unsigned earlier_error; /* that thread's last CUDA error, from before the move */
 } umi_streams;
 
-/* allocations.c */
+/* ownership.c */
 typedef struct umi_holdings {
     pthread_mutex_t lock;
-    umi_allocator *allocator;
     _Atomic uint64_t generation;
     size_t record_bytes, exports;
     struct {
@@ -79,6 +78,7 @@ struct um_arena {
     _Atomic uint64_t host_generation; /* first, where umi_arena_generation reads it */
     umi_memory *memory;
     const umi_home *home;
+    umi_allocator *allocator; /* its calls need the allocation lock */
     bool strict;
     umi_holdings holdings;
     umi_side_lock side_lock;
@@ -86,7 +86,7 @@ struct um_arena {
     umi_kernel_notes kernel_notes;
     umi_move_log log;
     um_arena *next_protected;  /* strict.c */
-    uint64_t departures;       /* move.c; it changes under the allocation lock */
+    bool has_left;             /* move.c: it has begun a departure */
     bool has_results;          /* move.c: it has been on the device since its last reset */
     uint64_t serial;           /* registry.c: unlike any other arena's; 0 after um_arena_destroy */
     atomic_bool serves_malloc; /* registry.c: some thread has been redirected to it */
@@ -127,11 +127,20 @@ static inline bool umi_any_role(umi_role role) {
     return true;
 }
 
+static inline bool umi_is_table(umi_role role) {
+    return umi_roles[role].is_table;
+}
+
 static inline void umi_add_nanoseconds(struct timespec *time, long nanoseconds) {
     const long second = 1000000000;
     time->tv_sec += (time->tv_nsec + nanoseconds) / second;
     time->tv_nsec = (time->tv_nsec + nanoseconds) % second;
 }
+
+/* Has the allocation lock until the block ends, on either side. */
+#define UMI_LOCK(arena)                                                                            \
+    pthread_mutex_lock(&(arena)->holdings.lock);                                                   \
+    UMI_SCOPED(umi_unlock_scoped) um_arena *const locked = (arena)
 
 /* Takes the allocation lock, unless it stays taken for 20 ms. */
 static inline bool umi_arena_lock_soon(um_arena *arena) {
@@ -174,12 +183,14 @@ um_status umi_allocation_require_range(um_arena *arena, const void *pointer, siz
                                        umi_allocation *allocation);
 um_status umi_allocation_require_own(um_arena *arena, const void *pointer,
                                      umi_allocation *allocation);
+um_status umi_refuse_pointer(const um_arena *arena, const void *pointer);
+
+/* ownership.c. All need the allocation lock. */
 um_status umi_free_pointer(um_arena *arena, void *pointer);
 /* For a redirected free, which cannot fail, and so waits for a return or the end of an export. */
 void umi_free_when_possible(um_arena *arena, void *pointer);
 void umi_late_frees_run(um_arena *arena);
-/* Settles the containers whose tags are consulted while their structs are on the device. */
-void umi_containers_settle(um_arena *arena);
+void umi_maps_note_layouts(um_arena *arena);
 void umi_records_let_go(um_arena *arena);
 /* Frees every allocation, and begins a generation. */
 void umi_allocations_clear(um_arena *arena);
@@ -209,7 +220,7 @@ um_status umi_registry_add(um_arena *arena);
 void umi_registry_end_redirections(um_arena *arena);
 void umi_registry_remove(um_arena *arena);
 
-/* allocations.c, for tests, whose harness declares it too: walks all of an arena's bookkeeping, on
+/* ownership.c, for tests, whose harness declares it too: walks all of an arena's bookkeeping, on
  * either side, and names the first rule that it breaks. */
 UMI_SHARED um_status umi_arena_verify(um_arena *arena);
 

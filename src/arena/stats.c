@@ -58,7 +58,7 @@ void umi_log_print(um_arena *arena) {
     if (!arena->log.printer || arena->log.printer != getpid())
         return;
     pthread_mutex_lock(&arena->holdings.lock);
-    umi_allocator_report(arena->holdings.allocator, &stats);
+    umi_allocator_report(arena->allocator, &stats);
     umi_memory_report(arena->memory, &stats);
     umi_arena_unlock(arena);
     const bool has_gpu = arena->home->device >= 0;

@@ -5,16 +5,6 @@
 
 #include "rows/rows.h"
 
-#include <umnest/map.h>
-
-/* What a bulk call must know while the map is on the device. */
-typedef struct umi_map_layout {
-    size_t key_size, value_size, slot_count;
-} umi_map_layout;
-
-/* Fails unless this is a live map. Its arena may be on either side. */
-UMI_SHARED um_status umi_map_layout_of(const um_map *map, umi_map_layout *layout);
-
 typedef enum umi_slot_part { UMI_KEY, UMI_VALUE } umi_slot_part;
 
 static inline bool umi_map_is_narrow(const um_map *map) {

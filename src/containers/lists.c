@@ -1,21 +1,14 @@
 /* Rows start, or are compacted, in one shared allocation, and move to allocations of their own as
  * they grow. A row without capacity is NULL. */
-#include "rows/rows.h"
 #include "storage.h"
 
 #include <assert.h>
-#include <umnest/lists.h>
 
 enum { TABLES = 4 };
 
 /* A smaller row fills a slot, which cannot grow, so it moves without a search for its
  * allocation. */
 enum { LEAST_BYTES_TO_GROW_IN_PLACE = 16 << 10 };
-
-typedef struct lists_record {
-    umi_record record; /* its part is the one allocation of the four tables */
-    char *shared;
-} lists_record;
 
 static char **rows_of(const um_lists *lists) {
     return lists->rows;
@@ -32,46 +25,23 @@ static um_status create_storage(um_arena *arena, size_t count, size_t size, char
     return UM_OK;
 }
 
-static void free_row(um_arena *arena, const lists_record *record, const char *row) {
-    if (row && row != record->shared)
-        umi_allocation_free_at(arena, row, UMI_STORAGE);
-}
-
-static void free_rows(um_arena *arena, const umi_allocation *own) {
-    const lists_record *record = *own->tag;
-    const um_lists *lists = (const um_lists *)own->start;
-    assert(lists->rows == record->record.part);
-    for (size_t i = 0; i < lists->count; i++)
-        free_row(arena, record, rows_of(lists)[i]);
-    umi_allocation_free_at(arena, record->shared, UMI_STORAGE);
-}
-
-static um_status require_unexported_rows(um_arena *arena, const um_lists *lists,
-                                         const lists_record *record) {
-    for (size_t i = 0; umi_arena_has_exports(arena) && i < lists->count; i++)
-        UMI_TRY(umi_require_unexported(arena, rows_of(lists)[i]));
-    return umi_require_unexported(arena, record->shared);
-}
-
-static um_status require_unexported(um_arena *arena, const umi_allocation *own) {
-    return require_unexported_rows(arena, (const um_lists *)own->start, *own->tag);
-}
-
-/* `allocation` is that of the tables, or has no start yet. */
-static um_status grow_tables(um_arena *arena, um_lists *lists, lists_record *record,
-                             umi_allocation *allocation, size_t needed, size_t capacity) {
-    umi_growth growth = {TABLES * sizeof(size_t), lists->count_capacity, needed, capacity};
+/* `allocation` is that of the tables, or has no start yet. One more entry makes room after them for
+ * the address of the shared rows. */
+static um_status grow_tables(um_arena *arena, um_lists *lists, umi_allocation *allocation,
+                             size_t needed, size_t capacity) {
+    char *shared = allocation->start ? *umi_shared_rows(lists) : NULL;
+    umi_growth growth = {TABLES * sizeof(size_t), lists->count_capacity, needed + 1, capacity + 1};
     UMI_TRY(umi_storage_grow(arena, allocation, &growth));
-    size_t *tables = (size_t *)allocation->start;
+    size_t *tables = (size_t *)allocation->start, room = growth.capacity - 1;
     for (size_t i = TABLES - 1; i > 0; i--)
-        memmove(tables + i * growth.capacity, tables + i * lists->count_capacity,
+        memmove(tables + i * room, tables + i * lists->count_capacity,
                 lists->count * sizeof *tables);
-    *allocation->tag = lists;
-    lists->rows = record->record.part = tables;
-    lists->lengths = tables + growth.capacity;
-    lists->capacities = tables + 2 * growth.capacity;
-    lists->row_refused = tables + 3 * growth.capacity;
-    lists->count_capacity = growth.capacity;
+    lists->rows = tables;
+    lists->lengths = tables + room;
+    lists->capacities = tables + 2 * room;
+    lists->row_refused = tables + 3 * room;
+    lists->count_capacity = room;
+    *umi_shared_rows(lists) = shared;
     return UM_OK;
 }
 
@@ -84,80 +54,67 @@ static void append_row(um_lists *lists, char *row, size_t length, size_t capacit
     lists->row_refused[i] = 0;
 }
 
-static um_status fill(um_arena *arena, um_lists *lists, lists_record *record, size_t count,
-                      size_t capacity) {
-    size_t elements = 0, room = umi_max(count, 1);
+static um_status fill(um_arena *arena, um_lists *lists, size_t count, size_t capacity) {
+    size_t elements = 0, room = umi_max(count, 1), row_bytes = capacity * lists->element_size;
     UMI_TRY(umi_bytes(count, capacity, &elements));
-    UMI_TRY(grow_tables(arena, lists, record, &(umi_allocation){.role = UMI_CONTENTS}, room, room));
-    UMI_TRY(create_storage(arena, elements, lists->element_size, &record->shared));
+    UMI_TRY(grow_tables(arena, lists, &(umi_allocation){.role = UMI_CONTENTS}, room, room));
+    char **shared = umi_shared_rows(lists);
+    UMI_TRY(create_storage(arena, elements, lists->element_size, shared));
     for (size_t i = 0; i < count; i++)
-        append_row(lists, capacity ? record->shared + i * capacity * lists->element_size : NULL, 0,
-                   capacity);
+        append_row(lists, capacity ? *shared + i * row_bytes : NULL, 0, capacity);
     return UM_OK;
 }
 
 um_lists *um_lists_create(um_arena *arena, size_t element_size, size_t count, size_t capacity) {
     umi_trial trial;
+    um_lists *lists = NULL;
     if (umi_check_element_size(element_size) != UM_OK ||
-        umi_container_start(arena, UMI_LISTS, UMI_CONTAINER_BYTES(um_lists), sizeof(lists_record),
-                            &trial) != UM_OK)
+        !(lists = umi_container_start(arena, UMI_LISTS, sizeof *lists, &trial)))
         return NULL;
-    lists_record *record = *trial.allocation.tag;
-    um_lists *lists = (um_lists *)trial.allocation.start;
-    record->record.free_allocations = free_rows;
-    record->record.require_unexported = require_unexported;
     *lists = (um_lists){.element_size = element_size};
-    return umi_container_finish(arena, &trial, fill(arena, lists, record, count, capacity));
+    return umi_container_finish(arena, &trial, fill(arena, lists, count, capacity));
 }
 
-static um_status lock(um_arena *arena, const um_lists *lists, umi_allocation *tables,
-                      lists_record **record) {
-    umi_record *base = NULL;
-    UMI_TRY(umi_container_lock(arena, lists, UMI_LISTS, tables, &base));
-    *record = (lists_record *)base;
-    return UM_OK;
-}
-
+/* The row is filled before the tables move, since the elements may lie in them. */
 static um_status add_row(um_arena *arena, um_lists *lists, const void *elements, size_t length) {
-    lists_record *record = NULL;
     umi_allocation tables;
     char *row = NULL;
-    UMI_TRY(lock(arena, lists, &tables, &record));
-    um_status status = create_storage(arena, length, lists->element_size, &row);
-    if (status == UM_OK && elements)
+    UMI_LOCK_ON_HOST(arena);
+    UMI_TRY(umi_container_find(arena, lists, UMI_LISTS, &tables));
+    UMI_TRY(create_storage(arena, length, lists->element_size, &row));
+    if (elements)
         umi_copy(row, elements, length * lists->element_size);
-    else if (status == UM_OK)
+    else
         umi_zero(row, length * lists->element_size);
-    if (status == UM_OK && lists->count == lists->count_capacity)
-        status = grow_tables(arena, lists, record, &tables, lists->count + 1,
+    um_status status = UM_OK;
+    if (lists->count == lists->count_capacity)
+        status = grow_tables(arena, lists, &tables, lists->count + 1,
                              umi_grown_capacity(lists->count, lists->count + 1, sizeof(size_t)));
     if (status == UM_OK)
         append_row(lists, row, length, length);
     else
         umi_allocation_free_at(arena, row, UMI_STORAGE);
-    umi_arena_unlock(arena);
     return status;
 }
 
-static um_status use_new_row(umi_use *use, um_arena *arena, const um_lists *lists,
-                             const void *elements, size_t length, um_pointee_ pointee,
-                             size_t extent) {
+static um_status check_and_add_row(umi_use *use, um_arena *arena, um_lists *lists,
+                                   const void *elements, size_t length, um_pointee_ pointee,
+                                   size_t extent) {
     size_t bytes = 0;
     UMI_TRY(umi_use_arena(use, arena, UMI_NEED_HOST));
     UMI_TRY(umi_container_check(arena, lists, sizeof *lists, UMI_LISTS));
     UMI_TRY(umi_bytes(elements ? length : 0, lists->element_size, &bytes));
     if (bytes)
         UMI_TRY(umi_require_elements("elements", pointee, extent, lists->element_size, bytes));
-    return umi_use_bytes(use, elements, bytes, "elements");
+    UMI_TRY(umi_use_bytes(use, elements, bytes, "elements"));
+    return add_row(arena, lists, elements, length);
 }
 
 um_status um_lists_add_row_typed_(um_arena *arena, um_lists *lists, const void *elements,
                                   size_t length, um_pointee_ pointee, size_t extent) {
     umi_use use = {0};
-    um_status status = use_new_row(&use, arena, lists, elements, length, pointee, extent);
-    if (status == UM_OK)
-        status = add_row(arena, lists, elements, length);
-    return umi_use_end(&use, status);
+    return umi_use_end(&use,
+                       check_and_add_row(&use, arena, lists, elements, length, pointee, extent));
 }
 
 um_status(um_lists_add_row)(um_arena *arena, um_lists *lists, const void *elements, size_t length) {
@@ -166,31 +123,27 @@ um_status(um_lists_add_row)(um_arena *arena, um_lists *lists, const void *elemen
 
 static um_status grow_row(um_arena *arena, um_lists *lists, size_t row, size_t needed,
                           size_t capacity) {
-    lists_record *record = NULL;
     char *old = rows_of(lists)[row];
     __builtin_prefetch(old); /* the miss then overlaps the allocator's work */
-    UMI_TRY(lock(arena, lists, NULL, &record));
+    const bool is_own = old && old != *umi_shared_rows(lists);
     umi_allocation allocation;
-    bool resizable = lists->capacities[row] * lists->element_size >= LEAST_BYTES_TO_GROW_IN_PLACE &&
-                     old != record->shared &&
-                     umi_allocation_at(arena, old, UMI_STORAGE, &allocation);
+    const bool resizable =
+        is_own && lists->capacities[row] * lists->element_size >= LEAST_BYTES_TO_GROW_IN_PLACE &&
+        umi_allocation_at(arena, old, UMI_STORAGE, &allocation);
     if (!resizable)
         allocation = (umi_allocation){.role = UMI_STORAGE};
-    umi_growth growth = {lists->element_size, lists->lengths[row], needed, capacity};
     /* A row may leave the shared allocation while that is exported, since the allocation stays. */
-    um_status status = old != record->shared ? umi_require_unexported(arena, old) : UM_OK;
-    if (status == UM_OK)
-        status = umi_storage_grow(arena, &allocation, &growth);
-    if (status == UM_OK) {
-        if (!resizable) {
-            umi_copy(allocation.start, old, growth.kept * growth.element_size);
-            free_row(arena, record, old);
-        }
-        rows_of(lists)[row] = allocation.start;
-        lists->capacities[row] = growth.capacity;
-    }
-    umi_arena_unlock(arena);
-    return status;
+    if (is_own)
+        UMI_TRY(umi_require_unexported(arena, old));
+    umi_growth growth = {lists->element_size, lists->lengths[row], needed, capacity};
+    UMI_TRY(umi_storage_grow(arena, &allocation, &growth));
+    if (!resizable)
+        umi_copy(allocation.start, old, growth.kept * growth.element_size);
+    if (!resizable && is_own)
+        umi_allocation_free_at(arena, old, UMI_STORAGE);
+    rows_of(lists)[row] = allocation.start;
+    lists->capacities[row] = growth.capacity;
+    return UM_OK;
 }
 
 static um_status make_room(um_arena *arena, um_lists *lists, size_t row, size_t needed) {
@@ -200,8 +153,9 @@ static um_status make_room(um_arena *arena, um_lists *lists, size_t row, size_t 
                                          umi_grown_capacity(capacity, needed, lists->element_size));
 }
 
-static inline um_status check_row(um_arena *arena, const um_lists *lists, size_t row) {
-    UMI_TRY(umi_container_check(arena, lists, sizeof *lists, UMI_LISTS));
+static um_status find_row(um_arena *arena, const um_lists *lists, size_t row) {
+    umi_allocation tables;
+    UMI_TRY(umi_container_find(arena, lists, UMI_LISTS, &tables));
     if (row >= lists->count)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "there is no row %zu among %zu; add it with um_lists_add_row", row,
@@ -227,7 +181,8 @@ __attribute__((noinline)) static um_status append_any(um_lists *lists, size_t ro
 __attribute__((noinline)) static um_status push_with_care(um_arena *arena, um_lists *lists,
                                                           size_t row, const void *element,
                                                           um_pointee_ pointee, size_t extent) {
-    UMI_TRY(check_row(arena, lists, row));
+    UMI_LOCK_ON_HOST(arena);
+    UMI_TRY(find_row(arena, lists, row));
     UMI_TRY(umi_check_element(element, pointee, extent, lists->element_size));
     size_t length = lists->lengths[row];
     const void *old = rows_of(lists)[row];
@@ -253,14 +208,10 @@ um_status(um_lists_push)(um_arena *arena, um_lists *lists, size_t row, const voi
     return um_lists_push_typed_(arena, lists, row, element, UM_BYTES_, SIZE_MAX);
 }
 
-static um_status use_row(umi_use *use, um_arena *arena, const um_lists *lists, size_t row) {
-    UMI_TRY(umi_use_arena(use, arena, UMI_NEED_HOST));
-    return check_row(arena, lists, row);
-}
-
-static um_status resize(umi_use *use, um_arena *arena, um_lists *lists, size_t row, size_t length) {
-    UMI_TRY(use_row(use, arena, lists, row));
-    size_t before = lists->lengths[row], size = lists->element_size;
+um_status um_lists_resize(um_arena *arena, um_lists *lists, size_t row, size_t length) {
+    UMI_LOCK_ON_HOST(arena);
+    UMI_TRY(find_row(arena, lists, row));
+    const size_t before = lists->lengths[row], size = lists->element_size;
     UMI_TRY(make_room(arena, lists, row, length));
     if (length > before)
         umi_zero(rows_of(lists)[row] + before * size, (length - before) * size);
@@ -268,50 +219,38 @@ static um_status resize(umi_use *use, um_arena *arena, um_lists *lists, size_t r
     return UM_OK;
 }
 
-um_status um_lists_resize(um_arena *arena, um_lists *lists, size_t row, size_t length) {
-    umi_use use = {0};
-    return umi_use_end(&use, resize(&use, arena, lists, row, length));
-}
-
 um_status um_lists_reserve(um_arena *arena, um_lists *lists, size_t row, size_t capacity) {
-    umi_use use = {0};
-    um_status status = use_row(&use, arena, lists, row);
-    if (status == UM_OK)
-        status = umi_report_misuse(&lists->refused, "an element of another size, or no such row");
-    if (status == UM_OK && capacity > lists->capacities[row])
-        status = grow_row(arena, lists, row, capacity, capacity);
-    if (status == UM_OK) {
-        lists->refused -= lists->row_refused[row];
-        lists->row_refused[row] = 0;
-    }
-    return umi_use_end(&use, status);
+    UMI_LOCK_ON_HOST(arena);
+    UMI_TRY(find_row(arena, lists, row));
+    UMI_TRY(umi_report_misuse(&lists->refused, "an element of another size, or no such row"));
+    if (capacity > lists->capacities[row])
+        UMI_TRY(grow_row(arena, lists, row, capacity, capacity));
+    lists->refused -= lists->row_refused[row];
+    lists->row_refused[row] = 0;
+    return UM_OK;
 }
 
-static um_status compact(um_arena *arena, um_lists *lists, lists_record *record) {
-    UMI_TRY(require_unexported_rows(arena, lists, record));
+um_status um_lists_compact(um_arena *arena, um_lists *lists) {
+    umi_allocation tables;
+    UMI_LOCK_ON_HOST(arena);
+    UMI_TRY(umi_container_find(arena, lists, UMI_LISTS, &tables));
+    UMI_TRY(umi_lists_require_unexported(arena, lists));
     size_t elements = 0;
     for (size_t i = 0; i < lists->count; i++)
         elements += lists->lengths[i];
-    char *packed = NULL;
+    char *packed = NULL, **shared = umi_shared_rows(lists);
     UMI_TRY(create_storage(arena, elements, lists->element_size, &packed));
     for (size_t i = 0, offset = 0; i < lists->count; i++) {
         size_t bytes = lists->lengths[i] * lists->element_size;
         char *row = bytes ? packed + offset : NULL;
         umi_copy(row, rows_of(lists)[i], bytes);
-        free_row(arena, record, rows_of(lists)[i]);
+        if (rows_of(lists)[i] != *shared)
+            umi_allocation_free_at(arena, rows_of(lists)[i], UMI_STORAGE);
         rows_of(lists)[i] = row;
         lists->capacities[i] = lists->lengths[i];
         offset += bytes;
     }
-    umi_allocation_free_at(arena, record->shared, UMI_STORAGE);
-    record->shared = packed;
+    umi_allocation_free_at(arena, *shared, UMI_STORAGE);
+    *shared = packed;
     return UM_OK;
-}
-
-um_status um_lists_compact(um_arena *arena, um_lists *lists) {
-    lists_record *record = NULL;
-    UMI_TRY(lock(arena, lists, NULL, &record));
-    um_status status = compact(arena, lists, record);
-    umi_arena_unlock(arena);
-    return status;
 }

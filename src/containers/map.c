@@ -10,18 +10,14 @@ enum { LEAST_SLOTS = 16, PROBE_LIMIT = 1024, SLOT_ALIGNMENT = 256 };
 /* A map that cannot double fills up to this many sixteenths. Past that, probes grow long. */
 enum { MOST_SIXTEENTHS = 14 };
 
-typedef struct map_record {
-    umi_record record; /* its part is the slots */
-    umi_map_layout layout;
+/* What lies before a map's mark. */
+typedef struct whole_map {
+    um_map map;
     size_t next_try; /* after a failure to double, the length at which to try again */
-} map_record;
-
-static size_t slot_bytes(const um_map *map) {
-    return umi_map_is_narrow(map) ? 8 : 16;
-}
+} whole_map;
 
 static size_t storage_bytes(const um_map *map, size_t slot_count) {
-    return (slot_count + 1) * slot_bytes(map);
+    return (slot_count + 1) * (umi_map_is_narrow(map) ? 8 : 16);
 }
 
 static um_status slots_for(size_t capacity, size_t *slot_count) {
@@ -55,7 +51,7 @@ static bool next_entry(const um_map *map, size_t *cursor, uint64_t *key, uint64_
 }
 
 /* Moves the entries, if there are any, into a new table. Needs the lock. */
-static um_status rehash(um_arena *arena, um_map *map, map_record *record, size_t slot_count) {
+static um_status rehash(um_arena *arena, um_map *map, size_t slot_count) {
     umi_allocation fresh;
     UMI_TRY(umi_require_unexported(arena, map->slots));
     UMI_TRY(umi_allocation_create(arena, UMI_CONTENTS, storage_bytes(map, slot_count),
@@ -63,9 +59,9 @@ static um_status rehash(um_arena *arena, um_map *map, map_record *record, size_t
     umi_zero(fresh.start, fresh.bytes);
     um_map old = *map;
     *fresh.tag = map;
-    map->slots = record->record.part = fresh.start;
-    map->slot_count = record->layout.slot_count = slot_count;
-    map->length = record->next_try = 0;
+    map->slots = fresh.start;
+    map->slot_count = slot_count;
+    map->length = ((whole_map *)map)->next_try = 0;
     uint64_t key = 0, value = 0;
     for (size_t cursor = 0; old.slots && next_entry(&old, &cursor, &key, &value);)
         put(map, key, value, false);
@@ -81,100 +77,62 @@ um_map *um_map_create(um_arena *arena, size_t key_size, size_t value_size, size_
             value_size);
     size_t slot_count = 0;
     umi_trial trial;
+    um_map *map = NULL;
     if (slots_for(capacity, &slot_count) != UM_OK ||
-        umi_container_start(arena, UMI_MAP, UMI_CONTAINER_BYTES(um_map), sizeof(map_record),
-                            &trial) != UM_OK)
+        !(map = umi_container_start(arena, UMI_MAP, sizeof(whole_map), &trial)))
         return NULL;
-    um_map *map = (um_map *)trial.allocation.start;
-    map_record *record = *trial.allocation.tag;
     *map = (um_map){.probe_limit = PROBE_LIMIT,
                     .key_size = (uint32_t)key_size,
                     .value_size = (uint32_t)value_size};
-    record->layout = (umi_map_layout){.key_size = key_size, .value_size = value_size};
-    return umi_container_finish(arena, &trial, rehash(arena, map, record, slot_count));
+    return umi_container_finish(arena, &trial, rehash(arena, map, slot_count));
 }
 
-static um_status fail_not_a_map(void) {
-    return UMI_FAIL(UM_ERROR_POINTER, "map is not a live map; pass what um_map_create returned");
-}
-
-static um_status read_layout(um_arena *arena, const um_map *map, umi_map_layout *layout) {
-    umi_allocation allocation;
-    if (!umi_allocation_at(arena, map, UMI_MAP, &allocation))
-        return fail_not_a_map();
-    UMI_TRY(umi_container_settle(arena, &allocation));
-    *layout = ((const map_record *)*allocation.tag)->layout;
-    return UM_OK;
-}
-
-um_status umi_map_layout_of(const um_map *map, umi_map_layout *layout) {
-    um_arena *arena = umi_arena_holding(map);
-    if (!arena)
-        return fail_not_a_map();
-    UMI_TRY(umi_arena_lock_anywhere(arena));
-    um_status status = read_layout(arena, map, layout);
-    umi_arena_unlock(arena);
-    return status;
-}
-
-static um_status reserve(um_arena *arena, um_map *map, map_record *record, size_t capacity) {
+um_status um_map_reserve(um_arena *arena, um_map *map, size_t capacity) {
     size_t slot_count = 0;
+    umi_allocation slots;
+    UMI_LOCK_ON_HOST(arena);
+    UMI_TRY(umi_container_find(arena, map, UMI_MAP, &slots));
     UMI_TRY(umi_report_misuse(&map->refused, "a key or a value that is too wide"));
     UMI_TRY(slots_for(capacity, &slot_count));
     if (slot_count > map->slot_count)
-        UMI_TRY(rehash(arena, map, record, slot_count));
+        UMI_TRY(rehash(arena, map, slot_count));
     else if (map->refused && map->probe_limit < map->slot_count)
         map->probe_limit *= 2; /* the map is large enough, so the refused keys collide */
     map->refused = 0;
     return UM_OK;
 }
 
-um_status um_map_reserve(um_arena *arena, um_map *map, size_t capacity) {
-    umi_record *record = NULL;
-    UMI_TRY(umi_container_lock(arena, map, UMI_MAP, NULL, &record));
-    um_status status = reserve(arena, map, (map_record *)record, capacity);
-    umi_arena_unlock(arena);
-    return status;
-}
-
 um_status um_map_clear(um_arena *arena, um_map *map) {
-    umi_use use = {0};
-    um_status status = umi_use_arena(&use, arena, UMI_NEED_HOST);
-    if (status == UM_OK &&
-        (status = umi_container_lock(arena, map, UMI_MAP, NULL, NULL)) == UM_OK) {
-        umi_arena_unlock(arena);
-        umi_zero(map->slots, storage_bytes(map, map->slot_count));
-        map->length = map->refused = 0;
-    }
-    return umi_use_end(&use, status);
+    umi_allocation slots;
+    UMI_LOCK_ON_HOST(arena);
+    UMI_TRY(umi_container_find(arena, map, UMI_MAP, &slots));
+    umi_zero(slots.start, slots.bytes);
+    map->length = map->refused = 0;
+    return UM_OK;
 }
 
 /* The count of slots is a power of two, so a map that cannot double goes on in those it has. */
-static um_status grow_or_crowd(um_arena *arena, um_map *map, map_record *record) {
-    size_t slot_count = 0, sixteenth = map->slot_count / 16;
-    bool may_crowd = map->length < MOST_SIXTEENTHS * sixteenth;
-    if (may_crowd && map->length < record->next_try)
+static um_status grow_or_crowd(um_arena *arena, um_map *map) {
+    size_t slot_count = 0, *next_try = &((whole_map *)map)->next_try;
+    umi_allocation slots;
+    UMI_LOCK_ON_HOST(arena);
+    UMI_TRY(umi_container_find(arena, map, UMI_MAP, &slots));
+    const size_t sixteenth = map->slot_count / 16;
+    const bool may_crowd = map->length < MOST_SIXTEENTHS * sixteenth;
+    if (may_crowd && map->length < *next_try)
         return UM_OK;
     UMI_TRY(slots_for(map->length + 1, &slot_count));
     if (!may_crowd)
-        return rehash(arena, map, record, slot_count);
+        return rehash(arena, map, slot_count);
     umi_errors_mute();
-    if (rehash(arena, map, record, slot_count) != UM_OK)
-        record->next_try = map->length + sixteenth;
+    if (rehash(arena, map, slot_count) != UM_OK)
+        *next_try = map->length + sixteenth;
     umi_errors_unmute();
     return UM_OK;
 }
 
-static um_status make_room(um_arena *arena, um_map *map) {
-    umi_record *record = NULL;
-    UMI_TRY(umi_container_lock(arena, map, UMI_MAP, NULL, &record));
-    um_status status = grow_or_crowd(arena, map, (map_record *)record);
-    umi_arena_unlock(arena);
-    return status;
-}
-
 static um_status update(um_arena *arena, um_map *map, uint64_t key, uint64_t value, bool add) {
-    UMI_TRY(umi_container_check(arena, map, sizeof *map, UMI_MAP));
+    UMI_TRY(umi_container_check(arena, map, sizeof(whole_map), UMI_MAP));
     bool wide_key = map->key_size == 4 && key > UINT32_MAX;
     if (wide_key || (!add && map->value_size == 4 && value > UINT32_MAX))
         return UMI_FAIL(
@@ -183,7 +141,7 @@ static um_status update(um_arena *arena, um_map *map, uint64_t key, uint64_t val
             " does not fit this map's 32-bit %s; cast it to uint32_t or make a wider map",
             wide_key ? key : value, wide_key ? "keys" : "values");
     if (2 * (map->length + 1) > map->slot_count && !um_map_find(map, key, NULL))
-        UMI_TRY(make_room(arena, map));
+        UMI_TRY(grow_or_crowd(arena, map));
     put(map, key, value, add);
     return UM_OK;
 }

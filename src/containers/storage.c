@@ -2,63 +2,45 @@
 #include "storage.h"
 
 #include <assert.h>
-#include <stdlib.h>
 
-static um_status find(um_arena *arena, const void *container, umi_role role,
-                      umi_allocation *allocation) {
+um_status umi_container_find(um_arena *arena, const void *container, umi_role role,
+                             umi_allocation *contents) {
+    umi_allocation own;
     if (!container)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "the container is NULL; check that its creation succeeded");
-    UMI_TRY(umi_allocation_require(arena, container, allocation));
-    if (allocation->role != role || allocation->start != container)
+    UMI_TRY(umi_allocation_require(arena, container, &own));
+    if (own.role != role || own.start != container)
         return UMI_FAIL(UM_ERROR_POINTER,
                         "%p is not a container of this sort, but lies in %s; pass what its create "
                         "call returned, until it is freed",
-                        container, umi_roles[allocation->role].name);
-    UMI_TRY(umi_container_settle(arena, allocation));
-    const uint64_t mark = umi_mark_for(umi_arena_generation(arena, container), container, role);
-    memcpy(allocation->start + allocation->bytes - sizeof mark, &mark, sizeof mark);
-    return UM_OK;
-}
-
-um_status umi_container_lock(um_arena *arena, const void *container, umi_role role,
-                             umi_allocation *contents, umi_record **record) {
-    umi_allocation allocation;
-    UMI_TRY(umi_arena_lock(arena));
-    um_status status = find(arena, container, role, &allocation);
-    if (status == UM_OK && contents)
-        status = umi_allocation_require(arena, *umi_part_of(&allocation), contents);
-    if (status != UM_OK)
-        umi_arena_unlock(arena);
-    else if (record)
-        *record = *allocation.tag;
-    return status;
+                        container, umi_roles[own.role].name);
+    return umi_container_claim(arena, container, contents);
 }
 
 um_status umi_container_check(um_arena *arena, const void *container, size_t size, umi_role role) {
+    umi_allocation contents;
     if (umi_has_mark(arena, container, size, role))
         return UM_OK;
-    UMI_TRY(umi_container_lock(arena, container, role, NULL, NULL));
-    umi_arena_unlock(arena);
-    return UM_OK;
+    UMI_LOCK_ON_HOST(arena);
+    return umi_container_find(arena, container, role, &contents);
 }
 
-um_status umi_container_start(um_arena *arena, umi_role role, size_t bytes, size_t record_bytes,
-                              umi_trial *trial) {
-    UMI_TRY(umi_arena_lock(arena));
-    umi_record *record = calloc(1, record_bytes);
-    um_status status =
-        record ? umi_trial_start(arena, role, bytes, 1, trial) : UMI_FAIL_HOST_MEMORY();
-    if (status == UM_OK) {
-        umi_record_attach(arena, trial->allocation.tag, record);
-    } else {
-        free(record);
+void *umi_container_start(um_arena *arena, umi_role role, size_t size, umi_trial *trial) {
+    if (umi_arena_lock(arena) != UM_OK)
+        return NULL;
+    if (umi_trial_start(arena, role, size + sizeof(uint64_t), 1, trial) != UM_OK) {
         umi_arena_unlock(arena);
+        return NULL;
     }
-    return status;
+    char *start = trial->allocation.start;
+    *(uint64_t *)(start + size) = umi_mark_for(umi_arena_generation(arena, start), start, role);
+    return start;
 }
 
 void *umi_container_finish(um_arena *arena, const umi_trial *trial, um_status status) {
+    if (status == UM_OK)
+        status = umi_container_claim(arena, trial->allocation.start, &(umi_allocation){0});
     if (status != UM_OK)
         umi_trial_undo(arena, trial);
     umi_arena_unlock(arena);

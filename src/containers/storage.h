@@ -1,16 +1,14 @@
 /* What the growable containers share. Each has a struct in the arena that owns its contents.
  *
  * A call first makes sure that the struct is live and in this arena, and only then reads it. Work
- * on many elements is done under the arena's lock or a use, so no move overtakes it. A push, or an
- * update of one key, takes neither, which would cost more than the call. It goes by the container's
+ * on many elements is done under the arena's lock, so no move overtakes it. A push, or a call for
+ * one key, does without, since the lock would cost more than the call. It goes by the container's
  * mark: a word after the struct, in the same allocation, which depends on the address, the role and
  * the arena's generation. A free clears the mark, and a reset outdates it. */
 #ifndef UMNEST_CONTAINERS_STORAGE_H
 #define UMNEST_CONTAINERS_STORAGE_H
 
 #include "containers/containers.h"
-
-#define UMI_CONTAINER_BYTES(type) (sizeof(type) + sizeof(uint64_t))
 
 static inline uint64_t umi_mark_for(uint64_t generation, const void *container, umi_role role) {
     const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15); /* spreads them over all the bits */
@@ -27,18 +25,17 @@ umi_has_mark(const um_arena *arena, const void *container, size_t size, umi_role
            *mark == umi_mark_for(generation, container, role);
 }
 
-/* Locks the arena, and on success leaves it locked. Where they are not NULL, *contents gets the
- * allocation that the container's struct points at, and *record the container's record. */
-um_status umi_container_lock(um_arena *arena, const void *container, umi_role role,
-                             umi_allocation *contents, umi_record **record);
-
-/* Fails unless this is a live container of that role in this arena, which is on the host. */
+/* Fails unless this is a live container of that role in this arena. *contents gets the allocation
+ * that its struct points at. Needs the lock, on the host. */
+um_status umi_container_find(um_arena *arena, const void *container, umi_role role,
+                             umi_allocation *contents);
+/* The same test, which takes the lock only if the mark is missing. */
 um_status umi_container_check(um_arena *arena, const void *container, size_t size, umi_role role);
 
-/* Makes the struct and the record of a container that has one, and leaves the arena locked.
- * The second call unlocks it, and returns the struct or, after a failure, frees it. */
-um_status umi_container_start(um_arena *arena, umi_role role, size_t bytes, size_t record_bytes,
-                              umi_trial *trial);
+/* Allocates a struct and leaves the arena locked, or returns NULL. The caller sets the struct and
+ * makes its contents. The second call unlocks, and returns the struct or, after a failure, frees
+ * it. */
+void *umi_container_start(um_arena *arena, umi_role role, size_t size, umi_trial *trial);
 void *umi_container_finish(um_arena *arena, const umi_trial *trial, um_status status);
 
 /* Fails, once, if a kernel has left its mark of a mistake in this count. */

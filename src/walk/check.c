@@ -20,6 +20,8 @@ typedef struct checker {
 /* A clone holds many pieces, and a heap many nodes, in one allocation. */
 static void narrow(checker *self, umi_location *location, uintptr_t address) {
     const umi_origin_table *table = location->role == UMI_CLONE ? location->tag : NULL;
+    const um_heap *heap =
+        location->role == UMI_NODES ? umi_heap_holding(location->arena, (void *)address) : NULL;
     size_t room = SIZE_MAX;
     if (table && table->piece_count) {
         size_t offset = address - (uintptr_t)table->base;
@@ -27,8 +29,7 @@ static void narrow(checker *self, umi_location *location, uintptr_t address) {
         umi_piece piece = umi_origin_piece(table, self->near_piece);
         room = piece.offset + piece.bytes - offset;
         location->where = offset - piece.offset <= piece.bytes ? UMI_IN_ARENA : UMI_IN_PADDING;
-    } else if (location->role == UMI_NODES) {
-        const um_heap *heap = location->tag;
+    } else if (heap) {
         size_t offset = address - (uintptr_t)heap->base;
         room = heap->needed - offset;
         location->where = offset <= heap->needed ? UMI_IN_ARENA : UMI_IN_FREED;

@@ -48,6 +48,21 @@ static void check_knows_how_much_is_allocated(void) {
     REQUIRE_FAILS(um_check(second, 1, sizeof *second, NULL, NULL), UM_ERROR_POINTER, "is freed");
 }
 
+static void check_follows_a_swap_of_heaps(void) {
+    um_arena *arena = test_arena(NULL);
+    um_heap *used = um_heap_create(arena, 4 * NODE_BYTES), *other = um_heap_create(arena, 64);
+    run_as_kernel(arena, fill_with_a_ring, used);
+    const node *first = (node *)used->base;
+    for (int round = 0; round < 2; round++) {
+        const um_heap held = *used;
+        *used = *other;
+        *other = held;
+        REQUIRE(round == 0 || um_free(arena, other) == UM_OK);
+        REQUIRE_OK(um_check(first, 1, sizeof *first, node_shape, NULL));
+        REQUIRE_FAILS(um_check(first, 3, sizeof *first, NULL, NULL), UM_ERROR_POINTER, "has 64");
+    }
+}
+
 static void errors_change_nothing(void) {
     um_arena *arena = test_arena(&(um_arena_options){.limit = 2 << 20});
     REQUIRE_NULL(um_heap_create(arena, SIZE_MAX), UM_ERROR_ARGUMENT, "negative");
@@ -69,6 +84,7 @@ int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(random_resets_match_a_model),
         TEST(check_knows_how_much_is_allocated),
+        TEST(check_follows_a_swap_of_heaps),
         TEST(errors_change_nothing),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));
