@@ -154,8 +154,34 @@ um_status um_map_add(um_arena *arena, um_map *map, uint64_t key, uint64_t amount
     return update(arena, map, key, amount, true);
 }
 
+/* What has no mark may still be a map: one on the device, a clone of one, or a copy of its struct.
+ * A live allocation can be looked up without the lock. */
+static bool is_live(um_arena *arena, const um_map *map) {
+    umi_allocation own, slots;
+    return umi_allocation_find(arena, map, &own) &&
+           (own.role == UMI_CLONE || (umi_allocation_at(arena, map->slots, UMI_CONTENTS, &slots) &&
+                                      slots.bytes == storage_bytes(map, map->slot_count)));
+}
+
+__attribute__((noinline)) static bool may_read_unmarked(um_arena *arena, const um_map *map) {
+    if (arena ? is_live(arena, map) : !umi_address_is_stale(map))
+        return map != NULL;
+    umi_set_error(UM_ERROR_POINTER,
+                  "%p is not a live map; use one only until it is freed, or its arena is reset or "
+                  "destroyed",
+                  (const void *)map);
+    return false;
+}
+
+static inline bool may_read(const um_map *map) {
+    um_arena *arena = umi_owner_at(map);
+    return (umi_has_mark(arena, map, sizeof(whole_map), UMI_MAP) ||
+            may_read_unmarked(arena, map)) &&
+           map->slots;
+}
+
 bool um_map_find(const um_map *map, uint64_t key, uint64_t *value) {
-    size_t slot = map && map->slots ? umi_map_probe(map, key, map->probe_limit) : SIZE_MAX;
+    size_t slot = may_read(map) ? umi_map_probe(map, key, map->probe_limit) : SIZE_MAX;
     if (!umi_map_holds(map, slot))
         return false;
     if (value)
@@ -164,5 +190,5 @@ bool um_map_find(const um_map *map, uint64_t key, uint64_t *value) {
 }
 
 bool um_map_next(const um_map *map, size_t *cursor, uint64_t *key, uint64_t *value) {
-    return map && map->slots && cursor && next_entry(map, cursor, key, value);
+    return may_read(map) && cursor && next_entry(map, cursor, key, value);
 }

@@ -61,17 +61,54 @@ static void require_no_use(um_arena *arena, containers c, const char *words) {
     require_no_growth(arena, c, words);
 }
 
+static void require_no_reading(const um_map *map) {
+    REQUIRE(!um_malloc(NULL, 0) && !um_map_find(map, 1, NULL));
+    REQUIRE(test_failed_with(UM_ERROR_POINTER, "not a live map"));
+    REQUIRE(!um_malloc(NULL, 0) && !um_map_next(map, &(size_t){0}, NULL, NULL));
+    REQUIRE(test_failed_with(UM_ERROR_POINTER, "not a live map"));
+}
+
 static void freed_containers_are_refused(void) {
     um_arena *arena = test_arena(NULL);
     containers kept = make(arena, 1), freed = make(arena, 2);
     REQUIRE_OK(free_all(arena, freed));
     require_no_use(arena, freed, "freed");
     require_mark(kept, 1);
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__clang__) /* a sanitizer reports these reads */
-    REQUIRE(!um_map_find(freed.map, 1, NULL) && !um_map_next(freed.map, &(size_t){0}, NULL, NULL));
-#endif
+    require_no_reading(freed.map);
     REQUIRE_OK(um_arena_reset(arena));
     require_no_use(arena, kept, "freed");
+}
+
+static void a_map_is_not_read_once_its_arena_was_reset(void) {
+    um_arena *arena = test_arena(NULL);
+    const um_map *map = make(arena, 1).map;
+    REQUIRE_OK(um_arena_reset(arena));
+    require_no_reading(map);
+    char *successor = um_malloc(arena, 1 << 20);
+    REQUIRE(successor && (size_t)((const char *)map - successor) < 1 << 20);
+    require_no_reading(map);
+    memset(successor, 1, 1 << 20);
+    require_no_reading(map);
+    REQUIRE(um_arena_reset(arena) == UM_OK && um_arena_trim(arena) == UM_OK);
+    require_no_reading(map);
+}
+
+static void map_shape(um_walk *walk, const void *object, const void *context) {
+    const um_map *map = object;
+    UM_SIZED(walk, map->slots, (map->slot_count + 1) * 8, NULL, context);
+}
+
+static void copies_and_clones_of_a_map_are_read(void) {
+    um_arena *arena = test_arena(NULL);
+    const um_map on_stack = *make(arena, 7).map;
+    um_map *in_arena = um_calloc(arena, 2, sizeof on_stack);
+    *in_arena = on_stack;
+    const um_map *const maps[] = {&on_stack, in_arena,
+                                  um_clone(arena, in_arena, 1, sizeof on_stack, map_shape, NULL)};
+    for (size_t i = 0; i < COUNT_OF(maps); i++) {
+        uint64_t value = 0;
+        REQUIRE(um_map_find(maps[i], 1, &value) && value == 7);
+    }
 }
 
 static void another_arenas_containers_are_refused_unread(void) {
@@ -269,6 +306,8 @@ static void a_kernels_mistake_fails_the_next_reserve(void) {
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(freed_containers_are_refused),
+        TEST(a_map_is_not_read_once_its_arena_was_reset),
+        TEST(copies_and_clones_of_a_map_are_read),
         TEST(another_arenas_containers_are_refused_unread),
         TEST(another_sort_of_container_is_refused),
         TEST(swapped_structs_keep_their_contents),
