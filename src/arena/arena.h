@@ -55,22 +55,21 @@ typedef enum umi_need {
     UMI_NEED_NOTHING   /* only that it stays as it is */
 } umi_need;
 
-/* One arena in a use. Its members are this folder's own. */
+/* One arena in a use. */
 typedef struct umi_hold {
     um_arena *arena;
-    struct umi_side_lock *lock;       /* NULL while it is let go */
-    struct umi_hold *earlier, *later; /* among all that the thread has */
-    struct umi_hold *next;            /* in its use */
-    bool sent;                        /* by this use */
+    bool shares; /* its side lock; not while it is let go for a move */
+    bool sent;   /* by this use */
 } umi_hold;
 
 /* One call's use of any number of arenas. It starts zeroed on the caller's stack, and the same
- * thread ends it, after a failure too. Uses nest, and may end in any order. */
+ * thread ends it, after a failure too. Uses nest, and may end in any order. Its members are this
+ * folder's own. */
 typedef struct umi_use {
-    umi_hold *holds, *latest;
+    umi_hold *holds; /* by rising address; in `first` until they outgrow it */
     size_t count;
     umi_hold first[4];
-    umi_hash_table others; /* from an arena to its hold */
+    struct umi_use *earlier; /* among those of the thread that have holds */
     /* The latest answer of umi_use_room, since most rows lie near the row before. */
     uintptr_t live_start, live_end;
 } umi_use;

@@ -51,7 +51,7 @@ um_arena *um_arena_create(const um_arena_options *options) {
         return NULL;
     }
     pthread_mutex_init(&arena->holdings.lock, NULL);
-    umi_side_lock_init(&arena->side_lock);
+    arena->side_lock = UMI_FREE_SIDE_LOCK;
     arena->pins = 1;
     if (set_up(arena, options) == UM_OK)
         return arena;
@@ -90,7 +90,6 @@ static void destroy(um_arena *arena) {
     umi_memory_destroy(arena->memory);
     umi_gpu_close(&scope);
     pthread_mutex_destroy(&arena->holdings.lock);
-    umi_side_lock_destroy(&arena->side_lock);
     UMI_FREE_ITEMS(&arena->holdings.late_frees, items);
     free(arena);
     umi_trace_end();

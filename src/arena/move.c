@@ -410,7 +410,7 @@ static um_status run_alone(um_arena *arena, step *run, um_stream stream, umi_hol
 }
 
 um_status umi_move_let_go(umi_hold *hold) {
-    if (!hold->lock || !umi_side_unshare(hold))
+    if (!hold->shares || !umi_side_unshare(hold))
         return UM_OK;
     umi_side_set(hold->arena, UMI_RETURNING);
     um_status status = run_on_device(hold->arena, put_back, NULL);

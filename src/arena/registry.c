@@ -74,7 +74,7 @@ static void in_parent(void) {
 static void in_child(void) {
     for (size_t i = 0; i < arenas.count; i++) {
         um_arena *arena = arenas.items[i];
-        umi_side_lock_forget_threads(&arena->side_lock);
+        umi_side_lock_forget_threads(arena);
         umi_caches_forget_threads(arena->allocator);
         if (outlives_a_fork(arena))
             continue;

@@ -9,35 +9,26 @@
  * waits, and all of them get in before the next move, so neither starves.
  *
  * A thread may use several arenas, so two that wait could wait for each other. Each thread lists
- * its holds to prevent that. While a move waits for one of them, the thread does not queue behind
- * other moves, and waits for another arena's users only in rising order of address. */
+ * its uses to prevent that. While a move waits for one of their arenas, the thread does not queue
+ * behind other moves, and waits for another arena's users only in rising order of address. */
 #include "state.h"
 
 #define TO(side) (1U << (side))
 
-static _Thread_local umi_hold *latest_hold;
+_Thread_local umi_use *umi_latest_use;
 
-void umi_side_lock_init(umi_side_lock *lock) {
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&lock->changed, &attributes);
-    pthread_condattr_destroy(&attributes);
-    pthread_mutex_init(&lock->mutex, NULL);
-}
-
-void umi_side_lock_destroy(umi_side_lock *lock) {
-    pthread_cond_destroy(&lock->changed);
-    pthread_mutex_destroy(&lock->mutex);
-}
+#define EACH_HOLD_OF_THREAD(hold)                                                                  \
+    for (const umi_use *use = umi_latest_use; use; use = use->earlier)                             \
+        for (const umi_hold *hold = use->holds; hold < use->holds + use->count; hold++)
 
 /* A move that another thread had begun counts as one that failed. */
-void umi_side_lock_forget_threads(umi_side_lock *lock) {
+void umi_side_lock_forget_threads(um_arena *arena) {
+    umi_side_lock *lock = &arena->side_lock;
     const umi_side side = lock->side;
-    *lock = (umi_side_lock){0};
-    umi_side_lock_init(lock);
-    for (const umi_hold *hold = latest_hold; hold; hold = hold->earlier)
-        lock->users += hold->lock == lock;
+    *lock = UMI_FREE_SIDE_LOCK;
+    EACH_HOLD_OF_THREAD(hold) {
+        lock->users += hold->shares && hold->arena == arena;
+    }
     lock->side = side == UMI_SHOWN && !lock->users ? UMI_RETURNING : side;
 }
 
@@ -72,36 +63,31 @@ um_status umi_require_host(const um_arena *arena) {
 }
 
 static bool a_move_waits_for_this_thread(void) {
-    for (const umi_hold *hold = latest_hold; hold; hold = hold->earlier)
-        if (hold->lock->waiting_moves)
+    EACH_HOLD_OF_THREAD(hold) {
+        if (hold->shares && hold->arena->side_lock.waiting_moves)
             return true;
+    }
     return false;
 }
 
-/* A thread that has holds wakes now and then, since a move may begin to wait for those. */
-static void wait_for_change(umi_side_lock *lock) {
-    struct timespec until;
-    if (!latest_hold) {
-        pthread_cond_wait(&lock->changed, &lock->mutex);
-        return;
+static bool comes_after_every_hold(const um_arena *arena) {
+    EACH_HOLD_OF_THREAD(hold) {
+        if (hold->shares && (uintptr_t)hold->arena >= (uintptr_t)arena)
+            return false;
     }
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    umi_add_nanoseconds(&until, 1000000);
-    pthread_cond_timedwait(&lock->changed, &lock->mutex, &until);
+    return true;
 }
 
-static void list_hold(umi_hold *hold) {
-    assert(!hold->lock);
-    hold->lock = &hold->arena->side_lock;
-    hold->earlier = latest_hold;
-    hold->later = NULL;
-    if (latest_hold)
-        latest_hold->later = hold;
-    latest_hold = hold;
+/* It wakes now and then, since a move may begin to wait for the thread's other arenas. */
+static void wait_for_change(umi_side_lock *lock) {
+    const struct timespec until = umi_deadline(1);
+    pthread_cond_timedwait(&lock->changed, &lock->mutex, &until);
 }
 
 void umi_side_share(umi_hold *hold) {
     umi_side_lock *lock = &hold->arena->side_lock;
+    if (hold->shares)
+        return;
     pthread_mutex_lock(&lock->mutex);
     const uint64_t moves_ended = lock->moves_ended;
     lock->waiting_users++;
@@ -113,15 +99,12 @@ void umi_side_share(umi_hold *hold) {
         lock->users++;
     }
     pthread_mutex_unlock(&lock->mutex);
-    list_hold(hold);
+    hold->shares = true;
 }
 
 bool umi_side_unshare(umi_hold *hold) {
-    umi_side_lock *lock = hold->lock;
-    *(hold->later ? &hold->later->earlier : &latest_hold) = hold->earlier;
-    if (hold->earlier)
-        hold->earlier->later = hold->later;
-    hold->lock = NULL;
+    umi_side_lock *lock = &hold->arena->side_lock;
+    hold->shares = false;
     pthread_mutex_lock(&lock->mutex);
     assert(lock->users > 0 && !lock->moving);
     const bool is_last = --lock->users == 0;
@@ -132,19 +115,12 @@ bool umi_side_unshare(umi_hold *hold) {
     return puts_back;
 }
 
-static bool comes_after_every_hold(const umi_side_lock *lock) {
-    for (const umi_hold *hold = latest_hold; hold; hold = hold->earlier)
-        if ((uintptr_t)hold->lock >= (uintptr_t)lock)
-            return false;
-    return true;
-}
-
 um_status umi_side_take(um_arena *arena) {
     umi_side_lock *lock = &arena->side_lock;
     pthread_mutex_lock(&lock->mutex);
     lock->waiting_moves++;
     while (lock->moving ||
-           (lock->users && (comes_after_every_hold(lock) || !a_move_waits_for_this_thread())))
+           (lock->users && (comes_after_every_hold(arena) || !a_move_waits_for_this_thread())))
         wait_for_change(lock);
     lock->waiting_moves--;
     const bool taken = lock->moving = lock->users == 0;
@@ -171,5 +147,5 @@ void umi_side_give(um_arena *arena, umi_hold *hold) {
     pthread_cond_broadcast(&lock->changed);
     pthread_mutex_unlock(&lock->mutex);
     if (hold)
-        list_hold(hold);
+        hold->shares = true;
 }

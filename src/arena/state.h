@@ -33,6 +33,11 @@ typedef struct umi_side_lock {
     bool moving;
 } umi_side_lock;
 
+#define UMI_FREE_SIDE_LOCK                                                                         \
+    (umi_side_lock) {                                                                              \
+        .mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER                    \
+    }
+
 /* streams.c: what work on the device must wait for, and what a return must. */
 typedef struct umi_streams {
     umi_event arrival;
@@ -131,10 +136,12 @@ static inline bool umi_is_table(umi_role role) {
     return umi_roles[role].is_table;
 }
 
-static inline void umi_add_nanoseconds(struct timespec *time, long nanoseconds) {
+static inline struct timespec umi_deadline(long milliseconds) {
     const long second = 1000000000;
-    time->tv_sec += (time->tv_nsec + nanoseconds) / second;
-    time->tv_nsec = (time->tv_nsec + nanoseconds) % second;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    const long nanoseconds = now.tv_nsec + milliseconds * 1000000;
+    return (struct timespec){now.tv_sec + nanoseconds / second, nanoseconds % second};
 }
 
 /* Has the allocation lock until the block ends, on either side. */
@@ -144,18 +151,15 @@ static inline void umi_add_nanoseconds(struct timespec *time, long nanoseconds) 
 
 /* Takes the allocation lock, unless it stays taken for 20 ms. */
 static inline bool umi_arena_lock_soon(um_arena *arena) {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    umi_add_nanoseconds(&until, 20000000);
+    const struct timespec until = umi_deadline(20);
     return pthread_mutex_timedlock(&arena->holdings.lock, &until) == 0;
 }
 
 /* side.c */
-void umi_side_lock_init(umi_side_lock *lock);
-void umi_side_lock_destroy(umi_side_lock *lock);
-void umi_side_lock_forget_threads(umi_side_lock *lock); /* in a forked child */
+extern _Thread_local umi_use *umi_latest_use;
+void umi_side_lock_forget_threads(um_arena *arena); /* in a forked child */
 um_status umi_require_host(const um_arena *arena);
-/* Shares the lock of hold->arena, once no move has it. */
+/* Shares the lock of hold->arena, once no move has it, unless the hold does already. */
 void umi_side_share(umi_hold *hold);
 /* Ends that. True if the arena is shown and this was its last user, who then has the lock alone. */
 bool umi_side_unshare(umi_hold *hold);

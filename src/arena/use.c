@@ -3,63 +3,54 @@
 
 #include <stdlib.h>
 
-static um_status find_or_add(umi_use *use, um_arena *arena) {
-    for (size_t i = 0; i < umi_min(use->count, UMI_COUNT_OF(use->first)); i++)
-        if (use->first[i].arena == arena) {
-            use->latest = &use->first[i];
-            return UM_OK;
-        }
-    umi_hash_entry *entry = NULL;
-    if (use->count >= UMI_COUNT_OF(use->first) &&
-        !(entry = umi_hash_find_or_add(&use->others, (umi_hash_key){(uintptr_t)arena, 1})))
-        return UM_ERROR_MEMORY;
-    if (entry && entry->value) {
-        use->latest = (umi_hold *)entry->value;
-        return UM_OK;
+static size_t rank_of(const umi_use *use, const um_arena *arena) {
+    size_t low = 0, high = use->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if ((uintptr_t)use->holds[middle].arena < (uintptr_t)arena)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    umi_hold *hold = entry ? malloc(sizeof *hold) : &use->first[use->count];
-    if (!hold)
-        return UMI_FAIL_HOST_MEMORY();
-    if (entry)
-        entry->value = (uintptr_t)hold;
-    *hold = (umi_hold){.arena = arena, .next = use->holds};
-    use->holds = use->latest = hold;
-    use->count++;
-    return UM_OK;
+    return low;
 }
 
-/* Takes `count` holds off a list, and returns them by rising address of their arenas. */
-static umi_hold *merge_sort(umi_hold **list, size_t count) {
-    umi_hold *sorted = *list, **end = &sorted;
-    if (count == 1) {
-        *list = sorted->next;
-        sorted->next = NULL;
-        return sorted;
+/* The holds are full whenever their count is a power of two, from that of `first` on. */
+static um_status make_room(umi_use *use) {
+    if (use->count == 0) {
+        use->holds = use->first;
+        use->earlier = umi_latest_use;
+        umi_latest_use = use;
+    } else if (use->count >= UMI_COUNT_OF(use->first) && use->count == umi_lowest_bit(use->count)) {
+        umi_hold *grown = malloc(2 * use->count * sizeof *grown);
+        if (!grown)
+            return UMI_FAIL_HOST_MEMORY();
+        memcpy(grown, use->holds, use->count * sizeof *grown);
+        if (use->holds != use->first)
+            free(use->holds);
+        use->holds = grown;
     }
-    umi_hold *a = merge_sort(list, count / 2), *b = merge_sort(list, count - count / 2);
-    for (; a && b; end = &(*end)->next) {
-        umi_hold **least = (uintptr_t)a->arena < (uintptr_t)b->arena ? &a : &b;
-        *end = *least;
-        *least = (*least)->next;
-    }
-    *end = a ? a : b;
-    return sorted;
+    return UM_OK;
 }
 
 um_status umi_use_arena(umi_use *use, um_arena *arena, umi_need need) {
     UMI_TRY(umi_require_arena(arena));
     if (need == UMI_NEED_HOST) /* there is no point in waiting for a return that is under way */
         UMI_TRY(umi_require_host(arena));
-    UMI_TRY(find_or_add(use, arena));
-    if (!use->latest->lock)
-        umi_side_share(use->latest);
+    const size_t rank = rank_of(use, arena);
+    if (rank == use->count || use->holds[rank].arena != arena) {
+        UMI_TRY(make_room(use));
+        memmove(use->holds + rank + 1, use->holds + rank, (use->count++ - rank) * sizeof(umi_hold));
+        use->holds[rank] = (umi_hold){.arena = arena};
+    }
+    umi_side_share(&use->holds[rank]);
     switch (need) {
     case UMI_NEED_HOST:
         return umi_require_host(arena);
     case UMI_NEED_READABLE:
-        return umi_move_show(use->latest);
+        return umi_move_show(&use->holds[rank]);
     case UMI_NEED_A_SIDE:
-        return umi_move_find_side(use->latest);
+        return umi_move_find_side(&use->holds[rank]);
     default:
         return UM_OK;
     }
@@ -68,20 +59,6 @@ um_status umi_use_arena(umi_use *use, um_arena *arena, umi_need need) {
 um_status umi_use_owner(umi_use *use, const void *pointer, umi_need need) {
     um_arena *arena = umi_owner_at(pointer);
     return arena ? umi_use_arena(use, arena, need) : UM_OK;
-}
-
-static um_status measure(umi_use *use, const void *pointer, size_t *room) {
-    const uintptr_t address = (uintptr_t)pointer;
-    if (address < use->live_start || address >= use->live_end) {
-        umi_location location;
-        UMI_TRY(umi_locate(pointer, &location));
-        if (location.where != UMI_IN_ARENA)
-            return UMI_FAIL(UM_ERROR_POINTER, "%s", umi_location_fault(&location));
-        use->live_start = address;
-        use->live_end = address + location.room;
-    }
-    *room = use->live_end - address;
-    return UM_OK;
 }
 
 /* For an address in no arena. CUDA may have put device memory there since, which is no less
@@ -103,18 +80,26 @@ um_status umi_use_room(umi_use *use, const void *pointer, umi_need need, size_t 
     if (!arena)
         return refuse_stale(pointer);
     um_status status = umi_use_arena(use, arena, need);
-    return status == UM_OK ? measure(use, pointer, room)
-                           : UMI_FAIL(status, "out of reach: %s", um_error());
+    if (status != UM_OK)
+        return UMI_FAIL(status, "out of reach: %s", um_error());
+    const uintptr_t address = (uintptr_t)pointer;
+    if (address < use->live_start || address >= use->live_end) {
+        umi_location location;
+        UMI_TRY(umi_locate(pointer, &location));
+        if (location.where != UMI_IN_ARENA)
+            return UMI_FAIL(UM_ERROR_POINTER, "%s", umi_location_fault(&location));
+        use->live_start = address;
+        use->live_end = address + location.room;
+    }
+    *room = use->live_end - address;
+    return UM_OK;
 }
 
 um_status umi_use_bytes(umi_use *use, const void *pointer, size_t bytes, const char *name) {
     size_t room = SIZE_MAX;
     if (bytes && !pointer)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "%s is NULL; pass the array", name);
-    if (bytes == 0)
-        return UM_OK;
-    UMI_TRY(umi_use_owner(use, pointer, UMI_NEED_HOST));
-    um_status status = umi_owner_at(pointer) ? measure(use, pointer, &room) : refuse_stale(pointer);
+    um_status status = bytes ? umi_use_room(use, pointer, UMI_NEED_HOST, &room) : UM_OK;
     if (status != UM_OK)
         return UMI_FAIL(status, "%s is %s", name, um_error());
     if (bytes > room)
@@ -124,9 +109,9 @@ um_status umi_use_bytes(umi_use *use, const void *pointer, size_t bytes, const c
     return UM_OK;
 }
 
-static um_status let_go_from(umi_hold *hold, um_status status) {
-    for (; hold; hold = hold->next) {
-        um_status let_go = umi_move_let_go(hold);
+static um_status let_go_from(umi_use *use, size_t first, um_status status) {
+    for (size_t i = first; i < use->count; i++) {
+        um_status let_go = umi_move_let_go(&use->holds[i]);
         status = let_go == UM_OK ? status : let_go;
     }
     return status;
@@ -134,13 +119,11 @@ static um_status let_go_from(umi_hold *hold, um_status status) {
 
 /* A move may wait for an arena's users only while it holds no arena of a higher address. */
 um_status umi_use_send(umi_use *use, um_stream stream) {
-    umi_hold *unsorted = use->holds;
-    use->holds = use->count ? merge_sort(&unsorted, use->count) : NULL;
-    for (umi_hold *hold = use->holds; hold; hold = hold->next) {
-        if (!hold->lock)
-            umi_side_share(hold);
+    for (size_t i = 0; i < use->count; i++) {
+        umi_hold *hold = &use->holds[i];
+        umi_side_share(hold);
         if (!umi_is_ready_for_kernels(hold->arena))
-            UMI_TRY(let_go_from(hold->next, UM_OK));
+            UMI_TRY(let_go_from(use, i + 1, UM_OK));
         UMI_TRY(umi_move_send(hold, false, stream));
         if (!hold->arena->streams.has_later_work)
             hold->arena->streams.has_later_work = true;
@@ -149,15 +132,15 @@ um_status umi_use_send(umi_use *use, um_stream stream) {
 }
 
 um_status umi_use_end(umi_use *use, um_status status) {
-    status = let_go_from(use->holds, status);
-    for (umi_hold *hold = use->holds, *next; hold; hold = next) {
-        next = hold->next;
-        if ((uintptr_t)hold - (uintptr_t)use->first >= sizeof use->first)
-            free(hold); /* NOLINT(clang-analyzer-unix.Malloc): it is none of the first */
-    }
-    umi_hash_free(&use->others);
-    use->others = (umi_hash_table){0};
-    use->holds = use->latest = NULL;
+    if (use->count == 0)
+        return status;
+    status = let_go_from(use, 0, status);
+    umi_use **link = &umi_latest_use;
+    while (*link != use)
+        link = &(*link)->earlier;
+    *link = use->earlier;
+    if (use->holds != use->first)
+        free(use->holds);
     use->count = use->live_start = use->live_end = 0;
     return status;
 }
@@ -165,10 +148,10 @@ um_status umi_use_end(umi_use *use, um_status status) {
 /* No arena is moved during a capture, so undoing the moves spoils none. */
 void umi_use_undo(umi_use *use, um_stream stream) {
     umi_errors_mute();
-    (void)let_go_from(use->holds, UM_OK);
-    for (const umi_hold *hold = use->holds; hold; hold = hold->next)
-        if (hold->sent)
-            (void)um_to_host(hold->arena, stream);
+    (void)let_go_from(use, 0, UM_OK);
+    for (size_t i = 0; i < use->count; i++)
+        if (use->holds[i].sent)
+            (void)um_to_host(use->holds[i].arena, stream);
     (void)umi_use_end(use, UM_OK);
     umi_errors_unmute();
 }
