@@ -5,6 +5,14 @@ um_arena *umi_arena_holding(const void *pointer) {
     return umi_owner_at(pointer);
 }
 
+const char *umi_arena_name(const um_arena *arena) {
+    return arena ? arena->home->name : "no arena";
+}
+
+um_direction umi_arena_direction(const um_arena *arena) {
+    return arena->home->direction;
+}
+
 um_status umi_arena_lock_anywhere(um_arena *arena) {
     UMI_TRY(umi_require_arena(arena));
     pthread_mutex_lock(&arena->holdings.lock);

@@ -280,8 +280,7 @@ UMI_SHARED um_status umi_arena_recall_leads(um_arena *arena, const void *table, 
 
 /* Strict mode */
 
-/* As UMNEST_STRICT was when an arena was last created, or at the first call if none has been. */
-UMI_SHARED bool umi_strict(void);
+bool umi_arena_is_strict(const um_arena *arena);
 
 /* Between these two, CPU kernels can reach every host arena that is on the device. Threads may
  * overlap. Without strict mode they do nothing. */

@@ -3,6 +3,7 @@
 #include "state.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -11,26 +12,19 @@
 #define IMPLAUSIBLE_MAPPING ((size_t)1 << 38)
 
 /* A line starts with "start-end permissions". Addresses that are only reserved have none. */
-static um_status add_mapping(umi_mappings *mappings, const char *line) {
-    char *rest = NULL;
-    uintptr_t start = strtoull(line, &rest, 16);
-    uintptr_t end = *rest == '-' ? strtoull(rest + 1, &rest, 16) : start;
-    if (end == start || end - start >= IMPLAUSIBLE_MAPPING)
-        return UM_OK;
-    return UMI_APPEND(mappings,
-                      (umi_mapping){start, end, rest[3] == 'x', !strncmp(rest, " ---", 4)});
-}
-
 static um_status read_mappings(umi_mappings *mappings) {
     FILE *maps = fopen("/proc/self/maps", "re");
     if (!maps)
         return UMI_FAIL(errno == ENOMEM ? UM_ERROR_MEMORY : UM_ERROR_UNAVAILABLE,
                         "an audit needs to read /proc/self/maps: %s", strerror(errno));
     um_status status = UM_OK;
-    char text[128];
-    for (bool starts_line = true; status == UM_OK && fgets(text, sizeof text, maps);
-         starts_line = strchr(text, '\n'))
-        status = starts_line ? add_mapping(mappings, text) : UM_OK;
+    uintptr_t start = 0, end = 0;
+    char may[5];
+    while (status == UM_OK &&
+           fscanf(maps, "%" SCNxPTR "-%" SCNxPTR " %4s%*[^\n]", &start, &end, may) == 3)
+        if (end - start < IMPLAUSIBLE_MAPPING)
+            status = UMI_APPEND(mappings,
+                                (umi_mapping){start, end, may[2] == 'x', !strncmp(may, "---", 3)});
     fclose(maps);
     return status;
 }
@@ -101,35 +95,28 @@ static um_status search_allocation(void *context, const umi_allocation *allocati
         if (value >= UMI_REGION && value < 2 * UMI_MAX_BYTES)
             UMI_TRY(judge(self, value, &what));
         if (what && self->count++ == 0)
-            snprintf(self->first, sizeof self->first,
-                     "byte %zu of %s (%zu bytes at %p) has the address of %s (%p)", offset,
-                     umi_roles[allocation->role].name, allocation->bytes, (void *)allocation->start,
-                     what, (void *)value);
+            snprintf(self->first, sizeof self->first, "%s has the address of %s (%p)",
+                     umi_spell_place(allocation, allocation->start + offset).text, what,
+                     (void *)value);
     }
     return UM_OK;
 }
 
-um_status umi_audit_arena(um_arena *arena, char finding[UMI_FINDING_BYTES]) {
+um_status umi_audit_arena(um_arena *arena, bool prints) {
     search self = {.arena = arena};
-    pthread_mutex_lock(&arena->holdings.lock);
+    char finding[640];
+    UMI_LOCK(arena);
     umi_caches_pause(arena->allocator);
     um_status status = umi_alloc_each(arena->allocator, umi_any_role, search_allocation, &self);
     umi_caches_resume(arena->allocator);
-    umi_arena_unlock(arena);
     UMI_FREE_ITEMS(&self.mappings, items);
-    if (status == UM_OK && self.count)
-        snprintf(finding, UMI_FINDING_BYTES,
-                 "arena \"%s\" holds %zu address%s that a kernel cannot reach: %s. Put what a "
-                 "kernel follows in the arena, and send it; zero bytes that are not in use",
-                 arena->home->name, self.count, self.count == 1 ? "" : "es", self.first);
-    return status;
-}
-
-void umi_audit_aloud(um_arena *arena) {
-    char finding[UMI_FINDING_BYTES] = "";
-    umi_errors_mute();
-    (void)umi_audit_arena(arena, finding);
-    umi_errors_unmute();
-    if (*finding)
+    if (status != UM_OK || self.count == 0)
+        return status;
+    snprintf(finding, sizeof finding,
+             "arena \"%s\" holds %zu address%s that a kernel cannot reach: %s. Put what a "
+             "kernel follows in the arena, and send it; zero bytes that are not in use",
+             arena->home->name, self.count, self.count == 1 ? "" : "es", self.first);
+    if (prints)
         fprintf(stderr, "umnest: %s.\n", finding);
+    return UMI_FAIL(UM_ERROR_POINTER, "%s", finding);
 }

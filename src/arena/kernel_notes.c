@@ -36,39 +36,27 @@ um_status umi_alarm_report(um_arena *arena) {
 um_status umi_arena_note_leads(um_arena *arena, const void *table, size_t bytes,
                                const umi_leads *leads) {
     umi_leads *known = &arena->kernel_notes.leads;
-    um_status status = UM_OK;
     size_t kept = 0;
-    pthread_mutex_lock(&arena->holdings.lock);
+    UMI_LOCK(arena);
     for (size_t i = 0; i < known->count; i++)
         if (known->items[i].from < (uintptr_t)table ||
             known->items[i].to > (uintptr_t)table + bytes)
             known->items[kept++] = known->items[i];
     known->count = kept;
-    for (size_t i = 0; status == UM_OK && i < leads->count; i++)
-        status = UMI_APPEND(known, leads->items[i]);
-    arena->kernel_notes.has_leads = known->count > 0;
-    umi_arena_unlock(arena);
-    return status;
+    for (size_t i = 0; i < leads->count; i++)
+        UMI_TRY(UMI_APPEND(known, leads->items[i]));
+    return UM_OK;
 }
 
 um_status umi_arena_recall_leads(um_arena *arena, const void *table, size_t bytes,
                                  umi_leads *leads) {
     const umi_leads *known = &arena->kernel_notes.leads;
-    um_status status = UM_OK;
-    if (!arena->kernel_notes.has_leads)
-        return UM_OK;
-    pthread_mutex_lock(&arena->holdings.lock);
-    for (size_t i = 0; status == UM_OK && i < known->count; i++)
+    UMI_LOCK(arena);
+    for (size_t i = 0; i < known->count; i++)
         if (known->items[i].to > (uintptr_t)table &&
             known->items[i].from < (uintptr_t)table + bytes)
-            status = UMI_APPEND(leads, known->items[i]);
-    umi_arena_unlock(arena);
-    return status;
-}
-
-void umi_leads_forget(um_arena *arena) {
-    arena->kernel_notes.leads.count = 0;
-    arena->kernel_notes.has_leads = false;
+            UMI_TRY(UMI_APPEND(leads, known->items[i]));
+    return UM_OK;
 }
 
 void umi_kernel_notes_destroy(um_arena *arena) {

@@ -24,22 +24,30 @@ static um_status read_options(const um_arena_options *given, um_arena_options *o
     return umi_bytes(options->reserve, 1, &options->reserve);
 }
 
+static um_status read_switch(const char *variable, bool *on) {
+    static const char blanks[] = " \t\r\n";
+    const char *value = getenv(variable), *text = value ? value + strspn(value, blanks) : "";
+    *on = *text == '1';
+    text += *text == '0' || *text == '1';
+    if (text[strspn(text, blanks)])
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "%s is \"%.40s\"; set it to 1 or 0", variable, value);
+    return UM_OK;
+}
+
 static um_status set_up(um_arena *arena, const um_arena_options *given) {
     um_arena_options options = {0};
     UMI_TRY(read_options(given, &options));
-    UMI_TRY(umi_strict_read(&arena->strict));
+    UMI_TRY(read_switch("UMNEST_STRICT", &arena->strict));
     bool logs = false;
-    UMI_TRY(umi_read_switch("UMNEST_STATS", &logs));
+    UMI_TRY(read_switch("UMNEST_STATS", &logs));
     arena->log.printer = logs ? getpid() : 0;
     UMI_TRY(umi_memory_create(&options, &arena->memory));
     arena->home = umi_memory_home(arena->memory);
     UMI_TRY(umi_allocator_create(arena->memory, arena, options.limit ? options.limit : SIZE_MAX,
                                  options.reserve, &arena->allocator));
     umi_allocations_clear(arena);
-    umi_trace_begin("create", arena->home->name, options.reserve);
-    const um_status status = umi_allocator_reserve(arena->allocator);
-    umi_trace_end();
-    UMI_TRY(status);
+    UMI_TRACE("create", arena, options.reserve);
+    UMI_TRY(umi_allocator_reserve(arena->allocator));
     UMI_TRY(umi_registry_add(arena));
     return umi_memory_choose_device(arena->memory);
 }
@@ -91,6 +99,7 @@ static void destroy(um_arena *arena) {
     umi_gpu_close(&scope);
     pthread_mutex_destroy(&arena->holdings.lock);
     UMI_FREE_ITEMS(&arena->holdings.late_frees, items);
+    UMI_FREE_ITEMS(&arena->returned, items);
     free(arena);
     umi_trace_end();
 }
@@ -109,25 +118,19 @@ void um_arena_destroy(um_arena *arena) {
     if (!arena)
         return;
     umi_registry_end_redirections(arena);
-    if (!arena->is_lost) {
-        pthread_mutex_lock(&arena->holdings.lock);
-        if (arena->allocator)
-            umi_records_let_go(arena);
-        pthread_mutex_unlock(&arena->holdings.lock);
+    if (!arena->is_lost && arena->allocator) {
+        UMI_LOCK(arena);
+        umi_records_let_go(arena);
     }
     umi_arena_unpin(arena);
 }
 
 /* Another runtime's kernels run on streams of its own, and may write. */
 static um_status ready_for_any_stream(um_arena *arena, bool waits_for_all) {
-    umi_gpu_scope scope;
-    UMI_TRY(umi_gpu_open(arena->home->device, &scope));
-    um_status status =
-        waits_for_all ? umi_memory_wait_for_all(arena->memory) : umi_streams_await(arena);
-    umi_gpu_close(&scope);
+    UMI_OPEN_GPU(arena);
     arena->streams.several = true;
     arena->streams.return_started = false;
-    return status;
+    return waits_for_all ? umi_memory_wait_for_all(arena->memory) : umi_streams_await(arena);
 }
 
 /* A stream may be gone by now, so only the whole GPU can be asked about work after the arrival. */
@@ -147,14 +150,12 @@ um_status umi_export_begin(um_arena *arena, const void *pointer, size_t bytes) {
     umi_allocation allocation;
     if (!umi_arena_is_on_host(arena))
         UMI_TRY(ready_for_any_stream(arena, false));
-    UMI_TRY(umi_arena_lock_anywhere(arena));
-    um_status status = umi_allocation_require_range(arena, pointer, bytes, &allocation);
-    if (status == UM_OK && (status = umi_alloc_pin(&allocation)) == UM_OK) {
-        arena->holdings.exports++;
-        umi_arena_pin(arena);
-    }
-    umi_arena_unlock(arena);
-    return status;
+    UMI_LOCK(arena);
+    UMI_TRY(umi_allocation_require_range(arena, pointer, bytes, &allocation));
+    UMI_TRY(umi_alloc_pin(&allocation));
+    arena->holdings.exports++;
+    umi_arena_pin(arena);
+    return UM_OK;
 }
 
 void umi_export_end(um_arena *arena, const void *pointer) {
@@ -169,14 +170,6 @@ void umi_export_end(um_arena *arena, const void *pointer) {
     umi_arena_unpin(arena);
 }
 
-const char *umi_arena_name(const um_arena *arena) {
-    return arena ? arena->home->name : "no arena";
-}
-
-um_direction umi_arena_direction(const um_arena *arena) {
-    return arena->home->direction;
-}
-
 um_memory um_arena_memory(const um_arena *arena) {
     return arena ? arena->home->kind : UM_MEMORY_DEFAULT;
 }
@@ -187,14 +180,9 @@ int um_arena_device(const um_arena *arena) {
 
 um_status um_arena_audit(um_arena *arena) {
     umi_use use = {0};
-    char finding[UMI_FINDING_BYTES] = "";
-    umi_trace_begin("audit", umi_arena_name(arena), 0);
+    UMI_TRACE("audit", arena, 0);
     um_status status = umi_use_arena(&use, arena, UMI_NEED_READABLE);
-    if (status == UM_OK)
-        status = umi_audit_arena(arena, finding);
-    status = umi_use_end(&use, *finding ? UMI_FAIL(UM_ERROR_POINTER, "%s", finding) : status);
-    umi_trace_end();
-    return status;
+    return umi_use_end(&use, status == UM_OK ? umi_audit_arena(arena, false) : status);
 }
 
 um_status um_arena_get_stats(um_arena *arena, um_arena_stats *stats) {

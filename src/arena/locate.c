@@ -70,6 +70,15 @@ const char *umi_location_fault(const umi_location *location) {
     return faults[location->where];
 }
 
+umi_place_text umi_spell_place(const umi_allocation *allocation, const void *address) {
+    const size_t offset = (size_t)((const char *)address - allocation->start);
+    umi_place_text place;
+    snprintf(place.text, sizeof place.text, "byte %zu%s of %s (%zu bytes at %p)", offset,
+             offset < allocation->bytes ? "" : ", past the end,", umi_roles[allocation->role].name,
+             allocation->bytes, (void *)allocation->start);
+    return place;
+}
+
 static const char *describe_outside_arenas(const void *address) {
     const umi_address_entry *entry = umi_address_entry_of(address);
     if (entry && entry->slab)
@@ -82,7 +91,7 @@ static const char *describe_outside_arenas(const void *address) {
 const char *um_describe(const void *address) {
     static _Thread_local char sentence[320];
     um_arena *arena = umi_owner_at(address);
-    char what[160] = "memory that cannot be looked up during a library call";
+    umi_place_text what = {"memory that cannot be looked up during a library call"};
     umi_allocation found;
     if (!arena) {
         const int saved = errno;
@@ -91,18 +100,13 @@ const char *um_describe(const void *address) {
         return address ? sentence : "the address is NULL";
     }
     if (umi_arena_lock_soon(arena)) {
-        if (umi_allocation_find(arena, address, &found)) {
-            const size_t offset = (size_t)((const char *)address - found.start);
-            snprintf(what, sizeof what, "byte %zu%s of %s (%zu bytes at %p)", offset,
-                     offset < found.bytes ? "" : ", past the end,", umi_roles[found.role].name,
-                     found.bytes, (void *)found.start);
-        } else {
-            snprintf(what, sizeof what, "freed or unused memory");
-        }
+        what = umi_allocation_find(arena, address, &found)
+                   ? umi_spell_place(&found, address)
+                   : (umi_place_text){"freed or unused memory"};
         umi_arena_unlock(arena);
     }
     snprintf(sentence, sizeof sentence, "%p is %s, in %s arena \"%s\", which is on the %s", address,
-             what, um_memory_name(arena->home->kind), arena->home->name,
+             what.text, um_memory_name(arena->home->kind), arena->home->name,
              umi_arena_is_on_host(arena) ? "host" : "device");
     return sentence;
 }

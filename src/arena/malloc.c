@@ -65,10 +65,8 @@ void *um_aligned_alloc(um_arena *arena, size_t alignment, size_t bytes) {
 __attribute__((noinline)) static um_status free_or_refuse(um_arena *arena, void *pointer) {
     if (arena && pointer && umi_cache_free(arena->allocator, pointer))
         return UM_OK;
-    UMI_TRY(umi_arena_lock(arena));
-    um_status status = pointer ? umi_free_pointer(arena, pointer) : UM_OK;
-    umi_arena_unlock(arena);
-    return status;
+    UMI_LOCK_ON_HOST(arena);
+    return pointer ? umi_free_pointer(arena, pointer) : UM_OK;
 }
 
 um_status um_free(um_arena *arena, void *pointer) {
@@ -78,6 +76,7 @@ um_status um_free(um_arena *arena, void *pointer) {
 
 static um_status reallocate(um_arena *arena, void **pointer, size_t bytes) {
     umi_allocation old;
+    UMI_LOCK_ON_HOST(arena);
     UMI_TRY(umi_allocation_require_own(arena, *pointer, &old));
     if (old.role != UMI_PLAIN)
         return UMI_FAIL(UM_ERROR_POINTER,
@@ -92,11 +91,7 @@ static um_status reallocate(um_arena *arena, void **pointer, size_t bytes) {
 void *um_realloc(um_arena *arena, void *pointer, size_t bytes) {
     if (!pointer)
         return um_malloc(arena, bytes);
-    if (umi_arena_lock(arena) != UM_OK)
-        return NULL;
-    um_status status = reallocate(arena, &pointer, bytes);
-    umi_arena_unlock(arena);
-    return status == UM_OK ? pointer : NULL;
+    return reallocate(arena, &pointer, bytes) == UM_OK ? pointer : NULL;
 }
 
 bool um_owner_(const void *pointer, um_arena **arena, size_t *bytes) {

@@ -54,7 +54,8 @@ typedef struct umi_streams {
 typedef struct umi_holdings {
     pthread_mutex_t lock;
     _Atomic uint64_t generation;
-    size_t record_bytes, exports;
+    size_t record_bytes;
+    atomic_size_t exports; /* it rises only inside a use */
     struct {
         void **items;
         size_t count, capacity;
@@ -65,8 +66,7 @@ typedef struct umi_holdings {
 typedef struct umi_kernel_notes {
     void *_Atomic alarm; /* NULL until a kernel needs it; then pinned memory, or `host_alarm` */
     const char *_Atomic host_alarm;
-    umi_leads leads; /* under the allocation lock */
-    atomic_bool has_leads;
+    umi_leads leads; /* under the allocation lock; a return forgets them */
 } umi_kernel_notes;
 
 /* stats.c: the moves so far, to the device and to the host, under the side lock. */
@@ -91,6 +91,7 @@ struct um_arena {
     umi_kernel_notes kernel_notes;
     umi_move_log log;
     um_arena *next_protected;  /* strict.c */
+    umi_ranges returned;       /* move.c: what a return copies */
     bool has_left;             /* move.c: it has begun a departure */
     bool has_results;          /* move.c: it has been on the device since its last reset */
     uint64_t serial;           /* registry.c: unlike any other arena's; 0 after um_arena_destroy */
@@ -144,10 +145,26 @@ static inline struct timespec umi_deadline(long milliseconds) {
     return (struct timespec){now.tv_sec + nanoseconds / second, nanoseconds % second};
 }
 
-/* Has the allocation lock until the block ends, on either side. */
+/* Each of these lasts until its block ends: the allocation lock on either side, the arena's device
+ * as the current one, and a range in a profile. The second returns its failure. */
 #define UMI_LOCK(arena)                                                                            \
     pthread_mutex_lock(&(arena)->holdings.lock);                                                   \
     UMI_SCOPED(umi_unlock_scoped) um_arena *const locked = (arena)
+#define UMI_OPEN_GPU(arena)                                                                        \
+    UMI_SCOPED(umi_gpu_close) umi_gpu_scope scope = {0};                                           \
+    UMI_TRY(umi_gpu_open((arena)->home->device, &scope))
+#define UMI_TRACE(what, arena, bytes)                                                              \
+    umi_trace_begin(what, umi_arena_name(arena), bytes);                                           \
+    UMI_SCOPED(umi_end_trace) const bool traced = true
+
+static inline void umi_end_trace(const bool *traced) {
+    (void)traced;
+    umi_trace_end();
+}
+
+static inline void umi_free_ranges(umi_ranges *ranges) {
+    UMI_FREE_ITEMS(ranges, items);
+}
 
 /* Takes the allocation lock, unless it stays taken for 20 ms. */
 static inline bool umi_arena_lock_soon(um_arena *arena) {
@@ -173,10 +190,11 @@ void umi_side_set(um_arena *arena, umi_side next);
 /* streams.c. All need the side lock, and the first two need it alone. */
 void umi_streams_begin(um_arena *arena, um_stream stream);
 um_status umi_streams_mark_arrival(um_arena *arena, um_stream stream);
-void umi_streams_add(um_arena *arena, um_stream stream);
 bool umi_streams_is_only(const um_arena *arena, um_stream stream);
 /* Puts the stream's later work after the data's arrival. Once that is past, it calls no CUDA. */
 um_status umi_streams_follow(um_arena *arena, um_stream stream);
+/* The same, for work that a return must wait for. */
+um_status umi_streams_join(um_arena *arena, um_stream stream);
 /* Waits for the arrival. The arena's device is current. */
 um_status umi_streams_await(um_arena *arena);
 /* Fails if a launch on this thread has failed since the move, and nobody collected the error. */
@@ -202,7 +220,6 @@ void umi_allocations_clear(um_arena *arena);
 /* kernel_notes.c. The first two follow a wait, and clear the alarm. */
 const char *umi_alarm_take(um_arena *arena); /* the call that raised it, or NULL */
 um_status umi_alarm_report(um_arena *arena);
-void umi_leads_forget(um_arena *arena); /* needs the allocation lock */
 void umi_kernel_notes_destroy(um_arena *arena);
 
 /* stats.c. All do nothing without UMNEST_STATS. With it, a move waits before and after itself, so
@@ -213,11 +230,14 @@ void umi_log_departure(um_arena *arena, const umi_ranges *sent, const umi_ranges
 void umi_log_return(um_arena *arena, um_stream stream);
 void umi_log_print(um_arena *arena); /* only once */
 
-/* audit.c. The host can read the arena. The first words what it finds, if anything, and the second
- * prints that. */
-enum { UMI_FINDING_BYTES = 640 };
-um_status umi_audit_arena(um_arena *arena, char finding[UMI_FINDING_BYTES]);
-void umi_audit_aloud(um_arena *arena);
+/* locate.c: which byte of what, for people to read. */
+typedef struct umi_place_text {
+    char text[160];
+} umi_place_text;
+umi_place_text umi_spell_place(const umi_allocation *allocation, const void *address);
+
+/* audit.c. The host can read the arena. It fails with what it finds, and may print that too. */
+um_status umi_audit_arena(um_arena *arena, bool prints);
 
 /* registry.c */
 um_status umi_registry_add(um_arena *arena);
@@ -229,8 +249,6 @@ void umi_registry_remove(um_arena *arena);
 UMI_SHARED um_status umi_arena_verify(um_arena *arena);
 
 /* strict.c */
-um_status umi_read_switch(const char *variable, bool *on); /* of the environment */
-um_status umi_strict_read(bool *strict);                   /* reads the variable afresh */
 /* Starts or stops watching a strict arena for host accesses. Its slabs stay the same meanwhile. */
 void umi_strict_guard(um_arena *arena, bool guarded);
 /* umi_memory_exchange, through the guard if there is one. */

@@ -25,11 +25,6 @@ bool umi_streams_is_only(const um_arena *arena, um_stream stream) {
             pthread_equal(streams->first_thread, pthread_self()));
 }
 
-void umi_streams_add(um_arena *arena, um_stream stream) {
-    if (!arena->streams.several && !umi_streams_is_only(arena, stream))
-        arena->streams.several = true;
-}
-
 um_status umi_streams_await(um_arena *arena) {
     if (!arena->streams.arrived)
         UMI_TRY(umi_gpu_wait_event(arena->streams.arrival));
@@ -37,7 +32,10 @@ um_status umi_streams_await(um_arena *arena) {
     return UM_OK;
 }
 
-static um_status follow(um_arena *arena, um_stream stream) {
+um_status umi_streams_follow(um_arena *arena, um_stream stream) {
+    if (arena->streams.arrived)
+        return UM_OK;
+    UMI_OPEN_GPU(arena);
     bool arrived = false, capturing = false;
     UMI_TRY(umi_gpu_has_happened(arena->streams.arrival, &arrived));
     if (arrived) {
@@ -50,14 +48,10 @@ static um_status follow(um_arena *arena, um_stream stream) {
     return capturing ? umi_streams_await(arena) : umi_gpu_follow(stream, arena->streams.arrival);
 }
 
-um_status umi_streams_follow(um_arena *arena, um_stream stream) {
-    if (arena->streams.arrived)
-        return UM_OK;
-    umi_gpu_scope scope;
-    UMI_TRY(umi_gpu_open(arena->home->device, &scope));
-    um_status status = follow(arena, stream);
-    umi_gpu_close(&scope);
-    return status;
+um_status umi_streams_join(um_arena *arena, um_stream stream) {
+    if (!arena->streams.several && !umi_streams_is_only(arena, stream))
+        arena->streams.several = true;
+    return umi_streams_follow(arena, stream);
 }
 
 um_status umi_streams_check_launches(const um_arena *arena) {

@@ -7,12 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
-
-enum { UNREAD, OFF, ON };
-static atomic_int mode;
-static atomic_bool ever_on;
 
 /* UMI_STRICT_LOCK guards these. */
 static um_arena *protected_arenas;
@@ -26,45 +21,22 @@ static struct {
 } signals[] = {{.number = SIGSEGV}, {.number = SIGBUS}};
 enum { SIGNALS = sizeof signals / sizeof *signals };
 
-um_status umi_read_switch(const char *variable, bool *on) {
-    static const char blanks[] = " \t\r\n";
-    const char *value = getenv(variable), *text = value ? value + strspn(value, blanks) : "";
-    *on = *text == '1';
-    text += *text == '0' || *text == '1';
-    if (!text[strspn(text, blanks)])
-        return UM_OK;
-    *on = false;
-    return UMI_FAIL(UM_ERROR_ARGUMENT, "%s is \"%.40s\"; set it to 1 or 0", variable, value);
-}
-
-um_status umi_strict_read(bool *strict) {
-    const um_status status = umi_read_switch("UMNEST_STRICT", strict);
-    mode = *strict ? ON : OFF;
-    if (*strict)
-        ever_on = true;
-    return status;
-}
-
-bool umi_strict(void) {
-    bool strict = false;
-    if (mode == UNREAD)
-        (void)umi_strict_read(&strict);
-    return mode == ON;
+bool umi_arena_is_strict(const um_arena *arena) {
+    return arena->strict;
 }
 
 /* No lock is taken: the faulting thread may have it, and allocations do not change on the
  * device. */
 static _Noreturn void report(um_arena *arena, const char *address) {
-    char place[160] = "freed memory", message[512];
+    char message[512];
     umi_allocation allocation;
-    if (umi_allocation_find(arena, address, &allocation))
-        snprintf(place, sizeof place, "byte %td of %s (%zu bytes at %p)",
-                 address - allocation.start, umi_roles[allocation.role].name, allocation.bytes,
-                 (void *)allocation.start);
+    const umi_place_text place = umi_allocation_find(arena, address, &allocation)
+                                     ? umi_spell_place(&allocation, address)
+                                     : (umi_place_text){"freed memory"};
     snprintf(message, sizeof message,
              "umnest: the host touched arena \"%s\" while it is on the device: %p is %s. Call "
              "um_to_host first, or use um_read and um_write.\n",
-             arena->home->name, (const void *)address, place);
+             arena->home->name, (const void *)address, place.text);
     (void)!write(STDERR_FILENO, message, strlen(message));
     abort();
 }
@@ -133,8 +105,6 @@ void umi_strict_guard(um_arena *arena, bool guarded) {
 }
 
 static void count_admitted(bool enters) {
-    if (!ever_on)
-        return;
     umi_global_lock(UMI_STRICT_LOCK);
     bool was_open = admitted;
     admitted = enters ? admitted + 1 : admitted - was_open;

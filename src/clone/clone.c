@@ -221,7 +221,7 @@ static um_status make(umi_use *use, umi_clone *clone, const umi_root *root,
     if (status != UM_OK)
         return UMI_FAIL(status, "options.borrow cannot be used: %s", um_error());
     const bool one_way = options->one_way != 0;
-    umi_layout layout = {.graph = {.lists_objects = umi_strict(),
+    umi_layout layout = {.graph = {.lists_objects = umi_arena_is_strict(clone->arena),
                                    .lists_children = one_way,
                                    .parallel = clone->parallel,
                                    .lender = clone->origins.lender},

@@ -85,7 +85,7 @@ static um_status find_side(umi_survey *s, const void *own, size_t bytes) {
         return UM_OK;
     s->rows.read_only |= bytes && umi_arena_direction(s->arena) == UM_DIRECTION_INPUT;
     s->device = um_arena_device(s->arena);
-    if (s->device < 0 && umi_strict())
+    if (s->device < 0 && umi_arena_is_strict(s->arena))
         return UMI_FAIL(UM_ERROR_ON_DEVICE,
                         "arena \"%s\" has no GPU, and strict mode keeps the CPU out of it between "
                         "the moves; call um_to_host first",
