@@ -10,6 +10,7 @@
 
 #include <assert.h>
 #include <pthread.h>
+#include <sys/queue.h>
 #include <time.h>
 
 /* Where an arena's data is. A move works in LEAVING or RETURNING, and the arena stays there only if
@@ -90,10 +91,11 @@ struct um_arena {
     umi_streams streams;
     umi_kernel_notes kernel_notes;
     umi_move_log log;
-    um_arena *next_protected;  /* strict.c */
-    umi_ranges returned;       /* move.c: what a return copies */
-    bool has_left;             /* move.c: it has begun a departure */
-    bool has_results;          /* move.c: it has been on the device since its last reset */
+    SLIST_ENTRY(um_arena) guarded; /* strict.c */
+    bool is_guarded;               /* strict.c */
+    umi_ranges returned;           /* move.c: what a return copies */
+    bool has_left;                 /* move.c: it has begun a departure */
+    bool has_results;              /* move.c: it has been on the device since its last reset */
     uint64_t serial;           /* registry.c: unlike any other arena's; 0 after um_arena_destroy */
     atomic_bool serves_malloc; /* registry.c: some thread has been redirected to it */
     bool is_lost;              /* registry.c: it has a GPU, and this is a forked child */

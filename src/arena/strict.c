@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* UMI_STRICT_LOCK guards these. */
-static um_arena *protected_arenas;
+static SLIST_HEAD(, um_arena) guarded_arenas;
 static size_t admitted;
 static bool watching;
 
@@ -85,32 +85,27 @@ __attribute__((destructor)) static void stop_watching(void) {
             sigaction(signals[i].number, &signals[i].previous, NULL);
 }
 
+/* One that is not guarded may be on the host, where other threads add and remove slabs. */
 void umi_strict_guard(um_arena *arena, bool guarded) {
-    if (!arena->strict)
+    if (!arena->strict || guarded == arena->is_guarded)
         return;
     umi_global_lock(UMI_STRICT_LOCK);
-    if (guarded)
-        watch();
-    um_arena **link = &protected_arenas;
-    while (*link && *link != arena)
-        link = &(*link)->next_protected;
-    if (*link)
-        *link = arena->next_protected;
     if (guarded) {
-        arena->next_protected = protected_arenas;
-        protected_arenas = arena;
+        watch();
+        SLIST_INSERT_HEAD(&guarded_arenas, arena, guarded);
+    } else {
+        SLIST_REMOVE(&guarded_arenas, arena, um_arena, guarded);
     }
+    arena->is_guarded = guarded;
     umi_memory_protect(arena->memory, guarded && !admitted);
     umi_global_unlock(UMI_STRICT_LOCK);
 }
 
 static void count_admitted(bool enters) {
     umi_global_lock(UMI_STRICT_LOCK);
-    bool was_open = admitted;
-    admitted = enters ? admitted + 1 : admitted - was_open;
-    for (um_arena *arena = protected_arenas; arena && was_open != (admitted > 0);
-         arena = arena->next_protected)
-        umi_memory_protect(arena->memory, !admitted);
+    if (enters ? admitted++ == 0 : --admitted == 0)
+        for (um_arena *each = SLIST_FIRST(&guarded_arenas); each; each = SLIST_NEXT(each, guarded))
+            umi_memory_protect(each->memory, !enters);
     umi_global_unlock(UMI_STRICT_LOCK);
 }
 

@@ -213,6 +213,24 @@ static void a_move_never_overtakes_a_resize(void) {
     run_threads(arena, move_or_resize);
 }
 
+/* Each block needs a slab of its own, and the next takes that away again. */
+static bool trim_or_grow(um_arena *arena, size_t index) {
+    bool passed = true;
+    for (size_t step = 0; passed && step < 20; step++) {
+        void *block = index % 2 ? um_malloc(arena, (2 + step % 4) * MIB) : NULL;
+        passed =
+            index % 2 ? block && um_free(arena, block) == UM_OK : um_arena_trim(arena) == UM_OK;
+    }
+    return passed;
+}
+
+static void a_strict_arena_is_trimmed_while_it_grows(void) {
+    setenv("UMNEST_STRICT", "1", 1);
+    um_arena *arena = test_arena(NULL);
+    unsetenv("UMNEST_STRICT");
+    run_threads(arena, trim_or_grow);
+}
+
 static bool move_or_allocate(um_arena *arena, size_t index) {
     bool passed = true;
     for (int step = 0; passed && step < 40; step++) {
@@ -259,6 +277,7 @@ int main(int argc, char **argv) {
                                  TEST(other_threads_may_interrupt_one_that_works_alone),
                                  TEST(a_move_never_overtakes_a_call_that_writes),
                                  TEST(a_move_never_overtakes_a_resize),
+                                 TEST(a_strict_arena_is_trimmed_while_it_grows),
                                  TEST(moves_race_with_allocations),
                                  TEST(threads_create_and_destroy_arenas)};
     return checked_exit(test_every_kind(argc, argv, tests, COUNT_OF(tests)));
