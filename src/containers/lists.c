@@ -6,10 +6,6 @@
 
 enum { TABLES = 4 };
 
-/* A smaller row fills a slot, which cannot grow, so it moves without a search for its
- * allocation. */
-enum { LEAST_BYTES_TO_GROW_IN_PLACE = 16 << 10 };
-
 static char **rows_of(const um_lists *lists) {
     return lists->rows;
 }
@@ -125,22 +121,16 @@ static um_status grow_row(um_arena *arena, um_lists *lists, size_t row, size_t n
                           size_t capacity) {
     char *old = rows_of(lists)[row];
     __builtin_prefetch(old); /* the miss then overlaps the allocator's work */
-    const bool is_own = old && old != *umi_shared_rows(lists);
     umi_allocation allocation;
-    const bool resizable =
-        is_own && lists->capacities[row] * lists->element_size >= LEAST_BYTES_TO_GROW_IN_PLACE &&
-        umi_allocation_at(arena, old, UMI_STORAGE, &allocation);
-    if (!resizable)
-        allocation = (umi_allocation){.role = UMI_STORAGE};
     /* A row may leave the shared allocation while that is exported, since the allocation stays. */
-    if (is_own)
-        UMI_TRY(umi_require_unexported(arena, old));
+    const bool is_own =
+        old != *umi_shared_rows(lists) && umi_allocation_at(arena, old, UMI_STORAGE, &allocation);
+    if (!is_own)
+        allocation = (umi_allocation){.role = UMI_STORAGE};
     umi_growth growth = {lists->element_size, lists->lengths[row], needed, capacity};
     UMI_TRY(umi_storage_grow(arena, &allocation, &growth));
-    if (!resizable)
+    if (!is_own)
         umi_copy(allocation.start, old, growth.kept * growth.element_size);
-    if (!resizable && is_own)
-        umi_allocation_free_at(arena, old, UMI_STORAGE);
     rows_of(lists)[row] = allocation.start;
     lists->capacities[row] = growth.capacity;
     return UM_OK;
