@@ -5,26 +5,30 @@
 #include <errno.h>
 #include <umnest/malloc.h>
 
-static void *allocate_under_lock(um_arena *arena, size_t bytes, size_t alignment) {
-    if (umi_arena_lock(arena) != UM_OK)
-        return NULL;
+static um_status allocate_under_lock(um_arena *arena, size_t bytes, size_t alignment,
+                                     umi_allocation *allocation) {
+    UMI_LOCK_ON_HOST(arena);
+    return umi_allocation_create(arena, UMI_PLAIN, bytes, alignment, allocation);
+}
+
+/* Zeroing keeps moves away with a use, since the lock would hold up other threads' allocations. */
+static void *allocate(um_arena *arena, size_t bytes, size_t alignment, bool zeroed) {
+    void *memory = arena ? umi_cache_allocate(arena->allocator, bytes, alignment, zeroed) : NULL;
+    if (memory)
+        return memory;
+    umi_use use = {0};
     umi_allocation allocation;
-    um_status status = umi_allocation_create(arena, UMI_PLAIN, bytes, alignment, &allocation);
-    umi_arena_unlock(arena);
-    return status == UM_OK ? allocation.start : NULL;
-}
-
-static void *allocate_in_cache(um_arena *arena, size_t bytes, size_t alignment, bool zeroed) {
-    return arena ? umi_cache_allocate(arena->allocator, bytes, alignment, zeroed) : NULL;
-}
-
-static void *allocate(um_arena *arena, size_t bytes, size_t alignment) {
-    void *memory = allocate_in_cache(arena, bytes, alignment, false);
-    return memory ? memory : allocate_under_lock(arena, bytes, alignment);
+    if ((!zeroed || umi_use_arena(&use, arena, UMI_NEED_HOST) == UM_OK) &&
+        allocate_under_lock(arena, bytes, alignment, &allocation) == UM_OK) {
+        memory = allocation.start;
+        umi_zero(memory, zeroed ? bytes : 0);
+    }
+    umi_use_end(&use, UM_OK);
+    return memory;
 }
 
 static void *allocate_unaligned(um_arena *arena, size_t bytes) {
-    return allocate(arena, bytes, 1);
+    return allocate(arena, bytes, 1, false);
 }
 
 void *um_malloc_or_(um_arena *arena, size_t bytes, um_malloc_function_ *otherwise) {
@@ -36,30 +40,18 @@ void *um_malloc(um_arena *arena, size_t bytes) {
                  : allocate_unaligned(arena, bytes);
 }
 
-static void *allocate_and_zero(um_arena *arena, size_t bytes, size_t alignment) {
-    umi_use use = {0};
-    void *memory = NULL;
-    if (umi_use_arena(&use, arena, UMI_NEED_HOST) == UM_OK &&
-        (memory = allocate_under_lock(arena, bytes, alignment)))
-        umi_zero(memory, bytes);
-    umi_use_end(&use, UM_OK);
-    return memory;
-}
-
 void *um_calloc(um_arena *arena, size_t count, size_t size) {
     size_t bytes = 0;
     if (umi_bytes(count, size, &bytes) != UM_OK)
         return NULL;
-    size_t alignment = bytes ? umi_alignment_for(size) : 1;
-    void *memory = allocate_in_cache(arena, bytes, alignment, true);
-    return memory ? memory : allocate_and_zero(arena, bytes, alignment);
+    return allocate(arena, bytes, bytes ? umi_alignment_for(size) : 1, true);
 }
 
 void *um_aligned_alloc(um_arena *arena, size_t alignment, size_t bytes) {
     if (alignment == 0 || alignment != umi_lowest_bit(alignment) || alignment > (size_t)1 << 30)
         return UMI_FAIL_NULL(UM_ERROR_ARGUMENT,
                              "an alignment of %zu is not a power of two up to 2^30", alignment);
-    return allocate(arena, bytes, alignment);
+    return allocate(arena, bytes, alignment, false);
 }
 
 __attribute__((noinline)) static um_status free_or_refuse(um_arena *arena, void *pointer) {

@@ -22,10 +22,9 @@ UMI_WRAP(valloc);
 UMI_WRAP(pvalloc);
 UMI_WRAP(malloc_usable_size);
 
-/* C23 has these two, but older headers do not. */
-void umi_wrap_free_sized(void *allocation, size_t bytes) __asm__("__wrap_free_sized");
-void umi_wrap_free_aligned_sized(void *allocation, size_t alignment,
-                                 size_t bytes) __asm__("__wrap_free_aligned_sized");
+/* C23's sized forms only add arguments, which every Linux calling convention lets free ignore. */
+UMI_WRAP_ALIAS(free_sized, free);
+UMI_WRAP_ALIAS(free_aligned_sized, free);
 
 static _Thread_local um_redirection_ redirection;
 
@@ -94,16 +93,6 @@ void *umi_wrap_calloc(size_t count, size_t size) {
 void umi_wrap_free(void *allocation) {
     if (allocation)
         um_free_or_(allocation, real_free);
-}
-
-void umi_wrap_free_sized(void *allocation, size_t bytes) {
-    (void)bytes;
-    umi_wrap_free(allocation);
-}
-
-void umi_wrap_free_aligned_sized(void *allocation, size_t alignment, size_t bytes) {
-    (void)alignment, (void)bytes;
-    umi_wrap_free(allocation);
 }
 
 void *umi_wrap_realloc(void *allocation, size_t bytes) {

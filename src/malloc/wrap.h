@@ -18,7 +18,7 @@
 #define UMI_WRAP(name) __typeof__(name) umi_wrap_##name __asm__("__wrap_" #name)
 #define UMI_REAL(name) __typeof__(name) real_##name __asm__(UMI_REAL_PREFIX #name)
 
-/* Gives a wrapper a second name, one that the C library's headers can turn the first into. */
+/* Gives a wrapper a second name, such as one that the C library's headers turn the first into. */
 #define UMI_WRAP_ALIAS(other, name)                                                                \
     __typeof__(name) umi_alias_##other __asm__("__wrap_" #other)                                   \
         __attribute__((alias("__wrap_" #name)))
