@@ -70,7 +70,7 @@ static inline um_place um_at(um_place_kind kind, int id) {
 /** Options for um_arena_create(). Start from UM_INIT(); zero is the default in every field. */
 typedef struct um_arena_options {
     size_t size;            /**< `sizeof(um_arena_options)`. */
-    const char *name;       /**< Shown in messages and profiles. The first 63 bytes are kept. */
+    const char *name;       /**< For messages and profiles: 63 bytes, control characters as `?`. */
     um_memory memory;       /**< The kind. One that is named and cannot be had is an error. */
     um_direction direction; /**< Which way the values travel. */
     um_place device;        /**< `um_at(UM_PLACE_GPU, n)` chooses a GPU. */

@@ -32,8 +32,7 @@ UM_API um_arena *um_redirect_malloc(um_arena *arena);
 /* The rest joins the core and umnest::malloc, which lives in your program. */
 typedef struct um_redirection_ {
     um_arena *arena;
-    uint64_t serial;         /* of the arena; 0 until the first check */
-    const uint64_t *endings; /* the number of arenas that have ended */
+    const uint64_t *endings; /* the number of arenas that have ended; NULL until the first check */
     uint64_t endings_seen;
 } um_redirection_;
 

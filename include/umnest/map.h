@@ -47,13 +47,13 @@ UM_API um_status um_map_add(um_arena *arena, um_map *map, uint64_t key, uint64_t
 
 /** Tells whether the key is there, and gives its value unless `value` is NULL.
  *
- * It takes no arena, so it trusts the map to be on the host. A map that um_free() has just freed
- * reads as empty. */
+ * It takes no arena, and trusts the map to be on the host. For a map that was freed, or whose arena
+ * was reset or destroyed, it gives false and sets um_error(). */
 UM_API bool um_map_find(const um_map *map, uint64_t key, uint64_t *value);
 
 /** Gives each entry once, in no order. Start with `*cursor` at 0, and stop at false.
  *
- * It trusts the map as um_map_find() does. */
+ * It tests the map as um_map_find() does. */
 UM_API bool um_map_next(const um_map *map, size_t *cursor, uint64_t *key, uint64_t *value);
 
 /** @cond */

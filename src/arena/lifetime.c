@@ -2,7 +2,6 @@
 #include "state.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 static um_status read_options(const um_arena_options *given, um_arena_options *options) {
@@ -59,7 +58,7 @@ um_arena *um_arena_create(const um_arena_options *options) {
         return NULL;
     }
     pthread_mutex_init(&arena->holdings.lock, NULL);
-    arena->side_lock = UMI_FREE_SIDE_LOCK;
+    umi_side_lock_start(arena);
     arena->pins = 1;
     if (set_up(arena, options) == UM_OK)
         return arena;

@@ -20,9 +20,11 @@ static um_status list(const um_arena *arena, umi_role_test *wanted, umi_ranges *
     return umi_alloc_list_ranges(arena->allocator, wanted, BRIDGED_GAP, ranges);
 }
 
+/* The log of a kind that copies nothing gives what a GPU would. */
 static um_status list_returned(um_arena *arena) {
+    const bool is_wanted = umi_memory_copies(arena->memory) || arena->log.printer;
     arena->returned.count = 0;
-    return umi_memory_copies(arena->memory) && arena->home->direction != UM_DIRECTION_INPUT
+    return is_wanted && arena->home->direction != UM_DIRECTION_INPUT
                ? list(arena, umi_any_role, &arena->returned)
                : UM_OK;
 }
@@ -126,7 +128,7 @@ static um_status send(um_arena *arena, bool zeroes, um_stream stream) {
     UMI_TRY(umi_memory_send(arena->memory, &sent, &zeroed, stream));
     UMI_TRY(list_returned(arena));
     UMI_TRY(reach_device(arena, stream));
-    umi_log_departure(arena, &sent, &zeroed, stream);
+    umi_log_end(arena, &arena->log.out, &sent, stream);
     arena->has_results = true;
     return UM_OK;
 }
@@ -252,7 +254,7 @@ static um_status to_host(um_arena *arena, um_stream stream) {
                                   waits_for_all, stream);
     if (status != UM_OK)
         return stay_on_device(arena, status, stream);
-    umi_log_return(arena, stream);
+    umi_log_end(arena, &arena->log.back, &arena->returned, stream);
     status = umi_streams_check_launches(arena);
     reach_host(arena);
     return status;

@@ -7,30 +7,26 @@
 #include "state.h"
 
 #include <sched.h>
+#include <search.h>
 #include <umnest/malloc.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static UMI_ARRAY_OF(um_arena *) arenas; /* by address */
-static uint64_t serials;
+static LIST_HEAD(, um_arena) arenas;
+static void *unended; /* a search tree of those that malloc may be redirected to */
 static atomic_bool has_logs;
 
 /* How many arenas have ended. Redirected threads read it without the lock. */
 static uint64_t endings;
 
-static size_t rank_of(const um_arena *arena) {
-    size_t low = 0, high = arenas.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if ((uintptr_t)arenas.items[middle] < (uintptr_t)arena)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+#define EACH_ARENA(arena)                                                                          \
+    for (um_arena *arena = LIST_FIRST(&arenas); arena; arena = LIST_NEXT(arena, registered))
+
+static int compare(const void *a, const void *b) {
+    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
 }
 
 static void end_redirections(um_arena *arena) {
-    arena->serial = 0;
+    tdelete(arena, &unended, compare);
     __atomic_store_n(&endings, endings + 1, __ATOMIC_RELAXED);
 }
 
@@ -38,43 +34,41 @@ static bool outlives_a_fork(const um_arena *arena) {
     return arena->home->device < 0;
 }
 
-static void unlock_first(size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (outlives_a_fork(arenas.items[i])) {
-            umi_caches_resume(arenas.items[i]->allocator);
-            umi_arena_unlock(arenas.items[i]);
+/* Returns the arena whose lock stays taken, if there is one. */
+static um_arena *lock_all(void) {
+    pthread_mutex_lock(&lock);
+    EACH_ARENA(arena) {
+        if (!outlives_a_fork(arena))
+            continue;
+        if (!umi_arena_lock_soon(arena))
+            return arena;
+        umi_caches_pause(arena->allocator);
+    }
+    return NULL;
+}
+
+static void unlock_before(const um_arena *end) {
+    for (um_arena *arena = LIST_FIRST(&arenas); arena != end; arena = LIST_NEXT(arena, registered))
+        if (outlives_a_fork(arena)) {
+            umi_caches_resume(arena->allocator);
+            umi_arena_unlock(arena);
         }
     pthread_mutex_unlock(&lock);
 }
 
-static bool lock_soon(um_arena *arena) {
-    if (!umi_arena_lock_soon(arena))
-        return false;
-    umi_caches_pause(arena->allocator);
-    return true;
-}
-
 /* Whoever has an arena's lock may be waiting for one that this thread has, so it backs off. */
 static void before_fork(void) {
-    for (size_t locked = 0;; locked = 0, sched_yield()) {
-        pthread_mutex_lock(&lock);
-        while (locked < arenas.count &&
-               (!outlives_a_fork(arenas.items[locked]) || lock_soon(arenas.items[locked])))
-            locked++;
-        if (locked == arenas.count)
-            return;
-        unlock_first(locked);
-    }
+    for (const um_arena *busy; (busy = lock_all()); sched_yield())
+        unlock_before(busy);
 }
 
 static void in_parent(void) {
-    unlock_first(arenas.count);
+    unlock_before(NULL);
 }
 
 static void in_child(void) {
-    for (size_t i = 0; i < arenas.count; i++) {
-        um_arena *arena = arenas.items[i];
-        umi_side_lock_forget_threads(arena);
+    EACH_ARENA(arena) {
+        umi_side_lock_start(arena);
         umi_caches_forget_threads(arena->allocator);
         if (outlives_a_fork(arena))
             continue;
@@ -83,7 +77,7 @@ static void in_child(void) {
         arena->host_generation = 0;
         end_redirections(arena);
     }
-    unlock_first(arenas.count);
+    unlock_before(NULL);
 }
 
 /* The C library withdraws the handlers at dlclose. */
@@ -95,18 +89,12 @@ um_status umi_registry_add(um_arena *arena) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     pthread_mutex_lock(&lock);
-    um_status status = UMI_MAKE_ROOM(&arenas, items);
-    if (status == UM_OK) {
-        const size_t rank = rank_of(arena);
-        memmove(arenas.items + rank + 1, arenas.items + rank,
-                (arenas.count++ - rank) * sizeof arena);
-        arenas.items[rank] = arena;
-        arena->serial = ++serials;
-        if (arena->log.printer)
-            has_logs = true;
-    }
+    LIST_INSERT_HEAD(&arenas, arena, registered);
+    arena->earlier_endings = endings;
+    has_logs |= arena->log.printer != 0;
+    const bool added = tsearch(arena, &unended, compare);
     pthread_mutex_unlock(&lock);
-    return status;
+    return added ? UM_OK : UMI_FAIL_HOST_MEMORY();
 }
 
 void umi_registry_end_redirections(um_arena *arena) {
@@ -117,14 +105,8 @@ void umi_registry_end_redirections(um_arena *arena) {
 
 void umi_registry_remove(um_arena *arena) {
     pthread_mutex_lock(&lock);
-    const size_t rank = rank_of(arena);
-    if (rank < arenas.count && arenas.items[rank] == arena)
-        memmove(arenas.items + rank, arenas.items + rank + 1,
-                (--arenas.count - rank) * sizeof arena);
-    if (arenas.count == 0) {
-        UMI_FREE_ITEMS(&arenas, items);
-        memset(&arenas, 0, sizeof arenas);
-    }
+    if (arena->registered.le_prev) /* its creation may have failed before that */
+        LIST_REMOVE(arena, registered);
     pthread_mutex_unlock(&lock);
 }
 
@@ -133,19 +115,19 @@ __attribute__((destructor)) static void print_logs(void) {
     if (!has_logs)
         return;
     pthread_mutex_lock(&lock);
-    for (size_t i = 0; i < arenas.count; i++)
-        umi_log_print(arenas.items[i]);
+    EACH_ARENA(arena) {
+        umi_log_print(arena);
+    }
     pthread_mutex_unlock(&lock);
 }
 
 void um_redirection_check_(um_redirection_ *redirection) {
     um_arena *arena = redirection->arena;
     pthread_mutex_lock(&lock);
-    const size_t rank = rank_of(arena);
-    const uint64_t serial = rank < arenas.count && arenas.items[rank] == arena ? arena->serial : 0;
-    /* A new arena may have taken the address of one that ended. */
-    if (serial && (!redirection->serial || redirection->serial == serial)) {
-        *redirection = (um_redirection_){arena, serial, &endings, endings};
+    /* A new arena may have taken the address of one that has ended since the last check. */
+    if (tfind(arena, &unended, compare) &&
+        (!redirection->endings || arena->earlier_endings <= redirection->endings_seen)) {
+        *redirection = (um_redirection_){arena, &endings, endings};
         arena->serves_malloc = true;
     } else {
         *redirection = (um_redirection_){0};

@@ -22,10 +22,11 @@ _Thread_local umi_use *umi_latest_use;
         for (const umi_hold *hold = use->holds; hold < use->holds + use->count; hold++)
 
 /* A move that another thread had begun counts as one that failed. */
-void umi_side_lock_forget_threads(um_arena *arena) {
+void umi_side_lock_start(um_arena *arena) {
     umi_side_lock *lock = &arena->side_lock;
     const umi_side side = lock->side;
-    *lock = UMI_FREE_SIDE_LOCK;
+    *lock =
+        (umi_side_lock){.mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     EACH_HOLD_OF_THREAD(hold) {
         lock->users += hold->shares && hold->arena == arena;
     }

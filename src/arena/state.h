@@ -34,11 +34,6 @@ typedef struct umi_side_lock {
     bool moving;
 } umi_side_lock;
 
-#define UMI_FREE_SIDE_LOCK                                                                         \
-    (umi_side_lock) {                                                                              \
-        .mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER                    \
-    }
-
 /* streams.c: what work on the device must wait for, and what a return must. */
 typedef struct umi_streams {
     umi_event arrival;
@@ -56,11 +51,8 @@ typedef struct umi_holdings {
     pthread_mutex_t lock;
     _Atomic uint64_t generation;
     size_t record_bytes;
-    atomic_size_t exports; /* it rises only inside a use */
-    struct {
-        void **items;
-        size_t count, capacity;
-    } late_frees; /* that a redirected free was given while the arena was on the device */
+    atomic_size_t exports;           /* it rises only inside a use */
+    UMI_ARRAY_OF(void *) late_frees; /* redirected frees that came while it was on the device */
 } umi_holdings;
 
 /* kernel_notes.c */
@@ -72,9 +64,8 @@ typedef struct umi_kernel_notes {
 
 /* stats.c: the moves so far, to the device and to the host, under the side lock. */
 typedef struct umi_move_log {
-    pid_t printer;     /* the process that will print it; 0 without UMNEST_STATS */
-    uint64_t began;    /* the latest move */
-    size_t bytes_away; /* that a return would bring from a GPU */
+    pid_t printer;  /* the process that will print it; 0 without UMNEST_STATS */
+    uint64_t began; /* the latest move */
     struct umi_move_totals {
         _Atomic uint64_t moves, nanoseconds, bytes; /* those that a GPU would have needed */
     } out, back;
@@ -91,15 +82,16 @@ struct um_arena {
     umi_streams streams;
     umi_kernel_notes kernel_notes;
     umi_move_log log;
-    SLIST_ENTRY(um_arena) guarded; /* strict.c */
-    bool is_guarded;               /* strict.c */
-    umi_ranges returned;           /* move.c: what a return copies */
-    bool has_left;                 /* move.c: it has begun a departure */
-    bool has_results;              /* move.c: it has been on the device since its last reset */
-    uint64_t serial;           /* registry.c: unlike any other arena's; 0 after um_arena_destroy */
-    atomic_bool serves_malloc; /* registry.c: some thread has been redirected to it */
-    bool is_lost;              /* registry.c: it has a GPU, and this is a forked child */
-    atomic_size_t pins;        /* lifetime.c: one is the user's, until um_arena_destroy */
+    SLIST_ENTRY(um_arena) guarded;   /* strict.c */
+    bool is_guarded;                 /* strict.c */
+    umi_ranges returned;             /* move.c: what a return copies */
+    bool has_left;                   /* move.c: it has begun a departure */
+    bool has_results;                /* move.c: it has been on the device since its last reset */
+    LIST_ENTRY(um_arena) registered; /* registry.c */
+    uint64_t earlier_endings;        /* registry.c: of other arenas, before it was made */
+    atomic_bool serves_malloc;       /* registry.c: some thread has been redirected to it */
+    bool is_lost;                    /* registry.c: it has a GPU, and this is a forked child */
+    atomic_size_t pins;              /* lifetime.c: one is the user's, until um_arena_destroy */
 };
 
 _Static_assert(offsetof(um_arena, home) == 16 && offsetof(umi_home, kind) == 0 &&
@@ -176,7 +168,7 @@ static inline bool umi_arena_lock_soon(um_arena *arena) {
 
 /* side.c */
 extern _Thread_local umi_use *umi_latest_use;
-void umi_side_lock_forget_threads(um_arena *arena); /* in a forked child */
+void umi_side_lock_start(um_arena *arena); /* again in a forked child, to forget other threads */
 um_status umi_require_host(const um_arena *arena);
 /* Shares the lock of hold->arena, once no move has it, unless the hold does already. */
 void umi_side_share(umi_hold *hold);
@@ -227,9 +219,8 @@ void umi_kernel_notes_destroy(um_arena *arena);
 /* stats.c. All do nothing without UMNEST_STATS. With it, a move waits before and after itself, so
  * that its time is its own. */
 void umi_log_begin(um_arena *arena, bool waits_for_all, um_stream stream);
-void umi_log_departure(um_arena *arena, const umi_ranges *sent, const umi_ranges *zeroed,
-                       um_stream stream);
-void umi_log_return(um_arena *arena, um_stream stream);
+void umi_log_end(um_arena *arena, struct umi_move_totals *totals, const umi_ranges *moved,
+                 um_stream stream);
 void umi_log_print(um_arena *arena); /* only once */
 
 /* locate.c: which byte of what, for people to read. */

@@ -32,24 +32,13 @@ void umi_log_begin(um_arena *arena, bool waits_for_all, um_stream stream) {
         arena->log.began = time_after_waiting(arena, waits_for_all, stream);
 }
 
-static void count(um_arena *arena, struct umi_move_totals *totals, size_t bytes, um_stream stream) {
-    totals->moves++;
-    totals->bytes += bytes;
-    totals->nanoseconds += time_after_waiting(arena, false, stream) - arena->log.began;
-}
-
-void umi_log_departure(um_arena *arena, const umi_ranges *sent, const umi_ranges *zeroed,
-                       um_stream stream) {
+void umi_log_end(um_arena *arena, struct umi_move_totals *totals, const umi_ranges *moved,
+                 um_stream stream) {
     if (!arena->log.printer)
         return;
-    count(arena, &arena->log.out, umi_ranges_bytes(sent), stream);
-    if (arena->home->direction != UM_DIRECTION_INPUT)
-        arena->log.bytes_away = umi_ranges_bytes(sent) + umi_ranges_bytes(zeroed);
-}
-
-void umi_log_return(um_arena *arena, um_stream stream) {
-    if (arena->log.printer)
-        count(arena, &arena->log.back, arena->log.bytes_away, stream);
+    totals->moves++;
+    totals->bytes += umi_ranges_bytes(moved);
+    totals->nanoseconds += time_after_waiting(arena, false, stream) - arena->log.began;
 }
 
 void umi_log_print(um_arena *arena) {
@@ -57,10 +46,9 @@ void umi_log_print(um_arena *arena) {
     const struct umi_move_totals *out = &arena->log.out, *back = &arena->log.back;
     if (!arena->log.printer || arena->log.printer != getpid())
         return;
-    pthread_mutex_lock(&arena->holdings.lock);
+    UMI_LOCK(arena);
     umi_allocator_report(arena->allocator, &stats);
     umi_memory_report(arena->memory, &stats);
-    umi_arena_unlock(arena);
     const bool has_gpu = arena->home->device >= 0;
     arena->log.printer = 0;
     fprintf(stderr,
