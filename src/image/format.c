@@ -65,14 +65,8 @@ static void take_chunks(void *job, size_t begin, size_t end) {
     }
 }
 
-/* `offset` counts from the start of the image. */
-static uint64_t checksum_part(const void *start, size_t bytes, size_t offset) {
-    part self = {.offset = offset, .bytes = (char *)start};
-    umi_parallel(umi_threads_for(bytes), bytes, UMI_HUGE_PAGE, take_chunks, &self);
-    return self.checksum;
-}
-
-/* Copies a part that lies within the source, and adds its checksum to *checksum. */
+/* Copies a part that lies within the source, unless that is NULL, and adds its checksum to
+ * *checksum. `offset` counts from the start of the image. */
 static um_status read_part(const umi_image_source *source, size_t offset, size_t bytes, void *to,
                            uint64_t *checksum) {
     part self = {.source = source, .offset = offset, .bytes = to};
@@ -85,6 +79,14 @@ static um_status read_part(const umi_image_source *source, size_t offset, size_t
     return UM_OK;
 }
 
+/* The body is the data and the table, and its checksum is the sum of theirs. */
+static um_status read_body(const umi_image_source *source, const umi_image_header *header,
+                           char *data, unsigned char *table, uint64_t *checksum) {
+    UMI_TRY(read_part(source, sizeof *header, header->data_bytes, data, checksum));
+    return read_part(source, sizeof *header + header->data_bytes, header->table_bytes, table,
+                     checksum);
+}
+
 /* ---- The header ----
  *
  * It has a checksum of its own, so that a damaged size is not taken for a truncated file. */
@@ -94,7 +96,7 @@ static const char signature[8] = {'\x89', 'U', 'M', 'N', '\r', '\n', '\x1a', '\n
 enum { NAME_END = 4 };
 
 static uint64_t header_checksum(const umi_image_header *header) {
-    return checksum_part(header, offsetof(umi_image_header, header_checksum), 0);
+    return XXH3_64bits(header, offsetof(umi_image_header, header_checksum)); /* one chunk, at 0 */
 }
 
 static um_status check_signature(const umi_image_header *header, size_t bytes) {
@@ -123,19 +125,6 @@ static bool is_consistent(const umi_image_header *h) {
            h->root_offset % umi_root_alignment(h->root_size) == 0;
 }
 
-static um_status check_size(size_t bytes, size_t wanted) {
-    if (bytes < wanted)
-        return UMI_FAIL(UM_ERROR_FILE,
-                        "is truncated: it has %zu of its %zu bytes; get the whole of it", bytes,
-                        wanted);
-    if (bytes > wanted)
-        return UMI_FAIL(UM_ERROR_FILE,
-                        "is too long: it has %zu bytes, but its image ends after %zu; give the "
-                        "image alone",
-                        bytes, wanted);
-    return UM_OK;
-}
-
 um_status umi_image_read_header(const umi_image_source *source, umi_image_header *header) {
     uint64_t unused = 0;
     *header = (umi_image_header){0};
@@ -155,7 +144,15 @@ um_status umi_image_read_header(const umi_image_source *source, umi_image_header
         return FAIL_DAMAGED("its header does not match its checksum");
     if (!is_consistent(header))
         return FAIL_DAMAGED("its header contradicts itself");
-    return check_size(source->bytes, sizeof *header + header->data_bytes + header->table_bytes);
+    const size_t wanted = sizeof *header + header->data_bytes + header->table_bytes;
+    if (source->bytes == wanted)
+        return UM_OK;
+    return UMI_FAIL(UM_ERROR_FILE,
+                    source->bytes < wanted
+                        ? "is truncated: it has %zu of its %zu bytes; get the whole of it"
+                        : "is too long: it has %zu bytes, but its image ends after %zu; give the "
+                          "image alone",
+                    source->bytes, wanted);
 }
 
 /* ---- The table of pointers ----
@@ -166,66 +163,52 @@ um_status umi_image_read_header(const umi_image_source *source, umi_image_header
 
 enum { DIGIT_BITS = 7, MORE = 1 << DIGIT_BITS, MOST_DIGITS = 7, WORD_BITS = 64 };
 
-/* A bit for each byte of the data, set where a pointer that is not NULL starts. */
-typedef struct pointer_map {
-    uint64_t *words;
-    size_t count;
-} pointer_map;
-
-static bool is_marked(const pointer_map *map, size_t offset) {
-    return map->words[offset / WORD_BITS] >> offset % WORD_BITS & 1;
+/* A save finds their order with a map: a bit for each byte of the data, set where a pointer that is
+ * not NULL starts. */
+static size_t words_for(const umi_layout *layout) {
+    return (layout->graph.fields.count ? layout->bytes / WORD_BITS : 0) + 1;
 }
 
-/* Whether a marked pointer shares bytes with one at this offset, but starts elsewhere. */
-static bool is_straddled(const pointer_map *map, size_t offset) {
-    for (size_t step = 1; step < sizeof(void *); step++)
-        if (is_marked(map, offset + step) || (step <= offset && is_marked(map, offset - step)))
-            return true;
-    return false;
+static bool is_marked(const uint64_t *map, size_t offset) {
+    return map[offset / WORD_BITS] >> offset % WORD_BITS & 1;
 }
 
 /* Shapes that disagree about a member, as two might about a union, would make an image that they
- * could not load. Only a misaligned pointer can straddle another. */
-static um_status refuse_conflicts(const umi_layout *layout, const pointer_map *map) {
-    for (size_t field = 0; field < layout->graph.fields.count; field++) {
-        size_t offset = umi_field_offset(layout, field);
-        bool is_left_out = umi_is_left_out(layout, field);
-        if ((is_left_out && is_marked(map, offset)) ||
-            ((is_left_out || offset % sizeof(void *)) && is_straddled(map, offset)))
-            return umi_fail_at(&layout->graph, field, UM_ERROR_POINTER,
+ * could not load. Only a misaligned pointer can straddle another, and one that is left out may not
+ * even coincide with one. */
+static bool has_conflict(const umi_layout *layout, const uint64_t *map, size_t field) {
+    const size_t offset = umi_field_offset(layout, field), size = sizeof(void *);
+    const bool is_left_out = umi_is_left_out(layout, field);
+    if (is_left_out || offset % size)
+        for (size_t at = offset - umi_min(offset, size - 1); at < offset + size; at++)
+            if (is_marked(map, at) && (is_left_out || at != offset))
+                return true;
+    return false;
+}
+
+static um_status map_pointers(const umi_layout *layout, uint64_t *map) {
+    const umi_graph *graph = &layout->graph;
+    for (size_t i = 1; i < graph->targets.count; i++) {
+        size_t offset = umi_field_offset(layout, graph->targets.items[i].field);
+        map[offset / WORD_BITS] |= UINT64_C(1) << offset % WORD_BITS;
+    }
+    for (size_t field = 0; field < graph->fields.count; field++)
+        if (has_conflict(layout, map, field))
+            return umi_fail_at(graph, field, UM_ERROR_POINTER,
                                "shares its bytes with a pointer that is named in another way; "
                                "name each member once");
-    }
     return UM_OK;
 }
 
-/* The caller frees map->words, even after a failure. */
-static um_status map_pointers(const umi_layout *layout, pointer_map *map) {
-    if (layout->graph.targets.count == 1)
-        return UM_OK;
-    map->count = layout->bytes / WORD_BITS + 1;
-    map->words = calloc(map->count, sizeof *map->words);
-    if (!map->words)
-        return UMI_FAIL_HOST_MEMORY();
-    for (size_t i = 1; i < layout->graph.targets.count; i++) {
-        size_t offset = umi_field_offset(layout, layout->graph.targets.items[i].field);
-        map->words[offset / WORD_BITS] |= UINT64_C(1) << offset % WORD_BITS;
-    }
-    return refuse_conflicts(layout, map);
-}
-
-/* Returns the table's size. A NULL table is only measured. */
-static size_t write_table(const pointer_map *map, unsigned char *table) {
+/* Returns the table's size: at most a byte for each pointer, and one for each MORE bytes of gap. */
+static size_t write_table(const uint64_t *map, size_t words, unsigned char *table) {
     size_t bytes = 0, end = 0;
-    for (size_t i = 0; i < map->count; i++)
-        for (uint64_t word = map->words[i]; word; word &= word - 1) {
+    for (size_t i = 0; i < words; i++)
+        for (uint64_t word = map[i]; word; word &= word - 1) {
             size_t offset = i * WORD_BITS + (size_t)__builtin_ctzll(word), gap = offset - end;
-            do {
-                if (table)
-                    table[bytes] = (unsigned char)(gap % MORE | (gap < MORE ? 0 : MORE));
-                bytes++;
-                gap /= MORE;
-            } while (gap);
+            for (; gap >= MORE; gap /= MORE)
+                table[bytes++] = (unsigned char)(gap % MORE | MORE);
+            table[bytes++] = (unsigned char)gap;
             end = offset + sizeof(void *);
         }
     return bytes;
@@ -258,60 +241,52 @@ static um_status apply_table(const umi_image_header *header, const unsigned char
     return UM_OK;
 }
 
-/* ---- The body: the data and the table. Its checksum is the sum of theirs ---- */
-
-static um_status read_body(const umi_image_source *source, const umi_image_header *header,
-                           unsigned char *table, char *data) {
-    uint64_t checksum = 0;
-    UMI_TRY(read_part(source, sizeof *header, header->data_bytes, data, &checksum));
-    UMI_TRY(read_part(source, sizeof *header + header->data_bytes, header->table_bytes, table,
-                      &checksum));
-    if (checksum != header->body_checksum)
-        return FAIL_DAMAGED("its contents do not match their checksum");
-    return apply_table(header, table, data);
-}
+/* ---- Whole images ---- */
 
 um_status umi_image_read_data(const umi_image_source *source, const umi_image_header *header,
                               char *data) {
+    uint64_t checksum = 0;
     unsigned char *table = umi_buffer_create(header->table_bytes);
-    um_status status = table ? read_body(source, header, table, data) : UM_ERROR_MEMORY;
+    um_status status = table ? read_body(source, header, data, table, &checksum) : UM_ERROR_MEMORY;
+    if (status == UM_OK)
+        status = checksum == header->body_checksum
+                     ? apply_table(header, table, data)
+                     : FAIL_DAMAGED("its contents do not match their checksum");
     umi_buffer_free(table, header->table_bytes);
     return status;
 }
 
-static um_status assemble(const umi_layout *layout, const pointer_map *pointers,
-                          umi_image_header *header, void **image, size_t *bytes) {
-    assert(layout->for_image && header->data_bytes == layout->bytes);
-    header->table_bytes = write_table(pointers, NULL);
-    const size_t table_offset = sizeof *header + header->data_bytes;
-    const size_t total = table_offset + header->table_bytes;
-    char *buffer = malloc(total);
+static um_status assemble(const umi_layout *layout, const uint64_t *map, umi_image_header *header,
+                          void **image, size_t *bytes) {
+    const size_t pointers = layout->graph.targets.count - 1,
+                 table_at = sizeof *header + layout->bytes;
+    const size_t most = table_at + (pointers ? pointers + layout->bytes / MORE : 0);
+    char *buffer = malloc(most);
     if (!buffer)
         return UMI_FAIL(UM_ERROR_MEMORY,
                         "the host has no memory for an image of %zu bytes; free some, or check the "
                         "shape's counts",
-                        total);
-    char *data = buffer + sizeof *header, *table = buffer + table_offset;
-    umi_fill(layout, data, 0);
-    write_table(pointers, (unsigned char *)table);
-    header->body_checksum = checksum_part(data, header->data_bytes, sizeof *header) +
-                            checksum_part(table, header->table_bytes, table_offset);
+                        most);
+    unsigned char *table = (unsigned char *)buffer + table_at;
+    umi_fill(layout, buffer + sizeof *header, 0);
+    header->table_bytes = write_table(map, words_for(layout), table);
+    (void)read_body(NULL, header, buffer + sizeof *header, table, &header->body_checksum);
     memcpy(header->signature, signature, sizeof signature);
     header->version = UMI_IMAGE_VERSION;
     header->header_checksum = header_checksum(header);
-    assert(is_consistent(header));
-    memcpy(buffer, header, sizeof *header);
-    *image = buffer;
-    *bytes = total;
+    assert(is_consistent(header) && table_at + header->table_bytes <= most);
+    *image = memcpy(buffer, header, sizeof *header);
+    *bytes = table_at + header->table_bytes;
     return UM_OK;
 }
 
 um_status umi_image_write(const umi_layout *layout, umi_image_header *header, void **image,
                           size_t *bytes) {
-    pointer_map pointers = {0};
-    um_status status = map_pointers(layout, &pointers);
+    assert(layout->for_image && header->data_bytes == layout->bytes);
+    uint64_t *map = calloc(words_for(layout), sizeof *map);
+    um_status status = map ? map_pointers(layout, map) : UMI_FAIL_HOST_MEMORY();
     if (status == UM_OK)
-        status = assemble(layout, &pointers, header, image, bytes);
-    free(pointers.words);
+        status = assemble(layout, map, header, image, bytes);
+    free(map);
     return status;
 }

@@ -9,12 +9,19 @@
 #include <umnest/image.h>
 #include <unistd.h>
 
-static um_status walk_data(const umi_root *root, const umi_image_header *header, const char *data,
-                           bool quick) {
+typedef struct loading {
+    umi_image_source source;
+    umi_root root; /* it gets its start and count from the image */
+    umi_image_header header;
+    umi_use use;
+} loading;
+
+static um_status walk_data(const loading *job, const char *data, bool quick) {
+    const umi_image_header *header = &job->header;
     umi_confines confines = {.start = (uintptr_t)data,
                              .bytes = header->data_bytes,
                              .first_context_only = header->version == 1};
-    um_status status = umi_walk_confined(root, &confines, quick);
+    um_status status = umi_walk_confined(&job->root, &confines, quick);
     const umi_fingerprint found = umi_fingerprint_of(&confines.tally);
     umi_hash_free(&confines.tally.others);
     UMI_TRY(status);
@@ -26,14 +33,17 @@ static um_status walk_data(const umi_root *root, const umi_image_header *header,
     return header->version == 1 ? UM_OK : umi_fingerprint_compare(&header->fingerprint, &found);
 }
 
-/* Only an image that the quick walk does not pass costs the memory that a path needs. */
-static um_status check_shape(const umi_root *root, const umi_image_header *header,
-                             const char *data) {
+static um_status read_and_check(void *argument, char *data) {
+    loading *job = argument;
+    UMI_TRY(umi_image_read_data(&job->source, &job->header, data));
+    job->root.start = data + job->header.root_offset;
+    job->root.count = job->header.root_count;
+    /* Only an image that the quick walk does not pass costs the memory that a path needs. */
     umi_errors_mute();
-    um_status status = root->shape ? walk_data(root, header, data, true) : UM_OK;
+    um_status status = job->root.shape ? walk_data(job, data, true) : UM_OK;
     umi_errors_unmute();
     if (status != UM_OK)
-        status = walk_data(root, header, data, false);
+        status = walk_data(job, data, false);
     if (status == UM_OK || status == UM_ERROR_MEMORY)
         return status;
     return UMI_FAIL(UM_ERROR_FILE,
@@ -42,31 +52,16 @@ static um_status check_shape(const umi_root *root, const umi_image_header *heade
                     um_error());
 }
 
-typedef struct loading {
-    const umi_image_source *source;
-    const umi_image_header *header;
-    umi_root *root;
-} loading;
-
-static um_status read_and_check(void *argument, char *data) {
-    const loading *job = argument;
-    UMI_TRY(umi_image_read_data(job->source, job->header, data));
-    job->root->start = data + job->header->root_offset;
-    job->root->count = job->header->root_count;
-    return check_shape(job->root, job->header, data);
-}
-
-/* Sets the root's start and count. */
-static um_status receive(um_arena *arena, const umi_image_source *source, umi_root *root) {
-    umi_image_header header;
-    UMI_TRY(umi_image_read_header(source, &header));
-    if (header.root_size != root->size)
+static um_status receive(um_arena *arena, loading *job) {
+    const umi_image_header *header = &job->header;
+    UMI_TRY(umi_image_read_header(&job->source, &job->header));
+    if (header->root_size != job->root.size)
         return UMI_FAIL(UM_ERROR_FILE,
                         "has a different root size: %" PRIu64
                         " bytes, not %zu; load it with the struct that saved it",
-                        header.root_size, root->size);
-    return umi_clone_from_bytes(arena, header.data_bytes, header.alignment, header.root_offset,
-                                read_and_check, &(loading){source, &header, root});
+                        header->root_size, job->root.size);
+    return umi_clone_from_bytes(arena, header->data_bytes, header->alignment, header->root_offset,
+                                read_and_check, job);
 }
 
 /* Without O_NONBLOCK, a pipe that has no writer would hang the call before it could be refused. */
@@ -83,47 +78,40 @@ static um_status open_source(const char *path, umi_image_source *source) {
 }
 
 /* From the file at `path`, or else from the source's buffer. */
-static void *load(um_arena *arena, const char *path, umi_image_source *source, umi_root *root,
-                  size_t *count) {
-    umi_use use = {0};
-    if (root->size == 0)
-        return UMI_FAIL_NULL(UM_ERROR_ARGUMENT, "the root's size is 0; pass sizeof one object");
-    if (umi_use_arena(&use, arena, UMI_NEED_HOST) != UM_OK) {
-        umi_use_end(&use, UM_OK);
-        return NULL;
-    }
+static um_status load(um_arena *arena, const char *path, loading *job, size_t *count) {
+    umi_image_source *source = &job->source;
+    if (job->root.size == 0)
+        return UMI_FAIL(UM_ERROR_ARGUMENT, "the root's size is 0; pass sizeof one object");
+    UMI_TRY(umi_use_bytes(&job->use, source->buffer, source->bytes, "the image"));
+    UMI_TRY(umi_use_arena(&job->use, arena, UMI_NEED_HOST));
     um_status status = path ? open_source(path, source) : UM_OK;
     umi_trace_begin("load", umi_arena_name(arena), source->bytes);
     if (status == UM_OK)
-        status = receive(arena, source, root);
+        status = receive(arena, job);
     umi_trace_end();
-    if (source->file >= 0)
+    if (path && source->file >= 0)
         (void)close(source->file);
-    umi_use_end(&use, UM_OK);
     const char *joint = status == UM_ERROR_FILE ? "" : "cannot be loaded: ";
     if (status != UM_OK)
-        return path ? UMI_FAIL_NULL(status, "\"%.300s\" %s%s", path, joint, um_error())
-                    : UMI_FAIL_NULL(status, "the buffer %s%s", joint, um_error());
+        return path ? UMI_FAIL(status, "\"%.300s\" %s%s", path, joint, um_error())
+                    : UMI_FAIL(status, "the buffer %s%s", joint, um_error());
     if (count)
-        *count = root->count;
-    return (void *)root->start;
+        *count = job->root.count;
+    return UM_OK;
 }
 
 void *um_load(um_arena *arena, const char *path, size_t *count, size_t size, um_shape *shape,
               const void *context) {
     if (!path)
         return UMI_FAIL_NULL(UM_ERROR_ARGUMENT, "the path is NULL; name a file");
-    return load(arena, path, &(umi_image_source){.file = -1},
-                &(umi_root){.size = size, .shape = shape, .context = context}, count);
+    loading job = {.root = {NULL, 0, size, shape, context}};
+    um_status status = load(arena, path, &job, count);
+    return umi_use_end(&job.use, status) == UM_OK ? (void *)job.root.start : NULL;
 }
 
 void *um_unpack(um_arena *arena, const void *image, size_t bytes, size_t *count, size_t size,
                 um_shape *shape, const void *context) {
-    umi_use use = {0};
-    void *root = NULL;
-    if (umi_use_bytes(&use, image, bytes, "the image") == UM_OK)
-        root = load(arena, NULL, &(umi_image_source){image, -1, bytes},
-                    &(umi_root){.size = size, .shape = shape, .context = context}, count);
-    umi_use_end(&use, UM_OK);
-    return root;
+    loading job = {.source = {image, -1, bytes}, .root = {NULL, 0, size, shape, context}};
+    um_status status = load(arena, NULL, &job, count);
+    return umi_use_end(&job.use, status) == UM_OK ? (void *)job.root.start : NULL;
 }
