@@ -7,6 +7,8 @@
 
 #include <assert.h>
 
+enum { VALIDITY, OFFSETS, TEXT, VALUES = OFFSETS, SIZES = TEXT }; /* an array's buffers */
+
 /* The rows of one schema, and of the array with that schema that was read last. */
 typedef struct arrow_rows {
     const umi_element *element; /* of each number, where an element of the rows has several */
@@ -132,9 +134,9 @@ static const void *item_in(const void *buffer, size_t index, size_t size) {
 static um_status fetch_validity(arrow_rows *c, const struct ArrowArray *array, size_t first,
                                 size_t count, const void **bits) {
     const size_t bit = (size_t)array->offset + first;
-    if (array->null_count == 0 || !array->buffers[0] || count == 0)
+    if (array->null_count == 0 || !array->buffers[VALIDITY] || count == 0)
         return UM_OK;
-    *bits = item_in(array->buffers[0], bit / 8, 1);
+    *bits = item_in(array->buffers[VALIDITY], bit / 8, 1);
     return umi_fetch(&c->reader, bits, (bit % 8 + count + 7) / 8, "the validity bitmap");
 }
 
@@ -174,7 +176,7 @@ static um_status find_items(arrow_rows *c, size_t first, size_t count) {
         UMI_TRY(refuse_nulls(c, array, first, count, !is_list ? "value" : is_row ? "row" : "item"));
         skipped += (size_t)array->offset;
         if (!is_list) {
-            c->rows.table = item_in(array->buffers[1], skipped, c->element->size);
+            c->rows.table = item_in(array->buffers[VALUES], skipped, c->element->size);
             return UM_OK;
         }
         UMI_TRY(umi_bytes(first + (size_t)array->offset, width, &first));
@@ -187,8 +189,7 @@ static size_t offset_size_of(const arrow_rows *c) {
     return c->rows.layout == UM_LAYOUT_OFFSETS32_ ? sizeof(int32_t) : sizeof(int64_t);
 }
 
-/* Fetches `count` of the array's offsets from `first` on, or with `buffer` 2 a list view's sizes.
- */
+/* Fetches `count` of the offsets, or of a list view's sizes, from `first` on. */
 static um_status fetch_numbers(arrow_rows *c, const struct ArrowArray *array, int buffer,
                                size_t first, size_t count, const void **numbers) {
     const size_t size = offset_size_of(c);
@@ -196,7 +197,7 @@ static um_status fetch_numbers(arrow_rows *c, const struct ArrowArray *array, in
     if ((uintptr_t)*numbers % size)
         return UMI_FAIL(UM_ERROR_POINTER, "the offsets are not aligned; copy the array first");
     return umi_fetch(&c->reader, numbers, count * size,
-                     buffer == 1 ? "the buffer of offsets" : "the buffer of sizes");
+                     buffer == OFFSETS ? "the buffer of offsets" : "the buffer of sizes");
 }
 
 static size_t number_at(const arrow_rows *c, const void *numbers, size_t index) {
@@ -207,8 +208,8 @@ static size_t number_at(const arrow_rows *c, const void *numbers, size_t index) 
 /* Only the two ends are read. An import tests those between, and a kernel keeps within them. */
 static um_status cut_at_offsets(arrow_rows *c, const struct ArrowArray *array) {
     const void *ends[2];
-    UMI_TRY(fetch_numbers(c, array, 1, 0, 1, &ends[0]));
-    UMI_TRY(fetch_numbers(c, array, 1, c->rows.count, 1, &ends[1]));
+    UMI_TRY(fetch_numbers(c, array, OFFSETS, 0, 1, &ends[0]));
+    UMI_TRY(fetch_numbers(c, array, OFFSETS, c->rows.count, 1, &ends[1]));
     const size_t first = number_at(c, ends[0], 0), last = number_at(c, ends[1], 0);
     if (last < first || last > UMI_MAX_BYTES)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
@@ -221,7 +222,8 @@ static um_status cut_at_offsets(arrow_rows *c, const struct ArrowArray *array) {
 
 static um_status read_even_rows(arrow_rows *c, const struct ArrowArray *array) {
     c->items = array;
-    *(c->is_one_row ? &c->rows.width : &c->rows.count) = (size_t)array->length;
+    c->rows.count = c->is_one_row ? 1 : (size_t)array->length;
+    c->rows.width = c->is_one_row ? (size_t)array->length : c->rows.width;
     UMI_TRY(find_items(c, 0, (size_t)array->length));
     return umi_bytes(c->rows.count, c->rows.width, &c->elements);
 }
@@ -229,14 +231,14 @@ static um_status read_even_rows(arrow_rows *c, const struct ArrowArray *array) {
 static um_status read_uneven_rows(arrow_rows *c, const struct ArrowArray *array) {
     c->items = c->item_schema ? array->children[0] : NULL;
     c->rows.count = (size_t)array->length;
-    c->rows.lengths = item_in(array->buffers[1], (size_t)array->offset, offset_size_of(c));
+    c->rows.lengths = item_in(array->buffers[OFFSETS], (size_t)array->offset, offset_size_of(c));
     c->first = c->elements = 0;
     if (c->rows.count && !c->is_list_view)
         UMI_TRY(cut_at_offsets(c, array));
     if (c->item_schema)
         UMI_TRY(find_items(c, c->first, c->elements));
     else
-        c->rows.table = array->buffers[2];
+        c->rows.table = array->buffers[TEXT];
     if (c->is_list_view && c->items) /* its rows may lie anywhere among the items */
         c->elements = (size_t)c->items->length;
     return UM_OK;
@@ -309,8 +311,8 @@ static um_status add_list_view(importer *m, const struct ArrowArray *array, cons
     arrow_rows *c = &m->chunk;
     const size_t size = c->rows.element_size;
     const void *starts = NULL, *sizes = NULL;
-    UMI_TRY(fetch_numbers(c, array, 2, 0, c->rows.count, &sizes));
-    UMI_TRY(fetch_numbers(c, array, 1, 0, c->rows.count, &starts));
+    UMI_TRY(fetch_numbers(c, array, SIZES, 0, c->rows.count, &sizes));
+    UMI_TRY(fetch_numbers(c, array, OFFSETS, 0, c->rows.count, &starts));
     for (size_t i = 0; i < c->rows.count; i++) {
         const size_t first = number_at(c, starts, i), length = number_at(c, sizes, i);
         UMI_TRY(find_items(c, first, length));
@@ -325,7 +327,8 @@ static um_status add_chunk(importer *m, const struct ArrowDeviceArray *chunk) {
     stretch values;
     UMI_TRY(read_array(c, chunk, false));
     UMI_TRY(fetch_rows(c, &values));
-    *(c->is_one_row ? &m->shape.width : &m->shape.count) += (size_t)chunk->array.length;
+    m->shape.count += c->is_one_row ? 0 : c->rows.count;
+    m->shape.width += c->is_one_row ? c->rows.width : 0;
     if (c->is_list_view)
         return add_list_view(m, &chunk->array, values.start);
     for (size_t i = 0; um_has_offsets_(&c->rows) && i < c->rows.count; i++)
@@ -342,15 +345,14 @@ static um_status begin_import(importer *m, um_arena *arena, const struct ArrowSc
 
 /* `status` is that of the steps so far. */
 static void *end_import(importer *m, um_status status, um_arena *arena, um_rows *rows) {
-    void **table = NULL;
     if (um_has_offsets_(&m->shape)) {
         m->shape.layout = UM_LAYOUT_TABLE_;
         m->shape.lengths = m->shape.count ? m->lengths.items : &m->shape.count; /* never NULL */
     }
-    if (status == UM_OK && (table = umi_array_create(arena, &m->shape, false, rows)))
-        for (size_t i = 0, at = 0; i < m->values.count; at += m->values.items[i++].bytes)
-            umi_copy(m->shape.count ? (char *)*table + at : NULL, m->values.items[i].start,
-                     m->values.items[i].bytes);
+    void **table = status == UM_OK ? umi_array_create(arena, &m->shape, false, rows) : NULL;
+    char *to = table && m->shape.count ? *table : NULL;
+    for (size_t i = 0; to && i < m->values.count; to += m->values.items[i++].bytes)
+        umi_copy(to, m->values.items[i].start, m->values.items[i].bytes);
     umi_reader_end(&m->chunk.reader, UM_OK);
     UMI_FREE_ITEMS(&m->lengths, items);
     UMI_FREE_ITEMS(&m->values, items);
@@ -373,7 +375,7 @@ static um_status import_strings(arrow_rows *c, um_arena *arena,
     UMI_TRY(umi_use_for_import(&c->reader.use, arena));
     UMI_TRY(fetch_rows(c, &values));
     UMI_TRY(fetch_validity(c, &array->array, 0, c->rows.count, &bits));
-    c->rows.table = (const void *)((uintptr_t)values.start - c->first);
+    c->rows.table = (const void *)((uintptr_t)values.start - c->first); /* as the host reads it */
     for (size_t i = 0; i < c->rows.count; i++) {
         const um_row_ row = um_row_at_(&c->rows, i);
         if (row.length && !is_null(&array->array, 0, bits, i) && memchr(row.start, 0, row.length))

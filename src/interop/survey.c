@@ -35,15 +35,16 @@ static um_status measure_gap(umi_survey *s, bool allows_gaps) {
 /* An empty row may point anywhere. */
 static um_status follow_table(umi_survey *s, bool allows_gaps, size_t *bytes) {
     const size_t size = s->rows.element_size;
-    *bytes = 0;
-    for (size_t row = 0; row < s->rows.count; row++) {
-        const size_t length = umi_length_at(&s->rows, row), gap = *bytes ? s->gap : 0;
-        if (length && *bytes == 0)
+    for (size_t row = 0, elements = 0; row < s->rows.count; row++) {
+        const size_t length = umi_length_at(&s->rows, row),
+                     first = elements ? elements + s->gap : 0;
+        if (length && first == 0)
             s->values = umi_row_address(&s->rows, row);
-        if (length && umi_row_address(&s->rows, row) != s->values + *bytes + gap * size)
+        if (length &&
+            (uintptr_t)umi_row_address(&s->rows, row) != (uintptr_t)s->values + first * size)
             return fail_apart(row, allows_gaps);
-        s->elements += gap + length;
-        UMI_TRY(umi_bytes(s->elements, size, bytes));
+        elements = first + length;
+        UMI_TRY(umi_bytes(elements, size, bytes));
     }
     return UM_OK;
 }

@@ -33,11 +33,6 @@ static um_status create(um_arena *arena, umi_role role, size_t entries, size_t e
     return UM_OK;
 }
 
-static void point_evenly(void **table, size_t count, char *first, size_t step) {
-    for (size_t i = 0; i < count; i++)
-        table[i] = first + i * step;
-}
-
 static um_status count_elements(const um_rows *shape, size_t *total) {
     *total = 0;
     if (umi_is_even(shape))
@@ -122,13 +117,12 @@ static um_status create_ndarray(umi_use *use, um_arena *arena, size_t element_si
     umi_zero(values, count * element_size);
     void **pointers = *table;
     count = extents[0];
-    for (size_t level = 1; level + 1 < rank; level++) {
-        point_evenly(pointers, count, (char *)(pointers + count),
-                     extents[level] * sizeof *pointers);
-        pointers += count;
-        count *= extents[level];
+    for (size_t level = 1; level < rank; pointers += count, count *= extents[level++]) {
+        const bool is_last = level + 1 == rank;
+        char *next = is_last ? values : (char *)(pointers + count);
+        for (size_t i = 0; i < count; i++)
+            pointers[i] = next + i * extents[level] * (is_last ? element_size : sizeof *pointers);
     }
-    point_evenly(pointers, count, values, extents[rank - 1] * element_size);
     return UM_OK;
 }
 

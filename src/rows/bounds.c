@@ -25,12 +25,12 @@ static bool is_no_buffer(const char *start, const um_arena *next) {
 
 static bool starts_early(const char *start, size_t bytes) {
     const char *last = start + bytes - 1;
-    const um_arena *next = umi_arena_holding(last + 1);
+    const um_arena *next = umi_owner_at(last + 1);
     umi_location head, tail;
-    if (!umi_arena_holding(start))
-        return umi_arena_holding(last) || (next && is_no_buffer(start, next));
+    if (!umi_owner_at(start))
+        return umi_owner_at(last) || (next && is_no_buffer(start, next));
     /* Bytes that overrun their own allocation may end in a later one too, but few of them do. */
-    return umi_arena_holding(last) && umi_locate(start, &head) == UM_OK && bytes > head.room &&
+    return umi_owner_at(last) && umi_locate(start, &head) == UM_OK && bytes > head.room &&
            (head.offset || head.where != UMI_IN_ARENA) && umi_locate(last, &tail) == UM_OK &&
            tail.room && tail.offset + 1 < bytes && tail.offset + 1 >= bytes / 2;
 }
@@ -46,28 +46,14 @@ um_status umi_refuse_early_start(const void *start, size_t bytes, const char *na
 
 um_status umi_find_values(const um_rows *rows, const char **start, size_t *bytes) {
     *bytes = 0;
-    if (rows->count && um_has_offsets_(rows)) {
+    if (!um_has_offsets_(rows)) {
+        UMI_TRY(umi_flat_bytes(rows, bytes));
+    } else if (rows->count) {
         UMI_TRY(umi_bytes(umi_offset_at(rows, rows->count), rows->element_size, bytes));
         *bytes -= umi_offset_at(rows, 0) * rows->element_size;
-    } else if (!um_has_offsets_(rows)) {
-        UMI_TRY(umi_flat_bytes(rows, bytes));
     }
     *start = *bytes && rows->table ? umi_row_address(rows, 0) : NULL;
     return UM_OK;
-}
-
-static umi_array describe(const umi_allocation *tables, const umi_allocation *elements,
-                          const void *table) {
-    bool ragged = tables->role == UMI_RAGGED_TABLE;
-    umi_array found = {.rows = tables->bytes / sizeof(void *) / (ragged ? 2 : 1),
-                       .first = (size_t)((const char *)table - tables->start) / sizeof(void *),
-                       .elements = (uintptr_t)elements->start,
-                       .element_bytes = elements->bytes};
-    if (ragged)
-        found.lengths = (const size_t *)table + found.rows;
-    if (tables->role == UMI_MATRIX_TABLE && found.rows)
-        found.row_bytes = found.element_bytes / found.rows;
-    return found;
 }
 
 static umi_array array_at(const void *table) {
@@ -77,8 +63,16 @@ static umi_array array_at(const void *table) {
     if (!arena || umi_arena_lock_anywhere(arena) != UM_OK)
         return found;
     if (umi_allocation_find(arena, table, &tables) && umi_roles[tables.role].is_table &&
-        umi_allocation_find(arena, *tables.tag, &elements))
-        found = describe(&tables, &elements, table);
+        umi_allocation_find(arena, *tables.tag, &elements)) {
+        const bool ragged = tables.role == UMI_RAGGED_TABLE;
+        found.rows = tables.bytes / sizeof(void *) / (ragged ? 2 : 1);
+        found.first = (size_t)((const char *)table - tables.start) / sizeof(void *);
+        found.lengths = ragged ? (const size_t *)table + found.rows : NULL;
+        found.elements = (uintptr_t)elements.start;
+        found.element_bytes = elements.bytes;
+        if (tables.role == UMI_MATRIX_TABLE && found.rows)
+            found.row_bytes = elements.bytes / found.rows;
+    }
     umi_arena_unlock(arena);
     return found;
 }

@@ -156,6 +156,10 @@ static void any_strides_are_imported(void) {
     require_rows(arena, int_tensor(v + 5, 2, OF(2, 3), OF(-3, -1)), false, "5 4 3|2 1 0");
     require_rows(arena, int_tensor(v, 2, OF(2, 2), OF(0, 1)), false, "0 1|0 1");
     require_rows(arena, int_tensor(v, 3, OF(2, 2, 2), OF(8, 2, 1)), false, "0 1|2 3|8 9|10 11");
+    require_rows(arena, int_tensor(v, 4, OF(2, 2, 2, 1), OF(7, 2, 1, 1)), false,
+                 "0|1|2|3|7|8|9|10");
+    require_rows(arena, int_tensor(v + 3, 3, OF(2, 2, 1), OF(-2, -1, 1)), false, "3|2|1|0");
+    require_rows(arena, int_tensor(v, 3, OF(2, 2, 2), OF(0, 0, 1)), false, "0 1|0 1|0 1|0 1");
     tensor shifted = int_tensor(v, 1, OF(2), NULL);
     shifted.dl_tensor.byte_offset = 8;
     require_rows(arena, shifted, true, "2 3");
