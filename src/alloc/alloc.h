@@ -111,7 +111,7 @@ bool umi_alloc_is_busy(const umi_allocation *allocation);
 /* For a call that may yet fail. Once it has released what it took, the rewind gives back the slabs
  * that were added for it, and forgets the peak that it made. */
 typedef struct umi_checkpoint {
-    size_t slab_bytes, next_slab_bytes, peak_bytes;
+    size_t slab_bytes, peak_bytes;
 } umi_checkpoint;
 umi_checkpoint umi_allocator_checkpoint(umi_allocator *allocator);
 void umi_allocator_rewind(umi_allocator *allocator, const umi_checkpoint *checkpoint);

@@ -351,8 +351,7 @@ um_status umi_alloc_list_ranges(const umi_allocator *allocator, umi_role_test *w
 
 umi_checkpoint umi_allocator_checkpoint(umi_allocator *allocator) {
     umi_caches_report(allocator);
-    return (umi_checkpoint){allocator->slab_bytes, allocator->next_slab_bytes,
-                            allocator->peak_bytes};
+    return (umi_checkpoint){allocator->slab_bytes, allocator->peak_bytes};
 }
 
 void umi_allocator_rewind(umi_allocator *allocator, const umi_checkpoint *checkpoint) {
@@ -362,7 +361,6 @@ void umi_allocator_rewind(umi_allocator *allocator, const umi_checkpoint *checkp
         return;
     umi_runs_release_empty(allocator);
     umi_slabs_remove_empty(allocator);
-    allocator->next_slab_bytes = checkpoint->next_slab_bytes;
 }
 
 void umi_allocator_clear(umi_allocator *allocator, bool may_be_named) {
@@ -430,7 +428,6 @@ um_status umi_allocator_create(umi_memory *memory, void *owner, size_t limit, si
     made->owner = owner;
     made->memory = memory;
     made->limit = limit;
-    made->next_slab_bytes = UMI_SLAB_UNIT;
     made->bookkeeping_bytes = sizeof *made;
     made->reserve = reserve;
     *allocator = made;

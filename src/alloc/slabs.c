@@ -3,7 +3,8 @@
 
 #include <stdlib.h>
 
-/* Slabs double up to this, and then grow with an eighth of the whole. */
+/* Each slab doubles the usual size of the next up to this, and then it is an eighth of the whole.
+ */
 #define DOUBLING_LIMIT ((size_t)512 << 20)
 
 /* A growing allocation with at least one part in this many of the whole gets a slab of its own,
@@ -59,8 +60,6 @@ static um_status create(umi_allocator *allocator, size_t least, size_t bytes, bo
     allocator->slab_count++;
     allocator->slab_bytes += whole->bytes;
     allocator->bookkeeping_bytes += bookkeeping_of(whole->bytes);
-    allocator->next_slab_bytes =
-        umi_min(2 * allocator->next_slab_bytes, umi_max(DOUBLING_LIMIT, allocator->slab_bytes / 8));
     return UM_OK;
 }
 
@@ -75,8 +74,10 @@ um_status umi_slab_add(umi_allocator *allocator, size_t bytes, size_t replaced, 
                         "arena \"%s\" holds %zu bytes and needs %zu more, past its limit of %zu; "
                         "free something or raise the limit",
                         umi_memory_home(allocator->memory)->name, held, least, allocator->limit);
+    const size_t doubled = umi_min(UMI_SLAB_UNIT << umi_min(allocator->slab_count, 32),
+                                   umi_max(DOUBLING_LIMIT, held / 8));
     /* A slab is larger than it must be only in proportion to what will stay in the others. */
-    const size_t usual = umi_min(allocator->next_slab_bytes, held - replaced + UMI_SLAB_UNIT);
+    const size_t usual = umi_min(doubled, held - replaced + UMI_SLAB_UNIT);
     const bool exact = reserved || (least > replaced &&
                                     replaced >= umi_max(UMI_SLAB_UNIT / 2, held / OWN_SLAB_SHARE));
     for (size_t units = exact ? 0 : umi_min(usual, room) / UMI_SLAB_UNIT;

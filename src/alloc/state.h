@@ -74,7 +74,6 @@ struct umi_allocator {
     umi_memory *memory;
     size_t limit, reserve;
     umi_slab *slabs;
-    size_t next_slab_bytes;
     size_t allocations, live_bytes, peak_bytes, slab_count, slab_bytes, bookkeeping_bytes;
     bool has_headroom;    /* some large allocation may have pages to grow into */
     unsigned cache_count; /* of those in use, which are the first */

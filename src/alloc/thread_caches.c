@@ -108,10 +108,6 @@ static bool try_lock(umi_cache *cache) {
     return !atomic_exchange_explicit(&cache->locked, true, memory_order_acquire);
 }
 
-static void unlock(umi_cache *cache) {
-    atomic_store_explicit(&cache->locked, false, memory_order_release);
-}
-
 __attribute__((cold)) static void wait_and_lock(umi_cache *cache) {
     do {
         for (int spins = 0; atomic_load_explicit(&cache->locked, memory_order_relaxed); spins++)
@@ -126,20 +122,17 @@ static void shut_out_favourite(umi_cache *cache) {
         end_bias(cache);
 }
 
-static void lock(umi_cache *cache) {
+void umi_cache_lock(umi_cache *cache) {
+    if (!cache)
+        return;
     if (!try_lock(cache))
         wait_and_lock(cache);
     shut_out_favourite(cache);
 }
 
-void umi_cache_lock(umi_cache *cache) {
-    if (cache)
-        lock(cache);
-}
-
 void umi_cache_unlock(umi_cache *cache) {
     if (cache)
-        unlock(cache);
+        atomic_store_explicit(&cache->locked, false, memory_order_release);
 }
 
 static void count(umi_cache *cache, int allocations, size_t old_bytes, size_t new_bytes) {
@@ -155,13 +148,13 @@ void umi_caches_report(umi_allocator *allocator) {
     UMI_EACH_CACHE (allocator, cache) {
         if (!atomic_load_explicit(&cache->has_counts, memory_order_relaxed))
             continue;
-        lock(cache);
+        umi_cache_lock(cache);
         allocator->peak_bytes = umi_max(allocator->peak_bytes, before + (size_t)cache->peak_bytes);
         allocator->allocations += (size_t)cache->allocations;
         allocator->live_bytes += (size_t)cache->live_bytes;
         cache->allocations = cache->live_bytes = cache->peak_bytes = 0;
         atomic_store_explicit(&cache->has_counts, cache->favourite != NULL, memory_order_relaxed);
-        unlock(cache);
+        umi_cache_unlock(cache);
     }
     allocator->peak_bytes = umi_max(allocator->peak_bytes, allocator->live_bytes);
 }
@@ -180,11 +173,11 @@ void umi_count(umi_allocator *allocator, umi_cache *cache, int allocations, size
 }
 
 static void set_open(umi_cache *cache, bool open) {
-    lock(cache);
+    umi_cache_lock(cache);
     cache->open = open;
     if (cache->favourite)
         end_bias(cache);
-    unlock(cache);
+    umi_cache_unlock(cache);
 }
 
 void umi_caches_pause(umi_allocator *allocator) {
@@ -204,7 +197,7 @@ void umi_caches_forget_threads(umi_allocator *allocator) {
     for (umi_cache *cache = allocator->caches; cache < allocator->caches + UMI_CACHES; cache++) {
         cache->open = false;
         cache->favourite = NULL;
-        unlock(cache);
+        umi_cache_unlock(cache);
     }
     for (size_t i = 0; i < UMI_FAVOURITES; i++) {
         allocator->favouring[i] = NULL;
@@ -240,7 +233,7 @@ static umi_cache *lock_for_allocating(umi_allocator *allocator) {
         mine.allocating = (mine.allocating + 1) % UMI_CACHES;
         cache = &allocator->caches[mine.allocating];
     }
-    lock(cache);
+    umi_cache_lock(cache);
     return cache;
 }
 
@@ -251,7 +244,7 @@ static void finish_call(umi_cache *cache) {
     if (cache->streak % STREAK == 0 && cache->open)
         start_bias(cache);
     atomic_store_explicit(&cache->has_counts, true, memory_order_relaxed);
-    unlock(cache);
+    umi_cache_unlock(cache);
 }
 
 static inline void *allocate_in(umi_cache *cache, size_t room, size_t bytes) {
@@ -322,7 +315,7 @@ bool umi_cache_free(umi_allocator *allocator, void *pointer) {
     for (int tries = 0; tries < TRIES; tries++) {
         const unsigned index = mine.freeing;
         umi_cache *cache = &allocator->caches[index];
-        lock(cache);
+        umi_cache_lock(cache);
         const bool open = cache->open;
         const unsigned found = open ? find_run(cache, pointer) : 0;
         const bool freed = found == index + 1 && free_in_run(cache, cache->last_run, pointer);
