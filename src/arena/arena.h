@@ -152,9 +152,6 @@ um_status umi_arena_lock(um_arena *arena);
 um_status umi_arena_lock_anywhere(um_arena *arena);
 void umi_arena_unlock(um_arena *arena);
 
-/* Passes a variable's address to the function when its block ends, by whichever return. */
-#define UMI_SCOPED(function) __attribute__((cleanup(function), unused))
-
 static inline void umi_unlock_scoped(um_arena *const *arena) {
     umi_arena_unlock(*arena);
 }

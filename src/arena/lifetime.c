@@ -48,7 +48,7 @@ static um_status set_up(um_arena *arena, const um_arena_options *given) {
     UMI_TRACE("create", arena, options.reserve);
     UMI_TRY(umi_allocator_reserve(arena->allocator));
     UMI_TRY(umi_registry_add(arena));
-    return umi_memory_choose_device(arena->memory);
+    return arena->home->chose_device ? umi_gpu_choose(arena->home->device) : UM_OK;
 }
 
 um_arena *um_arena_create(const um_arena_options *options) {

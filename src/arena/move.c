@@ -22,7 +22,7 @@ static um_status list(const um_arena *arena, umi_role_test *wanted, umi_ranges *
 
 /* The log of a kind that copies nothing gives what a GPU would. */
 static um_status list_returned(um_arena *arena) {
-    const bool is_wanted = umi_memory_copies(arena->memory) || arena->log.printer;
+    const bool is_wanted = arena->home->copies || arena->log.printer;
     arena->returned.count = 0;
     return is_wanted && arena->home->direction != UM_DIRECTION_INPUT
                ? list(arena, umi_any_role, &arena->returned)
@@ -102,30 +102,14 @@ static void reach_host(um_arena *arena) {
 
 /* To the device */
 
-/* A trace's range is given its bytes when it begins, so the search for them has a range before it.
- */
-static um_status select_sent(um_arena *arena, umi_ranges *sent, um_stream stream, size_t *bytes) {
-    const bool searches = umi_memory_finds_changes(arena->memory);
-    if (searches)
-        umi_trace_begin("find_changes", arena->home->name, 0);
-    um_status status = umi_memory_select(arena->memory, sent, stream, bytes);
-    if (searches)
-        umi_trace_end();
-    return status;
-}
-
 static um_status send(um_arena *arena, bool zeroes, um_stream stream) {
     UMI_SCOPED(umi_free_ranges) umi_ranges sent = {0}, zeroed = {0}, tables = {0};
-    size_t bytes = 0;
     UMI_TRY(list(arena, zeroes ? is_structure : umi_any_role, &sent));
     if (zeroes)
         UMI_TRY(list(arena, is_values, &zeroed));
     if (umi_memory_advises_tables(arena->memory)) /* no gaps: advice must reach no free page */
         UMI_TRY(umi_alloc_list_ranges(arena->allocator, umi_is_table, 0, &tables));
-    UMI_TRY(select_sent(arena, &sent, stream, &bytes));
-    UMI_TRACE("to_device", arena, bytes);
-    umi_memory_advise_departure(arena->memory, &tables);
-    UMI_TRY(umi_memory_send(arena->memory, &sent, &zeroed, stream));
+    UMI_TRY(umi_memory_send(arena->memory, &sent, &zeroed, &tables, stream));
     UMI_TRY(list_returned(arena));
     UMI_TRY(reach_device(arena, stream));
     umi_log_end(arena, &arena->log.out, &sent, stream);
@@ -206,31 +190,18 @@ um_status um_start_to_host(um_arena *arena, um_stream stream) {
     UMI_TRY(umi_streams_follow(arena, stream));
     UMI_TRY(refuse_exports(arena));
     /* Only a wait can tell that other streams are done, so then um_to_host does all of it. */
-    if (!umi_streams_is_only(arena, stream) || !umi_memory_fetches_early(arena->memory))
+    if (!umi_streams_is_only(arena, stream) || !arena->home->returns_early)
         return UM_OK;
-    UMI_TRACE("start_to_host", arena,
-              umi_memory_finds_changes(arena->memory) ? 0 : umi_ranges_bytes(&arena->returned));
     arena->streams.has_later_work = true;
-    UMI_TRY(umi_memory_fetch(arena->memory, &arena->returned, stream));
+    UMI_TRY(umi_memory_start_return(arena->memory, &arena->returned, stream));
     arena->streams.return_started = true;
     return UM_OK;
 }
 
-/* Remapping is no fence, so the kernels must have ended before the slabs land. */
 static um_status bring_back(um_arena *arena, const char *what, const umi_ranges *ranges,
                             bool waits_for_all, um_stream stream) {
-    const bool searches = umi_memory_finds_changes(arena->memory);
     leave_device(arena);
-    UMI_TRACE(searches ? "find_changes" : what, arena, searches ? 0 : umi_ranges_bytes(ranges));
-    UMI_TRY(waits_for_all ? umi_memory_wait_for_all(arena->memory)
-                          : umi_memory_wait(arena->memory, stream));
-    UMI_TRY(umi_memory_fetch(arena->memory, ranges, stream));
-    if (searches) {
-        UMI_TRY(umi_memory_wait(arena->memory, stream));
-        umi_trace_end();
-        umi_trace_begin(what, arena->home->name, umi_memory_collect_changes(arena->memory));
-    }
-    return umi_memory_land(arena->memory, stream);
+    return umi_memory_return(arena->memory, what, ranges, waits_for_all, stream);
 }
 
 static um_status only_wait(um_arena *arena, um_stream stream) {

@@ -147,14 +147,7 @@ static inline struct timespec umi_deadline(long milliseconds) {
 #define UMI_OPEN_GPU(arena)                                                                        \
     UMI_SCOPED(umi_gpu_close) umi_gpu_scope scope = {0};                                           \
     UMI_TRY(umi_gpu_open((arena)->home->device, &scope))
-#define UMI_TRACE(what, arena, bytes)                                                              \
-    umi_trace_begin(what, umi_arena_name(arena), bytes);                                           \
-    UMI_SCOPED(umi_end_trace) const bool traced = true
-
-static inline void umi_end_trace(const bool *traced) {
-    (void)traced;
-    umi_trace_end();
-}
+#define UMI_TRACE(what, arena, bytes) UMI_TRACE_AS(what, umi_arena_name(arena), bytes)
 
 static inline void umi_free_ranges(umi_ranges *ranges) {
     UMI_FREE_ITEMS(ranges, items);

@@ -8,6 +8,9 @@
 
 #define UMI_COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
+/* Passes a variable's address to the function when its block ends, by whichever return. */
+#define UMI_SCOPED(function) __attribute__((cleanup(function), unused))
+
 /* Errors */
 
 /* Exported for umnest::kernels alone, which is always built with the core. Not public. */
@@ -297,11 +300,30 @@ typedef enum umi_global_lock_name {
 void umi_global_lock(umi_global_lock_name name);
 void umi_global_unlock(umi_global_lock_name name);
 
+/* Has the lock until the block ends. */
+#define UMI_GLOBAL_LOCK(name)                                                                      \
+    umi_global_lock(name);                                                                         \
+    UMI_SCOPED(umi_global_unlock_scoped) const umi_global_lock_name globally_locked = (name)
+
+static inline void umi_global_unlock_scoped(const umi_global_lock_name *name) {
+    umi_global_unlock(*name);
+}
+
 /* Ranges in the NVTX domain "umnest". Without a profiler each call returns at once. */
 
 /* Shows as "what: arena_name", with the bytes as its payload. */
 UMI_SHARED void umi_trace_begin(const char *what, const char *arena_name, size_t bytes);
 UMI_SHARED void umi_trace_end(void);
+
+/* A range that lasts until the block ends. */
+#define UMI_TRACE_AS(what, arena_name, bytes)                                                      \
+    umi_trace_begin(what, arena_name, bytes);                                                      \
+    UMI_SCOPED(umi_end_trace) const bool traced = true
+
+static inline void umi_end_trace(const bool *traced) {
+    (void)traced;
+    umi_trace_end();
+}
 
 /* What AddressSanitizer, ThreadSanitizer and Valgrind are told, in a program that runs under one */
 

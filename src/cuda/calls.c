@@ -63,19 +63,15 @@ static um_status find(const char *name, void *function) {
     return UM_OK;
 }
 
-static um_status find_all(void) {
+um_status umi_driver_load(void) {
     static umi_driver_table table;
+    if (umi_driver)
+        return UM_OK;
+    UMI_GLOBAL_LOCK(UMI_DRIVER_LOCK);
+    if (umi_driver) /* another thread came first */
+        return UM_OK;
 #define FIND(function) UMI_TRY(find(#function, &table.function));
     UMI_DRIVER_FUNCTIONS(FIND)
     umi_driver = &table;
     return UM_OK;
-}
-
-um_status umi_driver_load(void) {
-    if (umi_driver)
-        return UM_OK;
-    umi_global_lock(UMI_DRIVER_LOCK);
-    um_status status = umi_driver ? UM_OK : find_all();
-    umi_global_unlock(UMI_DRIVER_LOCK);
-    return status;
 }

@@ -13,6 +13,7 @@ static um_status find_kernel(umi_gpu_kernel which, CUkernel *kernel) {
         [UMI_RETURN_CHANGES] = "umnest_return_changes", [UMI_FETCH_PAGES] = "umnest_fetch_pages"};
     static CUlibrary library;
     static CUkernel kernels[UMI_COUNT_OF(names)];
+    UMI_GLOBAL_LOCK(UMI_DRIVER_LOCK);
     if (!library)
         UMI_TRY(UMI_DRIVER(cuLibraryLoadData, &library, umi_kernel_image, NULL, NULL, 0, NULL, NULL,
                            0));
@@ -25,10 +26,7 @@ static um_status find_kernel(umi_gpu_kernel which, CUkernel *kernel) {
 um_status umi_gpu_launch(umi_gpu_kernel kernel, size_t blocks, umi_gpu_pages pages,
                          um_stream stream) {
     CUkernel found = NULL;
-    umi_global_lock(UMI_DRIVER_LOCK);
-    um_status status = find_kernel(kernel, &found);
-    umi_global_unlock(UMI_DRIVER_LOCK);
-    UMI_TRY(status);
+    UMI_TRY(find_kernel(kernel, &found));
     void *arguments[] = {&pages.data, &pages.twin, &pages.host, &pages.list, &pages.count};
     return UMI_DRIVER(cuLaunchKernel, (CUfunction)found, (unsigned)blocks, 1, 1,
                       32 * UMI_PAGES_PER_BLOCK, 1, 1, 0, stream, arguments, NULL);

@@ -154,7 +154,7 @@ static void duplicate_for_good(umi_range pages) {
     mark(pages, MARK_ADVISED | MARK_READ_MOSTLY_CHOSEN);
 }
 
-void umi_memory_advise_departure(umi_memory *memory, const umi_ranges *tables) {
+void umi_advise_departure(umi_memory *memory, const umi_ranges *tables) {
     for (size_t i = 0; i < tables->count; i++)
         for_stretches(tables->items[i], MARK_READ_MOSTLY_CHOSEN, false, duplicate_for_good);
     if (advises_by_itself(memory, true))

@@ -31,9 +31,13 @@ static um_status measure_room(const umi_memory *memory, umi_account *account, si
     return UM_OK;
 }
 
-static um_status claim(umi_backing *backing, size_t least, umi_account *account) {
+um_status umi_budget_claim(umi_backing *backing, size_t least) {
     const umi_memory *memory = backing->memory;
     const umi_kind *kind = backing->kind;
+    if (kind->charge == UMI_CHARGED_NEVER)
+        return UM_OK;
+    UMI_GLOBAL_LOCK(UMI_BUDGET_LOCK);
+    umi_account *account = &accounts[backing->device % UMI_MOST_GPUS];
     size_t room = SIZE_MAX;
     if (!memory->oversubscribes)
         UMI_TRY(measure_room(memory, account, &room));
@@ -54,35 +58,24 @@ static um_status claim(umi_backing *backing, size_t least, umi_account *account)
     return UM_OK;
 }
 
-um_status umi_budget_claim(umi_backing *backing, size_t least) {
-    if (backing->kind->charge == UMI_CHARGED_NEVER)
-        return UM_OK;
-    umi_global_lock(UMI_BUDGET_LOCK);
-    um_status status = claim(backing, least, &accounts[backing->device % UMI_MOST_GPUS]);
-    umi_global_unlock(UMI_BUDGET_LOCK);
-    return status;
-}
-
 void umi_backing_destroy(umi_backing *backing) {
     umi_account *account = backing->account;
     umi_gpu_destroy_event(backing->prefetched);
     if (backing->state || backing->allocation)
         backing->kind->release(backing);
     if (account) {
-        umi_global_lock(UMI_BUDGET_LOCK);
+        UMI_GLOBAL_LOCK(UMI_BUDGET_LOCK);
         assert(charge_for(backing->kind, backing->bytes) <= account->claimed);
         account->claimed -= charge_for(backing->kind, backing->bytes);
         for (size_t at = 0; backing->sent_regions && at < backing->bytes / UMI_REGION; at++)
             account->sent -= backing->sent_regions[at] ? UMI_REGION : 0;
-        umi_global_unlock(UMI_BUDGET_LOCK);
     }
     free(backing->state);
 }
 
 size_t umi_budget_total(int device) {
-    umi_global_lock(UMI_BUDGET_LOCK);
+    UMI_GLOBAL_LOCK(UMI_BUDGET_LOCK);
     const size_t total = accounts[device % UMI_MOST_GPUS].total;
-    umi_global_unlock(UMI_BUDGET_LOCK);
     return umi_min(total ? total : SIZE_MAX, umi_installed_bytes());
 }
 
@@ -90,7 +83,7 @@ size_t umi_budget_note_sent(const umi_ranges *ranges) {
     size_t fresh = 0;
     if (!ranges->count || !ranges->items->backing->sent_regions)
         return 0;
-    umi_global_lock(UMI_BUDGET_LOCK);
+    UMI_GLOBAL_LOCK(UMI_BUDGET_LOCK);
     for (const umi_range *range = ranges->items; range < ranges->items + ranges->count; range++) {
         const umi_backing *backing = range->backing;
         const size_t first = (size_t)(range->start - backing->base), end = first + range->bytes;
@@ -102,6 +95,5 @@ size_t umi_budget_note_sent(const umi_ranges *ranges) {
             backing->sent_regions[at] = true;
         }
     }
-    umi_global_unlock(UMI_BUDGET_LOCK);
     return fresh;
 }

@@ -70,7 +70,8 @@ struct umi_memory {
     umi_gpu_abilities gpu;
     int node;         /* that host pages are put on, or -1 */
     bool cannot_bind; /* they should be, but the node is that of a recorded machine */
-    bool oversubscribes, chose_device;
+    bool oversubscribes;
+    bool finds_changes; /* a return carries only those, whose size is known once it has ended */
 
     umi_backing *backings;
     bool retired, leaves_slabs; /* to the slab cache */
@@ -155,5 +156,6 @@ void umi_exchange_buffers_free(umi_memory *memory);
  * could leave a backing with none. */
 void umi_advice_inherit(umi_backing *backing);
 bool umi_advice_remove(umi_backing *backing);
+void umi_advise_departure(umi_memory *memory, const umi_ranges *tables);
 
 #endif

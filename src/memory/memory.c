@@ -100,7 +100,8 @@ um_status umi_memory_create(const um_arena_options *options, umi_memory **memory
                                   .numa_node = placement.numa_node,
                                   .one_processor = kind->host_copy != NULL,
                                   .copies = kind->charge != UMI_CHARGED_NEVER,
-                                  .finds_changes = moves_changes && (is_paged || kind->collect),
+                                  .returns_early = !is_paged,
+                                  .chose_device = has_gpu && placement.make_current,
                                   .pages_stay = moves_changes && is_paged},
                          .kind = kind,
                          .gpu = gpu,
@@ -108,7 +109,7 @@ um_status umi_memory_create(const um_arena_options *options, umi_memory **memory
                                                                               : -1,
                          .cannot_bind = placement.should_bind && placement.recorded,
                          .oversubscribes = options->oversubscribe && is_paged,
-                         .chose_device = has_gpu && placement.make_current,
+                         .finds_changes = moves_changes && (is_paged || kind->collect),
                          .bookkeeping_bytes = sizeof *made,
                          .moves_advise = is_paged && !moves_changes};
     snprintf(made->home.name, sizeof made->home.name, "%s",
@@ -120,10 +121,6 @@ um_status umi_memory_create(const um_arena_options *options, umi_memory **memory
     pthread_mutex_init(&made->stream_lock, NULL);
     *memory = made;
     return UM_OK;
-}
-
-um_status umi_memory_choose_device(const umi_memory *memory) {
-    return memory->chose_device ? umi_gpu_choose(memory->home.device) : UM_OK;
 }
 
 void umi_memory_destroy(umi_memory *memory) {
@@ -155,6 +152,7 @@ static size_t state_bytes(const umi_backing *backing) {
 }
 
 static um_status fill(umi_backing *backing, size_t least) {
+    UMI_TRACE_AS("grow", backing->memory->home.name, backing->bytes);
     /* Pinning would find this out slowly, and managed memory not at all. */
     if (least > umi_installed_bytes() &&
         (backing->kind->charge != UMI_CHARGED_ON_USE || least > UMI_MAX_BYTES / 16))
@@ -175,9 +173,7 @@ static um_status take_or_build(umi_memory *memory, size_t least, size_t bytes,
     if (umi_slab_cache_take(backing))
         return UM_OK;
     UMI_TRY(umi_budget_claim(backing, least));
-    umi_trace_begin("grow", memory->home.name, backing->bytes);
     um_status status = fill(backing, least);
-    umi_trace_end();
     if (status != UM_OK)
         umi_backing_destroy(backing);
     return status;
@@ -185,22 +181,20 @@ static um_status take_or_build(umi_memory *memory, size_t least, size_t bytes,
 
 um_status umi_backing_acquire(umi_memory *memory, size_t least, size_t bytes,
                               umi_backing *backing) {
-    umi_gpu_scope scope;
+    UMI_SCOPED(umi_gpu_close) umi_gpu_scope scope = {0};
     UMI_TRY(umi_gpu_open(memory->home.device, &scope));
     um_status status = take_or_build(memory, least, bytes, backing);
     if (status == UM_ERROR_MEMORY && umi_slab_cache_empty())
         status = take_or_build(memory, least, bytes, backing);
-    if (status == UM_OK) {
-        assert((uintptr_t)backing->base % UMI_REGION == 0 && backing->bytes % UMI_SLAB_UNIT == 0);
-        backing->next = memory->backings;
-        memory->backings = backing;
-        memory->bookkeeping_bytes += state_bytes(backing);
-        umi_advice_inherit(backing);
-        if (backing->misplaced || memory->cannot_bind)
-            umi_hint_ignored(memory, UMI_NOT_ON_NODE);
-    }
-    umi_gpu_close(&scope);
-    return status;
+    UMI_TRY(status);
+    assert((uintptr_t)backing->base % UMI_REGION == 0 && backing->bytes % UMI_SLAB_UNIT == 0);
+    backing->next = memory->backings;
+    memory->backings = backing;
+    memory->bookkeeping_bytes += state_bytes(backing);
+    umi_advice_inherit(backing);
+    if (backing->misplaced || memory->cannot_bind)
+        umi_hint_ignored(memory, UMI_NOT_ON_NODE);
+    return UM_OK;
 }
 
 void umi_backing_release(umi_backing *backing, bool may_be_named) {

@@ -30,7 +30,8 @@ typedef struct umi_home {
     bool pages_stay; /* on the device after a return, so the host pays for each that it touches */
     char name[64];   /* the arena's */
     bool copies;     /* moves do; kernels reach pinned and host memory where it is */
-    bool finds_changes; /* a fetch carries only those, and their size is known once it has ended */
+    bool returns_early; /* copies to the host can be queued without waiting for earlier work */
+    bool chose_device;  /* the library did, and should make it current */
 } umi_home;
 
 typedef struct umi_backing {
@@ -70,8 +71,6 @@ size_t umi_ranges_bytes(const umi_ranges *ranges);
 
 /* Chooses the GPU, the node and the kind. */
 um_status umi_memory_create(const um_arena_options *options, umi_memory **memory);
-/* Makes the GPU current, if the library chose it. */
-um_status umi_memory_choose_device(const umi_memory *memory);
 /* Says that no range will be used again, so none needs recycling, and that its backings may go to
  * the slab cache. The device has no work, and has the backings if they are away. */
 void umi_memory_retire(umi_memory *memory, bool is_away);
@@ -102,24 +101,18 @@ um_status umi_memory_refuse_capture(const umi_memory *memory, um_stream stream, 
 um_status umi_memory_wait(const umi_memory *memory, um_stream stream);
 um_status umi_memory_wait_for_all(const umi_memory *memory);
 
-/* Whether moves copy anything. Kernels reach pinned and host memory where it is. */
-bool umi_memory_copies(const umi_memory *memory);
-/* Narrows the ranges in use to those that a departure must send, and says how many bytes will
- * cross. The departure has begun. */
-um_status umi_memory_select(umi_memory *memory, umi_ranges *sent, um_stream stream, size_t *bytes);
-/* Starts copying `sent`, gives every backing to the device, and zeroes `zeroed` there. */
-um_status umi_memory_send(umi_memory *memory, const umi_ranges *sent, const umi_ranges *zeroed,
-                          um_stream stream);
+/* Starts copying the ranges in use, gives every backing to the device, and zeroes `zeroed` there.
+ * It narrows `sent` to what has changed, if it can tell. Kernels only read `tables`. */
+um_status umi_memory_send(umi_memory *memory, umi_ranges *sent, const umi_ranges *zeroed,
+                          const umi_ranges *tables, um_stream stream);
 /* Starts copying to the host. The device keeps the backings. */
-um_status umi_memory_fetch(umi_memory *memory, const umi_ranges *ranges, um_stream stream);
-/* Whether a fetch carries only what changed. How much that was is known once it has ended. */
-bool umi_memory_finds_changes(const umi_memory *memory);
-size_t umi_memory_collect_changes(umi_memory *memory);
-/* Whether a fetch can be queued without waiting for the stream's earlier work. */
-bool umi_memory_fetches_early(const umi_memory *memory);
-/* In place of a fetch, when no byte of any backing is needed any more. It waits. */
+um_status umi_memory_start_return(umi_memory *memory, const umi_ranges *ranges, um_stream stream);
+/* Waits for the stream or for all, copies to the host, and lands. A profile shows it as `what`. */
+um_status umi_memory_return(umi_memory *memory, const char *what, const umi_ranges *ranges,
+                            bool waits_for_all, um_stream stream);
+/* In place of the copies of a return, when no byte of any backing is needed any more. It waits. */
 void umi_memory_abandon(umi_memory *memory, const umi_ranges *ranges, um_stream stream);
-/* Gives the device its data again, after a fetch of these ranges or a landing. */
+/* Gives the device its data again, after a return of these ranges or a landing. */
 um_status umi_memory_resume(umi_memory *memory, const umi_ranges *fetched, um_stream stream);
 /* Gives every backing to the host, after the stream's work, and waits for that. */
 um_status umi_memory_land(umi_memory *memory, um_stream stream);
@@ -154,9 +147,9 @@ um_status umi_memory_advise(umi_memory *memory, const umi_range *range, um_advic
 um_status umi_memory_prefetch(umi_memory *memory, const umi_ranges *ranges, um_place place,
                               um_stream stream);
 
-/* The library's own advice, before a departure and after a return. */
+/* The library's own advice: whether a departure needs the tables listed, and the end of a return.
+ */
 bool umi_memory_advises_tables(const umi_memory *memory);
-void umi_memory_advise_departure(umi_memory *memory, const umi_ranges *tables);
 void umi_memory_advise_return(umi_memory *memory);
 
 /* Takes from a range that has been freed whatever its last user left on it. */

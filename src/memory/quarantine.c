@@ -46,10 +46,9 @@ void umi_quarantine(const umi_backing *backing) {
     held_range range = {backing->base, backing->bytes, false};
     if (!hold(&range, backing->device >= 0))
         return;
-    umi_global_lock(UMI_QUARANTINE_LOCK);
+    UMI_GLOBAL_LOCK(UMI_QUARANTINE_LOCK);
     while (count == MOST_RANGES || (count && held_bytes + range.bytes > MOST_BYTES))
         let_go_of_oldest();
     ring[(oldest + count++) % MOST_RANGES] = range;
     held_bytes += range.bytes;
-    umi_global_unlock(UMI_QUARANTINE_LOCK);
 }

@@ -55,11 +55,10 @@ static void release_oldest(void) {
 }
 
 bool umi_slab_cache_empty(void) {
-    umi_global_lock(UMI_SLAB_CACHE_LOCK);
+    UMI_GLOBAL_LOCK(UMI_SLAB_CACHE_LOCK);
     const bool had_any = count > 0;
     while (count)
         release_oldest();
-    umi_global_unlock(UMI_SLAB_CACHE_LOCK);
     return had_any;
 }
 
@@ -87,7 +86,7 @@ static void watch_the_process(void) {
 
 /* AddressSanitizer would miss a use after an arena's end, and poison would outlast a reset. */
 static bool uses_the_cache(const umi_memory *memory) {
-    return memory->home.device >= 0 && !memory->home.finds_changes && !memory->oversubscribes &&
+    return memory->home.device >= 0 && !memory->finds_changes && !memory->oversubscribes &&
            !has_ended && !umi_red_zone();
 }
 
@@ -98,14 +97,13 @@ static bool is_like(const umi_backing *entry, const umi_backing *wanted) {
 
 /* The newest is the likeliest to be in the CPU's caches. */
 static bool remove_like(const umi_backing *wanted, umi_backing *entry) {
-    umi_global_lock(UMI_SLAB_CACHE_LOCK);
-    size_t end = count;
-    while (end && !is_like(&entries[end - 1], wanted))
-        end--;
-    if (end)
-        *entry = remove_at(end - 1);
-    umi_global_unlock(UMI_SLAB_CACHE_LOCK);
-    return end > 0;
+    UMI_GLOBAL_LOCK(UMI_SLAB_CACHE_LOCK);
+    for (size_t at = count; at-- > 0;)
+        if (is_like(&entries[at], wanted)) {
+            *entry = remove_at(at);
+            return true;
+        }
+    return false;
 }
 
 bool umi_slab_cache_take(umi_backing *backing) {
@@ -143,17 +141,15 @@ bool umi_slab_cache_put(umi_backing *backing) {
     if (backing->bytes > most_bytes || !umi_advice_remove(backing) ||
         !(backing->id = umi_gpu_allocation_id(backing->allocation)))
         return false;
-    umi_global_lock(UMI_SLAB_CACHE_LOCK);
+    UMI_GLOBAL_LOCK(UMI_SLAB_CACHE_LOCK);
     while (count == MOST_BACKINGS || cached_bytes + backing->bytes > most_bytes)
         release_oldest();
-    const bool is_kept = !has_ended;
-    if (is_kept) {
-        backing->memory = NULL;
-        entries[count++] = *backing;
-        cached_bytes += backing->bytes;
-    }
-    umi_global_unlock(UMI_SLAB_CACHE_LOCK);
-    return is_kept;
+    if (has_ended)
+        return false;
+    backing->memory = NULL;
+    entries[count++] = *backing;
+    cached_bytes += backing->bytes;
+    return true;
 }
 
 bool umi_slab_cache_holds(const void *address) {

@@ -33,30 +33,21 @@ um_status umi_memory_wait_for_all(const umi_memory *memory) {
     return memory->home.device < 0 ? UM_OK : umi_gpu_wait_device();
 }
 
-bool umi_memory_copies(const umi_memory *memory) {
-    return memory->home.copies;
-}
-
-bool umi_memory_finds_changes(const umi_memory *memory) {
-    return memory->home.finds_changes;
-}
-
-/* Adds what a copy of these ranges is about to carry to the statistics, and returns that. Where
- * pages stay, only the driver knows which the host has fetched, so just first trips count. */
-static size_t count_crossing(umi_memory *memory, const umi_ranges *ranges, umi_towards to) {
-    if (!memory->home.copies || (to == UMI_TO_HOST && memory->home.finds_changes))
+/* What a copy of these ranges is known to carry, which the budget then counts as sent. Where pages
+ * stay, only the driver knows which the host has fetched, so just first trips count. */
+static size_t bytes_to_cross(const umi_memory *memory, const umi_ranges *ranges, umi_towards to) {
+    if (!memory->home.copies || (to == UMI_TO_HOST && memory->finds_changes))
         return 0;
     const size_t fresh = to == UMI_TO_DEVICE ? umi_budget_note_sent(ranges) : 0;
-    const size_t bytes = memory->home.pages_stay ? fresh : umi_ranges_bytes(ranges);
-    memory->crossed[to] += bytes;
-    return bytes;
+    return memory->home.pages_stay ? fresh : umi_ranges_bytes(ranges);
 }
 
-static um_status start_copies(umi_memory *memory, const umi_ranges *ranges, umi_towards to,
-                              um_stream stream) {
-    const umi_kind *kind = memory->kind;
-    return kind->copy && ranges->count ? kind->copy(ranges->items, ranges->count, to, stream)
-                                       : UM_OK;
+static um_status start_copies(umi_memory *memory, const umi_ranges *ranges, size_t bytes,
+                              umi_towards to, um_stream stream) {
+    if (memory->kind->copy && ranges->count && !(to == UMI_TO_HOST && memory->home.pages_stay))
+        UMI_TRY(memory->kind->copy(ranges->items, ranges->count, to, stream));
+    memory->crossed[to] += bytes;
+    return UM_OK;
 }
 
 static um_status hand_over(umi_memory *memory, umi_towards to, um_stream stream) {
@@ -69,16 +60,18 @@ static void distrust_device(umi_memory *memory) {
             memory->kind->mark(umi_whole(each));
 }
 
-um_status umi_memory_select(umi_memory *memory, umi_ranges *sent, um_stream stream, size_t *bytes) {
-    if (memory->kind->select)
-        UMI_TRY(memory->kind->select(memory, sent, stream));
-    *bytes = count_crossing(memory, sent, UMI_TO_DEVICE);
-    return UM_OK;
-}
-
-um_status umi_memory_send(umi_memory *memory, const umi_ranges *sent, const umi_ranges *zeroed,
-                          um_stream stream) {
-    UMI_TRY(start_copies(memory, sent, UMI_TO_DEVICE, stream));
+/* A profile's range is given its bytes when it begins, so a search has a range before the move's.
+ */
+um_status umi_memory_send(umi_memory *memory, umi_ranges *sent, const umi_ranges *zeroed,
+                          const umi_ranges *tables, um_stream stream) {
+    if (memory->finds_changes) {
+        UMI_TRACE_AS("find_changes", memory->home.name, 0);
+        UMI_TRY(memory->kind->select ? memory->kind->select(memory, sent, stream) : UM_OK);
+    }
+    const size_t bytes = bytes_to_cross(memory, sent, UMI_TO_DEVICE);
+    UMI_TRACE_AS("to_device", memory->home.name, bytes);
+    umi_advise_departure(memory, tables);
+    UMI_TRY(start_copies(memory, sent, bytes, UMI_TO_DEVICE, stream));
     UMI_TRY(hand_over(memory, UMI_TO_DEVICE, stream));
     for (size_t i = 0; i < zeroed->count; i++)
         UMI_TRY(memory->kind->zero(&zeroed->items[i], stream));
@@ -86,19 +79,27 @@ um_status umi_memory_send(umi_memory *memory, const umi_ranges *sent, const umi_
     return UM_OK;
 }
 
-um_status umi_memory_fetch(umi_memory *memory, const umi_ranges *ranges, um_stream stream) {
-    (void)count_crossing(memory, ranges, UMI_TO_HOST);
-    return memory->home.pages_stay ? UM_OK : start_copies(memory, ranges, UMI_TO_HOST, stream);
+um_status umi_memory_start_return(umi_memory *memory, const umi_ranges *ranges, um_stream stream) {
+    const size_t bytes = bytes_to_cross(memory, ranges, UMI_TO_HOST);
+    UMI_TRACE_AS("start_to_host", memory->home.name, bytes);
+    return start_copies(memory, ranges, bytes, UMI_TO_HOST, stream);
 }
 
-size_t umi_memory_collect_changes(umi_memory *memory) {
-    const size_t bytes = memory->kind->collect ? memory->kind->collect(memory) : 0;
-    memory->crossed[UMI_TO_HOST] += bytes;
-    return bytes;
-}
-
-bool umi_memory_fetches_early(const umi_memory *memory) {
-    return memory->kind->charge != UMI_CHARGED_ON_USE; /* a prefetch to the host blocks */
+/* Remapping is no fence, so the kernels must have ended before the backings land. */
+um_status umi_memory_return(umi_memory *memory, const char *what, const umi_ranges *ranges,
+                            bool waits_for_all, um_stream stream) {
+    const size_t bytes = bytes_to_cross(memory, ranges, UMI_TO_HOST);
+    UMI_TRACE_AS(memory->finds_changes ? "find_changes" : what, memory->home.name, bytes);
+    UMI_TRY(waits_for_all ? umi_memory_wait_for_all(memory) : umi_memory_wait(memory, stream));
+    UMI_TRY(start_copies(memory, ranges, bytes, UMI_TO_HOST, stream));
+    if (memory->finds_changes) {
+        UMI_TRY(umi_memory_wait(memory, stream));
+        const size_t found = memory->kind->collect ? memory->kind->collect(memory) : 0;
+        memory->crossed[UMI_TO_HOST] += found;
+        umi_trace_end();
+        umi_trace_begin(what, memory->home.name, found);
+    }
+    return umi_memory_land(memory, stream);
 }
 
 void umi_memory_abandon(umi_memory *memory, const umi_ranges *ranges, um_stream stream) {
@@ -112,10 +113,9 @@ void umi_memory_abandon(umi_memory *memory, const umi_ranges *ranges, um_stream 
 
 um_status umi_memory_resume(umi_memory *memory, const umi_ranges *fetched, um_stream stream) {
     /* Where each side has a copy the device's is as it was, but pages that migrate have left. */
-    if (!memory->kind->host_copy) {
-        (void)count_crossing(memory, fetched, UMI_TO_DEVICE);
-        UMI_TRY(start_copies(memory, fetched, UMI_TO_DEVICE, stream));
-    }
+    if (!memory->kind->host_copy)
+        UMI_TRY(start_copies(memory, fetched, bytes_to_cross(memory, fetched, UMI_TO_DEVICE),
+                             UMI_TO_DEVICE, stream));
     return hand_over(memory, UMI_TO_DEVICE, stream);
 }
 

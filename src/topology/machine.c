@@ -66,27 +66,22 @@ static um_status load_this_machine(hwloc_topology_t machine) {
                     "hwloc cannot read this machine (%s); see whether lstopo can", strerror(errno));
 }
 
-static um_status load(hwloc_topology_t *loaded) {
-    hwloc_topology_t machine = NULL;
-    if (hwloc_topology_init(&machine) != 0)
-        return UMI_FAIL_HOST_MEMORY();
-    /* OS devices stay off, since hwloc would start CUDA and OpenCL to find them. */
-    hwloc_topology_set_type_filter(machine, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
-    const char *path = umi_machine_file();
-    um_status status = path ? load_file(machine, path) : load_this_machine(machine);
-    if (status == UM_OK)
-        *loaded = machine;
-    else
-        hwloc_topology_destroy(machine);
-    return status;
-}
-
 um_status umi_machine(hwloc_topology_t *machine) {
     static hwloc_topology_t loaded;
-    umi_global_lock(UMI_MACHINE_LOCK);
-    um_status status = loaded ? UM_OK : load(&loaded);
-    *machine = loaded;
-    umi_global_unlock(UMI_MACHINE_LOCK);
+    UMI_GLOBAL_LOCK(UMI_MACHINE_LOCK);
+    if ((*machine = loaded))
+        return UM_OK;
+    if (hwloc_topology_init(machine) != 0)
+        return UMI_FAIL_HOST_MEMORY();
+    /* OS devices stay off, since hwloc would start CUDA and OpenCL to find them. */
+    hwloc_topology_set_type_filter(*machine, HWLOC_OBJ_PCI_DEVICE,
+                                   HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+    const char *path = umi_machine_file();
+    um_status status = path ? load_file(*machine, path) : load_this_machine(*machine);
+    if (status == UM_OK)
+        loaded = *machine;
+    else
+        hwloc_topology_destroy(*machine);
     return status;
 }
 
