@@ -34,19 +34,18 @@ static um_status measure_gap(umi_survey *s, bool allows_gaps) {
 
 /* An empty row may point anywhere. */
 static um_status follow_table(umi_survey *s, bool allows_gaps, size_t *bytes) {
-    const size_t size = s->rows.element_size;
-    for (size_t row = 0, elements = 0; row < s->rows.count; row++) {
-        const size_t length = umi_length_at(&s->rows, row),
-                     first = elements ? elements + s->gap : 0;
-        if (length && first == 0)
-            s->values = umi_row_address(&s->rows, row);
-        if (length &&
-            (uintptr_t)umi_row_address(&s->rows, row) != (uintptr_t)s->values + first * size)
+    const um_rows rows = s->rows;
+    const char *const *table = rows.table;
+    size_t row = 0, end = 0; /* in elements, of the rows so far */
+    while (row < rows.count && umi_length_at(&rows, row) == 0)
+        row++;
+    s->values = row < rows.count ? table[row] : NULL;
+    for (size_t next = 0; row < rows.count && end <= UMI_MAX_BYTES; row++, next = end + s->gap) {
+        end = next + umi_length_at(&rows, row);
+        if (end > next && (uintptr_t)table[row] != (uintptr_t)s->values + next * rows.element_size)
             return fail_apart(row, allows_gaps);
-        elements = first + length;
-        UMI_TRY(umi_bytes(elements, size, bytes));
     }
-    return UM_OK;
+    return umi_bytes(end, rows.element_size, bytes);
 }
 
 static um_status require_one_allocation(const umi_survey *s, size_t bytes) {

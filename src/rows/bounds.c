@@ -130,7 +130,8 @@ static um_status use_row(umi_use *use, const umi_wanted_rows *wanted, const umi_
         return UMI_FAIL(UM_ERROR_POINTER, "is NULL but not empty; allocate it");
     if (!is_among_elements(a, (uintptr_t)row)) {
         const um_status status = umi_use_room(use, row, UMI_NEED_HOST, &room);
-        if (status != UM_OK || room < bytes || room == SIZE_MAX)
+        if (status != UM_OK || room < bytes ||
+            (room == SIZE_MAX && umi_owner_at((const char *)row + bytes)))
             UMI_TRY(umi_refuse_early_start(row, bytes, "is misplaced: it"));
         if (status != UM_OK)
             return UMI_FAIL(status, "is %s", um_error());
