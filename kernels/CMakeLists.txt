@@ -1,6 +1,9 @@
 # The C objects link nothing, so that tests can put the double in the CUDA runtime's place.
-file(GLOB c_sources CONFIGURE_DEPENDS */call.c */cpu.c)
-add_library(umnest_kernels_c OBJECT gate.c operands.c overlap.c ${c_sources})
+file(GLOB c_sources CONFIGURE_DEPENDS *.c */*.c)
+set(with_cuda engine/launch.c engine/row_plan.c engine/scratch.c matrix/blas.c)
+list(TRANSFORM with_cuda PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+list(REMOVE_ITEM c_sources ${with_cuda})
+add_library(umnest_kernels_c OBJECT ${c_sources})
 target_include_directories(umnest_kernels_c PUBLIC
   . ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 umnest_strict(umnest_kernels_c)
@@ -19,8 +22,7 @@ if(UMNEST_HAVE_CUDA)
     . ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
   target_compile_options(umnest_kernels_cuda PRIVATE -Xcompiler=-fno-exceptions)
   umnest_strict(umnest_kernels_cuda)
-  target_sources(umnest_kernels_c PRIVATE
-    engine/device.c engine/row_plan.c engine/scratch.c matrix/blas.c)
+  target_sources(umnest_kernels_c PRIVATE ${with_cuda})
   target_include_directories(umnest_kernels_c SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
   target_sources(umnest_kernels PRIVATE $<TARGET_OBJECTS:umnest_kernels_cuda>)
   # CUB needs the C++ runtime, which a C project does not link by itself.

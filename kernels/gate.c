@@ -1,14 +1,23 @@
 /* The gate that every library kernel passes: see gate.h. */
-#include "gate.h"
+#include "engine/cpu.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
+void umi_gate_start(umi_gate *gate, const char *kernel, um_stream stream, bool in_place) {
+    memset(gate, 0, offsetof(umi_gate, operands));
+    gate->kernel = kernel;
+    gate->stream = stream;
+    gate->in_place = in_place;
+}
+
+void umi_gate_require_numbers(umi_gate *gate, const um_rows *rows) {
+    UMI_GATE_REQUIRE(
+        gate, rows->element_size && rows->element_size == umi_traits_of(rows->type).size,
+        "the elements are of another type; use float, double, or integers of 32 or 64 bits");
+}
+
 static um_status agree_on_device(umi_gate *gate, const char *name, const umi_location *location) {
-    /* Managed and pinned memory from elsewhere suits any GPU, and the CPU too. */
-    gate->has_shared |= location->where == UMI_IN_SHARED;
-    if (location->where == UMI_IN_SHARED)
-        return UM_OK;
     if (!gate->device_argument) {
         gate->device_argument = name;
         gate->device = location->device;
@@ -28,17 +37,16 @@ static um_status agree_on_device(umi_gate *gate, const char *name, const umi_loc
 
 static um_status check_direction(const char *name, const umi_location *location,
                                  umi_access access) {
-    const um_direction direction =
-        location->arena ? umi_arena_direction(location->arena) : UM_DIRECTION_BOTH;
-    if (direction == UM_DIRECTION_INPUT && access != UMI_READS && access != UMI_READS_THROUGH)
+    const umi_role role = location->role;
+    const bool reads_values =
+        umi_roles[role].holds_values
+            ? access != UMI_WRITES
+            : umi_roles[role].is_table && access & UMI_THROUGH && access & UMI_READS;
+    if (access & UMI_WRITES && umi_arena_direction(location->arena) == UM_DIRECTION_INPUT)
         return UMI_FAIL(
             UM_ERROR_ARGUMENT,
             "%s is in an input-only arena, so its results would be lost; use another arena", name);
-    bool reads_rows = access == UMI_READS_THROUGH || access == UMI_UPDATES_THROUGH;
-    bool reads_values = umi_roles[location->role].holds_values
-                            ? access != UMI_WRITES
-                            : umi_roles[location->role].is_table && reads_rows;
-    if (location->arena && umi_arena_awaits_zeroing(location->arena) && reads_values)
+    if (reads_values && umi_arena_awaits_zeroing(location->arena))
         return UMI_FAIL(
             UM_ERROR_ARGUMENT,
             "%s must be read, but its output-only arena would zero it; use another arena", name);
@@ -47,52 +55,32 @@ static um_status check_direction(const char *name, const umi_location *location,
 
 um_status umi_gate_admit(umi_gate *gate, const char *name, const umi_location *location,
                          umi_access access) {
-    if (location->arena)
-        UMI_TRY(umi_use_arena(&gate->use, location->arena, UMI_NEED_NOTHING));
+    /* Managed and pinned memory from elsewhere suits any GPU, and the CPU too. */
+    gate->has_shared |= location->where == UMI_IN_SHARED;
+    if (!location->arena)
+        return location->where == UMI_IN_SHARED ? UM_OK : agree_on_device(gate, name, location);
+    UMI_TRY(umi_use_arena(&gate->use, location->arena, UMI_NEED_NOTHING));
     UMI_TRY(check_direction(name, location, access));
     UMI_TRY(agree_on_device(gate, name, location));
     gate->first_arena = gate->first_arena ? gate->first_arena : location->arena;
-    if (location->arena && access != UMI_READS && access != UMI_READS_THROUGH)
-        gate->result_arena = location->arena;
+    gate->result_arena = access & UMI_WRITES ? location->arena : gate->result_arena;
     return UM_OK;
 }
 
-static void add_operand(umi_gate *gate, umi_operand operand) {
-    if (gate->status != UM_OK || !operand.data || !operand.view.count || !operand.view.element_size)
+static inline void add_operand(umi_gate *gate, const char *name, um_rows view, const um_rows *shape,
+                               size_t entry_size, umi_access access) {
+    if (gate->status != UM_OK || !view.table || !view.count || !view.element_size)
         return;
     assert(gate->count < UMI_MOST_OPERANDS);
-    gate->operands[gate->count++] = operand;
+    const umi_batch *batch = entry_size && !shape ? &gate->batch : NULL;
+    gate->operands[gate->count++] = (umi_operand){
+        name, access, view.table, entry_size, shape, view, batch, 0, 0, false, false, {0}};
 }
 
 static void add_array(umi_gate *gate, const char *name, const void *start, size_t bytes,
                       umi_access access) {
-    const um_rows view = um_laid_out_(UM_LAYOUT_FLAT_, start, NULL, 1, 1, bytes, UM_TYPE_OTHER);
-    add_operand(gate, (umi_operand){.name = name,
-                                    .access = access == UMI_WRITES ? access : UMI_READS,
-                                    .data = start,
-                                    .view = view});
-}
-
-static umi_access access_to_rows(umi_access access) {
-    return access == UMI_UPDATES_THROUGH  ? access
-           : access == UMI_WRITES_THROUGH ? UMI_WRITES
-                                          : UMI_READS;
-}
-
-/* The rows that `own` finds, with the lengths of `shape`. */
-static void add_rows(umi_gate *gate, const char *name, const um_rows *own, const um_rows *shape,
-                     umi_access access) {
-    umi_operand rows = {.name = name,
-                        .access = access_to_rows(access),
-                        .data = own->table,
-                        .entry_size = um_has_table_(own) ? sizeof(void *) : 0,
-                        .shape = shape,
-                        .view = *shape};
-    rows.view.table = own->table;
-    rows.view.stride = own->stride;
-    rows.view.element_size = own->element_size;
-    rows.view.type = own->type;
-    add_operand(gate, rows);
+    add_operand(gate, name, um_laid_out_(UM_LAYOUT_FLAT_, start, NULL, 1, 1, bytes, UM_TYPE_OTHER),
+                NULL, 0, access & UMI_THROUGH ? UMI_READS : access);
 }
 
 /* Passed as `bytes` where the size is not known, but the memory must be usable. */
@@ -109,18 +97,19 @@ static um_status check_location(umi_gate *gate, const char *name, const char *pa
             UM_ERROR_POINTER,
             "%s%s needs %zu bytes but its allocation has %zu; check the count and the type", name,
             part, bytes, location->room);
-    UMI_TRY(umi_gate_admit(gate, name, location, access));
     gate->has_work |= bytes > 0;
     gate->bytes += least;
-    return UM_OK;
+    return umi_gate_admit(gate, name, location, access);
+}
+
+static um_status refuse_null(const char *name, const char *part) {
+    return UMI_FAIL(UM_ERROR_ARGUMENT, "%s%s is NULL; allocate it in an arena", name, part);
 }
 
 static um_status check_pointer(umi_gate *gate, const char *name, const char *part,
                                const void *pointer, size_t bytes, umi_access access) {
     if (!pointer)
-        return bytes ? UMI_FAIL(UM_ERROR_ARGUMENT, "%s%s is NULL; allocate it in an arena", name,
-                                part)
-                     : UM_OK;
+        return bytes ? refuse_null(name, part) : UM_OK;
     umi_location location;
     UMI_TRY(umi_locate(pointer, &location));
     return check_location(gate, name, part, &location, bytes, access);
@@ -149,12 +138,10 @@ static size_t read_first_offset(umi_gate *gate, const um_rows *rows) {
     um_rows readable = *rows;
     const void *offsets = rows->lengths;
     umi_gpu_scope scope;
-    umi_errors_mute();
     const bool was_read =
-        umi_gpu_open(gate->device_argument ? gate->device : -1, &scope) == UM_OK &&
-        umi_make_readable(gate, &offsets, sizeof(uint64_t)) == UM_OK;
+        UMI_QUIETLY(umi_gpu_open(gate->device_argument ? gate->device : -1, &scope)) == UM_OK &&
+        UMI_QUIETLY(umi_make_readable(gate, &offsets, sizeof(uint64_t))) == UM_OK;
     umi_gpu_close(&scope);
-    umi_errors_unmute();
     readable.lengths = offsets;
     return was_read ? umi_offset_at(&readable, 0) : 1;
 }
@@ -199,11 +186,11 @@ static um_status find_values(umi_gate *gate, um_rows *rows, umi_location *locati
 /* Checks a view's table or values. Its offsets have been checked. */
 static um_status check_data(umi_gate *gate, const char *name, um_rows *rows, umi_access access,
                             size_t bytes) {
-    access = um_has_table_(rows) ? access : access_to_rows(access);
     if (um_has_offsets_(rows) && !rows->table)
         rows->width = 0;
     if (!um_has_offsets_(rows) || !rows->table || !rows->count)
-        return check_pointer(gate, name, "", rows->table, bytes, access);
+        return check_pointer(gate, name, "", rows->table, bytes,
+                             um_has_table_(rows) ? access | UMI_THROUGH : access);
     umi_location location;
     UMI_TRY(umi_locate(rows->table, &location));
     UMI_TRY(find_values(gate, rows, &location));
@@ -232,8 +219,7 @@ static um_status check_extents(const um_rows *rows, size_t first) {
 static um_status check_rows(umi_gate *gate, const char *name, um_rows *rows, umi_access access) {
     umi_view_sizes sizes;
     size_t row_bytes = 0, element_bytes = 0;
-    const bool written = access == UMI_WRITES_THROUGH || access == UMI_UPDATES_THROUGH;
-    if (written && rows->read_only)
+    if (access & UMI_WRITES && rows->read_only)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "%s is read-only; copy it with um_dlpack_import or um_arrow_import", name);
     UMI_TRY(name_failure(name, umi_view_measure(rows, &sizes)));
@@ -243,7 +229,7 @@ static um_status check_rows(umi_gate *gate, const char *name, um_rows *rows, umi
     if (um_has_table_(rows))
         UMI_TRY(check_pointer(gate, name, ".lengths", rows->lengths, sizes.extents, UMI_READS));
     UMI_TRY(name_failure(name, check_extents(rows, 0)));
-    add_rows(gate, name, rows, rows, access);
+    add_operand(gate, name, *rows, rows, um_has_table_(rows) ? sizeof(void *) : 0, access);
     add_array(gate, um_has_offsets_(rows) ? "the offsets" : "the lengths", rows->lengths,
               sizes.extents, UMI_READS);
     if (!um_has_table_(rows))
@@ -268,29 +254,28 @@ static um_status check_flat_like(umi_gate *gate, const char *name, um_rows *rows
             UM_ERROR_ARGUMENT,
             "%s is a flat array, but the input has a row table; pass a table of rows too", name);
     if (!rows->table && um_has_offsets_(like) && like->width && like->count)
-        return UMI_FAIL(UM_ERROR_ARGUMENT, "%s is NULL; allocate it in an arena", name);
+        return refuse_null(name, "");
     UMI_TRY(name_failure(name, umi_view_measure(rows, &sizes)));
     UMI_TRY(check_data(gate, name, rows, access, sizes.data));
     like->width = rows->width;
     like->least_offset = rows->least_offset = umi_max(like->least_offset, rows->least_offset);
-    add_rows(gate, name, rows, like, access);
+    add_operand(gate, name, *rows, like, 0, access);
     return name_failure(name, check_extents(rows, rows->count));
 }
 
 um_rows umi_gate_add_rows_like(umi_gate *gate, const char *name, const void *data, bool flat,
                                um_rows *like, um_type type, umi_access access) {
-    size_t size = umi_traits_of(type).size;
-    if (!flat) {
-        umi_gate_add(gate, name, data, like->count, sizeof(void *), access);
-        const um_rows table = um_rows_view(data, NULL, like->count, 0, size, type);
-        add_rows(gate, name, &table, like, access);
-        return table;
+    um_rows rows = um_laid_out_(like->layout, data, like->lengths, like->count, like->width,
+                                umi_traits_of(type).size, type);
+    if (flat) {
+        rows.stride = like->stride;
+        UMI_GATE_CHECK(gate, check_flat_like(gate, name, &rows, like, access));
+        return rows;
     }
-    um_rows rows =
-        um_laid_out_(like->layout, data, like->lengths, like->count, like->width, size, type);
-    rows.stride = like->stride;
-    UMI_GATE_CHECK(gate, check_flat_like(gate, name, &rows, like, access));
-    return rows;
+    rows.least_offset = like->least_offset;
+    umi_gate_add(gate, name, data, like->count, sizeof(void *), access | UMI_THROUGH);
+    add_operand(gate, name, rows, like, sizeof(void *), access);
+    return um_rows_view(data, NULL, like->count, 0, rows.element_size, type);
 }
 
 static bool has_lengths_on_host(const um_rows *rows) {
@@ -300,7 +285,7 @@ static bool has_lengths_on_host(const um_rows *rows) {
 /* Lengths that are on the device are compared by the kernel. */
 static um_status check_room(const char *name, const um_rows *out, const um_rows *in) {
     if (in->count && in->table && um_has_offsets_(out) && !out->table)
-        return UMI_FAIL(UM_ERROR_ARGUMENT, "%s is NULL; allocate it in an arena", name);
+        return refuse_null(name, "");
     if (!has_lengths_on_host(out) || !has_lengths_on_host(in) ||
         (!umi_is_even(in) && in->lengths == out->lengths && in->layout == out->layout))
         return UM_OK;
@@ -315,51 +300,43 @@ static um_status check_room(const char *name, const um_rows *out, const um_rows 
 }
 
 void umi_gate_add_output(umi_gate *gate, const char *name, um_rows *out, const um_rows *in) {
-    if (out->count != in->count)
-        UMI_GATE_CHECK(gate, UMI_FAIL(UM_ERROR_ARGUMENT,
-                                      "%s has %zu rows but must have %zu, as the input does", name,
-                                      out->count, in->count));
-    umi_gate_add_rows(gate, name, out, UMI_WRITES_THROUGH);
+    UMI_GATE_REQUIRE(gate, out->count == in->count,
+                     "%s has %zu rows but must have %zu, as the input does", name, out->count,
+                     in->count);
+    umi_gate_add_rows(gate, name, out, UMI_WRITES);
     UMI_GATE_CHECK(gate, check_room(name, out, in));
 }
 
 void umi_gate_add_matrix(umi_gate *gate, const char *name, um_rows *matrix, size_t count,
                          size_t width, const um_rows *like, umi_access access) {
-    if (gate->status != UM_OK)
-        return;
-    if (!umi_is_even(matrix))
-        gate->status = UMI_FAIL(UM_ERROR_ARGUMENT,
-                                "%s is ragged; view a matrix with UM_ROWS or UM_FLAT_ROWS", name);
-    else if (matrix->type != like->type || matrix->element_size != like->element_size ||
-             !like->element_size)
-        gate->status =
-            UMI_FAIL(UM_ERROR_ARGUMENT, "%s has another element type; use one type for all", name);
-    else if (matrix->count != count || matrix->width != width)
-        gate->status = UMI_FAIL(UM_ERROR_ARGUMENT, "%s is %zu x %zu but must be %zu x %zu", name,
-                                matrix->count, matrix->width, count, width);
-    else if (matrix->stride && matrix->stride < width)
-        gate->status = UMI_FAIL(
-            UM_ERROR_ARGUMENT,
-            "%s has a stride of %zu, less than its width; use 0 if rows are not evenly spaced",
-            name, matrix->stride);
+    const bool is_alike = matrix->type == like->type && matrix->element_size == like->element_size;
+    UMI_GATE_REQUIRE(gate, umi_is_even(matrix),
+                     "%s is ragged; view a matrix with UM_ROWS or UM_FLAT_ROWS", name);
+    UMI_GATE_REQUIRE(gate, is_alike && like->element_size,
+                     "%s has another element type; use one type for all", name);
+    UMI_GATE_REQUIRE(gate, matrix->count == count && matrix->width == width,
+                     "%s is %zu x %zu but must be %zu x %zu", name, matrix->count, matrix->width,
+                     count, width);
+    UMI_GATE_REQUIRE(
+        gate, !matrix->stride || matrix->stride >= width,
+        "%s has a stride of %zu, less than its width; use 0 if rows are not evenly spaced", name,
+        matrix->stride);
     umi_gate_add_rows(gate, name, matrix, access);
+    if (access & UMI_WRITES)
+        gate->has_work = count && width;
 }
 
 void umi_gate_add_batch(umi_gate *gate, const umi_batch *batch) {
     const char *const names[] = {"out", "a", "b"};
     const void *const arrays[] = {batch->out, batch->a, batch->b};
+    const size_t count = batch->count, size = umi_traits_of(batch->type).size;
     gate->batch = *batch;
     for (size_t i = 0; i < UMI_COUNT_OF(arrays); i++) {
-        const umi_access access = i == 0 ? UMI_WRITES_THROUGH : UMI_READS_THROUGH;
-        umi_gate_add(gate, names[i], arrays[i], batch->count, sizeof(um_float_matrix), access);
-        add_operand(
-            gate, (umi_operand){.name = names[i],
-                                .access = access_to_rows(access),
-                                .data = arrays[i],
-                                .entry_size = sizeof(um_float_matrix),
-                                .view = um_rows_view(arrays[i], NULL, batch->count, 0,
-                                                     umi_traits_of(batch->type).size, batch->type),
-                                .batch = &gate->batch});
+        const umi_access access = i == 0 ? UMI_WRITES : UMI_READS;
+        umi_gate_add(gate, names[i], arrays[i], count, sizeof(um_float_matrix),
+                     access | UMI_THROUGH);
+        add_operand(gate, names[i], um_rows_view(arrays[i], NULL, count, 0, size, batch->type),
+                    NULL, sizeof(um_float_matrix), access);
     }
 }
 
@@ -375,22 +352,30 @@ static um_status prepare_cpu(const umi_gate *gate) {
     return gate->has_shared ? umi_gpu_wait_stream(gate->stream) : UM_OK;
 }
 
-/* A launch there while a stream that it waits for is captured would spoil the capture. */
-static bool is_legacy(um_stream stream) {
-    const uintptr_t named_legacy_stream = 1;
-    return (uintptr_t)stream <= named_legacy_stream;
+/* Without a table the rows are in order, unless offsets fall, which fails the call anyway. */
+static void find_range(const umi_gate *gate, umi_operand *operand) {
+    const um_rows *view = &operand->view;
+    if (view->width == 0 || (um_has_offsets_(view) &&
+                             (gate->on_cpu ? gate->has_cut_rows : !umi_is_on_host(view->lengths))))
+        return;
+    const um_row_ last = um_row_at_(view, view->count - 1);
+    operand->low = (uintptr_t)um_row_at_(view, 0).start;
+    operand->high = (uintptr_t)last.start + last.length * view->element_size;
 }
 
 static um_status inspect(umi_gate *gate) {
     const bool had_shared = gate->has_shared;
     bool is_uneven = false;
     for (umi_operand *operand = gate->operands; operand < gate->operands + gate->count; operand++) {
-        if (operand->shape) { /* a later argument may have narrowed the bounds */
-            operand->view.width = operand->shape->width;
-            operand->view.least_offset = operand->shape->least_offset;
-        }
-        UMI_TRY(umi_inspect_rows(gate, operand));
+        const um_rows *shape = operand->shape;
         is_uneven |= operand->view.lengths != NULL;
+        /* The CPU versions cut bad rows as the GPU's do, and leave the alarm to the gate. */
+        if (gate->on_cpu && shape && shape->table == operand->data && !has_lengths_on_host(shape))
+            gate->has_cut_rows |= umi_measure_rows(shape).has_cut;
+        if (operand->entry_size)
+            UMI_TRY(umi_inspect_table(gate, operand));
+        else
+            find_range(gate, operand);
     }
     UMI_TRY(umi_check_overlap(gate));
     if (gate->on_cpu && gate->has_shared && !had_shared)
@@ -400,69 +385,52 @@ static um_status inspect(umi_gate *gate) {
     return is_uneven && told ? umi_arena_alarm(told, &gate->alarm.word) : UM_OK;
 }
 
-/* What must wait until the arenas are on the device. */
-static um_status leave_notes(const umi_gate *gate) {
-    for (size_t i = 0; i < gate->count; i++) {
-        const umi_operand *operand = &gate->operands[i];
-        if (operand->has_cut_rows)
-            um_raise_(gate->alarm);
-        if (operand->was_read && !gate->on_cpu)
-            UMI_TRY(umi_arena_note_leads(umi_arena_holding(operand->data), operand->data,
-                                         operand->view.count * operand->entry_size,
-                                         &operand->leads));
+static um_status pass(umi_gate *gate) {
+    /* If no argument fixes the device, the current one does the work. */
+    if (!gate->device_argument && gate->has_shared)
+        UMI_TRY(umi_gpu_current(&gate->device));
+    if (gate->device_argument || gate->has_shared)
+        UMI_TRY(umi_gpu_open(gate->device, &gate->scope));
+    gate->on_cpu = gate->device < 0;
+    if (gate->on_cpu) {
+        UMI_TRY(prepare_cpu(gate));
+        umi_strict_admit();
+        gate->admitted = true;
+    } else if (gate->has_work && umi_is_legacy(gate->stream)) {
+        UMI_TRY(umi_gpu_refuse_capture(gate->stream, "a kernel on the NULL stream"));
     }
+    UMI_TRY(inspect(gate));
+    if (UMNEST_CUDA && gate->has_work && !gate->on_cpu)
+        UMI_TRY(umi_gpu_describe(gate->device, gate->stream, gate->alarm, &gate->gpu));
+    UMI_TRY(umi_use_send(&gate->use, gate->stream));
+    /* The rest had to wait until the arenas are on the device. */
+    if (gate->has_cut_rows)
+        um_raise_(gate->alarm);
+    for (const umi_operand *table = gate->operands; table < gate->operands + gate->count; table++)
+        if (table->was_read && !gate->on_cpu)
+            UMI_TRY(umi_arena_note_leads(umi_arena_holding(table->data), table->data,
+                                         table->view.count * table->entry_size, &table->leads));
     return UM_OK;
 }
 
 um_status umi_gate_begin(umi_gate *gate) {
-    um_status status = gate->status;
     umi_trace_begin(gate->kernel, umi_arena_name(gate->first_arena), gate->bytes);
-    /* If no argument fixes the device, the current one does the work. */
-    if (status == UM_OK && !gate->device_argument && gate->has_shared)
-        status = umi_gpu_current(&gate->device);
-    if (status == UM_OK && (gate->device_argument || gate->has_shared)) {
-        gate->on_cpu = gate->device < 0;
-        status = umi_gpu_open(gate->device, &gate->scope);
-    }
-    if (status == UM_OK && gate->on_cpu)
-        status = prepare_cpu(gate);
-    else if (status == UM_OK && gate->has_work && is_legacy(gate->stream))
-        status = umi_gpu_refuse_capture(gate->stream, "a kernel on the NULL stream");
-    gate->admitted = status == UM_OK && gate->on_cpu;
-    if (gate->admitted)
-        umi_strict_admit();
-    if (status == UM_OK)
-        status = inspect(gate);
-    if (status == UM_OK)
-        status = umi_use_send(&gate->use, gate->stream);
-    if (status == UM_OK)
-        status = leave_notes(gate);
+    UMI_GATE_CHECK(gate, pass(gate));
     for (size_t i = 0; i < gate->count; i++)
-        UMI_FREE_ITEMS(&gate->operands[i].leads, items);
+        if (gate->operands[i].leads.items)
+            UMI_FREE_ITEMS(&gate->operands[i].leads, items);
     for (size_t i = 0; i < gate->copy_count; i++)
         free(gate->copies[i].start);
-    return status == UM_OK ? UM_OK : umi_gate_end(gate, status);
+    return gate->status == UM_OK ? UM_OK : umi_gate_end(gate, gate->status);
 }
 
 um_status umi_gate_end(umi_gate *gate, um_status status) {
     if (gate->admitted)
         umi_strict_dismiss();
-    if (status != UM_OK) {
+    if (status != UM_OK)
         umi_use_undo(&gate->use, gate->stream);
-        umi_set_error(status, "%s: %s", gate->kernel, um_error());
-    }
     umi_use_end(&gate->use, UM_OK);
     umi_gpu_close(&gate->scope);
     umi_trace_end();
-    return status;
-}
-
-um_status umi_require_numbers(const char *kernel, const um_rows *rows) {
-    size_t size = umi_traits_of(rows->type).size;
-    if (size == 0 || rows->element_size != size)
-        return UMI_FAIL(
-            UM_ERROR_ARGUMENT,
-            "%s: the elements are of another type; use float, double, or integers of 32 or 64 bits",
-            kernel);
-    return UM_OK;
+    return name_failure(gate->kernel, status);
 }

@@ -3,11 +3,34 @@
 #ifndef UMNEST_KERNELS_GATE_H
 #define UMNEST_KERNELS_GATE_H
 
-#include "operands.h"
+#include "operations.h"
+#include "rows/rows.h"
 
-#include <umnest/kernels.h>
+/* What a kernel does with an argument. The gate adds UMI_THROUGH for a table, where that is done to
+ * the rows. */
+typedef enum umi_access {
+    UMI_READS = 1,
+    UMI_WRITES = 2,
+    UMI_UPDATES = UMI_READS | UMI_WRITES,
+    UMI_THROUGH = 4
+} umi_access;
 
-enum { UMI_MOST_OPERANDS = 8 };
+/* Rows that a kernel reads or writes. A plain array is one row, and so is a table itself. */
+typedef struct umi_operand {
+    const char *name;
+    umi_access access;
+    const void *data;     /* the values, the table, or a batch's matrices */
+    size_t entry_size;    /* of a table or a batch; 0 if `data` is the values */
+    const um_rows *shape; /* whose lengths the rows have; NULL for a plain array or a batch */
+    /* `data` with those lengths. Both are replaced by copies where the host needs them. */
+    um_rows view;
+    const umi_batch *batch; /* likewise */
+    /* Where the rows lie. The range is empty if the host cannot tell. */
+    uintptr_t low, high;
+    bool may_overlap; /* each other, since they are out of order */
+    bool was_read;
+    umi_leads leads; /* of a table that was read */
+} umi_operand;
 
 /* Of an array that is on the device. */
 typedef struct umi_gate_copy {
@@ -16,17 +39,18 @@ typedef struct umi_gate_copy {
     size_t bytes;
 } umi_gate_copy;
 
-/* Start with the kernel's name and the stream, add the arguments, then begin, whatever has failed.
- */
+enum { UMI_MOST_OPERANDS = 8 };
+
+/* Start it, add the arguments, and then begin or UMI_RUN it, whatever has failed. */
 typedef struct umi_gate {
     const char *kernel;
     um_stream stream;
     bool in_place;    /* a row of the output may be the same row of an input */
-    um_status status; /* the first failure while adding */
-    bool has_work;
-    bool on_cpu;
-    bool admitted;   /* to the arenas that strict mode guards */
-    bool has_shared; /* CUDA memory that earlier work on the stream may be writing */
+    um_status status; /* the first failure */
+    bool has_work, on_cpu;
+    bool admitted;     /* to the arenas that strict mode guards */
+    bool has_shared;   /* CUDA memory that earlier work on the stream may be writing */
+    bool has_cut_rows; /* that the CPU will meet */
     int device;
     umi_gpu_scope scope;
     const char *device_argument; /* the first whose memory fixed the device */
@@ -36,16 +60,29 @@ typedef struct umi_gate {
     um_arena *result_arena; /* which gets the alarm */
     um_alarm_ alarm;        /* set by umi_gate_begin, if any rows have lengths or offsets */
     size_t count, copy_count;
+    /* The rest is written only where it is used, since clearing it would slow every call. */
     umi_operand operands[UMI_MOST_OPERANDS];
     umi_gate_copy copies[UMI_MOST_OPERANDS];
     umi_batch batch; /* as the host can read it */
+    umi_gpu gpu;     /* set by umi_gate_begin, if a GPU has work */
 } umi_gate;
+
+enum { UMI_APART = false, UMI_IN_PLACE = true };
+void umi_gate_start(umi_gate *gate, const char *kernel, um_stream stream, bool in_place);
+
+/* These two check the arguments further, unless a check has failed already. */
+#define UMI_GATE_CHECK(gate, check)                                                                \
+    ((void)((gate)->status = (gate)->status == UM_OK ? (check) : (gate)->status))
+#define UMI_GATE_REQUIRE(gate, condition, ...)                                                     \
+    UMI_GATE_CHECK(gate, (condition) ? UM_OK : UMI_FAIL(UM_ERROR_ARGUMENT, __VA_ARGS__))
+
+/* Of a type in UMI_NUMBER_TYPES. */
+void umi_gate_require_numbers(umi_gate *gate, const um_rows *rows);
 
 void umi_gate_add(umi_gate *gate, const char *name, const void *pointer, size_t count, size_t size,
                   umi_access access);
 
-/* `access` is one of the three that go through a table, whatever the layout. A view with offsets
- * gets the bounds of its values' allocation, which kernels then keep within. */
+/* A view with offsets gets the bounds of its values' allocation, which kernels then keep within. */
 void umi_gate_add_rows(umi_gate *gate, const char *name, um_rows *rows, umi_access access);
 
 /* An output with no view of its own, whose rows are as long as those of `like`, which has been
@@ -72,19 +109,42 @@ um_status umi_gate_begin(umi_gate *gate);
 /* Returns `status`; after a failure the arenas are back where they were. */
 um_status umi_gate_end(umi_gate *gate, um_status status);
 
-/* Runs a further check of the arguments, unless one has failed already. */
-#define UMI_GATE_CHECK(gate, check)                                                                \
-    ((void)((gate)->status = (gate)->status == UM_OK ? (check) : (gate)->status))
-
-/* Runs one of two calls, then umi_gate_end. */
-#if UMNEST_CUDA
+/* Makes one of two calls between those two. */
 #define UMI_RUN(gate, cpu_call, gpu_call)                                                          \
-    umi_gate_end(gate, !(gate)->has_work ? UM_OK : (gate)->on_cpu ? (cpu_call) : (gpu_call))
-#else
-#define UMI_RUN(gate, cpu_call, gpu_call) umi_gate_end(gate, (gate)->has_work ? (cpu_call) : UM_OK)
-#endif
+    (umi_gate_begin(gate) != UM_OK ? (gate)->status                                                \
+     : !(gate)->has_work                                                                           \
+         ? umi_gate_end(gate, UM_OK)                                                               \
+         : umi_gate_end(gate, UMNEST_CUDA && !(gate)->on_cpu ? (gpu_call) : (cpu_call)))
 
-/* Fails unless the rows hold numbers of a type in UMI_NUMBER_TYPES. */
-um_status umi_require_numbers(const char *kernel, const um_rows *rows);
+/* The rest is for the gate's own files. */
+
+/* With the length that the kernel will go by. A pair that does not fit is skipped, so is empty. */
+static inline um_row_ umi_operand_row(const umi_operand *operand, size_t i) {
+    if (operand->batch) {
+        const um_float_matrix own = umi_matrix_at(operand->view.table, i);
+        const size_t length = (size_t)own.width * (size_t)own.height;
+        return (um_row_){(char *)own.elements, umi_pair_fits(operand->batch, i) ? length : 0,
+                         false};
+    }
+    um_row_ row = um_row_at_(&operand->view, i);
+    if (operand->entry_size)
+        row.start = ((char *const *)operand->view.table)[i];
+    return row;
+}
+
+/* gate.c: takes memory into the call, if its direction and its device suit. */
+um_status umi_gate_admit(umi_gate *gate, const char *name, const umi_location *location,
+                         umi_access access);
+
+/* operands.c: where the host cannot read an array, points at a copy instead, which waits for the
+ * stream. */
+um_status umi_make_readable(umi_gate *gate, const void **array, size_t bytes);
+
+/* operands.c: tests every row of a table that the host can read, admits its memory, and sets the
+ * operand's range. */
+um_status umi_inspect_table(umi_gate *gate, umi_operand *operand);
+
+/* overlap.c: fails if a row that is written shares a byte with any other. */
+um_status umi_check_overlap(const umi_gate *gate);
 
 #endif

@@ -7,13 +7,13 @@
  * A table on the device is read only if an arena that it led to has come back, or does not suit. */
 #include "gate.h"
 
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum {
     CHUNK_ROWS = 1 << 16,
-    BYTES_PER_ROW = 32,  /* copying as many takes as long as testing a row */
-    MOST_FOREIGN = 4096, /* allocations are kept in order, so adding one must stay cheap */
+    BYTES_PER_ROW = 32, /* copying as many takes as long as testing a row */
     NAME_BYTES = 64
 };
 
@@ -39,29 +39,28 @@ typedef struct inspection {
     size_t stride, misalignment; /* in bytes, and the bits that no row's address may have */
     umi_array array;
     stretch *chunks;
-    UMI_ARRAY_OF(place) foreign; /* admitted already, by rising address */
+    void *foreign; /* a tree of the places in CUDA's memory that are admitted already */
 } inspection;
 
-static size_t foreign_up_to(const inspection *all, uintptr_t address) {
-    size_t low = 0;
-    for (size_t count = all->foreign.count + 1; count > 1; count -= count / 2)
-        low += all->foreign.items[low + count / 2 - 1].start <= address ? count / 2 : 0;
-    return low;
+/* Places that overlap are equal. */
+static int compare_places(const void *left, const void *right) {
+    const place *a = left, *b = right;
+    return (a->start >= b->end) - (b->start >= a->end);
 }
 
+/* False unless the row starts in live bytes that are known without asking CUDA. */
 static bool find_place(const inspection *all, const char *row, place *found) {
-    um_arena *arena = umi_arena_holding(row);
     umi_allocation allocation;
-    if (arena && umi_allocation_find(arena, row, &allocation)) {
-        const uintptr_t start = (uintptr_t)allocation.start;
-        *found = (place){start, start + allocation.bytes, arena, allocation.role};
-        return true;
+    *found = (place){(uintptr_t)row, (uintptr_t)row + 1, umi_arena_holding(row), UMI_FREE};
+    if (!found->arena) {
+        place *const *known = tfind(found, &all->foreign, compare_places);
+        return known && (*found = **known, true);
     }
-    const size_t below = arena ? 0 : foreign_up_to(all, (uintptr_t)row);
-    if (!below || !all->foreign.items)
+    if (!umi_allocation_find(found->arena, row, &allocation))
         return false;
-    *found = all->foreign.items[below - 1];
-    return true;
+    const uintptr_t start = (uintptr_t)allocation.start;
+    *found = (place){start, start + allocation.bytes, found->arena, allocation.role};
+    return (uintptr_t)row < found->end;
 }
 
 static uintptr_t entry_at(const inspection *all, size_t i) {
@@ -95,7 +94,7 @@ static stretch follow(const inspection *all, size_t begin, size_t limit) {
         if (row.length == 0)
             continue;
         if (start - at.start >= at.end - at.start &&
-            (!find_place(all, row.start, &at) || start >= at.end ||
+            (!find_place(all, row.start, &at) ||
              (rows.high && (at.arena != rows.last.arena || at.role != rows.last.role))))
             break;
         if (__builtin_mul_overflow(row.length, operand.view.element_size, &bytes) ||
@@ -125,7 +124,7 @@ static um_status admit_arena(inspection *all, um_arena *arena, umi_role role) {
 }
 
 static um_status admit_stretch(inspection *all, const stretch *rows, stretch *whole) {
-    const umi_operand *operand = all->operand;
+    umi_operand *operand = all->operand;
     um_arena *arena = rows->last.arena;
     if (!rows->high)
         return UM_OK;
@@ -139,26 +138,26 @@ static um_status admit_stretch(inspection *all, const stretch *rows, stretch *wh
     const umi_lead lead = {(uintptr_t)operand->data + rows->begin * operand->entry_size,
                            (uintptr_t)operand->data + rows->end * operand->entry_size,
                            (const void *)rows->last.start};
-    for (size_t i = all->operand->leads.count; i-- > 0;)
-        if (umi_arena_holding(all->operand->leads.items[i].row) == arena) {
-            all->operand->leads.items[i].to = lead.to;
+    for (size_t i = operand->leads.count; i-- > 0;)
+        if (umi_arena_holding(operand->leads.items[i].row) == arena) {
+            operand->leads.items[i].to = lead.to;
             return UM_OK;
         }
-    return UMI_APPEND(&all->operand->leads, lead);
+    return UMI_APPEND(&operand->leads, lead);
 }
 
 /* So that CUDA is asked about each of its allocations, and not about each row. */
 static um_status remember_foreign(inspection *all, uintptr_t row, const umi_location *location) {
     if (location->arena || location->room == SIZE_MAX)
         return UM_OK;
-    if (all->foreign.count == MOST_FOREIGN)
-        all->foreign.count = 0;
-    const size_t index = foreign_up_to(all, row);
-    UMI_TRY(UMI_MAKE_ROOM(&all->foreign, items));
-    place *slot = all->foreign.items + index;
-    memmove(slot + 1, slot, (all->foreign.count++ - index) * sizeof *slot);
-    *slot = (place){row - location->offset, row + location->room, NULL, UMI_FREE};
-    return UM_OK;
+    place *known = malloc(sizeof *known), **node = NULL;
+    if (known) {
+        *known = (place){row - location->offset, row + location->room, NULL, UMI_FREE};
+        node = tsearch(known, &all->foreign, compare_places);
+    }
+    if (!node || *node != known)
+        free(known);
+    return node ? UM_OK : UMI_FAIL_HOST_MEMORY();
 }
 
 /* The message lacks its subject. */
@@ -167,7 +166,7 @@ static um_status judge_row(inspection *all, size_t i, um_row_ row, size_t bytes,
     const uintptr_t start = (uintptr_t)row.start;
     if (!row.start)
         return UMI_FAIL(UM_ERROR_POINTER, "is NULL but not empty; allocate it");
-    if (!find_place(all, row.start, at) || start >= at->end) {
+    if (!find_place(all, row.start, at)) {
         umi_location location;
         UMI_TRY(umi_locate(row.start, &location));
         if (umi_location_fault(&location))
@@ -260,89 +259,54 @@ um_status umi_make_readable(umi_gate *gate, const void **array, size_t bytes) {
 
 static um_status read_table(inspection *all) {
     umi_gate *gate = all->gate;
-    umi_operand *operand = all->operand;
-    um_rows *view = &operand->view;
-    const size_t bytes = view->count * operand->entry_size;
-    const void *lengths = view->lengths;
+    um_rows *view = &all->operand->view;
+    const size_t bytes = view->count * all->operand->entry_size;
+    const void *lengths = view->lengths,
+               **pairs[] = {&gate->batch.out, &gate->batch.a, &gate->batch.b};
     UMI_TRY(umi_make_readable(gate, &view->table, bytes));
-    if (operand->batch) {
-        UMI_TRY(umi_make_readable(gate, &gate->batch.out, bytes));
-        UMI_TRY(umi_make_readable(gate, &gate->batch.a, bytes));
-        return umi_make_readable(gate, &gate->batch.b, bytes);
-    }
+    for (size_t i = 0; all->operand->batch && i < UMI_COUNT_OF(pairs); i++)
+        UMI_TRY(umi_make_readable(gate, pairs[i], bytes));
     UMI_TRY(umi_make_readable(gate, &lengths, umi_extents_bytes(view)));
     view->lengths = lengths;
-    if (view->table != operand->data)
+    if (view->table != all->operand->data)
         all->array.lengths = NULL; /* they lie behind the table, on the device */
-    return UM_OK;
+    all->operand->was_read = true;
+    return test_every_row(all);
 }
 
 /* True if every arena that a table on the device led to is there still, and suits the call. */
-static bool leads_hold(inspection *all) {
+static bool leads_hold(inspection *all, umi_leads *leads) {
     bool hold = true;
-    umi_errors_mute();
-    for (size_t i = 0; hold && i < all->operand->leads.count; i++) {
-        const void *row = all->operand->leads.items[i].row;
-        place at;
-        hold = !umi_is_on_host(row) && find_place(all, row, &at) &&
-               admit_arena(all, at.arena, at.role) == UM_OK;
-    }
-    umi_errors_unmute();
-    all->operand->leads.count = 0;
+    place at;
+    for (size_t i = 0; hold && i < leads->count; i++)
+        hold = !umi_is_on_host(leads->items[i].row) && find_place(all, leads->items[i].row, &at) &&
+               UMI_QUIETLY(admit_arena(all, at.arena, at.role)) == UM_OK;
+    leads->count = 0;
     return hold;
 }
 
-static um_status inspect_table(inspection *all) {
-    umi_gate *gate = all->gate;
-    umi_operand *operand = all->operand;
+um_status umi_inspect_table(umi_gate *gate, umi_operand *operand) {
     const um_rows *view = &operand->view;
+    const size_t number_size = umi_traits_of(view->type).size;
+    inspection all = {.gate = gate,
+                      .operand = operand,
+                      .stride = um_has_table_(view) ? view->stride * view->element_size : 0,
+                      .misalignment = number_size ? number_size - 1 : 0};
     um_arena *arena = umi_arena_holding(operand->data);
     const umi_wanted_rows wanted = {operand->name, operand->shape, operand->data,
                                     view->element_size, false};
     if (!operand->batch)
-        UMI_TRY(umi_array_of(&wanted, &all->array));
+        UMI_TRY(umi_array_of(&wanted, &all.array));
     if (!gate->on_cpu && !umi_is_on_host(operand->data)) {
         if (arena)
             UMI_TRY(umi_arena_recall_leads(arena, operand->data, view->count * operand->entry_size,
-                                           &all->operand->leads));
-        if (all->operand->leads.count == 0 || leads_hold(all))
-            return umi_check_array_sizes(&wanted, &all->array, gate->stream);
+                                           &operand->leads));
+        if (leads_hold(&all, &operand->leads))
+            return umi_check_array_sizes(&wanted, &all.array, gate->stream);
     }
-    const size_t number_size = umi_traits_of(view->type).size;
-    snprintf(all->name, sizeof all->name, "a row of %s", operand->name);
-    all->stride = um_has_table_(view) ? view->stride * view->element_size : 0;
-    all->misalignment = number_size ? number_size - 1 : 0;
-    operand->was_read = true;
-    UMI_TRY(read_table(all));
-    return test_every_row(all);
-}
-
-/* Without a table the rows are in order, unless offsets fall, which fails the call anyway. */
-static void find_range(const umi_gate *gate, umi_operand *operand) {
-    const um_rows *view = &operand->view;
-    if (um_has_offsets_(view) && !gate->on_cpu && !umi_is_on_host(view->lengths))
-        return;
-    const um_row_ first = um_row_at_(view, 0), last = um_row_at_(view, view->count - 1);
-    if (operand->has_cut_rows || view->width == 0)
-        return;
-    operand->low = (uintptr_t)first.start;
-    operand->high = (uintptr_t)last.start + last.length * view->element_size;
-}
-
-um_status umi_inspect_rows(umi_gate *gate, umi_operand *operand) {
-    const um_rows *view = &operand->view;
-    /* The CPU versions cut such rows as the GPU's do, and leave the alarm to the gate. */
-    if (gate->on_cpu && !umi_is_even(view) && operand->shape->table == operand->data &&
-        !umi_is_on_host(view->lengths))
-        for (size_t i = 0; i < view->count; i++)
-            operand->has_cut_rows |= um_row_at_(view, i).cut;
-    if (!operand->entry_size) {
-        find_range(gate, operand);
-        return UM_OK;
-    }
-    inspection all = {.gate = gate, .operand = operand};
-    um_status status = inspect_table(&all);
+    snprintf(all.name, sizeof all.name, "a row of %s", operand->name);
+    const um_status status = read_table(&all);
     free(all.chunks);
-    UMI_FREE_ITEMS(&all.foreign, items);
+    tdestroy(all.foreign, free);
     return status;
 }

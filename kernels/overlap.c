@@ -13,7 +13,7 @@ typedef struct piece {
 typedef UMI_ARRAY_OF(piece) pieces;
 
 static bool is_written(const umi_operand *operand) {
-    return operand->access != UMI_READS;
+    return operand->access & UMI_WRITES;
 }
 
 static um_status fail(const umi_gate *gate, const umi_operand *written, const umi_operand *other) {

@@ -8,7 +8,6 @@
 #include "batch/large_pairs.cuh"
 #include "batch/small_pairs.cuh"
 
-namespace matrices {
 namespace {
 
 /* Any pair may turn out to be large, so the list needs an entry for each. Taking the batch in
@@ -30,7 +29,7 @@ template <typename T>
 __device__ __forceinline__ void multiply_own(const Pair<T> &pair) {
     using Square = Pack<T, OWN_SIDE * OWN_SIDE>;
     const auto load = [&](int operand, unsigned height, unsigned width) {
-        const T *from = um_detail_::in_global_memory(pair.elements[operand]);
+        const T *from = in_global_memory(pair.elements[operand]);
         Square square;
         for (unsigned i = 0; i < OWN_SIDE; i++)
             for (unsigned j = 0; j < OWN_SIDE; j++)
@@ -42,7 +41,7 @@ __device__ __forceinline__ void multiply_own(const Pair<T> &pair) {
     for (unsigned i = 0; i < Square::LENGTH; i++)
         for (unsigned k = 0; k < OWN_SIDE; k++)
             sums.at[i] += a.at[i / OWN_SIDE * OWN_SIDE + k] * b.at[k * OWN_SIDE + i % OWN_SIDE];
-    T *out = um_detail_::in_global_memory(pair.elements[OUT]);
+    T *out = in_global_memory(pair.elements[OUT]);
     if (pair.count(OUT) == Square::LENGTH && (uintptr_t)out % sizeof sums == 0) {
         *(Square *)out = sums;
         return;
@@ -77,8 +76,8 @@ __global__ void __launch_bounds__(THREADS, ROUND_BLOCKS)
         return;
     }
     if (mine.depth > 0 && mine.count(A) < TINY_BYTES / sizeof(T)) {
-        um_detail_::prefetch(mine.elements[A]);
-        um_detail_::prefetch(mine.elements[B]);
+        prefetch(mine.elements[A]);
+        prefetch(mine.elements[B]);
     }
     if (!alike::multiply(*(alike::Table<T> *)shared, mine, first, pairs))
         mixed::multiply(*(mixed::Table<T> *)shared, mine, index, pairs, large);
@@ -94,37 +93,37 @@ size_t count_shares(size_t pairs, size_t wave) {
 }
 
 template <typename T>
-um_status multiply_slice(const umi_batch &batch, size_t offset, LargePairs list,
-                         cudaStream_t stream) {
+um_status multiply_slice(const umi_gpu *gpu, const umi_batch &batch, size_t offset,
+                         LargePairs list) {
     const Slice<T> slice = {
         (const Matrix<T> *)batch.out + offset, (const Matrix<T> *)batch.a + offset,
         (const Matrix<T> *)batch.b + offset, (unsigned)smaller(batch.count - offset, SLICE_PAIRS)};
-    size_t small_wave = 0, large_wave = 0;
-    UMI_TRY(resident_blocks(multiply_small<T>, THREADS, &small_wave));
-    UMI_TRY(resident_blocks(large::multiply<T>, THREADS, &large_wave));
-    const unsigned shares = (unsigned)count_shares(slice.count, small_wave);
-    UMI_TRY(launch(multiply_small<T>, shares, THREADS, stream, slice, slice.count / shares,
+    int small_blocks = 0, large_blocks = 0; /* on a multiprocessor */
+    UMI_TRY(UMI_CUDA(cudaOccupancyMaxActiveBlocksPerMultiprocessor, &small_blocks,
+                     multiply_small<T>, THREADS, 0));
+    UMI_TRY(UMI_CUDA(cudaOccupancyMaxActiveBlocksPerMultiprocessor, &large_blocks,
+                     large::multiply<T>, THREADS, 0));
+    const unsigned shares =
+        (unsigned)count_shares(slice.count, small_blocks * gpu->multiprocessors);
+    UMI_TRY(launch(gpu, multiply_small<T>, {shares, THREADS}, slice, slice.count / shares,
                    slice.count % shares, list));
     /* With an even number of blocks, some would get the largest tile of pair after pair. */
-    return launch(large::multiply<T>, (large_wave - 1) | 1, THREADS, stream, slice, list, offset,
-                  batch.first_misfit);
+    return launch(gpu, large::multiply<T>, {(large_blocks * gpu->multiprocessors - 1) | 1, THREADS},
+                  slice, list, offset, batch.first_misfit);
 }
 
 } // namespace
-} // namespace matrices
 
-um_status umi_batch_gpu(const umi_batch *batch, um_stream stream) {
-    using namespace matrices;
+um_status umi_batch_gpu(const umi_gpu *gpu, const umi_batch *batch) {
     if (batch->count == 0) /* all ones is -1 */
-        return UMI_CUDA(cudaMemsetAsync, batch->first_misfit, 0xff, sizeof(int64_t), stream);
+        return UMI_CUDA(cudaMemsetAsync, batch->first_misfit, 0xff, sizeof(int64_t), gpu->stream);
     umi_scratch scratch;
-    UMI_TRY(
-        umi_scratch_lease(smaller(batch->count, SLICE_PAIRS) * sizeof(Tally), stream, &scratch));
+    UMI_TRY(umi_scratch_lease(gpu, smaller(batch->count, SLICE_PAIRS) * sizeof(Tally), &scratch));
     const LargePairs list = {(Counters *)scratch.counters, (Tally *)scratch.memory};
     const auto multiply =
         batch->type == UM_TYPE_FLOAT ? multiply_slice<float> : multiply_slice<double>;
     um_status status = UM_OK;
     for (size_t offset = 0; status == UM_OK && offset < batch->count; offset += SLICE_PAIRS)
-        status = multiply(*batch, offset, list, stream);
+        status = multiply(gpu, *batch, offset, list);
     return umi_scratch_return(&scratch, status);
 }

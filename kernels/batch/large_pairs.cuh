@@ -10,8 +10,6 @@
 
 #include "batch/pairs.cuh"
 
-namespace matrices {
-
 /* A strip is the part of a large product that one warp keeps in registers: 16 rows of a tile, in
  * groups of 8 columns. Both factors are in shared memory.
  *
@@ -99,7 +97,7 @@ struct Strip {
                 *(Pack<T, 2> *)&staged[g + 8 * i][group * GROUP_COLUMNS + 2 * t] = {
                     (T)sums[group][i][0], (T)sums[group][i][1]};
         __syncwarp();
-        out = um_detail_::in_global_memory(out) + lane_id();
+        out = in_global_memory(out) + lane_id();
 #pragma unroll 4
         for (unsigned row = 0; row < rows; row++, out += width)
             for (unsigned j = 0; j < TILE_SIDE; j += WARP)
@@ -108,9 +106,7 @@ struct Strip {
     }
 };
 
-} // namespace matrices
-
-namespace matrices::large {
+namespace large {
 
 /* Five blocks with a buffer of this size fill one of Hopper's multiprocessors. Summing by lane
  * takes more registers than five would leave. */
@@ -221,7 +217,7 @@ __device__ __forceinline__ T *fetch_rectangle(T *room, unsigned pitch, T *first,
 
 template <typename T>
 __device__ __forceinline__ void multiply_tile(const Tile<T> &tile, T *buffer) {
-    const unsigned top = um_detail_::warp_id() * STRIP_ROWS;
+    const unsigned top = warp_id() * STRIP_ROWS;
     Strip<T> strip;
     for (unsigned done = 0; done < tile.depth; done += tile.slab_terms) {
         const unsigned terms = smaller<unsigned>(tile.depth - done, tile.slab_terms);
@@ -255,9 +251,9 @@ __device__ inline Tally collect(Counters *counters, size_t offset, int64_t *firs
     const Tally listed = __ldcg(&counters->listed);
     bool is_last = blockIdx.x == 0; /* an empty list reads the same before and after */
     if (listed) {
-        um_detail_::fence();
+        fence();
         is_last = atomicAdd(&counters->blocks_started, 1) == gridDim.x - 1;
-        um_detail_::fence();
+        fence();
     }
     if (is_last) {
         if (offset == 0 || *first_misfit < 0)
@@ -292,6 +288,6 @@ __global__ void __launch_bounds__(THREADS, BLOCKS<T>)
     }
 }
 
-} // namespace matrices::large
+} // namespace large
 
 #endif

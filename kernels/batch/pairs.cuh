@@ -2,10 +2,7 @@
 #ifndef UMNEST_KERNELS_BATCH_PAIRS_CUH
 #define UMNEST_KERNELS_BATCH_PAIRS_CUH
 
-#include "batch/batch.h"
 #include "engine/matrix.cuh"
-
-namespace matrices {
 
 template <typename T>
 using Matrix = std::conditional_t<std::is_same_v<T, float>, um_float_matrix, um_double_matrix>;
@@ -104,7 +101,7 @@ struct LargePairs {
         const unsigned adding = __ballot_sync(ALL_LANES, tiles > 0);
         if (!adding)
             return;
-        const unsigned through = um_detail_::running_total(tiles);
+        const unsigned through = running_total(tiles);
         Tally before = 0;
         if (lane_id() == WARP - 1)
             before = atomicAdd(&counters->listed, tally_of(through, __popc(adding)));
@@ -129,7 +126,5 @@ struct LargePairs {
         return entries[low];
     }
 };
-
-} // namespace matrices
 
 #endif

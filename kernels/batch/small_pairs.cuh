@@ -5,8 +5,6 @@
 
 #include "batch/pairs.cuh"
 
-namespace matrices {
-
 /* A patch is the part of a small product that one thread keeps in registers: ROWS rows by COLUMNS
  * neighbouring columns. Both factors are in shared memory, which is read STEP elements at a time.
  *
@@ -155,9 +153,7 @@ __device__ __forceinline__ void copy_runs(unsigned runs, RunAt run_at) {
     }
 }
 
-} // namespace matrices
-
-namespace matrices::alike {
+namespace alike {
 
 /* Multiplies a share whose pairs all have the same sides, in rounds as described above.
  *
@@ -254,7 +250,7 @@ __device__ __forceinline__ void multiply_round(Table<T> &table, unsigned first, 
 
     if constexpr (Patch::STEP > 1) {
         if (pair < pairs)
-            patch.write(sums, um_detail_::in_global_memory(table.elements[OUT][first + pair]));
+            patch.write(sums, in_global_memory(table.elements[OUT][first + pair]));
         return;
     }
     __syncthreads();
@@ -307,9 +303,9 @@ __device__ __forceinline__ bool multiply(Table<T> &table, const Pair<T> &mine, c
                : multiply_with<SmallPatch<T>, BigPatch<T>>(table, mine, pairs, adjoin);
 }
 
-} // namespace matrices::alike
+} // namespace alike
 
-namespace matrices::mixed {
+namespace mixed {
 
 /* Multiplies a share of pairs with any sides, in rounds as described above. Large pairs are
  * listed for the second kernel.
@@ -355,9 +351,9 @@ __device__ void fill_in(Table<T> &table, const Pair<T> &mine) {
     Totals through;
     for (int o = 0; o < OPERANDS; o++) {
         table.elements[o][threadIdx.x] = mine.elements[o];
-        through.of[o] = um_detail_::running_total(room_for<T>(mine.count(o)));
+        through.of[o] = running_total(room_for<T>(mine.count(o)));
     }
-    through.of[PATCHES] = um_detail_::running_total(BigPatch<T>::count(mine.height, mine.width));
+    through.of[PATCHES] = running_total(BigPatch<T>::count(mine.height, mine.width));
     if (lane_id() == WARP - 1)
         table.of_warp[threadIdx.x / WARP] = through;
     __syncthreads();
@@ -441,6 +437,6 @@ __device__ __forceinline__ void multiply(Table<T> &table, Pair<T> mine, unsigned
     }
 }
 
-} // namespace matrices::mixed
+} // namespace mixed
 
 #endif

@@ -6,9 +6,9 @@
  * each lane copies the odd bytes at the ends of its own row, and each aligned word of the target
  * between them is spliced from two of the source. Tiny rows need no lineup: each lane takes
  * several. */
-#include "base/base.h"
-#include "copy/copy.h"
-#include "engine/row_operation.cuh"
+#include "engine/gpu.cuh"
+
+#include <umnest/detail/row_engine.cuh>
 
 namespace {
 enum Byte : unsigned char {};
@@ -22,9 +22,6 @@ __device__ __forceinline__ Row<Byte> um_detail_::Rows<Byte>::in(um_layout_ laid_
 }
 
 namespace {
-
-using um_detail_::BATCHES;
-using um_detail_::Survey;
 
 /* So many threads, each with so many loads under way, keep the memory busy. */
 constexpr unsigned RESIDENT_THREADS = 1280, WORD_LOADS = 6, VECTOR_LOADS = 4;
@@ -75,15 +72,14 @@ template <typename Reader>
 __device__ __forceinline__ void copy_words(Ends row, unsigned words) {
     constexpr unsigned WINDOW = WARP * WARP, WORD = sizeof Reader::load(nullptr);
     constexpr unsigned LOADS = WORD == VECTOR_BYTES ? VECTOR_LOADS : WORD_LOADS;
-    const um_detail_::Lineup<Ends, WINDOW> line(words);
+    const Lineup<Ends, WINDOW> line(words);
     const size_t before = (size_t)line.begin * WORD;
     const Ends own = {row.from - before, row.to - before};
     /* One row, or rows that adjoin, need no position looked up, and are written in whole lines of
      * the cache. */
-    const Ends first = um_detail_::of_lane(own, __ffs(__ballot_sync(ALL_LANES, words)) - 1);
+    const Ends first = of_lane(own, __ffs(__ballot_sync(ALL_LANES, words)) - 1);
     if (__all_sync(ALL_LANES, !words || (own.from == first.from && own.to == first.to)))
-        return copy_window<Reader, LOADS>(0, line.total,
-                                          (uintptr_t)first.to % um_detail_::CACHE_LINE / WORD,
+        return copy_window<Reader, LOADS>(0, line.total, (uintptr_t)first.to % CACHE_LINE / WORD,
                                           [&](unsigned) { return first; });
     line.show(own);
     for (unsigned base = 0; base < line.total; base += WINDOW) {
@@ -180,8 +176,7 @@ struct Copy {
         return 0;
     }
 
-    __device__ __forceinline__ bool run_tiny_group(const Survey<Byte> &from,
-                                                   um_detail_::Group group) const {
+    __device__ __forceinline__ bool run_tiny_group(const Survey<Byte> &from, Group group) const {
         const Survey<Byte> to(target, group);
         bool fits = to.longest != UINT32_MAX;
         unsigned odd = 0;
@@ -232,21 +227,21 @@ int launch_in_bytes(const um_row_plan_ *planned, const void *operation) {
     plan.longest_kept = umi_min(plan.longest_kept, UMI_MAX_BYTES) * PLANNED_SIZE;
     plan.least_spare_work *= PLANNED_SIZE;
     plan.early_spare_work *= PLANNED_SIZE;
-    return um_detail_::launch_row_engine<Copy>(&plan, operation);
+    return launch_row_engine<Copy>(&plan, operation);
 }
 
 } // namespace
 
-um_status umi_copy_gpu(const um_rows *to, const um_rows *from, um_alarm_ alarm, um_stream stream) {
-    const Copy op = {*from, {*to}, alarm};
+um_status umi_copy_gpu(const umi_gpu *gpu, const um_rows *to, const um_rows *from) {
+    const Copy op = {*from, {*to}, gpu->alarm};
     um_rows planned = in_floats(*from);
     /* A table with lengths does not tell how much there is to copy, but the target may. */
     if (um_has_table_(from) && from->lengths && mean_length(in_floats(*to)) <= LONGEST_GROUPED)
         planned = in_floats(*to);
     if ((um_has_table_(from) || um_has_table_(to)) && mean_length(planned) < SECTOR_FLOATS)
         planned.width = SECTOR_FLOATS * (planned.lengths ? planned.count : 1);
-    um_row_work_ work = um_detail_::work_for(op);
+    um_row_work_ work = work_for(op);
     work.piece_length /= PLANNED_SIZE;
     work.launch = launch_in_bytes;
-    return umi_rows_gpu(&planned, &work, alarm, stream);
+    return umi_rows_gpu(gpu, &planned, work);
 }

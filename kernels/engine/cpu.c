@@ -1,7 +1,5 @@
 #include "engine/cpu.h"
 
-#include "base/base.h"
-
 typedef struct visit_job {
     const um_rows *rows;
     size_t longest_shared;
@@ -17,7 +15,7 @@ umi_row_sizes umi_measure_rows(const um_rows *rows) {
         const um_row_ row = um_row_at_(rows, i);
         sizes.total += row.length;
         sizes.longest = umi_max(sizes.longest, row.length);
-        sizes.may_overlap |= row.cut;
+        sizes.has_cut |= row.cut;
     }
     return sizes;
 }
@@ -37,19 +35,18 @@ static void visit_some(void *argument, size_t begin, size_t end) {
     }
 }
 
-void umi_visit_rows(const um_rows *rows, size_t longest_shared, umi_row_visitor *visit,
-                    const void *job) {
+um_status umi_visit_rows(const um_rows *rows, bool splits, umi_row_visitor *visit,
+                         const void *job) {
     const size_t bytes_per_visit = 64; /* copying as many takes as long as an empty row does */
-    umi_row_sizes sizes = umi_measure_rows(rows);
-    size_t threads =
-        sizes.may_overlap
-            ? 1
-            : umi_threads_for(sizes.total * rows->element_size + rows->count * bytes_per_visit);
-    umi_parallel(threads, rows->count, umi_even_grain(rows->count, threads), visit_some,
-                 &(visit_job){rows, longest_shared, visit, job});
+    const size_t longest_shared = splits ? UMI_LONG_ROW_BYTES / rows->element_size : SIZE_MAX;
+    const umi_row_sizes sizes = umi_measure_rows(rows);
+    const size_t bytes = sizes.total * rows->element_size + rows->count * bytes_per_visit;
+    umi_share_out(rows->count, sizes.has_cut ? 0 : bytes, visit_some,
+                  &(visit_job){rows, longest_shared, visit, job});
     for (size_t i = 0; sizes.longest > longest_shared && i < rows->count; i++) {
         um_row_ row = um_row_at_(rows, i);
         if (row.length > longest_shared)
             visit(job, i, row);
     }
+    return UM_OK;
 }

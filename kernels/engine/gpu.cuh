@@ -5,15 +5,10 @@
 #include "engine/gpu.h"
 #include "engine/row_order.h"
 
+#include <type_traits>
 #include <umnest/detail/device_rows.cuh>
 
-using um_detail_::ALL_LANES;
-using um_detail_::lane_id;
-using um_detail_::lanes_below;
-using um_detail_::Row;
-using um_detail_::Rows;
-
-constexpr int WARP = um_detail_::WARP;
+using namespace um_detail_;
 
 /* Neighbouring elements that move in one instruction. */
 template <typename T, int COUNT>
@@ -22,8 +17,7 @@ struct alignas(COUNT * sizeof(T)) Pack {
     T at[COUNT];
 };
 
-constexpr unsigned VECTOR_BYTES =
-    UMI_VECTOR_BYTES; /* the most that one instruction moves for a thread */
+constexpr unsigned VECTOR_BYTES = UMI_VECTOR_BYTES; /* the most that one instruction moves */
 
 template <typename T>
 constexpr unsigned PER_VECTOR = VECTOR_BYTES / sizeof(T);
@@ -40,32 +34,24 @@ __host__ __device__ inline size_t parts_of(size_t count, size_t part) {
     return (count + part - 1) / part;
 }
 
-/* Takes the launch's own result, so that an error left by the caller is neither seen nor cleared.
- */
-template <typename... Parameters, typename... Arguments>
-um_status launch_with(size_t shared_bytes, void (*kernel)(Parameters...), size_t blocks,
-                      unsigned threads, cudaStream_t stream, Arguments... arguments) {
-    if (blocks > INT32_MAX)
-        return UMI_FAIL(UM_ERROR_ARGUMENT, "the work is too large for one launch; do it in parts");
-    cudaLaunchConfig_t config = {
-        dim3((unsigned)blocks), dim3(threads), shared_bytes, stream, nullptr, 0};
-    return UMI_CUDA(cudaLaunchKernelEx, &config, kernel, arguments...);
+/* Each part of the scratch memory starts as aligned as the whole, which cuBLAS likes too. */
+inline size_t aligned_bytes(size_t bytes) {
+    return umi_round_up(bytes, 256);
 }
 
-template <typename... Parameters, typename... Arguments>
-um_status launch(void (*kernel)(Parameters...), size_t blocks, unsigned threads,
-                 cudaStream_t stream, Arguments... arguments) {
-    return launch_with(0, kernel, blocks, threads, stream, arguments...);
-}
+struct Grid {
+    size_t blocks;
+    unsigned threads;
+    size_t shared_bytes = 0;
+};
 
-/* How many blocks of this kernel the device runs at once. */
-template <typename Kernel>
-um_status resident_blocks(Kernel kernel, int threads, size_t *blocks) {
-    int each = 0;
-    UMI_TRY(umi_multiprocessors(blocks));
-    UMI_TRY(UMI_CUDA(cudaOccupancyMaxActiveBlocksPerMultiprocessor, &each, kernel, threads, 0));
-    *blocks *= each;
-    return UM_OK;
+/* The arguments are converted to the kernel's own types. */
+template <typename... Parameters>
+um_status launch(const umi_gpu *gpu, void (*kernel)(Parameters...), Grid grid,
+                 std::decay_t<Parameters>... arguments) {
+    void *addresses[] = {&arguments...};
+    return umi_launch(gpu, (const void *)kernel, grid.blocks, grid.threads, grid.shared_bytes,
+                      addresses);
 }
 
 #endif

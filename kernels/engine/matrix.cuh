@@ -6,9 +6,6 @@
 
 #include <assert.h>
 #include <cuda_pipeline_primitives.h>
-#include <type_traits>
-
-namespace matrices {
 
 template <typename T>
 __device__ unsigned down_to_vector(unsigned elements) {
@@ -66,7 +63,7 @@ struct Fetch {
 struct Store {
     template <int COUNT, typename T>
     __device__ static void move(T *global, T *shared) {
-        *(Pack<T, COUNT> *)um_detail_::in_global_memory(global) = *(Pack<T, COUNT> *)shared;
+        *(Pack<T, COUNT> *)in_global_memory(global) = *(Pack<T, COUNT> *)shared;
     }
 };
 
@@ -87,10 +84,8 @@ struct MatrixRows {
 
     __device__ char *operator[](size_t i) const {
         char *start = has_table ? ((char *const *)origin)[pitch ? 0 : i] : (char *)origin;
-        return um_detail_::in_global_memory(start + i * pitch);
+        return in_global_memory(start + i * pitch);
     }
 };
-
-} // namespace matrices
 
 #endif

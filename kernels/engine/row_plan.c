@@ -2,8 +2,6 @@
  * for some views, a bound on the elements. The choices change the speed, never a result. */
 #include "engine/gpu.h"
 
-#include "base/base.h"
-
 enum {
     FULL_GROUP = UM_MOST_BATCHES_ * UM_WARP_,
     /* A group of tiny rows is over too soon to repay the start of a warp. */
@@ -73,36 +71,33 @@ static um_status launch(const um_row_plan_ *plan, const um_row_work_ *work) {
     return umi_cuda_status((cudaError_t)work->launch(plan, work->operation), "the launch");
 }
 
-um_status umi_rows_gpu(const um_rows *rows, const um_row_work_ *work, um_alarm_ alarm,
-                       um_stream stream) {
+um_status umi_rows_gpu(const umi_gpu *gpu, const um_rows *rows, um_row_work_ work) {
     _Static_assert(sizeof(um_queue_counters_) <= UMI_SCRATCH_COUNTER_BYTES, "they must fit");
-    size_t multiprocessors = 0;
-    UMI_TRY(umi_multiprocessors(&multiprocessors));
-    size_t resident_warps = RESIDENT_WARPS * multiprocessors;
+    size_t resident_warps = RESIDENT_WARPS * gpu->multiprocessors;
     size_t each = rows_per_warp(rows, resident_warps);
     um_row_plan_ plan = {.rows = *rows,
                          .group_rows = umi_min(each, FULL_GROUP),
                          .row_warps = divide_up(rows->count, each),
-                         .alarm = alarm,
-                         .stream = stream};
-    plan.longest_kept = longest_kept(&plan, work->piece_length, multiprocessors);
+                         .alarm = gpu->alarm,
+                         .stream = gpu->stream};
+    plan.longest_kept = longest_kept(&plan, work.piece_length, gpu->multiprocessors);
     if (plan.group_rows > 1) {
         plan.least_spare_work = LEAST_SPARE_WORK;
         plan.early_spare_work = (unsigned)umi_min(rows->count / ROWS_PER_SPARE_ELEMENT,
-                                                  PIECES_KEPT * work->piece_length);
+                                                  PIECES_KEPT * work.piece_length);
     }
     if (longest_row(rows) > plan.longest_kept)
-        plan.capacity = queue_capacity(&plan, work);
+        plan.capacity = queue_capacity(&plan, &work);
     if (plan.capacity == 0) {
         plan.longest_kept = SIZE_MAX;
-        return launch(&plan, work);
+        return launch(&plan, &work);
     }
     umi_scratch scratch;
-    UMI_TRY(umi_scratch_lease(plan.capacity * (sizeof(um_piece_) + work->partial_size), stream,
-                              &scratch));
+    UMI_TRY(
+        umi_scratch_lease(gpu, plan.capacity * (sizeof(um_piece_) + work.partial_size), &scratch));
     plan.helper_warps = umi_min(plan.capacity, resident_warps);
     plan.counters = scratch.counters;
     plan.pieces = (um_piece_ *)scratch.memory;
     plan.partials = plan.pieces + plan.capacity;
-    return umi_scratch_return(&scratch, launch(&plan, work));
+    return umi_scratch_return(&scratch, launch(&plan, &work));
 }

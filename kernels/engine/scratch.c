@@ -14,45 +14,28 @@ enum {
     LARGEST_STEP = 32 << 20
 };
 
+/* A request is a buffer that has no memory yet. */
 typedef struct umi_scratch_buffer {
-    char *counters; /* and then the memory */
+    void *counters; /* and then the memory */
     size_t bytes;   /* of both */
     int device;
     bool pooled; /* from cudaMallocAsync, so it can be freed without waiting */
     bool leased;
-    unsigned long long stream_id;
+    unsigned long long stream_id; /* a handle may be reused, or stand for each thread's stream */
     cudaEvent_t idle;
     struct umi_scratch_buffer *next;
 } buffer;
-
-typedef struct request {
-    int device;
-    size_t bytes;
-    cudaStream_t stream;
-    unsigned long long stream_id; /* a handle may be reused, or stand for each thread's stream */
-} request;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t returned = PTHREAD_COND_INITIALIZER;
 static buffer *buffers;
 
-static um_status has_pools(bool *answer) {
-    int value = 0;
-    UMI_TRY(umi_device_attribute(cudaDevAttrMemoryPoolsSupported, &value));
-    *answer = value != 0;
-    return UM_OK;
-}
-
-um_status umi_try_allocate(size_t bytes, cudaStream_t stream, void **memory) {
-    bool pooled = false;
-    *memory = NULL;
-    UMI_TRY(has_pools(&pooled));
-    cudaError_t error = pooled ? cudaMallocAsync(memory, bytes, stream) : cudaSuccess;
-    if (error != cudaErrorMemoryAllocation)
-        return umi_cuda_status(error, "cudaMallocAsync");
-    (void)cudaGetLastError();
-    *memory = NULL;
-    return UM_OK;
+static um_status allocate(buffer *made, cudaStream_t stream) {
+    void *memory = NULL;
+    UMI_TRY(made->pooled ? UMI_CUDA(cudaMallocAsync, &memory, made->bytes, stream)
+                         : UMI_CUDA(cudaMalloc, &memory, made->bytes));
+    made->counters = memory;
+    return UMI_CUDA(cudaMemsetAsync, memory, 0, UMI_SCRATCH_COUNTER_BYTES, stream);
 }
 
 /* The buffer's last use must be over, or ordered before what follows on the stream. */
@@ -65,25 +48,37 @@ static void destroy(buffer *old, cudaStream_t stream) {
     free(old);
 }
 
-static um_status discard(buffer **link, cudaStream_t stream) {
-    buffer *old = *link;
-    assert(!old->leased);
-    UMI_TRY(old->pooled ? UMI_CUDA(cudaStreamWaitEvent, stream, old->idle, 0)
-                        : UMI_CUDA(cudaEventSynchronize, old->idle));
-    *link = old->next;
-    destroy(old, stream);
+static bool is_free(const buffer *candidate, const buffer *wanted) {
+    return candidate->device == wanted->device && !candidate->leased;
+}
+
+static bool has_room(const buffer *wanted) {
+    size_t kept = 0;
+    for (const buffer *any = buffers; any; any = any->next)
+        kept += any->device == wanted->device ? any->bytes : 0;
+    assert(kept <= UMI_SCRATCH_KEPT_BYTES);
+    return kept + wanted->bytes <= UMI_SCRATCH_KEPT_BYTES;
+}
+
+/* Drops the stream's own smaller buffers, which the new one replaces, and others if it must. */
+static um_status make_room(const buffer *wanted, cudaStream_t stream) {
+    for (buffer **link = &buffers, *old; (old = *link);) {
+        if (is_free(old, wanted) && (old->stream_id == wanted->stream_id || !has_room(wanted))) {
+            UMI_TRY(old->pooled ? UMI_CUDA(cudaStreamWaitEvent, stream, old->idle, 0)
+                                : UMI_CUDA(cudaEventSynchronize, old->idle));
+            *link = old->next;
+            destroy(old, stream);
+        } else {
+            link = &old->next;
+        }
+    }
     return UM_OK;
 }
 
 static um_status release_all(int device) {
-    um_status status = UM_OK;
     pthread_mutex_lock(&lock);
-    for (buffer **link = &buffers; status == UM_OK && *link;) {
-        if ((*link)->device == device && !(*link)->leased)
-            status = discard(link, NULL);
-        else
-            link = &(*link)->next;
-    }
+    um_status status =
+        make_room(&(buffer){.bytes = UMI_SCRATCH_KEPT_BYTES, .device = device}, NULL);
     pthread_mutex_unlock(&lock);
     /* CUDA's pool hands freed memory back at the next wait. */
     return status == UM_OK ? umi_gpu_wait_stream(NULL) : status;
@@ -93,128 +88,80 @@ __attribute__((destructor)) static void withdraw(void) {
     umi_set_scratch_release(NULL);
 }
 
-static um_status fill_in(buffer *made, cudaStream_t stream) {
-    UMI_TRY(has_pools(&made->pooled));
-    UMI_TRY(UMI_CUDA(cudaEventCreateWithFlags, &made->idle, cudaEventDisableTiming));
-    void *memory = NULL;
-    UMI_TRY(made->pooled ? UMI_CUDA(cudaMallocAsync, &memory, made->bytes, stream)
-                         : UMI_CUDA(cudaMalloc, &memory, made->bytes));
-    made->counters = memory;
-    return UMI_CUDA(cudaMemsetAsync, memory, 0, UMI_SCRATCH_COUNTER_BYTES, stream);
-}
-
-static um_status create(const request *wanted, buffer **made) {
-    *made = malloc(sizeof **made);
-    if (!*made)
+static um_status create(const buffer *wanted, cudaStream_t stream, buffer **found) {
+    buffer *made = malloc(sizeof *made);
+    if (!made)
         return UMI_FAIL_HOST_MEMORY();
-    **made = (buffer){.bytes = wanted->bytes, .device = wanted->device, .next = buffers};
-    um_status status = fill_in(*made, wanted->stream);
-    if (status != UM_OK) {
-        destroy(*made, wanted->stream);
-        *made = NULL;
+    *made = *wanted;
+    um_status status = UMI_CUDA(cudaEventCreateWithFlags, &made->idle, cudaEventDisableTiming);
+    if (status != UM_OK || (status = allocate(made, stream)) != UM_OK) {
+        destroy(made, stream);
         return status;
     }
-    buffers = *made;
+    made->next = buffers;
+    *found = buffers = made;
     umi_set_scratch_release(release_all);
     return UM_OK;
 }
 
-static bool is_free(const buffer *candidate, const request *wanted) {
-    return candidate->device == wanted->device && !candidate->leased;
-}
-
-static buffer *find_own(const request *wanted) {
-    for (buffer *own = buffers; own; own = own->next)
-        if (is_free(own, wanted) && own->stream_id == wanted->stream_id &&
-            own->bytes >= wanted->bytes)
-            return own;
-    return NULL;
-}
-
-/* A buffer that another stream used: an idle one, or else the oldest. */
-static buffer *find_other(const request *wanted, bool *is_idle) {
-    buffer *found = NULL;
-    *is_idle = false;
-    for (buffer *other = buffers; other && !*is_idle; other = other->next)
-        if (is_free(other, wanted) && other->bytes >= wanted->bytes) {
-            found = other;
-            *is_idle = cudaEventQuery(other->idle) == cudaSuccess;
-        }
-    return found;
-}
-
-static bool has_room(const request *wanted) {
-    size_t kept = 0;
-    for (const buffer *any = buffers; any; any = any->next)
-        kept += any->device == wanted->device ? any->bytes : 0;
-    assert(kept <= UMI_SCRATCH_KEPT_BYTES);
-    return kept + wanted->bytes <= UMI_SCRATCH_KEPT_BYTES;
-}
-
-/* Drops the stream's own smaller buffers, which the new one replaces, and others if it must. */
-static um_status make_room(const request *wanted) {
-    for (buffer **link = &buffers; *link;) {
-        if (is_free(*link, wanted) &&
-            ((*link)->stream_id == wanted->stream_id || !has_room(wanted)))
-            UMI_TRY(discard(link, wanted->stream));
-        else
-            link = &(*link)->next;
-    }
-    return UM_OK;
-}
-
 /* Streams get buffers of their own while the bound allows, and take turns beyond it. */
-static um_status obtain(const request *wanted, buffer **found) {
-    for (;;) {
-        bool is_idle = false;
-        *found = find_other(wanted, &is_idle);
+static um_status obtain(const buffer *wanted, cudaStream_t stream, buffer **found) {
+    for (*found = buffers; *found; *found = (*found)->next)
+        if (is_free(*found, wanted) && (*found)->bytes >= wanted->bytes &&
+            (*found)->stream_id == wanted->stream_id)
+            return UM_OK;
+    for (;; *found = NULL) {
+        bool is_idle = false; /* of other streams' buffers, it takes an idle one or the oldest */
+        for (buffer *other = buffers; other && !is_idle; other = other->next)
+            if (is_free(other, wanted) && other->bytes >= wanted->bytes) {
+                *found = other;
+                is_idle = cudaEventQuery(other->idle) == cudaSuccess;
+            }
         if (*found && (is_idle || !has_room(wanted)))
-            return UMI_CUDA(cudaStreamWaitEvent, wanted->stream, (*found)->idle, 0);
-        UMI_TRY(make_room(wanted));
+            return UMI_CUDA(cudaStreamWaitEvent, stream, (*found)->idle, 0);
+        UMI_TRY(make_room(wanted, stream));
         if (has_room(wanted))
-            return create(wanted, found);
+            return create(wanted, stream, found);
         pthread_cond_wait(&returned, &lock); /* another thread is in the middle of a call */
     }
 }
 
-static um_status lease_from_graph(size_t bytes, umi_scratch *scratch) {
-    bool pooled = false;
-    UMI_TRY(has_pools(&pooled));
-    if (!pooled)
+static um_status lease_from_pool(buffer wanted, cudaStream_t stream, umi_scratch *scratch) {
+    if (!wanted.pooled)
         return UMI_FAIL(UM_ERROR_UNAVAILABLE,
                         "this call cannot be captured, since it needs scratch memory and this "
                         "GPU's graphs cannot own any; make it outside the graph");
-    UMI_TRY(UMI_CUDA(cudaMallocAsync, &scratch->counters, bytes, scratch->stream));
-    scratch->memory = (char *)scratch->counters + UMI_SCRATCH_COUNTER_BYTES;
-    um_status status =
-        UMI_CUDA(cudaMemsetAsync, scratch->counters, 0, UMI_SCRATCH_COUNTER_BYTES, scratch->stream);
+    const um_status status = allocate(&wanted, stream);
+    if (!wanted.counters)
+        return status;
+    *scratch = (umi_scratch){(char *)wanted.counters + UMI_SCRATCH_COUNTER_BYTES, wanted.counters,
+                             stream, NULL};
     return status == UM_OK ? UM_OK : umi_scratch_return(scratch, status);
 }
 
-um_status umi_scratch_lease(size_t bytes, cudaStream_t stream, umi_scratch *scratch) {
-    assert(bytes <= UMI_SCRATCH_MOST_BYTES);
-    *scratch = (umi_scratch){.stream = stream};
-    bytes += UMI_SCRATCH_COUNTER_BYTES;
+um_status umi_scratch_lease(const umi_gpu *gpu, size_t bytes, umi_scratch *scratch) {
+    buffer wanted = {.bytes = UMI_SCRATCH_COUNTER_BYTES + bytes,
+                     .device = gpu->device,
+                     .pooled = gpu->has_pools};
     bool capturing = false;
-    UMI_TRY(umi_gpu_capturing(stream, &capturing));
-    if (capturing)
-        return lease_from_graph(bytes, scratch);
-    request wanted = {.bytes = SMALLEST_BYTES, .stream = stream};
-    while (wanted.bytes < bytes)
+    if (!umi_is_legacy(gpu->stream)) /* the gate refuses that one during a capture */
+        UMI_TRY(umi_gpu_capturing(gpu->stream, &capturing));
+    if (capturing || bytes > UMI_SCRATCH_MOST_BYTES)
+        return lease_from_pool(wanted, gpu->stream, scratch);
+    for (wanted.bytes = SMALLEST_BYTES; wanted.bytes < UMI_SCRATCH_COUNTER_BYTES + bytes;)
         wanted.bytes += umi_min(wanted.bytes, LARGEST_STEP);
-    UMI_TRY(umi_gpu_current(&wanted.device));
-    UMI_TRY(UMI_CUDA(cudaStreamGetId, stream, &wanted.stream_id));
+    UMI_TRY(UMI_CUDA(cudaStreamGetId, gpu->stream, &wanted.stream_id));
 
+    buffer *found = NULL;
     pthread_mutex_lock(&lock);
-    buffer *found = find_own(&wanted);
-    um_status status = found ? UM_OK : obtain(&wanted, &found);
+    um_status status = obtain(&wanted, gpu->stream, &found);
     if (status == UM_ERROR_MEMORY && umi_slab_cache_empty())
-        status = obtain(&wanted, &found);
+        status = obtain(&wanted, gpu->stream, &found);
     if (status == UM_OK) {
         found->leased = true;
         found->stream_id = wanted.stream_id;
-        *scratch = (umi_scratch){found->counters + UMI_SCRATCH_COUNTER_BYTES, found->counters,
-                                 stream, found};
+        *scratch = (umi_scratch){(char *)found->counters + UMI_SCRATCH_COUNTER_BYTES,
+                                 found->counters, gpu->stream, found};
     }
     pthread_mutex_unlock(&lock);
     return status;

@@ -98,15 +98,16 @@ __global__ void __launch_bounds__(TABLE_THREADS)
 }
 
 template <typename Key, typename Value>
-um_status launch_find(const umi_map_job *job, cudaStream_t stream) {
+um_status launch_find(const umi_gpu *gpu, const umi_map_job *job) {
     using Copy = BlockValues<Key, Value>;
     const Queries<Key, Value> queries = {(const Key *)job->keys, (Value *)job->values, job->found,
                                          job->count};
     if (job->slot_count <= Copy::BUCKETS * Copy::WAYS && job->count >= LEAST_KEYS_TO_COPY)
-        return launch_with_table<Copy>(find_in_copy<Key, Value>, parts_of(job->count, COPY_TILE),
-                                       stream, job->map, queries);
-    return launch(find<Key, Value>, parts_of(job->count, FIND_THREADS * KEYS_PER_THREAD),
-                  FIND_THREADS, stream, job->map, queries);
+        return launch(gpu, find_in_copy<Key, Value>,
+                      grid_with<Copy>(gpu, parts_of(job->count, COPY_TILE)), job->map, queries);
+    return launch(gpu, find<Key, Value>,
+                  {parts_of(job->count, FIND_THREADS * KEYS_PER_THREAD), FIND_THREADS}, job->map,
+                  queries);
 }
 
 /* um_map_insert_all and um_map_add_all.
@@ -159,12 +160,12 @@ __global__ void __launch_bounds__(TABLE_THREADS)
 }
 
 template <typename Key, typename Value>
-um_status launch_update(const umi_map_job *job, cudaStream_t stream) {
+um_status launch_update(const umi_gpu *gpu, const umi_map_job *job) {
     const auto kernel =
         job->action == UMI_MAP_ADD ? update<Key, Value, true> : update<Key, Value, false>;
-    return launch_with_table<BlockValues<Key, Value>>(kernel, parts_of(job->count, UPDATE_TILE),
-                                                      stream, job->map, (const Key *)job->keys,
-                                                      (const Value *)job->values, job->count);
+    const Grid grid = grid_with<BlockValues<Key, Value>>(gpu, parts_of(job->count, UPDATE_TILE));
+    return launch(gpu, kernel, grid, job->map, (const Key *)job->keys, (const Value *)job->values,
+                  job->count);
 }
 
 /* um_map_add_all without amounts, for many repeats of more keys than one block can remember.
@@ -334,24 +335,24 @@ __global__ void __launch_bounds__(BIN_THREADS, COUNTING_BLOCKS)
 }
 
 template <typename Key, typename Value>
-um_status count_in_rounds(const umi_map_job *job, char *memory, cudaStream_t stream) {
+um_status count_in_rounds(const umi_gpu *gpu, const umi_map_job *job, char *memory) {
     constexpr unsigned LEAST_BLOCKS = 256; /* about two for each multiprocessor of a large GPU */
     const unsigned stretches = (unsigned)(job->slot_count / STRETCH<Key>);
     const unsigned bin_count = smaller(stretches, MOST_BINS);
     const Bins<Key> bins = {(Key *)memory, (unsigned *)(memory + BIN_BYTES), bin_count,
                             (unsigned)(BIN_BYTES / sizeof(Key) / bin_count),
                             (unsigned)job->slot_count};
-    UMI_TRY(UMI_CUDA(cudaFuncSetAttribute, (count_bins<Key, Value>),
-                     cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(Counts<Key>)));
     const size_t rounds = parts_of(job->count, ROUND_BYTES / sizeof(Key));
     const size_t per_round = parts_of(job->count, rounds);
     for (size_t first = 0; first < job->count; first += per_round) {
         const unsigned count = (unsigned)smaller(per_round, job->count - first);
-        UMI_TRY(UMI_CUDA(cudaMemsetAsync, bins.fills, 0, MOST_BINS * sizeof(unsigned), stream));
-        UMI_TRY(launch(deal<Key, Value>, parts_of(count, STRETCH<Key>), BIN_THREADS, stream,
+        UMI_TRY(
+            UMI_CUDA(cudaMemsetAsync, bins.fills, 0, MOST_BINS * sizeof(unsigned), gpu->stream));
+        UMI_TRY(launch(gpu, deal<Key, Value>, {parts_of(count, STRETCH<Key>), BIN_THREADS},
                        job->map, (const Key *)job->keys + first, count, bins));
-        UMI_TRY(launch_with(sizeof(Counts<Key>), count_bins<Key, Value>,
-                            max(stretches, LEAST_BLOCKS), BIN_THREADS, stream, job->map, bins));
+        UMI_TRY(launch(gpu, count_bins<Key, Value>,
+                       {max(stretches, LEAST_BLOCKS), BIN_THREADS, sizeof(Counts<Key>)}, job->map,
+                       bins));
     }
     return UM_OK;
 }
@@ -364,20 +365,20 @@ bool is_quicker_in_bins(const umi_map_job *job) {
 }
 
 template <typename Key, typename Value>
-um_status run(const umi_map_job *job, cudaStream_t stream) {
+um_status run(const umi_gpu *gpu, const umi_map_job *job) {
     if (job->action == UMI_MAP_FIND)
-        return launch_find<Key, Value>(job, stream);
+        return launch_find<Key, Value>(gpu, job);
     if (!is_quicker_in_bins(job))
-        return launch_update<Key, Value>(job, stream);
+        return launch_update<Key, Value>(gpu, job);
     umi_scratch scratch;
-    UMI_TRY(umi_scratch_lease(BIN_BYTES + MOST_BINS * sizeof(unsigned), stream, &scratch));
-    return umi_scratch_return(&scratch, count_in_rounds<Key, Value>(job, scratch.memory, stream));
+    UMI_TRY(umi_scratch_lease(gpu, BIN_BYTES + MOST_BINS * sizeof(unsigned), &scratch));
+    return umi_scratch_return(&scratch, count_in_rounds<Key, Value>(gpu, job, scratch.memory));
 }
 
 } // namespace
 
-um_status umi_map_gpu(const umi_map_job *job, um_stream stream) {
-    return with_widths(job, [=](auto key, auto value) {
-        return run<decltype(key), decltype(value)>(job, stream);
-    });
+um_status umi_map_gpu(const umi_gpu *gpu, const umi_map_job *job) {
+    if (job->key_size == 4)
+        return (job->value_size == 4 ? run<Word32, Word32> : run<Word32, Word64>)(gpu, job);
+    return (job->value_size == 4 ? run<Word64, Word32> : run<Word64, Word64>)(gpu, job);
 }

@@ -8,21 +8,10 @@
 #define UMNEST_KERNELS_MAP_TABLE_CUH
 
 #include "engine/gpu.cuh"
-#include "map/map.h"
-
-#include <type_traits>
 
 /* The types that CUDA's atomics take. */
 using Word32 = unsigned;
 using Word64 = unsigned long long;
-
-/* Calls use(Key(), Value()) with the job's widths. */
-template <typename Use>
-um_status with_widths(const umi_map_job *job, Use use) {
-    if (job->key_size == 4)
-        return job->value_size == 4 ? use(Word32(), Word32()) : use(Word32(), Word64());
-    return job->value_size == 4 ? use(Word64(), Word32()) : use(Word64(), Word64());
-}
 
 /* What a thread owes to the map's counters. The whole device shares those, so it pays at its end.
  */
@@ -41,7 +30,7 @@ struct Tally {
             atomicAdd((Word64 *)&map->refused, (Word64)refused);
     }
     __device__ static void add_to(size_t *counter, unsigned amount) {
-        const unsigned total = um_detail_::running_total(amount);
+        const unsigned total = running_total(amount);
         if (lane_id() == WARP - 1 && total)
             atomicAdd((Word64 *)counter, (Word64)total);
     }
@@ -65,7 +54,7 @@ struct MapTable {
     unsigned probe_limit;
 
     __device__ explicit MapTable(const um_map *map)
-        : slots(um_detail_::in_global_memory((Slot *)map->slots)), slot_count(map->slot_count),
+        : slots(in_global_memory((Slot *)map->slots)), slot_count(map->slot_count),
           probe_limit(
               (unsigned)smaller<size_t>(smaller(map->probe_limit, map->slot_count), UINT32_MAX)) {}
 
@@ -264,17 +253,11 @@ using BlockValues =
 
 constexpr unsigned TABLE_THREADS = 1024; /* the most that a block can have */
 
-/* Launches a block with a `Table` on each multiprocessor, or one for each tile if those are fewer.
- * A second would take the memory in which the multiprocessor caches the map's slots. */
-template <typename Table, typename Kernel, typename... Arguments>
-um_status launch_with_table(Kernel kernel, size_t tiles, cudaStream_t stream,
-                            Arguments... arguments) {
-    size_t multiprocessors = 0;
-    UMI_TRY(umi_multiprocessors(&multiprocessors));
-    UMI_TRY(UMI_CUDA(cudaFuncSetAttribute, kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                     sizeof(Table)));
-    return launch_with(sizeof(Table), kernel, smaller(multiprocessors, tiles), TABLE_THREADS,
-                       stream, arguments...);
+/* A block with a `Table` on each multiprocessor, or one for each tile if those are fewer. A second
+ * would take the memory in which the multiprocessor caches the map's slots. */
+template <typename Table>
+Grid grid_with(const umi_gpu *gpu, size_t tiles) {
+    return {smaller(gpu->multiprocessors, tiles), TABLE_THREADS, sizeof(Table)};
 }
 
 #endif

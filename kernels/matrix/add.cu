@@ -5,9 +5,7 @@
  * A thread reads all its elements before it writes any. That keeps the reads under way together,
  * although `out` may be an input. */
 #include "engine/matrix.cuh"
-#include "matrix/matrix.h"
 
-namespace matrices {
 namespace {
 
 constexpr unsigned THREADS = 256;
@@ -90,8 +88,8 @@ bool rows_adjoin(const um_rows &matrix) {
 }
 
 template <typename T>
-um_status combine(const um_rows &out, const um_rows &a, const um_rows &b, double factor,
-                  cudaStream_t stream) {
+um_status combine(const umi_gpu *gpu, const um_rows &out, const um_rows &a, const um_rows &b,
+                  double factor) {
     Job<T> job = {MatrixRows(out), MatrixRows(a), MatrixRows(b), a.count, a.width, (T)factor};
     if (rows_adjoin(out) && rows_adjoin(a) && rows_adjoin(b)) {
         job.width *= job.height;
@@ -100,19 +98,18 @@ um_status combine(const um_rows &out, const um_rows &a, const um_rows &b, double
     /* Looking rows up costs about as much as a quarter of the threads idling at their ends. */
     const size_t piece = THREADS * PER_VECTOR<T>, pieces_in_row = parts_of(job.width, piece);
     if (4 * job.width < 3 * pieces_in_row * piece)
-        return launch(combine_short_rows<T>, parts_of(job.height * job.width, THREADS * DEPTH),
-                      THREADS, stream, job, Divisor((unsigned)job.width));
-    return launch(combine_long_rows<T>, job.height * pieces_in_row, THREADS, stream, job,
+        return launch(gpu, combine_short_rows<T>,
+                      {parts_of(job.height * job.width, THREADS * DEPTH), THREADS}, job,
+                      Divisor((unsigned)job.width));
+    return launch(gpu, combine_long_rows<T>, {job.height * pieces_in_row, THREADS}, job,
                   (unsigned)pieces_in_row);
 }
 
 } // namespace
-} // namespace matrices
 
-um_status umi_combine_gpu(const um_rows *out, const um_rows *a, const um_rows *b, double factor,
-                          um_stream stream) {
+um_status umi_combine_gpu(const umi_gpu *gpu, const um_rows *out, const um_rows *a,
+                          const um_rows *b, double factor) {
     const um_rows none = um_laid_out_(UM_LAYOUT_FLAT_, nullptr, nullptr, 0, 0, 0, UM_TYPE_OTHER);
-    return (a->type == UM_TYPE_FLOAT
-                ? matrices::combine<float>
-                : matrices::combine<double>)(*out, *a, b ? *b : none, factor, stream);
+    const auto run = a->type == UM_TYPE_FLOAT ? combine<float> : combine<double>;
+    return run(gpu, *out, *a, b ? *b : none, factor);
 }

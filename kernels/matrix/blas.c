@@ -1,12 +1,9 @@
 /* Matrix products in cuBLAS. Each GPU gets one handle, at its first product. A handle holds its
  * stream, so threads take turns with it. */
-#include "matrix/matrix.h"
-
-#include "cuda/cuda.h"
+#include "operations.h"
 
 #include <cublas_v2.h>
 #include <pthread.h>
-#include <umnest/detail/layout.h>
 
 enum { MAX_DEVICES = 256 };
 
@@ -40,12 +37,10 @@ static cublasStatus_t multiply(cublasHandle_t *handle, const um_rows *out, const
                               out->table, (int)out->stride, 1);
 }
 
-um_status umi_blas_multiply(const um_rows *out, const um_rows *a, const um_rows *b,
-                            um_stream stream) {
-    int device = 0;
-    UMI_TRY(umi_gpu_current(&device));
+um_status umi_blas_multiply(const umi_gpu *gpu, const um_rows *out, const um_rows *a,
+                            const um_rows *b) {
     pthread_mutex_lock(&lock);
-    cublasStatus_t status = multiply(&handles[device % MAX_DEVICES], out, a, b, stream);
+    cublasStatus_t status = multiply(&handles[gpu->device % MAX_DEVICES], out, a, b, gpu->stream);
     pthread_mutex_unlock(&lock);
     if (status == CUBLAS_STATUS_SUCCESS)
         return UM_OK;

@@ -3,12 +3,10 @@
  * A team reads its row in aligned vectors of 16 bytes. Each lane starts several loads before it
  * uses the first, since the speed comes from how many bytes are under way. row_order.h gives the
  * order of the arithmetic, which the CPU version repeats. */
-#include "base/base.h"
-#include "engine/row_operation.cuh"
-#include "reduce/reduce.h"
+#include "engine/gpu.cuh"
 
 #include <cuda/std/limits>
-#include <type_traits>
+#include <umnest/detail/row_engine.cuh>
 
 namespace {
 
@@ -187,7 +185,7 @@ struct Reduce : Fold {
             if (share.lanes < WARP || next >= vectors)
                 break;
         }
-        return um_detail_::fold_team(*this, total, share);
+        return fold_team(*this, total, share);
     }
 
     __device__ Value add_tiny(Value so_far, size_t, unsigned index, T element) const {
@@ -204,45 +202,40 @@ struct Reduce : Fold {
 /* Wider values need more registers, so fewer threads fit. */
 constexpr unsigned WIDE_RESIDENT_THREADS = 768;
 
-template <typename T, typename Total>
-um_status reduce(const um_rows *rows, um_reduction reduction, void *results, T least, T most,
-                 um_alarm_ alarm, cudaStream_t stream) {
-    const Flip<T> flip(rows->type);
-    if (reduction == UM_REDUCE_SUM)
-        return run_on_rows(rows, Reduce<T, Sum<T, Total>>{{(Total *)results, flip}}, alarm, stream);
-    if (reduction == UM_REDUCE_MIN)
-        return run_on_rows(rows, Reduce<T, Extreme<T, false>>{{(T *)results, most, flip}}, alarm,
-                           stream);
-    return run_on_rows(rows, Reduce<T, Extreme<T, true>>{{(T *)results, least, flip}}, alarm,
-                       stream);
-}
-
-template <typename T>
-um_status locate(const um_rows *rows, bool is_max, int64_t *positions, T least, T most,
-                 um_alarm_ alarm, cudaStream_t stream) {
-    using Op = Reduce<T, FirstExtreme<T>, WIDE_RESIDENT_THREADS>;
-    return run_on_rows(rows, Op{{positions, is_max, is_max ? least : most, Flip<T>(rows->type)}},
-                       alarm, stream);
+/* Calls use(least, most, Total()) with the signed types that stand for `type` and its sums. */
+template <typename Use>
+um_status with_type(um_type type, Use use) {
+#define USE(id, T, Total, total_id, fraction_bits, least, most)                                    \
+    if (type == id)                                                                                \
+        return use((Signed<T>)least, (Signed<T>)most, Signed<Total>());
+    UMI_NUMBER_TYPES(USE)
+    __builtin_unreachable();
 }
 
 } // namespace
 
-um_status umi_reduce_gpu(const um_rows *rows, um_reduction reduction, void *results,
-                         um_alarm_ alarm, um_stream stream) {
-#define REDUCE(id, T, Total, total_id, fraction_bits, least, most)                                 \
-    if (rows->type == id)                                                                          \
-        return reduce<Signed<T>, Signed<Total>>(rows, reduction, results, (Signed<T>)least,        \
-                                                (Signed<T>)most, alarm, stream);
-    UMI_NUMBER_TYPES(REDUCE)
-    __builtin_unreachable();
+um_status umi_reduce_gpu(const umi_gpu *gpu, const um_rows *rows, um_reduction reduction,
+                         void *results) {
+    return with_type(rows->type, [=](auto least, auto most, auto total) {
+        using T = decltype(least);
+        const auto run = [=](auto fold) {
+            return umi_rows_gpu(gpu, rows, work_for(Reduce<T, decltype(fold)>{fold}));
+        };
+        const Flip<T> flip(rows->type);
+        if (reduction == UM_REDUCE_SUM)
+            return run(Sum<T, decltype(total)>{(decltype(total) *)results, flip});
+        return reduction == UM_REDUCE_MIN ? run(Extreme<T, false>{(T *)results, most, flip})
+                                          : run(Extreme<T, true>{(T *)results, least, flip});
+    });
 }
 
-um_status umi_locate_gpu(const um_rows *rows, um_reduction reduction, int64_t *positions,
-                         um_alarm_ alarm, um_stream stream) {
-#define LOCATE(id, T, Total, total_id, fraction_bits, least, most)                                 \
-    if (rows->type == id)                                                                          \
-        return locate<Signed<T>>(rows, reduction == UM_REDUCE_MAX, positions, (Signed<T>)least,    \
-                                 (Signed<T>)most, alarm, stream);
-    UMI_NUMBER_TYPES(LOCATE)
-    __builtin_unreachable();
+um_status umi_locate_gpu(const umi_gpu *gpu, const um_rows *rows, um_reduction reduction,
+                         int64_t *positions) {
+    return with_type(rows->type, [=](auto least, auto most, auto) {
+        using T = decltype(least);
+        const bool is_max = reduction == UM_REDUCE_MAX;
+        const Reduce<T, FirstExtreme<T>, WIDE_RESIDENT_THREADS> op = {
+            {positions, is_max, is_max ? least : most, Flip<T>(rows->type)}};
+        return umi_rows_gpu(gpu, rows, work_for(op));
+    });
 }

@@ -6,8 +6,9 @@
  *
  * A long row is a scan over its pieces: each first counts its runs, and then learns from the
  * pieces before it where its output begins. */
-#include "engine/row_operation.cuh"
-#include "runs/runs.h"
+#include "engine/gpu.cuh"
+
+#include <umnest/detail/row_engine.cuh>
 
 namespace {
 
@@ -65,7 +66,7 @@ struct CountRuns {
         size_t *counts;
     };
     static_assert(LINED_UP * WARP <= UINT16_MAX, "a position must fit in a Place");
-    using Line = um_detail_::Lineup<Place, WINDOW>;
+    using Line = Lineup<Place, WINDOW>;
 
     /* What one turn of a lineup hands to the next. */
     struct Open {
@@ -89,12 +90,11 @@ struct CountRuns {
         if (ends_row) {
             /* A row's last run fills only part of a sector, whose rest the cache must read before
              * it can write the sector back. That is quicker if it is asked for now. */
-            um_detail_::prefetch(place.values + run);
-            um_detail_::prefetch(place.counts + run);
+            prefetch(place.values + run);
+            prefetch(place.counts + run);
             runs[first_row + place.lane] = run + 1;
         }
-        open = {um_detail_::of_lane(run + ends, WARP - 1),
-                votes ? turn + after_last(votes) : open.start};
+        open = {of_lane(run + ends, WARP - 1), votes ? turn + after_last(votes) : open.start};
     }
 
     __device__ __forceinline__ void run_lineup(size_t first_row, const T *start,
@@ -130,11 +130,9 @@ struct CountRuns {
     }
 
     /* Each lane counts its own rows. All their output lies in sectors that are written in part. */
-    __device__ __forceinline__ bool run_tiny_group(const um_detail_::Survey<const T> &mine,
-                                                   um_detail_::Group group) const {
-        using um_detail_::BATCHES;
-        const um_detail_::Survey<T> to_values(values, group);
-        const um_detail_::Survey<size_t> to_counts(counts, group);
+    __device__ __forceinline__ bool run_tiny_group(const Survey<const T> &mine, Group group) const {
+        const Survey<T> to_values(values, group);
+        const Survey<size_t> to_counts(counts, group);
         T elements[BATCHES][TINY + 1] = {};
 #pragma unroll
         for (unsigned batch = 0; batch < BATCHES; batch++) {
@@ -143,8 +141,8 @@ struct CountRuns {
                 if (i < mine.lengths[batch])
                     elements[batch][i] = in_global_memory(mine.starts[batch])[i];
             if (mine.lengths[batch]) {
-                um_detail_::prefetch(to_values.starts[batch]);
-                um_detail_::prefetch(to_counts.starts[batch]);
+                prefetch(to_values.starts[batch]);
+                prefetch(to_counts.starts[batch]);
             }
         }
 #pragma unroll
@@ -168,7 +166,7 @@ struct CountRuns {
     template <bool WRITES>
     __device__ __forceinline__ Progress find_runs(const Share<const T> &share,
                                                   Progress before) const {
-        const unsigned length = um_detail_::of_lane(share.length, 0);
+        const unsigned length = of_lane(share.length, 0);
         const bool ends_row = !share.is_piece || share.first + length == in[share.row].length;
         const unsigned readable = ends_row ? length - 1 : length; /* the last index that is */
         const T *elements = in_global_memory(share.start);
@@ -224,18 +222,15 @@ struct CountRuns {
 };
 
 template <typename T>
-um_status count(const um_rows *rows, const umi_runs *out, um_alarm_ alarm, cudaStream_t stream) {
-    return run_on_rows(rows, CountRuns<T>{{*rows}, {out->values}, {out->counts}, out->runs}, alarm,
-                       stream);
+um_status count(const umi_gpu *gpu, const umi_runs *job) {
+    const CountRuns<T> op = {{job->in}, {job->values}, {job->counts}, job->runs};
+    return umi_rows_gpu(gpu, &job->in, work_for(op));
 }
 
 } // namespace
 
-um_status umi_runs_gpu(const um_rows *rows, const umi_runs *out, um_alarm_ alarm,
-                       um_stream stream) {
-    if (rows->element_size == 4)
-        return (rows->type == UM_TYPE_FLOAT ? count<float> : count<int32_t>)(rows, out, alarm,
-                                                                             stream);
-    return (rows->type == UM_TYPE_DOUBLE ? count<double> : count<int64_t>)(rows, out, alarm,
-                                                                           stream);
+um_status umi_runs_gpu(const umi_gpu *gpu, const umi_runs *job) {
+    if (job->in.element_size == 4)
+        return (job->in.type == UM_TYPE_FLOAT ? count<float> : count<int32_t>)(gpu, job);
+    return (job->in.type == UM_TYPE_DOUBLE ? count<double> : count<int64_t>)(gpu, job);
 }

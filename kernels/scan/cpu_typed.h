@@ -1,8 +1,8 @@
-/* The CPU scan for one type, in the order of row_order.h. Define NAME(x) and ELEMENT first. */
+/* The CPU's scan of one type of ELEMENT, in the order of row_order.h. */
 
 /* One turn of a team: `sums` holds a vector for each lane, and becomes their inclusive sums on top
  * of `base`. Returns the turn's total. */
-static ELEMENT NAME(turn)(ELEMENT *sums, size_t lanes, ELEMENT base) {
+static ELEMENT TYPED(turn)(ELEMENT *sums, size_t lanes, ELEMENT base) {
     const size_t per_vector = UMI_VECTOR_BYTES / sizeof *sums;
     ELEMENT through[UM_WARP_];
     for (size_t lane = 0; lane < lanes; lane++) {
@@ -23,8 +23,8 @@ static ELEMENT NAME(turn)(ELEMENT *sums, size_t lanes, ELEMENT base) {
 }
 
 /* Writes the first `written` sums, and returns the piece's total without the carry. */
-static ELEMENT NAME(piece)(ELEMENT *to, size_t written, const ELEMENT *from, size_t length,
-                           ELEMENT carry) {
+static ELEMENT TYPED(piece)(ELEMENT *to, size_t written, const ELEMENT *from, size_t length,
+                            ELEMENT carry) {
     const size_t lanes = um_team_lanes_((unsigned)length, UMI_SCAN_LANE_BYTES / sizeof *from);
     const size_t per_turn = lanes * UMI_VECTOR_BYTES / sizeof *from;
     ELEMENT sums[UM_WARP_ * UMI_VECTOR_BYTES / sizeof *from], running = 0;
@@ -33,7 +33,7 @@ static ELEMENT NAME(piece)(ELEMENT *to, size_t written, const ELEMENT *from, siz
         size_t taken = umi_min(per_turn - skew, length - done);
         memset(sums, 0, per_turn * sizeof *sums);
         memcpy(sums + skew, from + done, taken * sizeof *sums);
-        running += NAME(turn)(sums, lanes, carry + running);
+        running += TYPED(turn)(sums, lanes, carry + running);
         if (done < written)
             memcpy(to + done, sums + skew, umi_min(taken, written - done) * sizeof *sums);
         done += taken;
@@ -41,7 +41,7 @@ static ELEMENT NAME(piece)(ELEMENT *to, size_t written, const ELEMENT *from, siz
     return running;
 }
 
-static ELEMENT NAME(join)(const ELEMENT *held, size_t pieces) {
+static ELEMENT TYPED(join)(const ELEMENT *held, size_t pieces) {
     ELEMENT lanes[UM_WARP_];
     size_t count = umi_min(pieces, UM_WARP_);
     memcpy(lanes, held, count * sizeof *lanes);
@@ -51,7 +51,7 @@ static ELEMENT NAME(join)(const ELEMENT *held, size_t pieces) {
     return pieces ? lanes[0] : 0;
 }
 
-static void NAME(row)(const void *out, size_t number, um_row_ row) {
+static void TYPED(row)(const void *out, size_t number, um_row_ row) {
     const um_row_ to = um_row_at_(out, number);
     const size_t length = umi_min(row.length, to.length);
     const size_t step = um_piece_length_(row.length, UMI_SCAN_PIECE_BYTES / sizeof(ELEMENT));
@@ -64,14 +64,14 @@ static void NAME(row)(const void *out, size_t number, um_row_ row) {
     ELEMENT of_pieces[UM_WARP_], of_stretches[UM_WARP_] = {0};
     for (size_t first = 0, piece = 0; first < length; first += step, piece++) {
         const size_t stretch = piece / UM_WARP_, place = piece % UM_WARP_;
-        const ELEMENT near = NAME(join)(of_pieces, place), far = NAME(join)(of_stretches, stretch);
-        of_pieces[place] = NAME(piece)((ELEMENT *)to.start + first, length - first,
-                                       (const ELEMENT *)row.start + first,
-                                       umi_min(step, row.length - first), far + near);
+        const ELEMENT near = TYPED(join)(of_pieces, place),
+                      far = TYPED(join)(of_stretches, stretch);
+        of_pieces[place] = TYPED(piece)((ELEMENT *)to.start + first, length - first,
+                                        (const ELEMENT *)row.start + first,
+                                        umi_min(step, row.length - first), far + near);
         if (place == UM_WARP_ - 1)
             of_stretches[stretch % UM_WARP_] += near + of_pieces[place];
     }
 }
 
-#undef NAME
 #undef ELEMENT

@@ -6,11 +6,9 @@
  * For a longer row, the lanes of a team take aligned vectors of 16 bytes in turn. In each turn, a
  * lane sums its own vector, the team scans those sums by shuffles, and the turn's total is carried
  * into the next. row_order.h gives the order of the arithmetic, which the CPU version repeats. */
-#include "base/base.h"
-#include "engine/row_operation.cuh"
-#include "scan/scan.h"
+#include "engine/gpu.cuh"
 
-#include <type_traits>
+#include <umnest/detail/row_engine.cuh>
 
 namespace {
 
@@ -73,7 +71,7 @@ struct Scan {
     static constexpr unsigned PER_LANE = UMI_SCAN_LANE_BYTES / sizeof(T),
                               PIECE = UMI_SCAN_PIECE_BYTES / sizeof(T),
                               BLOCKS = blocks_for(RESIDENT_THREADS), PER_VECTOR = Vector<T>::LENGTH,
-                              TINY = WINDOW_BYTES / sizeof(T) / um_detail_::FULL_GROUP,
+                              TINY = WINDOW_BYTES / sizeof(T) / FULL_GROUP,
                               LINED_UP = UMI_SCAN_IN_TURN_BYTES / sizeof(T),
                               WINDOW = WINDOW_BYTES / sizeof(T);
     /* Code for each size of team would overflow the instruction cache on mixed lengths. */
@@ -95,23 +93,21 @@ struct Scan {
         const T *from;
         T *to;
     };
-    using Line = um_detail_::Lineup<Origins, WINDOW>;
-    using Sums = um_detail_::Staging<T, WINDOW>;
-    using Bits = um_detail_::Words<T>;
+    using Line = Lineup<Origins, WINDOW>;
+    using Sums = Staging<T, WINDOW>;
+    using Bits = Words<T>;
 
     /* A whole group of tiny rows is one window, if its rows adjoin. Returns whether they do. */
-    __device__ __forceinline__ bool run_tiny_group(const um_detail_::Survey<const T> &from,
-                                                   um_detail_::Group group) const {
-        using um_detail_::BATCHES;
-        const um_detail_::Adjoining<const T> all(from);
+    __device__ __forceinline__ bool run_tiny_group(const Survey<const T> &from, Group group) const {
+        const Adjoining<const T> all(from);
         const Row<T> first = out[group.first];
         bool adjoin = all.holds;
         if (um_has_offsets_(&out.view) && !has_own_extents) {
-            const Row<T> last = out[group.first + um_detail_::FULL_GROUP - 1];
+            const Row<T> last = out[group.first + FULL_GROUP - 1];
             adjoin &=
                 !first.cut && !last.cut && last.start + last.length == first.start + all.total;
         } else {
-            const um_detail_::Survey<T> to(out, group);
+            const Survey<T> to(out, group);
 #pragma unroll
             for (unsigned batch = 0; batch < BATCHES; batch++)
                 adjoin &= to.starts[batch] == first.start + all.begins[batch] &&
@@ -138,8 +134,8 @@ struct Scan {
         __syncwarp();
 #pragma unroll 4
         for (unsigned i = lane_id(); i < count; i += WARP)
-            um_detail_::start_copy(&sums[i], source(i));
-        um_detail_::await_copies();
+            start_copy(&sums[i], source(i));
+        await_copies();
         __syncwarp();
     }
 
@@ -184,7 +180,7 @@ struct Scan {
         const Sums sums(length);
         const Origins own = {start - line.begin, target.start - line.begin};
         /* Rows that adjoin all have the same origins, so no position needs looking up. */
-        const Origins first = um_detail_::of_lane(own, __ffs(__ballot_sync(ALL_LANES, length)) - 1);
+        const Origins first = of_lane(own, __ffs(__ballot_sync(ALL_LANES, length)) - 1);
         const bool adjoin =
             __all_sync(ALL_LANES, !length || (own.from == first.from && own.to == first.to));
         if (!adjoin)
@@ -274,21 +270,15 @@ struct Scan {
 };
 
 template <typename T>
-um_status scan(const um_rows *out, const um_rows *in, um_alarm_ alarm, cudaStream_t stream) {
+um_status scan(const umi_gpu *gpu, const um_rows *out, const um_rows *in) {
     const bool has_own_extents = out->lengths && out->lengths != in->lengths;
-    if constexpr (std::is_integral_v<T>)
-        return run_on_rows(in, Scan<std::make_unsigned_t<T>>{{*out}, has_own_extents, alarm}, alarm,
-                           stream);
-    else
-        return run_on_rows(in, Scan<T>{{*out}, has_own_extents, alarm}, alarm, stream);
+    return umi_rows_gpu(gpu, in, work_for(Scan<T>{{*out}, has_own_extents, gpu->alarm}));
 }
 
 } // namespace
 
-um_status umi_scan_gpu(const um_rows *out, const um_rows *in, um_alarm_ alarm, um_stream stream) {
-#define SCAN(id, T, ...)                                                                           \
-    if (in->type == id)                                                                            \
-        return scan<T>(out, in, alarm, stream);
-    UMI_NUMBER_TYPES(SCAN)
-    __builtin_unreachable();
+um_status umi_scan_gpu(const umi_gpu *gpu, const um_rows *out, const um_rows *in) {
+    if (in->element_size == 4)
+        return (in->type == UM_TYPE_FLOAT ? scan<float> : scan<uint32_t>)(gpu, out, in);
+    return (in->type == UM_TYPE_DOUBLE ? scan<double> : scan<uint64_t>)(gpu, out, in);
 }

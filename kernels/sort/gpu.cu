@@ -11,7 +11,8 @@
  * Start with job.cuh, which has the terms that all the files use. */
 #include "sort/merge_sort.cuh"
 
-namespace umi_sort {
+using namespace umi_sort;
+
 namespace {
 
 /* A full list stands for 2 GiB of items or more, beside which looking through all rows is cheap. */
@@ -28,52 +29,37 @@ Bounds bounds_of(const um_rows *keys) {
     return {keys->width, keys->count * keys->width};
 }
 
-um_status describe(const um_rows *keys, const um_rows *ids, Job *job) {
-    const size_t item_bytes = keys->element_size + (ids ? sizeof(int32_t) : 0);
-    int shared_bytes = 0;
-    UMI_TRY(umi_device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, &shared_bytes));
-    job->keys = *keys;
-    job->ids = ids ? *ids : um_rows{};
-    job->code = umi_sort_code_for(keys->type);
-    job->longest_short = WARP * most_items(keys->element_size, ids);
-    const size_t block_items = shared_bytes / item_bytes - LAST_CLASS * SPARE_SLOTS;
-    job->block_warps = smaller<unsigned>(block_items / job->longest_short, MOST_BLOCK_WARPS);
-    return UM_OK;
-}
-
-um_status sort_all(const Job &job, Bounds bounds, char *memory, cudaStream_t stream) {
-    UMI_TRY(sort_short_rows(job, bounds, stream));
-    UMI_TRY(sort_medium_rows(job, bounds, stream));
-    return sort_long_rows(job, bounds, memory, stream);
-}
-
-um_status sort(Job job, Bounds bounds, cudaStream_t stream) {
-    const size_t count = job.keys.count;
-    job.is_small = count <= MOST_SMALL_ROWS && bounds.total <= job.longest_medium();
-    if (job.is_small)
-        return sort_medium_rows(job, bounds, stream);
-    const size_t listed = job.keys.lengths ? bounds.rows_above(job.longest_short, count) : 0;
-    const size_t long_bytes = bytes_for_long_rows(job, bounds);
-    if (!listed && !long_bytes)
-        return sort_all(job, bounds, nullptr, stream);
-    job.list_room = count > UINT32_MAX ? 0 : smaller(listed, MOST_LISTED);
-    const size_t list_bytes = aligned_bytes(CLASSES * job.list_room * sizeof *job.lists);
-    umi_scratch scratch;
-    UMI_TRY(umi_scratch_lease(list_bytes + long_bytes, stream, &scratch));
-    job.counters = (Counters *)scratch.counters;
-    job.lists = listed ? (unsigned *)scratch.memory : nullptr;
-    return umi_scratch_return(&scratch, sort_all(job, bounds, scratch.memory + list_bytes, stream));
+um_status sort_all(const umi_gpu *gpu, const Job &job, Bounds bounds, char *memory) {
+    UMI_TRY(sort_short_rows(gpu, job, bounds));
+    UMI_TRY(sort_medium_rows(gpu, job, bounds));
+    return sort_long_rows(gpu, job, bounds, memory);
 }
 
 } // namespace
-} // namespace umi_sort
 
-um_status umi_sort_gpu(const um_rows *keys, const um_rows *ids, um_alarm_ alarm, um_stream stream) {
-    const umi_sort::Bounds bounds = umi_sort::bounds_of(keys);
+um_status umi_sort_gpu(const umi_gpu *gpu, const um_rows *keys, const um_rows *ids,
+                       umi_sort_code code) {
+    const Bounds bounds = bounds_of(keys);
     if (!keys->count || (!keys->lengths && bounds.longest < 2))
         return UM_OK;
-    umi_sort::Job job = {};
-    job.alarm = alarm;
-    UMI_TRY(umi_sort::describe(keys, ids, &job));
-    return umi_sort::sort(job, bounds, stream);
+    const size_t item_bytes = keys->element_size + (ids->table ? sizeof(int32_t) : 0);
+    const size_t block_items = gpu->shared_bytes / item_bytes - LAST_CLASS * SPARE_SLOTS;
+    const unsigned longest_short = WARP * most_items(keys->element_size, ids->table);
+    const unsigned block_warps = smaller<unsigned>(block_items / longest_short, MOST_BLOCK_WARPS);
+    Job job = {*keys,   *ids,    code, longest_short, block_warps, false,
+               nullptr, nullptr, 0,    gpu->alarm};
+    job.is_small = keys->count <= MOST_SMALL_ROWS && bounds.total <= job.longest_medium();
+    if (job.is_small)
+        return sort_medium_rows(gpu, job, bounds);
+    const size_t listed = keys->lengths ? bounds.rows_above(longest_short, keys->count) : 0;
+    const size_t long_bytes = bytes_for_long_rows(job, bounds);
+    if (!listed && !long_bytes)
+        return sort_all(gpu, job, bounds, nullptr);
+    job.list_room = keys->count > UINT32_MAX ? 0 : smaller(listed, MOST_LISTED);
+    const size_t list_bytes = aligned_bytes(CLASSES * job.list_room * sizeof *job.lists);
+    umi_scratch scratch;
+    UMI_TRY(umi_scratch_lease(gpu, list_bytes + long_bytes, &scratch));
+    job.counters = (Counters *)scratch.counters;
+    job.lists = listed ? (unsigned *)scratch.memory : nullptr;
+    return umi_scratch_return(&scratch, sort_all(gpu, job, bounds, scratch.memory + list_bytes));
 }

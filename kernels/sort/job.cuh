@@ -9,9 +9,6 @@
 #define UMNEST_KERNELS_SORT_JOB_CUH
 
 #include "engine/gpu.cuh"
-#include "sort/sort.h"
-
-#include <type_traits>
 
 namespace umi_sort {
 
@@ -81,7 +78,7 @@ struct SortRow {
     bool cut = false;
 };
 
-/* The mapping of sort.h between a key's bits and its rank. Adding the sign bit flips it. */
+/* The mapping of umi_sort_code between a key's bits and its rank. Adding the sign bit flips it. */
 template <typename Key>
 struct Order {
     static constexpr unsigned TOP = 8 * sizeof(Key) - 1;
@@ -181,9 +178,9 @@ __device__ inline bool is_last_to_leave(Counters *counters) {
     __syncthreads();
     if (threadIdx.x != 0)
         return false;
-    um_detail_::fence();
+    fence();
     const bool is_last = atomicInc(&counters->blocks_left, gridDim.x - 1) == gridDim.x - 1;
-    um_detail_::fence();
+    fence();
     return is_last;
 }
 
@@ -216,15 +213,9 @@ struct Bounds {
 };
 
 /* Each launches its kernels only if the bounds allow such rows. The first also fills the lists. */
-um_status sort_short_rows(const Job &job, Bounds bounds, cudaStream_t stream);
-um_status sort_medium_rows(const Job &job, Bounds bounds, cudaStream_t stream);
-um_status sort_long_rows(const Job &job, Bounds bounds, char *memory, cudaStream_t stream);
-
-/* Each part of the scratch memory starts as aligned as the whole. */
-inline size_t aligned_bytes(size_t bytes) {
-    constexpr size_t ALIGNMENT = 256;
-    return parts_of(bytes, ALIGNMENT) * ALIGNMENT;
-}
+um_status sort_short_rows(const umi_gpu *gpu, const Job &job, Bounds bounds);
+um_status sort_medium_rows(const umi_gpu *gpu, const Job &job, Bounds bounds);
+um_status sort_long_rows(const umi_gpu *gpu, const Job &job, Bounds bounds, char *memory);
 
 /* The size of `memory` for sort_long_rows. */
 size_t bytes_for_long_rows(const Job &job, Bounds bounds);

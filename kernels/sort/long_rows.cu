@@ -164,21 +164,6 @@ size_t lay_out(const Job &job, Bounds bounds, char *memory, Workspace<K> *space)
     return bytes;
 }
 
-template <typename K>
-um_status launch_long(const Job &job, Bounds bounds, char *memory, cudaStream_t stream) {
-    static_assert(sizeof(PassMemory<K>) <= MOST_PASS_BYTES);
-    Workspace<K> space = {};
-    lay_out(job, bounds, memory, &space);
-    size_t multiprocessors = 0;
-    UMI_TRY(umi_multiprocessors(&multiprocessors));
-    UMI_TRY(UMI_CUDA(cudaFuncSetAttribute, sort_long<K>,
-                     cudaFuncAttributeMaxDynamicSharedMemorySize, (int)sizeof(PassMemory<K>)));
-    return launch_with(
-        sizeof(PassMemory<K>), sort_long<K>,
-        smaller<size_t>(space.buffer_tiles, multiprocessors * BLOCKS_PER_MULTIPROCESSOR),
-        RADIX_THREADS, stream, job, space);
-}
-
 } // namespace
 
 size_t bytes_for_long_rows(const Job &job, Bounds bounds) {
@@ -190,11 +175,19 @@ size_t bytes_for_long_rows(const Job &job, Bounds bounds) {
     });
 }
 
-um_status sort_long_rows(const Job &job, Bounds bounds, char *memory, cudaStream_t stream) {
+um_status sort_long_rows(const umi_gpu *gpu, const Job &job, Bounds bounds, char *memory) {
     if (!most_long_rows(job, bounds))
         return UM_OK;
-    return with_kind(
-        job, [&](auto kind) { return launch_long<decltype(kind)>(job, bounds, memory, stream); });
+    return with_kind(job, [&](auto kind) {
+        using K = decltype(kind);
+        static_assert(sizeof(PassMemory<K>) <= MOST_PASS_BYTES);
+        Workspace<K> space = {};
+        lay_out(job, bounds, memory, &space);
+        const size_t blocks =
+            umi_min(space.buffer_tiles, gpu->multiprocessors * BLOCKS_PER_MULTIPROCESSOR);
+        return launch(gpu, sort_long<K>, {blocks, RADIX_THREADS, sizeof(PassMemory<K>)}, job,
+                      space);
+    });
 }
 
 } // namespace umi_sort

@@ -33,7 +33,7 @@ template <typename K>
 __device__ __forceinline__ void sort_class(const Job &job, Candidates rows, Slots<K> memory) {
     const Order<typename K::Key> order(job.code);
     const unsigned teams = rows.row_class, warps = job.block_warps / teams, threads = warps * WARP;
-    const unsigned own = um_detail_::warp_id() / warps, member = threadIdx.x - own * threads;
+    const unsigned own = warp_id() / warps, member = threadIdx.x - own * threads;
     if (own >= teams)
         return;
     const auto wait = [=] { __barrier_sync_count(own + 1, threads); };
@@ -63,7 +63,7 @@ __device__ __forceinline__ unsigned sort_by_counting(const Job &job) {
     using Key = typename K::Key;
     const Order<Key> order(job.code);
     unsigned classes = 0;
-    for (unsigned i = um_detail_::warp_id() * gridDim.x + blockIdx.x; i < job.keys.count;
+    for (unsigned i = warp_id() * gridDim.x + blockIdx.x; i < job.keys.count;
          i += job.block_warps * gridDim.x) {
         const SortRow<K> row = job.row<K>(i);
         if (row.cut)
@@ -115,21 +115,17 @@ __global__ void __launch_bounds__(MOST_BLOCK_WARPS *WARP) sort_medium(const Job 
 
 } // namespace
 
-um_status sort_medium_rows(const Job &job, Bounds bounds, cudaStream_t stream) {
+um_status sort_medium_rows(const umi_gpu *gpu, const Job &job, Bounds bounds) {
     const size_t rows =
         job.is_small ? job.keys.count : bounds.rows_above(job.longest_short, job.keys.count);
     const bool even = !job.keys.lengths;
     if (!rows || (even && bounds.longest > job.longest_medium()))
         return UM_OK;
-    size_t multiprocessors = 0;
-    UMI_TRY(umi_multiprocessors(&multiprocessors));
     return with_kind(job, [&](auto kind) {
         using K = decltype(kind);
         const size_t bytes = slots_for<K>(job.block_warps) * K::BYTES;
-        UMI_TRY(UMI_CUDA(cudaFuncSetAttribute, sort_medium<K>,
-                         cudaFuncAttributeMaxDynamicSharedMemorySize, (int)bytes));
-        return launch_with(bytes, sort_medium<K>, smaller(rows, multiprocessors),
-                           job.block_warps * WARP, stream, job);
+        return launch(gpu, sort_medium<K>,
+                      {smaller(rows, gpu->multiprocessors), job.block_warps * WARP, bytes}, job);
     });
 }
 

@@ -97,7 +97,7 @@ __device__ __forceinline__ unsigned sum_below(unsigned amount) {
     const unsigned warp = threadIdx.x / WARP;
     unsigned sum = 0;
     if (warp < WARPS) {
-        sum = um_detail_::running_total(amount);
+        sum = running_total(amount);
         if (lane_id() == WARP - 1)
             totals[warp] = sum;
     }
@@ -280,8 +280,7 @@ __device__ __forceinline__ void count_digits(const Job &job, const Workspace<K> 
     bool row_falls = false;
     for (unsigned number = first; number < end; number++) {
         const Tile<K> tile(space, plan, number);
-        const Key *from =
-            um_detail_::in_global_memory(tile.row.home.keys) + tile.offset + threadIdx.x;
+        const Key *from = in_global_memory(tile.row.home.keys) + tile.offset + threadIdx.x;
         const int left = (int)tile.count - (int)threadIdx.x;
         Key keys[TILE_ITEMS<K>];
 #pragma unroll
@@ -504,7 +503,7 @@ struct TilePass {
         const int left = (int)tile.count - (int)first;
 #pragma unroll
         for (int i = 0; i < (int)ITEMS; i++)
-            items[i] = i * WARP < left ? from.get(i * WARP) : padding;
+            items[i] = i * (int)WARP < left ? from.get(i * (int)WARP) : padding;
         if (are_bits)
             for (Item<K> &item : items)
                 item.key = order.rank_of(item.key);
@@ -561,7 +560,7 @@ struct TilePass {
     }
 
     __device__ __forceinline__ void run() const {
-        const unsigned warp = um_detail_::warp_id(), digit = threadIdx.x;
+        const unsigned warp = warp_id(), digit = threadIdx.x;
         const unsigned number = plan.first_tile + task;
         if (digit < DIGITS)
             space.reports_of(plan.side ^ 1, task)[digit] = 0; /* for the next step */
@@ -605,7 +604,7 @@ struct TilePass {
             /* The report also tells later tiles that this frame is read. Its keys must be, to have
              * been counted, but its ids need the fence. */
             if (K::IDS && plan.paged)
-                um_detail_::fence();
+                fence();
             *(volatile unsigned *)(space.reports_of(plan.side, task) + digit) = OWN_COUNT + count;
         }
         const unsigned slot = sum_below<DIGITS / WARP>(count);

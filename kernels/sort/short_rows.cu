@@ -257,7 +257,7 @@ __device__ __forceinline__ unsigned sort_round(WarpMemory<K> &memory, Slots<K> s
     /* Each lane finds its row, and the first lane of that row's team. */
     unsigned rows = min(waiting, WARP), lanes = rows, own = lane_id(), first_lane = lane_id();
     if (merges) {
-        const unsigned through = um_detail_::running_total(Divider(share)(offered + share - 1));
+        const unsigned through = running_total(Divider(share)(offered + share - 1));
         rows = __popc(__ballot_sync(ALL_LANES, offered && through <= WARP));
         lanes = __shfl_sync(ALL_LANES, through, rows - 1);
         own = first_lane = 0;
@@ -325,7 +325,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR<K>)
     sort_short(const Job job, unsigned rows_per_warp) {
     constexpr unsigned LONGEST = WARP * K::MOST_ITEMS;
     __shared__ WarpMemory<K> memories[WARPS];
-    const unsigned warp = um_detail_::warp_id();
+    const unsigned warp = warp_id();
     const size_t first = ((size_t)blockIdx.x * WARPS + warp) * rows_per_warp;
     if (first >= job.keys.count)
         return;
@@ -384,16 +384,15 @@ unsigned rows_per_warp_for(const Job &job, Bounds bounds, size_t multiprocessors
 
 } // namespace
 
-um_status sort_short_rows(const Job &job, Bounds bounds, cudaStream_t stream) {
+um_status sort_short_rows(const umi_gpu *gpu, const Job &job, Bounds bounds) {
     if (!job.keys.lengths && bounds.longest > job.longest_short)
         return UM_OK;
-    size_t multiprocessors = 0;
-    UMI_TRY(umi_multiprocessors(&multiprocessors));
     return with_kind(job, [&](auto kind) {
         using K = decltype(kind);
-        const unsigned rows_per_warp = rows_per_warp_for<K>(job, bounds, multiprocessors);
-        return launch(sort_short<K>, parts_of(job.keys.count, rows_per_warp * WARPS), THREADS,
-                      stream, job, rows_per_warp);
+        const unsigned rows_per_warp = rows_per_warp_for<K>(job, bounds, gpu->multiprocessors);
+        return launch(gpu, sort_short<K>,
+                      {parts_of(job.keys.count, rows_per_warp * WARPS), THREADS}, job,
+                      rows_per_warp);
     });
 }
 

@@ -28,19 +28,19 @@ __device__ __forceinline__ void await_step(Counters *counters, Step<Plan> *annou
     constexpr Counter EVERY_TICKET = ~Counter(0);
     constexpr unsigned PAUSE_NANOSECONDS = 100;
     volatile Counter *announced = &counters->announced;
-    um_detail_::fence();
+    fence();
     if (done && atomicAdd(&counters->finished, (Counter)done) + done == step.end_ticket) {
-        um_detail_::fence();
+        fence();
         const unsigned tasks = advance(step.plan);
         step.first_ticket = step.end_ticket;
         step.end_ticket += tasks;
         *announcement = step;
-        um_detail_::fence();
+        fence();
         *announced = tasks ? step.end_ticket : EVERY_TICKET;
     }
     while (*announced <= ticket)
         __nanosleep(PAUSE_NANOSECONDS);
-    um_detail_::fence();
+    fence();
     /* It cannot be replaced meanwhile, since its step cannot end without this ticket. */
     step = *announcement;
 }

@@ -5,9 +5,7 @@
  * run along rows. Other elements are copied in the widest words that the tile's addresses allow:
  * the writes run along rows, and the cache gathers the reads. */
 #include "engine/matrix.cuh"
-#include "transpose/transpose.h"
 
-namespace matrices {
 namespace {
 
 constexpr unsigned THREADS = 256;
@@ -125,7 +123,7 @@ __device__ __forceinline__ void with_addresses(const MatrixRows &matrix, size_t 
         const uintptr_t *table = (const uintptr_t *)matrix.origin + top;
         work([&](Place at) {
             Word *row = (Word *)__ldg(table + min(at.row, rows - 1));
-            return um_detail_::in_global_memory(row) + left + at.column;
+            return in_global_memory(row) + left + at.column;
         });
     }
 }
@@ -260,10 +258,8 @@ Sides thin_tile(const um_rows &in, Kernel kernel) {
 }
 
 } // namespace
-} // namespace matrices
 
-um_status umi_transpose_gpu(const um_rows *out, const um_rows *in, um_stream stream) {
-    using namespace matrices;
+um_status umi_transpose_gpu(const umi_gpu *gpu, const um_rows *out, const um_rows *in) {
     const size_t size = in->element_size;
     const bool square = smaller(in->count, in->width) >= SHORTEST_IN_SQUARES;
     const Kernel kernel = kernel_for(size, square);
@@ -274,6 +270,6 @@ um_status umi_transpose_gpu(const um_rows *out, const um_rows *in, um_stream str
                      Divisor(tile.height), Divisor(tile.width), down_band, (unsigned)across};
     const size_t staged_bytes =
         kernel == transpose_any ? 0 : tile.height * staged_pitch(job) * size;
-    return launch_with(staged_bytes, kernel, parts_of(down, down_band) * down_band * across,
-                       THREADS, stream, job);
+    return launch(gpu, kernel,
+                  {parts_of(down, down_band) * down_band * across, THREADS, staged_bytes}, job);
 }

@@ -36,9 +36,10 @@ endif()
 
 # The kernels' real host code, on the double.
 set(kernels ${PROJECT_SOURCE_DIR}/kernels)
-umnest_machine_test(gate ${kernels}/gate.c ${kernels}/operands.c ${kernels}/overlap.c)
+umnest_machine_test(gate ${kernels}/gate.c ${kernels}/operands.c ${kernels}/overlap.c
+  ${kernels}/engine/cpu.c ${kernels}/engine/launch.c double/runtime.c)
 umnest_double_test(scratch MACHINES discrete SOURCES test_scratch.c double/runtime.c
-  ../support/arenas.c ${kernels}/engine/scratch.c ${kernels}/engine/device.c)
+  ../support/arenas.c ${kernels}/engine/scratch.c ${kernels}/engine/launch.c)
 target_include_directories(double_gate PRIVATE ${kernels})
 target_include_directories(double_scratch PRIVATE ${kernels})
 

@@ -10,7 +10,7 @@ static cudaStream_t stream;
 
 /* As a kernel that reads 64 bytes and writes 64. */
 static um_status begin(const void *in, void *out) {
-    gate = (umi_gate){.kernel = "um_example", .stream = stream, .in_place = true};
+    umi_gate_start(&gate, "um_example", stream, UMI_IN_PLACE);
     umi_gate_add(&gate, "in", in, 16, 4, UMI_READS);
     umi_gate_add(&gate, "out", out, 16, 4, UMI_WRITES);
     return umi_gate_begin(&gate);
@@ -81,10 +81,10 @@ static void rows_are_judged_without_being_read(void) {
     REQUIRE(um_to_device(arena, NULL) == UM_OK && !cuda_double_host_can_access(r));
     um_rows views[] = {UM_RAGGED_ROWS(r, 2, lengths),
                        UM_RAGGED_ROWS(r, 2, um_row_lengths(arena, r))};
-    gate = (umi_gate){.kernel = "um_example"};
+    umi_gate_start(&gate, "um_example", NULL, UMI_APART);
     umi_gate_add_rows(&gate, "rows", &views[0], UMI_READS);
     REQUIRE_FAILS(umi_gate_begin(&gate), UM_ERROR_POINTER, "rows.lengths is ordinary");
-    gate = (umi_gate){.kernel = "um_example"};
+    umi_gate_start(&gate, "um_example", NULL, UMI_APART);
     umi_gate_add_rows(&gate, "rows", &views[1], UMI_READS);
     REQUIRE(umi_gate_begin(&gate) == UM_OK && umi_gate_end(&gate, UM_OK) == UM_OK);
 }
@@ -126,11 +126,11 @@ static void offset_rows_end_with_their_cuda_allocation(void) {
     void *values = NULL, *offsets = NULL;
     REQUIRE(cudaMalloc(&values, 64) == cudaSuccess && cudaMalloc(&offsets, 12) == cudaSuccess);
     um_rows view = UM_OFFSET_ROWS((float *)values + 1, 2, (int *)offsets);
-    gate = (umi_gate){.kernel = "um_example"};
-    umi_gate_add_rows(&gate, "rows", &view, UMI_READS_THROUGH);
+    umi_gate_start(&gate, "um_example", NULL, UMI_APART);
+    umi_gate_add_rows(&gate, "rows", &view, UMI_READS);
     REQUIRE(gate.status == UM_OK && view.width == 15);
     view.count = 3;
-    umi_gate_add_rows(&gate, "rows", &view, UMI_READS_THROUGH);
+    umi_gate_add_rows(&gate, "rows", &view, UMI_READS);
     REQUIRE_FAILS(umi_gate_begin(&gate), UM_ERROR_POINTER, "rows.offsets needs 16 bytes");
     REQUIRE(cudaFree(values) == cudaSuccess && cudaFree(offsets) == cudaSuccess);
 }
@@ -143,8 +143,8 @@ static size_t copies_to_find(um_arena *arena, const float *values, size_t length
     REQUIRE_OK(um_to_device(arena, NULL));
     const size_t before = cuda_double_calls("cudaMemcpyAsync");
     um_rows view = UM_OFFSET_ROWS(values - base, 1, offsets);
-    gate = (umi_gate){.kernel = "um_example"};
-    umi_gate_add_rows(&gate, "rows", &view, UMI_READS_THROUGH);
+    umi_gate_start(&gate, "um_example", NULL, UMI_APART);
+    umi_gate_add_rows(&gate, "rows", &view, UMI_READS);
     REQUIRE(umi_gate_begin(&gate) == UM_OK && umi_gate_end(&gate, UM_OK) == UM_OK);
     REQUIRE(view.least_offset == (size_t)base && view.width == (size_t)base + length);
     const size_t copies = cuda_double_calls("cudaMemcpyAsync") - before;
@@ -171,7 +171,7 @@ static void the_first_offset_is_read_from_the_device_only_in_doubt(void) {
 }
 
 static um_status pass_rows(um_rows rows, umi_access access) {
-    gate = (umi_gate){.kernel = "um_example"};
+    umi_gate_start(&gate, "um_example", NULL, UMI_APART);
     umi_gate_add_rows(&gate, "rows", &rows, access);
     UMI_TRY(umi_gate_begin(&gate));
     return umi_gate_end(&gate, UM_OK);
@@ -191,18 +191,17 @@ static void cuda_is_asked_about_each_allocation_and_not_each_row(void) {
         table[i] = (float *)blocks[i % 3] + (ROWS - 1 - i) / 3;
     const um_rows rows = UM_ROWS(table, ROWS, 1);
     float *good = table[501];
-    REQUIRE_FAILS(pass_rows(UM_ROWS(table, ROWS, 2), UMI_READS_THROUGH), UM_ERROR_POINTER,
+    REQUIRE_FAILS(pass_rows(UM_ROWS(table, ROWS, 2), UMI_READS), UM_ERROR_POINTER,
                   "row 0 of rows needs 8 bytes but has 4");
     table[501] = elsewhere;
-    REQUIRE_FAILS(pass_rows(rows, UMI_READS_THROUGH), UM_ERROR_POINTER, "is on GPU 1");
+    REQUIRE_FAILS(pass_rows(rows, UMI_READS), UM_ERROR_POINTER, "is on GPU 1");
     table[501] = filled_block(ARENA(.device = GPU(1)), 4, 0);
-    REQUIRE_FAILS(pass_rows(rows, UMI_READS_THROUGH), UM_ERROR_POINTER,
-                  "a row of rows is on GPU 1");
+    REQUIRE_FAILS(pass_rows(rows, UMI_READS), UM_ERROR_POINTER, "a row of rows is on GPU 1");
     table[501] = filled_block(ARENA(.memory = UM_MEMORY_HOST), 4, 0);
-    REQUIRE_FAILS(pass_rows(rows, UMI_READS_THROUGH), UM_ERROR_POINTER, "of the host kind");
+    REQUIRE_FAILS(pass_rows(rows, UMI_READS), UM_ERROR_POINTER, "of the host kind");
     table[501] = good;
     const size_t asked = cuda_double_calls("cuPointerGetAttributes");
-    REQUIRE_OK(pass_rows(rows, UMI_UPDATES_THROUGH));
+    REQUIRE_OK(pass_rows(rows, UMI_UPDATES));
     REQUIRE(cuda_double_calls("cuPointerGetAttributes") == asked + COUNT_OF(blocks));
     REQUIRE(!cudaFree(blocks[0]) && !cudaFreeHost(blocks[1]) && !cudaFree(blocks[2]) &&
             !cudaFree(elsewhere));
@@ -214,13 +213,13 @@ static void a_table_on_the_device_is_read_only_when_its_rows_have_come_back(void
     float **table = um_malloc(arena, sizeof *table), *row = filled_block(values, 8, 0);
     *table = row;
     const um_rows rows = UM_ROWS(table, 1, 2);
-    REQUIRE(pass_rows(rows, UMI_READS_THROUGH) == UM_OK && stats_of(values).on_device);
+    REQUIRE(pass_rows(rows, UMI_READS) == UM_OK && stats_of(values).on_device);
     const size_t copies = cuda_double_calls("cudaMemcpyAsync");
-    REQUIRE_OK(pass_rows(rows, UMI_READS_THROUGH));
+    REQUIRE_OK(pass_rows(rows, UMI_READS));
     REQUIRE(cuda_double_calls("cudaMemcpyAsync") == copies && um_to_host(values, NULL) == UM_OK);
-    REQUIRE(pass_rows(rows, UMI_READS_THROUGH) == UM_OK && stats_of(values).on_device);
+    REQUIRE(pass_rows(rows, UMI_READS) == UM_OK && stats_of(values).on_device);
     REQUIRE(um_to_host(values, NULL) == UM_OK && um_free(values, row) == UM_OK);
-    REQUIRE_FAILS(pass_rows(rows, UMI_READS_THROUGH), UM_ERROR_POINTER, "row 0 of rows is freed");
+    REQUIRE_FAILS(pass_rows(rows, UMI_READS), UM_ERROR_POINTER, "row 0 of rows is freed");
 }
 
 static void raise_alarm(void *alarm) {
@@ -232,12 +231,12 @@ static void an_alarm_fails_one_wait_of_its_own_arena(void) {
     um_arena *arena = test_arena(NULL), *other = test_arena(NULL);
     const um_rows rows =
         UM_OFFSET_ROWS((float *)filled_block(arena, 8, 0), 1, (int *)um_calloc(arena, 2, 4));
-    REQUIRE_OK(pass_rows(rows, UMI_UPDATES_THROUGH));
+    REQUIRE_OK(pass_rows(rows, UMI_UPDATES));
     REQUIRE(cuda_double_launch(raise_alarm, &gate.alarm, NULL) == cudaSuccess);
     REQUIRE_OK(um_to_host(other, NULL));
     REQUIRE_FAILS(um_to_host(arena, NULL), UM_ERROR_ARGUMENT, "um_example left wrong results");
     REQUIRE(!stats_of(arena).on_device && um_to_host(arena, NULL) == UM_OK);
-    REQUIRE_OK(pass_rows(rows, UMI_UPDATES_THROUGH));
+    REQUIRE_OK(pass_rows(rows, UMI_UPDATES));
     REQUIRE(cuda_double_launch(raise_alarm, &gate.alarm, NULL) == cudaSuccess);
     REQUIRE_FAILS(um_wait(arena), UM_ERROR_ARGUMENT, "um_example left wrong results");
     REQUIRE(stats_of(arena).on_device && um_wait(arena) == UM_OK);

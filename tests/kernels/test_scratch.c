@@ -10,9 +10,15 @@ static size_t free_bytes(void) {
     return unused;
 }
 
+static um_status lease(size_t bytes, cudaStream_t stream, umi_scratch *scratch) {
+    umi_gpu gpu;
+    REQUIRE_OK(umi_gpu_describe(0, stream, (um_alarm_){0}, &gpu));
+    return umi_scratch_lease(&gpu, bytes, scratch);
+}
+
 static char *use_scratch(size_t bytes, cudaStream_t stream) {
     umi_scratch scratch;
-    REQUIRE_OK(umi_scratch_lease(bytes, stream, &scratch));
+    REQUIRE_OK(lease(bytes, stream, &scratch));
     REQUIRE(cudaMemsetAsync(scratch.memory + bytes - 1, 0, 1, stream) == cudaSuccess);
     REQUIRE_OK(umi_scratch_return(&scratch, UM_OK));
     return scratch.memory;
@@ -66,9 +72,9 @@ static void threads_take_turns_when_one_buffer_is_all_that_fits(void) {
     REQUIRE_OK(um_arena_trim(arena));
 }
 
-static void a_large_allocation_that_cannot_be_had_is_no_failure(void) {
-    void *memory = &memory;
-    REQUIRE(umi_try_allocate(MIB, NULL, &memory) == UM_OK && !memory &&
+static void more_than_is_kept_needs_a_pool(void) {
+    umi_scratch scratch;
+    REQUIRE(lease(UMI_SCRATCH_MOST_BYTES + 1, NULL, &scratch) == UM_ERROR_UNAVAILABLE &&
             cudaGetLastError() == cudaSuccess);
 }
 
@@ -76,6 +82,6 @@ int main(void) {
     const CU_TestInfo tests[] = {TEST(growing_requests_on_many_streams_stay_within_the_bound),
                                  TEST(a_busy_buffer_is_shared_only_in_stream_order),
                                  TEST(threads_take_turns_when_one_buffer_is_all_that_fits),
-                                 TEST(a_large_allocation_that_cannot_be_had_is_no_failure)};
+                                 TEST(more_than_is_kept_needs_a_pool)};
     return checked_exit(test_once(tests, COUNT_OF(tests)));
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 extern size_t launches_accepted;
+void withdraw_allowances(void);
 
 static size_t launches_refused(void) {
     return cuda_double_calls("cudaLaunchKernelExC") - launches_accepted;
@@ -116,9 +117,43 @@ static void a_sort_on_the_cpu_without_memory_changes_no_row(void) {
     }
 }
 
+/* Its stand-ins pass the bound on scratch memory, and the double's GPUs have no pools. */
+static void a_product_that_cannot_be_packed_is_no_failure(void) {
+    enum { SIDE = 8192 };
+    void *tables = NULL;
+    REQUIRE(cudaMalloc(&tables, 2 * SIDE * sizeof(float *)) == cudaSuccess);
+    const um_rows in = UM_ROWS((float **)tables, SIDE, SIDE),
+                  out = UM_ROWS((float **)tables + SIDE, SIDE, SIDE);
+    const size_t before = launches_accepted;
+    REQUIRE(um_matrix_multiply(out, in, in, NULL) == UM_OK && launches_accepted == before + 1);
+    REQUIRE(cudaGetLastError() == cudaSuccess && cudaDeviceSynchronize() == cudaSuccess &&
+            cudaFree(tables) == cudaSuccess);
+}
+
+static size_t cuda_calls_of_a_sort(um_rows rows) {
+    const size_t calls = cuda_double_calls(NULL), launches = launches_accepted;
+    REQUIRE(um_sort_rows(rows, NULL, NULL) == UM_OK && launches_accepted == launches + 1);
+    return cuda_double_calls(NULL) - calls - 1; /* the double counts a launch twice */
+}
+
+/* Besides the launch, two calls find the device, two set the mode of capture, and one asks about
+ * the NULL stream. */
+static void a_repeated_call_asks_cuda_only_what_may_have_changed(void) {
+    um_arena *arena = test_arena(NULL);
+    const um_rows rows = UM_FLAT_ROWS((float *)um_calloc(arena, 1000, sizeof(float)), 50, 20);
+    REQUIRE(cuda_calls_of_a_sort(rows) > 6 && um_wait(arena) == UM_OK);
+    (void)cuda_calls_of_a_sort(rows); /* which learns that the arena has arrived */
+    REQUIRE(cuda_calls_of_a_sort(rows) == 6);
+    withdraw_allowances();
+    REQUIRE(cuda_calls_of_a_sort(rows) > 6 && cudaGetLastError() == cudaSuccess);
+    REQUIRE(cuda_calls_of_a_sort(rows) == 6 && um_to_host(arena, NULL) == UM_OK);
+}
+
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {TEST(each_step_of_each_kernel_may_fail),
                                  TEST(each_step_of_testing_rows_may_fail),
-                                 TEST(a_sort_on_the_cpu_without_memory_changes_no_row)};
+                                 TEST(a_sort_on_the_cpu_without_memory_changes_no_row),
+                                 TEST(a_product_that_cannot_be_packed_is_no_failure),
+                                 TEST(a_repeated_call_asks_cuda_only_what_may_have_changed)};
     return checked_exit(test_gpu_kinds(argc, argv, tests, COUNT_OF(tests)));
 }

@@ -2,8 +2,29 @@
  * can be made to fail, but runs nothing. */
 #include "internal.h"
 
+#include <string.h>
+
 /* The double counts those that were tried. */
 size_t launches_accepted;
+
+/* The shared memory that each kernel may have, past the 48 KiB that any may. */
+static struct allowance {
+    const void *kernel;
+    size_t bytes;
+} allowances[64];
+
+/* As cudaDeviceReset does. */
+void withdraw_allowances(void);
+void withdraw_allowances(void) {
+    memset(allowances, 0, sizeof allowances);
+}
+
+static struct allowance *allowance_of(const void *kernel) {
+    struct allowance *found = allowances;
+    while (found->kernel && found->kernel != kernel)
+        found++;
+    return found;
+}
 
 static void run_nothing(void *argument) {
     (void)argument;
@@ -22,8 +43,11 @@ static cudaError_t launch(dim3 grid, dim3 block, cudaStream_t stream) {
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *kernel,
                                 void **arguments) {
-    (void)kernel, (void)arguments;
+    (void)arguments;
     CD_ENTER(CD_FALLIBLE | CD_CONTEXT);
+    if (config->dynamicSmemBytes > 48 << 10 &&
+        config->dynamicSmemBytes > allowance_of(kernel)->bytes)
+        return CD_FAIL(cudaErrorInvalidValue);
     return launch(config->gridDim, config->blockDim, config->stream);
 }
 
@@ -79,8 +103,9 @@ void __cudaRegisterFunction(void) {}
 void __cudaRegisterVar(void) {}
 
 cudaError_t cudaFuncSetAttribute(const void *kernel, enum cudaFuncAttribute attribute, int value) {
-    (void)kernel, (void)attribute, (void)value;
     CD_ENTER(CD_FALLIBLE | CD_CONTEXT);
+    if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize)
+        *allowance_of(kernel) = (struct allowance){kernel, (size_t)value};
     return cudaSuccess;
 }
 

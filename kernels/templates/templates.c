@@ -2,12 +2,6 @@
  * program. They have no CPU version. */
 #include "gate.h"
 
-#include <umnest/detail/row_plan.h>
-
-#if UMNEST_CUDA
-#include "engine/gpu.h"
-#endif
-
 static um_status fail_without_gpu(void) {
     return UMI_FAIL(UM_ERROR_UNAVAILABLE,
                     "your functions run only on a GPU, and the arguments are not within one's "
@@ -30,15 +24,13 @@ static um_status require_template_type(const um_row_call_ *call) {
 }
 
 um_status um_rows_launch_(const um_row_call_ *call, const um_row_work_ *work) {
-    umi_gate gate = {.kernel = call->name, .stream = call->stream};
+    umi_gate gate;
+    umi_gate_start(&gate, call->name, call->stream, UMI_APART);
     um_rows rows = call->rows;
     gate.status = require_template_type(call);
-    umi_gate_add_rows(&gate, "rows", &rows,
-                      call->writes_rows ? UMI_UPDATES_THROUGH : UMI_READS_THROUGH);
+    umi_gate_add_rows(&gate, "rows", &rows, call->writes_rows ? UMI_UPDATES : UMI_READS);
     umi_gate_add(&gate, "results", call->results, rows.count, call->result_size, UMI_WRITES);
     if (!UMNEST_CUDA || (gate.device_argument && gate.device < 0))
         UMI_GATE_CHECK(&gate, fail_without_gpu());
-    UMI_TRY(umi_gate_begin(&gate));
-    (void)work; /* unused without CUDA */
-    return UMI_RUN(&gate, fail_without_gpu(), umi_rows_gpu(&rows, work, gate.alarm, call->stream));
+    return UMI_RUN(&gate, fail_without_gpu(), umi_rows_gpu(&gate.gpu, &rows, *work));
 }

@@ -1,7 +1,6 @@
-/* Transposes tile by tile, so that both sides stay in the cache. */
+/* The transpose of a matrix with elements of any size. The CPU goes tile by tile, so that both
+ * sides stay in the cache. */
 #include "engine/cpu.h"
-#include "rows/rows.h"
-#include "transpose/transpose.h"
 
 enum { TILE = 32 };
 
@@ -27,11 +26,19 @@ static void move_tiles(void *argument, size_t begin, size_t end) {
     }
 }
 
-um_status umi_transpose_cpu(const um_rows *out, const um_rows *in) {
+static um_status transpose_on_cpu(const um_rows *out, const um_rows *in) {
     const size_t slower_than_a_copy = 4;
     transpose_job job = {out, in, (in->width + TILE - 1) / TILE};
     size_t tiles = (in->count + TILE - 1) / TILE * job.tiles_across;
-    size_t threads = umi_threads_for(slower_than_a_copy * in->count * in->width * in->element_size);
-    umi_parallel(threads, tiles, umi_even_grain(tiles, threads), move_tiles, &job);
+    umi_share_out(tiles, slower_than_a_copy * in->count * in->width * in->element_size, move_tiles,
+                  &job);
     return UM_OK;
+}
+
+um_status um_matrix_transpose(um_rows out, um_rows in, um_stream stream) {
+    umi_gate gate;
+    umi_gate_start(&gate, __func__, stream, UMI_APART);
+    umi_gate_add_matrix(&gate, "in", &in, in.count, in.width, &in, UMI_READS);
+    umi_gate_add_matrix(&gate, "out", &out, in.width, in.count, &in, UMI_WRITES);
+    return UMI_RUN(&gate, transpose_on_cpu(&out, &in), umi_transpose_gpu(&gate.gpu, &out, &in));
 }
