@@ -42,7 +42,7 @@ typedef void um_shape(um_walk *walk, const void *object, const void *context);
  *
  * A piece keeps its address modulo 16, or 256 from 4 KiB up, and follows a gap of at most as many
  * bytes. The call needs about 100 bytes of host memory for each pointer. It keeps at most 24, and
- * about 20 wherever the walk passes to another shape or context. */
+ * up to 6 more each if members are named out of order and if contexts differ. */
 UM_API void *um_clone(um_arena *arena, const void *root, size_t count, size_t size, um_shape *shape,
                       const void *context);
 
@@ -72,7 +72,7 @@ typedef struct um_clone_options {
  *
  * A parallel shape has a stack of 2 MiB and its own thread-local variables. Shapes run on one
  * thread if the clone borrows, if its originals lie in arenas, in strict mode, and in a pull or a
- * push wherever pointers have changed or are shared. */
+ * push if a pointer has changed or members are named out of order. */
 UM_API void *um_clone_with(um_arena *arena, const void *root, size_t count, size_t size,
                            um_shape *shape, const void *context, const um_clone_options *options);
 
@@ -88,7 +88,10 @@ UM_API um_status um_clone_bytes(const void *root, size_t count, size_t size, um_
  * thread may be using either side.
  *
  * A shape must not depend on its object's address. It may read through dropped and borrowed
- * pointers. An original that equals its copy is not written, so it may be read-only. */
+ * pointers. An original that equals its copy is not written, so it may be read-only.
+ *
+ * It is several times faster while every pointer is as it was cloned, unless the clone borrows or
+ * shares an object among contexts. */
 UM_API um_status um_clone_pull(um_arena *arena, void *clone);
 
 /** Copies the originals to their clone, under the rules of um_clone_pull(). */
@@ -102,7 +105,10 @@ UM_API um_status um_clone_push(um_arena *arena, void *clone);
  * The range lies in one piece, and cuts no named pointer in two. Its pointers are translated, but
  * not followed. After swapping rows, pull the table before the lengths. Plain values are written
  * whole, even if they are unchanged. Counts among them, or that only other objects' shapes read,
- * are tested only by a whole pull or push. */
+ * are tested only by a whole pull or push.
+ *
+ * A clone's first part takes time in proportion to the clone, to index its objects. The index takes
+ * 48 bytes for each UM_SIZED(), and wherever the shape or the context changes. */
 UM_API um_status um_clone_pull_part(um_arena *arena, void *clone, void *original, size_t bytes,
                                     um_stream stream);
 
@@ -164,10 +170,7 @@ UM_API um_status um_draw(const char *path, const void *root, size_t count, size_
                          um_shape *shape, const void *context);
 
 /** Names a pointer at `count` values. */
-#define UM_ARRAY(walk, field, count)                                                               \
-    um_walk_result_(um_walk_values_(walk, UM_ADDRESS_(field), #field, sizeof *(field),             \
-                                    UM_ARRAY_TRAITS_(field)) &&                                    \
-                    um_walk_count_(walk, (int64_t)(count)))
+#define UM_ARRAY(walk, field, count) UM_WALK_(walk, field, #field, 0, count, NULL, NULL)
 
 /** Names a pointer at `count` structs. `shape` will run on each, with `context`. */
 #define UM_STRUCTS(walk, field, count, shape, context)                                             \
@@ -228,11 +231,14 @@ enum { UM_ELEMENT_UNKNOWN_ = 0, UM_ELEMENT_OTHER_ = 1 };
     X(E, long, 11) X(E, long long, 11) X(E, unsigned long, 12) X(E, unsigned long long, 12)
 /* clang-format on */
 
-/* A macro that a pull or a push need not judge, if it comes next and is just so. */
+/* What a pull or a push expects of a macro. A call for each would take most of its time, so the
+ * macro compares itself. Other walks have a forecast that never comes true. */
 typedef struct um_forecast_ {
     uintptr_t field; /* with the kind of macro in its top byte */
-    uintptr_t value;
-    size_t bytes, piece;
+    uintptr_t value; /* the start of its target */
+    size_t bytes;
+    uint32_t piece;
+    bool is_sized;
 } um_forecast_;
 
 /* A walk starts with its two steps, which depend on what it is for. `traits` has the alignment of
@@ -241,42 +247,31 @@ typedef struct um_walk_steps_ {
     bool (*name_field)(um_walk *walk, const void *field, const char *text, int64_t first,
                        size_t element_size, uint64_t traits);
     bool (*name_target)(um_walk *walk, int64_t count, um_shape *shape, const void *context);
-    const um_forecast_ **next;
+    const um_forecast_ *next;
     size_t element_size; /* of the latest field */
-    bool is_forecast;    /* the same */
 } um_walk_steps_;
 
 static inline bool um_walk_field_(um_walk *walk, const void *field, const char *text,
                                   um_field_kind_ kind, int64_t first, size_t element_size,
                                   uint64_t traits) {
-    return ((um_walk_steps_ *)(void *)walk)
-        ->name_field(walk, field, text, first, element_size, (uint64_t)kind << 40 | traits);
+    um_walk_steps_ *steps = (um_walk_steps_ *)(void *)walk;
+    const um_forecast_ *next = steps->next;
+    if (first || kind == UM_FIELD_STRING_ || kind >= UM_FIELD_DROP_ ||
+        next->field != ((uintptr_t)field ^ (uint64_t)kind << 56) ||
+        __builtin_memcmp(field, &next->value, sizeof(void *)) != 0)
+        return steps->name_field(walk, field, text, first, element_size,
+                                 (uint64_t)kind << 40 | traits);
+    steps->next = next + 1;
+    steps->element_size = element_size;
+    return next->value != 0;
 }
 
 static inline bool um_walk_target_(um_walk *walk, int64_t count, um_shape *shape,
                                    const void *context) {
-    return ((um_walk_steps_ *)(void *)walk)->name_target(walk, count, shape, context);
-}
-
-/* The steps of UM_ARRAY. A call for each would take most of the time of a pull of short rows. */
-static inline bool um_walk_values_(um_walk *walk, const void *field, const char *text,
-                                   size_t element_size, uint64_t traits) {
     um_walk_steps_ *steps = (um_walk_steps_ *)(void *)walk;
-    const um_forecast_ *next = *steps->next;
-    if (next->field != (uintptr_t)field ||
-        __builtin_memcmp(field, &next->value, sizeof(void *)) != 0)
-        return steps->name_field(walk, field, text, 0, element_size, traits);
-    *steps->next = next + 1;
-    steps->element_size = element_size;
-    steps->is_forecast = true;
-    return next->value != 0;
-}
-
-static inline bool um_walk_count_(um_walk *walk, int64_t count) {
-    um_walk_steps_ *steps = (um_walk_steps_ *)(void *)walk;
-    return (steps->is_forecast && !(((size_t)count | steps->element_size) >> 32) &&
-            (size_t)count * steps->element_size == (*steps->next)[-1].bytes) ||
-           steps->name_target(walk, count, NULL, NULL);
+    return (!shape && !(((size_t)count | steps->element_size) >> 32) &&
+            (size_t)count * steps->element_size == steps->next[-1].bytes) ||
+           steps->name_target(walk, count, shape, context);
 }
 
 /* A generated shape says that it names every pointer of its struct, and so needs no audit. */

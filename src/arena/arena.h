@@ -213,6 +213,7 @@ typedef struct umi_record {
 } umi_record;
 
 void umi_record_attach(um_arena *arena, void **tag, umi_record *record);
+void umi_record_grow(um_arena *arena, umi_record *record, size_t bytes);
 
 /* Fails if the allocation at `pointer`, if there is one, is exported. */
 um_status umi_require_unexported(um_arena *arena, const void *pointer);

@@ -128,6 +128,11 @@ void umi_record_attach(um_arena *arena, void **tag, umi_record *record) {
     arena->holdings.record_bytes += record->bytes;
 }
 
+void umi_record_grow(um_arena *arena, umi_record *record, size_t bytes) {
+    record->bytes += bytes;
+    arena->holdings.record_bytes += bytes;
+}
+
 static um_status free_record(void *arena, const umi_allocation *allocation) {
     umi_record *record = has_record(allocation->role) ? *allocation->tag : NULL;
     if (record) {

@@ -92,10 +92,19 @@ static void let_go(umi_record *record) {
 static void free_memory(umi_record *record) {
     umi_clone *clone = (umi_clone *)record;
     let_go(record);
-    umi_buffer_free(clone->origins.sites, clone->origins.buffer_bytes);
+    UMI_FREE_ITEMS(&clone->origins.sites, items);
+    if (clone->transcript) {
+        UMI_FREE_ITEMS(&clone->transcript->before, items);
+        UMI_FREE_ITEMS(&clone->transcript->shapes, items);
+        UMI_FREE_ITEMS(&clone->transcript->unshared, items);
+        free(clone->transcript);
+    }
+    UMI_FREE_ITEMS(&clone->cells, items);
+    UMI_FREE_ITEMS(&clone->sorted_cells, items);
+    UMI_FREE_ITEMS(&clone->context_cells, items);
     UMI_FREE_ITEMS(&clone->tenures, items);
-    umi_buffer_free(clone->objects.words[0].cells, clone->objects.buffer_bytes);
-    umi_buffer_free(clone->lengths.words[0].cells, clone->lengths.buffer_bytes);
+    UMI_FREE_ITEMS(&clone->objects, items);
+    UMI_FREE_ITEMS(&clone->lengths, items);
 }
 
 static um_status reserve(umi_clone *clone, size_t bytes, size_t alignment, umi_trial *trial) {
@@ -110,16 +119,18 @@ static um_status reserve(umi_clone *clone, size_t bytes, size_t alignment, umi_t
 /* `status` says how filling the reserved bytes went, and is returned. On success the arena owns the
  * record, and otherwise it takes the bytes back. */
 static um_status conclude(umi_clone *clone, const umi_trial *trial, um_status status) {
-    clone->origins.record =
-        (umi_record){.let_go = let_go,
-                     .permit = clone->origins.piece_count ? umi_clone_permit : NULL,
-                     .free_memory = free_memory,
-                     .bytes = sizeof *clone + clone->origins.buffer_bytes +
-                              clone->tenures.count * sizeof(umi_tenure) +
-                              clone->objects.buffer_bytes + clone->lengths.buffer_bytes};
+    umi_record *record = &clone->origins.record;
+    *record = (umi_record){.let_go = let_go, .free_memory = free_memory, .bytes = sizeof *clone};
+    if (clone->transcript) {
+        record->permit = umi_clone_permit;
+        record->bytes += sizeof *clone->transcript + clone->cells.count +
+                         clone->sorted_cells.count + clone->context_cells.count +
+                         clone->transcript->unshared.count * sizeof(umi_unshared) +
+                         clone->tenures.count * sizeof(umi_tenure);
+    }
     (void)umi_arena_lock_anywhere(clone->arena);
     if (status == UM_OK)
-        umi_record_attach(clone->arena, trial->allocation.tag, &clone->origins.record);
+        umi_record_attach(clone->arena, trial->allocation.tag, record);
     else
         umi_trial_undo(clone->arena, trial);
     umi_arena_unlock(clone->arena);
@@ -163,15 +174,14 @@ static um_status refuse_outdated_loans(const umi_graph *graph, const umi_clone *
     return UM_OK;
 }
 
-/* `contexts` is NULL unless the clone will be pulled and pushed. */
-static um_status plan(umi_use *use, const umi_root *root, const umi_clone *lender,
-                      umi_layout *layout, umi_contexts *contexts) {
+/* `clone` is NULL if only the size is wanted. */
+static um_status plan(umi_use *use, const umi_root *root, umi_clone *clone, umi_layout *layout) {
     UMI_TRY(umi_walk(use, root, &layout->graph));
     UMI_TRY(umi_audit(&layout->graph, UMI_AUDIT_FOR_KERNELS));
-    for (; lender; lender = lender->lender)
+    for (const umi_clone *lender = clone ? clone->lender : NULL; lender; lender = lender->lender)
         UMI_TRY(refuse_outdated_loans(&layout->graph, lender));
-    if (contexts)
-        UMI_TRY(umi_keep_contexts(&layout->graph, contexts));
+    if (clone && !layout->one_way)
+        UMI_TRY(umi_start_transcript(&layout->graph, clone));
     UMI_TRY(umi_join(layout));
     return umi_lay_out(layout);
 }
@@ -182,8 +192,7 @@ um_status um_clone_bytes(const void *root, size_t count, size_t size, um_shape *
         return UMI_FAIL(UM_ERROR_ARGUMENT, "bytes is NULL; pass where the answer should go");
     umi_use use = {0};
     umi_layout layout = {0};
-    um_status status =
-        plan(&use, &(umi_root){root, count, size, shape, context}, NULL, &layout, NULL);
+    um_status status = plan(&use, &(umi_root){root, count, size, shape, context}, NULL, &layout);
     if (status == UM_OK)
         *bytes = layout.bytes;
     umi_layout_free(&layout);
@@ -202,7 +211,7 @@ static um_status blame_largest_target(const umi_layout *layout, um_status status
                        largest->bytes, layout->bytes, um_error());
 }
 
-static um_status build(umi_clone *clone, umi_layout *layout, umi_contexts *contexts) {
+static um_status build(umi_clone *clone, umi_layout *layout) {
     const umi_target *root = &layout->graph.targets.items[0];
     umi_trial trial;
     um_status status = reserve(clone, layout->bytes, layout->alignment, &trial);
@@ -210,9 +219,7 @@ static um_status build(umi_clone *clone, umi_layout *layout, umi_contexts *conte
         return blame_largest_target(layout, status);
     clone->cloned_root = clone->origins.base + umi_offset_in(layout, root, root->start);
     umi_fill(layout, clone->origins.base, (uintptr_t)clone->origins.base);
-    if (!layout->one_way && (status = umi_describe(layout, contexts, clone)) == UM_OK)
-        status = umi_write_origins(layout, clone);
-    return conclude(clone, &trial, status);
+    return conclude(clone, &trial, layout->one_way ? UM_OK : umi_write_origins(layout, clone));
 }
 
 static um_status make(umi_use *use, umi_clone *clone, const umi_root *root,
@@ -227,13 +234,11 @@ static um_status make(umi_use *use, umi_clone *clone, const umi_root *root,
                                    .lender = clone->origins.lender},
                          .one_way = one_way};
     umi_trace_begin("walk", umi_arena_name(clone->arena), root->count * root->size);
-    umi_contexts contexts = {0};
-    status = plan(use, root, clone->lender, &layout, one_way ? NULL : &contexts);
+    status = plan(use, root, clone, &layout);
     umi_trace_end();
     umi_trace_begin("clone", umi_arena_name(clone->arena), layout.bytes);
     if (status == UM_OK)
-        status = build(clone, &layout, &contexts);
-    UMI_FREE_ITEMS(&contexts, items);
+        status = build(clone, &layout);
     umi_layout_free(&layout);
     umi_trace_end();
     if (status != UM_OK)

@@ -7,26 +7,13 @@
 
 #include "walk/walk.h"
 
-/* Threads take targets or fields this many at a time. So what they work out for each share does not
- * depend on their number. */
-enum { UMI_SHARE = 1 << 12 };
-
-static inline size_t umi_shares_of(size_t count) {
-    return (count + UMI_SHARE - 1) / UMI_SHARE;
-}
+/* Threads take targets or fields this many at a time, which is a whole number of blocks. */
+enum { UMI_SHARE = 16 * UMI_BLOCK };
 
 /* Runs a light task over the shares of so many records. It may get several shares at once. */
 static inline void umi_share_out(size_t count, umi_task *task, void *job) {
     const size_t cost = 64; /* as many bytes as can be copied while one record is seen to */
     umi_parallel(umi_threads_for(count * cost), count, UMI_SHARE, task, job);
-}
-
-/* Turns a count for each share, from item 1 on, into the total before each. Returns that of all. */
-static inline size_t umi_add_up_shares(uint32_t *firsts, size_t shares) {
-    firsts[0] = 0;
-    for (size_t i = 0; i < shares; i++)
-        firsts[i + 1] += firsts[i];
-    return firsts[shares];
 }
 
 /* A piece of several targets that have bytes. */
@@ -48,7 +35,7 @@ typedef struct umi_layout {
 
     /* From the layout. */
     size_t bytes, alignment; /* of the clone */
-    size_t widest_padding;
+    size_t widest_padding, largest_piece;
     size_t threads; /* that repay the fill */
 } umi_layout;
 

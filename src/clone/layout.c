@@ -250,7 +250,7 @@ static um_status list_depth_first(const umi_layout *layout, umi_indices *heads) 
 typedef struct placed {
     size_t bytes, padding;
     size_t alignments; /* a bit for each that occurs */
-    size_t widest_padding;
+    size_t widest_padding, largest_piece;
 } placed;
 
 /* The pieces to place, in their order. */
@@ -308,6 +308,7 @@ static inline void place_share(const sequence *pieces, share *part, bool records
         so_far.padding += padding;
         so_far.alignments |= alignment;
         so_far.widest_padding = umi_max(so_far.widest_padding, padding);
+        so_far.largest_piece = umi_max(so_far.largest_piece, piece.bytes);
     }
     part->so_far = so_far;
 }
@@ -356,7 +357,8 @@ static void place(const sequence *pieces, placed *all) {
         const placed *part = &job.shares[i].so_far;
         *all =
             (placed){part->bytes, all->padding + part->padding, all->alignments | part->alignments,
-                     umi_max(all->widest_padding, part->widest_padding)};
+                     umi_max(all->widest_padding, part->widest_padding),
+                     umi_max(all->largest_piece, part->largest_piece)};
     }
 }
 
@@ -401,6 +403,7 @@ um_status umi_lay_out(umi_layout *layout) {
     layout->bytes = all.bytes;
     layout->alignment = highest_bit(all.alignments | VECTOR);
     layout->widest_padding = all.widest_padding;
+    layout->largest_piece = all.largest_piece;
     layout->threads = umi_threads_for(all.bytes + layout->pieces.count * FILL_COST);
     return UM_OK;
 }

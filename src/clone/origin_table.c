@@ -1,139 +1,260 @@
-/* Writes a clone's origin table, and notes the arenas that its originals lay in. */
+/* Writes a clone's origin table and its transcript, and notes the arenas that its originals lay in.
+ */
 #include "record.h"
 
 #include <stdlib.h>
 
-static um_status allocate(umi_origin_table *table, const umi_layout *layout) {
-    size_t pieces = layout->pieces.count, fields = layout->graph.fields.count;
-    uintptr_t lowest = layout->pieces.items[0].address;
-    int64_t least_first = 0, most_first = 0;
-    for (size_t i = 0; i < layout->graph.based_fields.count; i++) {
-        int64_t first = layout->graph.based_fields.items[i].first;
-        least_first = first < least_first ? first : least_first;
-        most_first = first > most_first ? first : most_first;
+/* ---- Columns ---- */
+
+typedef struct column_plan {
+    umi_column *column;
+    size_t rows;
+    uint64_t least, range; /* of its numbers */
+} column_plan;
+
+/* Cells are read as whole words, so a word follows each column. */
+static um_status create_columns(const column_plan *plans, size_t count, umi_cells *cells) {
+    size_t bytes = 0;
+    for (const column_plan *plan = plans; plan < plans + count; plan++) {
+        const size_t width = plan->range ? 8 - (size_t)__builtin_clzll(plan->range) / 8 : 0;
+        *plan->column =
+            (umi_column){NULL, width, width ? UINT64_MAX >> (64 - 8 * width) : 0, plan->least};
+        bytes += plan->rows * width + sizeof(uint64_t);
     }
-    const struct {
-        umi_column *column;
-        size_t rows;
-        uint64_t least, range;
-    } columns[] = {
-        {&table->starts, pieces, lowest, layout->pieces.items[pieces - 1].address - lowest},
-        {&table->offsets, pieces + 1, 0, layout->bytes},
-        {&table->gaps, pieces, umi_separator(layout), layout->widest_padding},
-        {&table->by_address, pieces, 0, pieces - 1},
-        {&table->field_offsets, fields, 0, layout->bytes},
-        {&table->field_sites, fields, 0, umi_max(layout->graph.sites.count, 1) - 1},
-        {&table->field_firsts, fields, (uint64_t)least_first,
-         (uint64_t)(most_first - least_first)}};
-    enum { COLUMNS = sizeof columns / sizeof *columns };
-    size_t starts[COLUMNS + 1] = {layout->graph.sites.count * sizeof(umi_site)};
-    for (size_t i = 0; i < COLUMNS; i++)
-        starts[i + 1] = starts[i] + umi_size_column(columns[i].column, columns[i].rows,
-                                                    columns[i].least, columns[i].range);
-    table->sites = umi_buffer_create(starts[COLUMNS]);
-    if (!table->sites)
-        return UM_ERROR_MEMORY;
-    table->buffer_bytes = starts[COLUMNS];
-    table->piece_count = pieces;
-    for (size_t i = 0; i < COLUMNS; i++)
-        columns[i].column->cells = (char *)table->sites + starts[i];
-    for (; table->site_count < layout->graph.sites.count; table->site_count++)
-        table->sites[table->site_count] = layout->graph.sites.items[table->site_count];
+    UMI_TRY(UMI_RESERVE(cells, bytes));
+    for (const column_plan *plan = plans; plan < plans + count; plan++) {
+        plan->column->cells = cells->items + cells->count;
+        cells->count += plan->rows * plan->column->width + sizeof(uint64_t);
+    }
     return UM_OK;
 }
 
+/* A cell is stored as a whole word, which spoils those after it. The last few are not, since the
+ * next row may be another thread's. */
+static void write_cells(const umi_column *column, size_t row, size_t count,
+                        const uint64_t *values) {
+    const umi_column to = *column; /* a copy, which no store can alias */
+    if (!to.width)
+        return;
+    char *cell = to.cells + row * to.width;
+    size_t i = 0;
+#pragma GCC unroll 4
+    for (; i + sizeof *values < count; i++, cell += to.width) {
+        assert(values[i] - to.least <= to.mask);
+        memcpy(cell, &(uint64_t){values[i] - to.least}, sizeof *values);
+    }
+    for (; i < count; i++, cell += to.width)
+        memcpy(cell, &(uint64_t){values[i] - to.least}, to.width);
+}
+
+/* Up to a block of pieces, on their way into columns. */
+typedef struct piece_words {
+    uint64_t starts[UMI_BLOCK], offsets[UMI_BLOCK], sizes[UMI_BLOCK];
+} piece_words;
+
+static inline void add_piece(piece_words *to, size_t row, umi_piece piece) {
+    to->starts[row] = piece.start;
+    to->offsets[row] = piece.offset;
+    to->sizes[row] = piece.bytes;
+}
+
+static void write_pieces(const umi_piece_columns *to, size_t row, size_t count,
+                         const piece_words *from) {
+    write_cells(&to->starts, row, count, from->starts);
+    write_cells(&to->offsets, row, count, from->offsets);
+    write_cells(&to->sizes, row, count, from->sizes);
+}
+
+/* ---- Steps and their targets ---- */
+
 typedef struct writing {
-    umi_origin_table *table;
+    umi_clone *clone;
     umi_layout *layout;
-    /* Unless all the targets are pieces: the number of each share's first, and of each target's. */
-    umi_indices firsts, numbers;
+    umi_indices numbers;    /* of the targets' pieces, unless all the targets are pieces */
     umi_sort_entries order; /* of the fields that get a row, unless that is theirs already */
     atomic_bool is_unordered;
 } writing;
 
-static void count_pieces(void *argument, size_t begin, size_t end) {
+/* The first target of a field from `field` on. It is known to be within `count` of `low`. */
+static size_t first_target(const umi_graph *graph, size_t field, size_t low, size_t count) {
+    for (count = umi_min(count, graph->targets.count - low) + 1; count > 1; count -= count / 2)
+        low += graph->targets.items[low + count / 2 - 1].field < field ? count / 2 : 0;
+    return low;
+}
+
+static inline uint64_t place_flags(const umi_layout *layout, const umi_target *target) {
+    if (target->role != UMI_TARGET_HEAD)
+        return target->role == UMI_TARGET_ALONE      ? UMI_OPENS_PIECE
+               : target->role == UMI_TARGET_BORROWED ? 0
+                                                     : UMI_HAS_OTHER;
+    return UMI_OPENS_PIECE |
+           (umi_piece_of(layout, target).bytes == target->bytes ? 0 : UMI_HAS_OTHER);
+}
+
+/* Gives the item after each block the block's own counts. */
+static void count_targets(void *argument, size_t begin, size_t end) {
     const writing *job = argument;
-    for (; begin < end; begin += UMI_SHARE) {
-        uint32_t count = 0;
-        for (size_t i = begin; i < umi_min(begin + UMI_SHARE, end); i++)
-            count += umi_stands_for_piece(&job->layout->graph.targets.items[i]);
-        job->firsts.items[begin / UMI_SHARE + 1] = count;
+    const umi_graph *graph = &job->layout->graph;
+    for (size_t at = first_target(graph, begin, 1, SIZE_MAX); begin < end; begin += UMI_BLOCK) {
+        const size_t last = first_target(graph, begin + UMI_BLOCK, at, UMI_BLOCK);
+        umi_target_counts counts = {job->numbers.items ? 0 : (uint32_t)(last - at), 0};
+        for (; job->numbers.items && at < last; at++) {
+            const uint64_t flags = place_flags(job->layout, &graph->targets.items[at]);
+            counts.pieces += flags & UMI_OPENS_PIECE;
+            counts.others += (flags & UMI_HAS_OTHER) != 0;
+        }
+        job->clone->transcript->before.items[begin / UMI_BLOCK + 1] = counts;
+        at = last;
     }
 }
 
-static void write_pieces(void *argument, size_t begin, size_t end) {
-    const writing *job = argument;
-    const umi_layout layout = *job->layout; /* copies, which the stores below cannot alias */
-    const umi_origin_table to = *job->table;
-    const umi_target *targets = layout.graph.targets.items;
-    uint32_t *numbers = job->numbers.items;
-    const size_t first = numbers ? job->firsts.items[begin / UMI_SHARE] : begin;
-    const size_t last = numbers ? job->firsts.items[umi_shares_of(end)] : end;
-    size_t at = begin, filled = 0;
-    for (size_t number = first; number < last; number++, at++) {
-        while (!umi_stands_for_piece(&targets[at]))
-            at++;
-        const umi_piece piece = umi_piece_of(&layout, &targets[at]);
-        if (number > first)
-            umi_set_cell(to.gaps, number - 1, last, piece.offset - filled);
-        umi_set_cell(to.starts, number, last, piece.start);
-        umi_set_cell(to.offsets, number, last, piece.offset);
-        if (numbers)
-            numbers[at] = (uint32_t)number;
-        filled = piece.offset + piece.bytes;
+static um_status count_blocks(writing *job) {
+    umi_transcript *transcript = job->clone->transcript;
+    const size_t blocks = (transcript->step_count + UMI_BLOCK - 1) / UMI_BLOCK;
+    UMI_TRY(UMI_RESERVE(&transcript->before, blocks + 1));
+    umi_target_counts *before = transcript->before.items;
+    before[0] = (umi_target_counts){1, 0}; /* the root */
+    umi_share_out(transcript->step_count, count_targets, job);
+    for (size_t i = 0; i < blocks; i++) {
+        before[i + 1].pieces += before[i].pieces;
+        before[i + 1].others += before[i].others;
     }
-    if (first == last)
-        return;
-    while (last < to.piece_count && !umi_stands_for_piece(&targets[at]))
-        at++;
-    const size_t next =
-        last < to.piece_count ? umi_piece_of(&layout, &targets[at]).offset : to.bytes;
-    umi_set_cell(to.gaps, last - 1, last, next - filled);
+    assert(before[blocks].pieces == job->layout->pieces.count);
+    transcript->other_count = before[blocks].others;
+    return UM_OK;
+}
+
+static um_status create_step_columns(umi_clone *clone, const umi_layout *layout) {
+    umi_origin_table *table = &clone->origins;
+    umi_transcript *transcript = clone->transcript;
+    const umi_graph *graph = &layout->graph;
+    const size_t pieces = layout->pieces.count, others = transcript->other_count;
+    const uintptr_t lowest = layout->pieces.items[0].address;
+    const size_t spread = layout->pieces.items[pieces - 1].address - lowest;
+    int64_t least_first = 0, most_first = 0;
+    for (size_t i = 0; i < graph->based_fields.count; i++) {
+        const int64_t first = graph->based_fields.items[i].first;
+        least_first = first < least_first ? first : least_first;
+        most_first = first > most_first ? first : most_first;
+    }
+    for (table->site_shift = UMI_FLAG_BITS;
+         graph->shapes.count >> (table->site_shift - UMI_FLAG_BITS);)
+        table->site_shift++;
+    const column_plan plans[] = {
+        {&table->pieces.starts, pieces, lowest, spread},
+        {&table->pieces.offsets, pieces + 1, 0, layout->bytes},
+        {&table->pieces.sizes, pieces, 0, layout->largest_piece},
+        {&table->by_address, pieces, 0, pieces - 1},
+        {&transcript->others.starts, others, lowest, spread + layout->largest_piece},
+        {&transcript->others.offsets, others, 0, layout->bytes},
+        {&transcript->others.sizes, others, 0, layout->largest_piece},
+        {&transcript->steps.offsets, graph->fields.count, 0, layout->bytes},
+        {&transcript->steps.codes, graph->fields.count, 0,
+         (umi_max(graph->sites.count, 1) << table->site_shift) - 1},
+        {&transcript->steps.firsts, graph->fields.count, (uint64_t)least_first,
+         (uint64_t)(most_first - least_first)}};
+    return create_columns(plans, UMI_COUNT_OF(plans), &clone->cells);
+}
+
+/* `next` is the block's first target. Returns that of the next block. */
+static size_t write_block(writing *job, size_t begin, size_t count, size_t next) {
+    const umi_layout layout = *job->layout; /* a copy, which the stores below cannot alias */
+    const umi_origin_table *table = &job->clone->origins;
+    const umi_transcript *to = job->clone->transcript;
+    const umi_target *targets = layout.graph.targets.items;
+    const umi_field *fields = layout.graph.fields.items + begin;
+    const umi_target_counts before = to->before.items[begin / UMI_BLOCK];
+    uint32_t *numbers = job->numbers.items;
+    uint64_t offsets[UMI_BLOCK], codes[UMI_BLOCK];
+    size_t least = begin ? umi_field_offset(&layout, begin - 1) + 1 : 0;
+    bool is_unordered = false;
+    for (size_t i = 0; i < count; least = offsets[i++] + 1) {
+        offsets[i] = umi_field_offset(&layout, begin + i);
+        codes[i] = (uint64_t)fields[i].site << table->site_shift;
+        is_unordered |= offsets[i] < least;
+    }
+    if (is_unordered && !job->is_unordered)
+        job->is_unordered = true;
+    piece_words pieces, others;
+    size_t piece_count = 0, other_count = 0;
+    for (; next < layout.graph.targets.count && targets[next].field < begin + count; next++) {
+        const umi_target *target = &targets[next];
+        const size_t i = target->field - begin;
+        const uint64_t flags = place_flags(&layout, target);
+        codes[i] |= flags | (uint64_t)target->shape << UMI_FLAG_BITS |
+                    (target->is_shared ? UMI_IS_SHARED : 0);
+        if (layout.graph.has_loose_fields && targets[fields[i].owner].names_loose)
+            codes[i] |= UMI_BESIDE_TABLE;
+        if (numbers)
+            numbers[next] = before.pieces + (uint32_t)piece_count;
+        if (flags & UMI_OPENS_PIECE)
+            add_piece(&pieces, piece_count++, umi_piece_of(&layout, target));
+        if (flags & UMI_HAS_OTHER)
+            add_piece(&others, other_count++,
+                      (umi_piece){target->start, target->bytes,
+                                  umi_offset_in(&layout, target, target->start)});
+    }
+    write_pieces(&table->pieces, before.pieces, piece_count, &pieces);
+    write_pieces(&to->others, before.others, other_count, &others);
+    write_cells(&to->steps.offsets, begin, count, offsets);
+    write_cells(&to->steps.codes, begin, count, codes);
+    uint64_t *firsts = codes;
+    for (size_t i = 0; to->steps.firsts.width && i < count; i++)
+        firsts[i] = (uint64_t)umi_first_index(&job->layout->graph, begin + i);
+    write_cells(&to->steps.firsts, begin, count, firsts);
+    return next;
+}
+
+static void write_steps(void *argument, size_t begin, size_t end) {
+    writing *job = argument;
+    for (size_t next = first_target(&job->layout->graph, begin, 1, SIZE_MAX); begin < end;
+         begin += UMI_BLOCK)
+        next = write_block(job, begin, umi_min(UMI_BLOCK, end - begin), next);
 }
 
 static void write_addresses(void *argument, size_t begin, size_t end) {
     const writing *job = argument;
-    const umi_column column = job->table->by_address;
     const umi_sort_entry *heads = job->layout->pieces.items;
     const uint32_t *numbers = job->numbers.items;
-    for (size_t rank = begin; rank < end; rank++)
-        umi_set_cell(column, rank, end, numbers ? numbers[heads[rank].index] : heads[rank].index);
-}
-
-/* Shapes that name their members in order give fields that are in order already. */
-static void write_fields(void *argument, size_t begin, size_t end) {
-    writing *job = argument;
-    const umi_origin_table to = *job->table;
-    const umi_layout layout = *job->layout;
-    const umi_sort_entry *order = job->order.items;
-    size_t least = begin && !order ? umi_field_offset(&layout, begin - 1) + 1 : 0;
-    for (size_t row = begin; row < end; row++) {
-        const size_t field = order ? order[row].index : row;
-        const size_t offset = order ? order[row].address : umi_field_offset(&layout, field);
-        if (offset < least) {
-            job->is_unordered = true;
-            return;
-        }
-        umi_set_cell(to.field_offsets, row, end, offset);
-        umi_set_cell(to.field_sites, row, end, layout.graph.fields.items[field].site);
-        if (to.field_firsts.width)
-            umi_set_cell(to.field_firsts, row, end,
-                         (uint64_t)umi_first_index(&job->layout->graph, field));
-        least = offset + 1;
+    uint64_t words[UMI_BLOCK];
+    for (size_t count; (count = umi_min(UMI_BLOCK, end - begin)); begin += count) {
+        for (size_t i = 0; i < count; i++)
+            words[i] = numbers ? numbers[heads[begin + i].index] : heads[begin + i].index;
+        write_cells(&job->clone->origins.by_address, begin, count, words);
     }
 }
 
+/* ---- Fields, where a shape names its members out of order ---- */
+
 static void replace_addresses(void *argument, size_t begin, size_t end) {
-    const umi_layout *layout = argument;
-    for (size_t field = begin; field < end; field++)
-        layout->graph.fields.items[field].address = umi_field_offset(layout, field);
+    const writing *job = argument;
+    for (size_t step = begin; step < end; step++)
+        job->layout->graph.fields.items[step].address =
+            umi_cell(&job->clone->transcript->steps.offsets, step);
+}
+
+static void write_fields(void *argument, size_t begin, size_t end) {
+    const writing *job = argument;
+    const umi_field_columns *to = &job->clone->origins.fields, from = job->clone->transcript->steps;
+    uint64_t offsets[UMI_BLOCK], codes[UMI_BLOCK], firsts[UMI_BLOCK];
+    for (size_t count; (count = umi_min(UMI_BLOCK, end - begin)); begin += count) {
+        for (size_t i = 0; i < count; i++) {
+            const umi_sort_entry field = job->order.items[begin + i];
+            offsets[i] = field.address;
+            codes[i] = umi_cell(&from.codes, field.index);
+            firsts[i] = umi_cell(&from.firsts, field.index);
+        }
+        write_cells(&to->offsets, begin, count, offsets);
+        write_cells(&to->codes, begin, count, codes);
+        write_cells(&to->firsts, begin, count, firsts);
+    }
 }
 
 /* A kept field gets no row. One that was named twice gets one, and is dropped if either macro
  * dropped it. */
 static um_status sort_fields(writing *job) {
     const umi_graph *graph = &job->layout->graph;
-    umi_share_out(graph->fields.count, replace_addresses, job->layout);
+    umi_share_out(graph->fields.count, replace_addresses, job);
     UMI_TRY(umi_sort_fields(graph, &job->order));
     umi_sort_entry *order = job->order.items;
     size_t rows = 0;
@@ -146,32 +267,38 @@ static um_status sort_fields(writing *job) {
         else if (umi_is_left_out(job->layout, order[i].index))
             order[rows - 1] = order[i];
     }
-    job->table->field_count = rows;
+    umi_field_columns *to = &job->clone->origins.fields;
+    const column_plan plans[] = {{&to->offsets, rows, 0, to->offsets.mask},
+                                 {&to->codes, rows, 0, to->codes.mask},
+                                 {&to->firsts, rows, to->firsts.least, to->firsts.mask}};
+    UMI_TRY(create_columns(plans, UMI_COUNT_OF(plans), &job->clone->sorted_cells));
+    umi_share_out(job->clone->origins.field_count = rows, write_fields, job);
     return UM_OK;
 }
 
 static um_status write_columns(writing *job) {
-    const umi_graph *graph = &job->layout->graph;
-    umi_origin_table *table = job->table;
-    if (table->piece_count < graph->targets.count) {
-        UMI_TRY(UMI_RESERVE(&job->firsts, umi_shares_of(graph->targets.count) + 1));
+    const umi_layout *layout = job->layout;
+    const umi_graph *graph = &layout->graph;
+    umi_origin_table *table = &job->clone->origins;
+    table->field_count = job->clone->transcript->step_count = graph->fields.count;
+    if (layout->pieces.count < graph->targets.count) {
         UMI_TRY(UMI_RESERVE(&job->numbers, graph->targets.count));
-        umi_share_out(graph->targets.count, count_pieces, job);
-        umi_add_up_shares(job->firsts.items, umi_shares_of(graph->targets.count));
+        job->numbers.items[0] = 0;
     }
-    umi_share_out(graph->targets.count, write_pieces, job);
-    umi_set_cell(table->offsets, table->piece_count, table->piece_count + 1, table->bytes);
+    UMI_TRY(count_blocks(job));
+    UMI_TRY(create_step_columns(job->clone, layout));
+    table->piece_count = layout->pieces.count;
+    piece_words root;
+    add_piece(&root, 0, umi_piece_of(layout, graph->targets.items));
+    write_pieces(&table->pieces, 0, 1, &root);
+    umi_share_out(graph->fields.count, write_steps, job);
+    write_cells(&table->pieces.offsets, table->piece_count, 1, &(uint64_t){table->bytes});
     umi_share_out(table->piece_count, write_addresses, job);
-    table->field_count = graph->fields.count;
-    if (!graph->has_kind[UM_FIELD_KEEP_]) {
-        umi_share_out(table->field_count, write_fields, job);
-        if (!job->is_unordered)
-            return UM_OK;
-    }
-    UMI_TRY(sort_fields(job));
-    umi_share_out(table->field_count, write_fields, job);
-    return UM_OK;
+    table->fields = job->clone->transcript->steps;
+    return job->is_unordered || graph->has_kind[UM_FIELD_KEEP_] ? sort_fields(job) : UM_OK;
 }
+
+/* ---- Originals in arenas ---- */
 
 static int compare_tenure(const void *address, const void *candidate) {
     const umi_tenure *tenure = candidate;
@@ -215,14 +342,45 @@ static um_status note_tenures(const umi_layout *layout, umi_clone *clone) {
     return UM_OK;
 }
 
+um_status umi_start_transcript(const umi_graph *graph, umi_clone *clone) {
+    const umi_target *first = graph->targets.items + 1,
+                     *end = graph->targets.items + graph->targets.count;
+    uint64_t least = UINT64_MAX, most = 0;
+    size_t rows = 0;
+    if (!(clone->transcript = calloc(1, sizeof *clone->transcript)))
+        return UMI_FAIL_HOST_MEMORY();
+    for (const umi_target *target = first; graph->contexts_vary && target < end; target++)
+        if (target->shape) {
+            least = umi_min(least, (uintptr_t)target->context);
+            most = umi_max(most, (uintptr_t)target->context);
+            rows++;
+        }
+    if (!rows)
+        return UM_OK;
+    UMI_TRY(create_columns(&(column_plan){&clone->transcript->contexts, rows, least, most - least},
+                           1, &clone->context_cells));
+    for (char *cell = clone->transcript->contexts.cells; first < end; first++)
+        if (first->shape) {
+            memcpy(cell, &(uint64_t){(uintptr_t)first->context - least}, sizeof least);
+            cell += clone->transcript->contexts.width;
+        }
+    return UM_OK;
+}
+
 um_status umi_write_origins(umi_layout *layout, umi_clone *clone) {
+    umi_graph *graph = &layout->graph;
     assert(!layout->one_way && clone->origins.bytes == layout->bytes);
-    UMI_TRY(allocate(&clone->origins, layout));
     UMI_TRY(note_tenures(layout, clone));
-    writing job = {.table = &clone->origins, .layout = layout};
+    writing job = {.clone = clone, .layout = layout};
     const um_status status = write_columns(&job);
-    UMI_FREE_ITEMS(&job.firsts, items);
     UMI_FREE_ITEMS(&job.numbers, items);
     UMI_FREE_ITEMS(&job.order, items);
+    clone->transcript->is_whole = !graph->lender && !graph->has_other_contexts;
+    clone->origins.sites = graph->sites;
+    clone->transcript->shapes = graph->shapes;
+    clone->transcript->unshared = graph->unshared;
+    graph->sites = (umi_sites){0};
+    graph->shapes = (umi_known_shapes){0};
+    graph->unshared = (umi_unshared_ranges){0};
     return status;
 }

@@ -24,7 +24,7 @@ um_status umi_clone_permit(const umi_record *record, const umi_exchange *exchang
     const umi_origin_table *table = (const umi_origin_table *)record;
     const size_t begin = (size_t)(exchange->range.start - table->base);
     const size_t end = begin + exchange->range.bytes;
-    const umi_piece piece = umi_origin_piece(table, umi_piece_before_offset(table, begin, 0));
+    const umi_piece piece = umi_piece_at(&table->pieces, umi_piece_before_offset(table, begin, 0));
     if (begin < piece.offset || end > piece.offset + piece.bytes)
         return UMI_FAIL(UM_ERROR_POINTER,
                         "%s: %zu bytes from offset %td leave a clone's piece of %zu; name a range "
@@ -42,7 +42,7 @@ um_status umi_clone_permit(const umi_record *record, const umi_exchange *exchang
                               umi_origin_site(table, first)->text)
                    : UM_OK;
     for (size_t field = first; field < last; field++) {
-        const size_t offset = umi_cell(&table->field_offsets, field);
+        const size_t offset = umi_cell(&table->fields.offsets, field);
         if (!umi_holds_field(begin, end - begin, offset))
             return UMI_FAIL(UM_ERROR_POINTER,
                             "um_write would cut a clone's pointer (%s) in two; take all of it or "

@@ -13,32 +13,35 @@ typedef struct umi_tenure {
     uint64_t generation;
 } umi_tenure;
 
-/* Bytes of the clone on which extents depend, so that a part can test those without a whole walk. A
- * graph may have one for each pointer, so they are kept in columns, by rising offset. */
-typedef enum umi_description_word {
-    UMI_OFFSET,
-    UMI_BYTES,
-    UMI_FURTHEST, /* the greatest end, of this and those before it */
-    UMI_SUBJECT,  /* of objects: their shape, or 0 for a string. Of lengths: the naming field's
-                     offset */
-    UMI_CONTEXT,  /* these two are only for objects */
-    UMI_OBJECT_SIZE,
-    UMI_DESCRIPTION_WORDS
-} umi_description_word;
+/* Bytes of the clone on which extents depend, so that a part can test those without a whole walk:
+ * objects with a shape, a string, or what may hold lengths. */
+typedef struct umi_description {
+    size_t offset, bytes;
+    size_t furthest; /* the greatest end, of this and those before it */
+    um_shape *shape; /* NULL for a string */
+    const void *context;
+    union {
+        size_t object_size;
+        size_t naming_field; /* of lengths: its offset */
+    };
+} umi_description;
 
-typedef struct umi_descriptions {
-    umi_column words[UMI_DESCRIPTION_WORDS]; /* the first starts the one buffer */
-    size_t count, buffer_bytes;
-} umi_descriptions;
+typedef UMI_ARRAY_OF(umi_description) umi_descriptions; /* by rising offset */
+
+typedef UMI_ARRAY_OF(char) umi_cells;
 
 typedef struct umi_clone {
     umi_origin_table origins; /* first, since it starts with the arena's umi_record */
     um_arena *arena;
     umi_root root;
     char *cloned_root;
-    UMI_ARRAY_OF(umi_tenure) tenures; /* by rising address */
+    UMI_ARRAY_OF(umi_tenure) tenures;             /* by rising address */
+    umi_transcript *transcript;                   /* NULL if it is one-way */
+    umi_cells cells, sorted_cells, context_cells; /* the second only for fields out of order */
+    /* The first part makes these, under the arena's lock. */
     umi_descriptions objects; /* one may span pieces that are alike, and then holds for each */
     umi_descriptions lengths; /* what may hold some, for the shape that named it */
+    bool is_described;
     bool parallel;
     struct umi_clone *lender;
     size_t lenders;        /* in the chain from there */
@@ -48,7 +51,7 @@ typedef struct umi_clone {
 
 /* How far a one-based pointer, or the like, lies before its target. */
 static inline size_t umi_bytes_before_first(const umi_origin_table *table, size_t field) {
-    return umi_cell(&table->field_firsts, field) * umi_origin_site(table, field)->element_size;
+    return umi_cell(&table->fields.firsts, field) * umi_origin_site(table, field)->element_size;
 }
 
 /* The first field that ends after an offset. */
@@ -59,38 +62,16 @@ static inline size_t umi_field_past(const umi_origin_table *table, size_t offset
 /* clone.c: the clone whose root this is, unless it is one-way. Needs the arena's lock. */
 um_status umi_clone_with_origins(um_arena *arena, const void *root, umi_clone **clone);
 
-/* Sets a column's width for numbers up to `range` above `least`. Returns the bytes that it needs,
- * which include a word after the last cell, since cells are read as whole words. */
-static inline size_t umi_size_column(umi_column *column, size_t rows, uint64_t least,
-                                     uint64_t range) {
-    size_t width = range ? 8 - (size_t)__builtin_clzll(range) / 8 : 0;
-    *column = (umi_column){
-        .width = width, .mask = width ? UINT64_MAX >> (64 - 8 * width) : 0, .least = least};
-    return rows * width + sizeof(uint64_t);
-}
-
-/* Spoils the cells after it, so a column is written in order. Those from `end_row` on may be
- * another thread's, and are left alone. */
-static inline void umi_set_cell(umi_column column, size_t row, size_t end_row, uint64_t value) {
-    const uint64_t word = value - column.least;
-    char *cell = column.cells + row * column.width;
-    assert(word <= column.mask && row < end_row);
-    if (column.width && row + sizeof word <= end_row)
-        memcpy(cell, &word, sizeof word);
-    else
-        for (size_t i = 0; i < column.width; i++)
-            cell[i] = (char)(word >> 8 * i);
-}
-
-/* The caller frees what these make, even after a failure.
- *
- * descriptions.c. The join overwrites the targets' contexts, so the first call keeps any that
- * differ. */
-typedef UMI_ARRAY_OF(const void *) umi_contexts;
-um_status umi_keep_contexts(const umi_graph *graph, umi_contexts *contexts);
-um_status umi_describe(const umi_layout *layout, const umi_contexts *contexts, umi_clone *clone);
-/* origin_table.c. It spoils the graph's fields. */
+/* origin_table.c. The clone owns what these make, even after a failure. The first comes before the
+ * join, which overwrites the targets' contexts. The second spoils the graph. */
+um_status umi_start_transcript(const umi_graph *graph, umi_clone *clone);
 um_status umi_write_origins(umi_layout *layout, umi_clone *clone);
+
+/* descriptions.c: makes a clone's descriptions, unless it has them. Needs the arena's lock. */
+um_status umi_describe(umi_clone *clone);
+/* Goes down through those that overlap a range of offsets. `after` is the latest, or NULL. */
+const umi_description *umi_next_description(const umi_descriptions *all, size_t begin, size_t end,
+                                            const umi_description *after);
 
 /* The tenure that an original is in, or NULL. Its arena cannot be judged while on the device. */
 const umi_tenure *umi_tenure_at(const umi_clone *clone, uintptr_t original);

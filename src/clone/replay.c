@@ -1,13 +1,11 @@
 /* Decides whether a pull or a push is safe: see replay.h.
  *
  * The originals are replayed in both directions, since only what they lead to is known to be alive.
- * A pull then replays the clone, which must keep within that. Pieces lie in the order of the walk,
- * so while the pointers are as they were, each field and each target follows the one before. A
- * whole replay forecasts them in batches from the origin table, and the macros only compare. */
+ * A pull then replays the clone, which must keep within that. A quick replay settles a structure
+ * that is as it was cloned. For any other, this file inspects a walk, and looks each field up. */
 #include "replay.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #define NO_ROW SIZE_MAX
 #define STRAY "now leads outside the structure, so nothing was written; "
@@ -20,8 +18,6 @@
     "is not the member that was cloned, as when a union changes, so nothing was written; make a "  \
     "new clone, or build the structure in the arena"
 
-enum { MOST_FORECASTS = 256 };
-
 /* An address in a piece of a clone or of its lenders, or just past one. */
 typedef struct place {
     const umi_origin_table *holder; /* NULL for none */
@@ -30,7 +26,7 @@ typedef struct place {
 } place;
 
 typedef struct replayer {
-    umi_replay hooks;
+    umi_inspector inspector;
     umi_update *update;
     const umi_origin_table *table;
     umi_extents *reached; /* gets what the shapes lead to, unless it is NULL */
@@ -42,19 +38,11 @@ typedef struct replayer {
     umi_piece holding;    /* the piece that it is in */
     size_t near[3];       /* the numbers of the latest pieces: a target's, a link's and that one */
     place target;
+    size_t room;      /* that may be read there */
     uintptr_t field;  /* the original of the latest field, or 0 for the root */
     uintptr_t sought; /* the field that has a problem, until a search for its path meets it */
     const char *problem;
-    size_t forecast_count; /* it grows while they come true */
-    umi_forecast *forecasts;
-    size_t first_row, first_piece; /* of the forecasts that came true, and are not yet settled */
-    struct helper *helpers;
 } replayer;
-
-typedef struct helper {
-    replayer self;
-    umi_forecast forecasts[MOST_FORECASTS + 1];
-} helper;
 
 /* ---- Translating addresses ---- */
 
@@ -67,10 +55,10 @@ static inline bool find_in_clone(const umi_origin_table *own, uintptr_t address,
         return false;
     const size_t offset = address - (uintptr_t)holder->base;
     const size_t number =
-        near + 1 < holder->piece_count && umi_cell(&holder->offsets, near + 1) == offset
+        near + 1 < holder->piece_count && umi_cell(&holder->pieces.offsets, near + 1) == offset
             ? near + 1
             : umi_piece_before_offset(holder, offset, near);
-    const umi_piece piece = umi_origin_piece(holder, number);
+    const umi_piece piece = umi_piece_at(&holder->pieces, number);
     const size_t inside = offset - piece.offset;
     *found = (place){holder, number, piece.bytes - inside, piece.start + inside, address};
     return inside <= piece.bytes;
@@ -78,19 +66,19 @@ static inline bool find_in_clone(const umi_origin_table *own, uintptr_t address,
 
 static bool find_in_originals(const umi_origin_table *own, uintptr_t original, size_t near,
                               place *found) {
-    const bool follows =
-        !own->lender && near + 1 < own->piece_count && umi_cell(&own->starts, near + 1) == original;
+    const bool follows = !own->lender && near + 1 < own->piece_count &&
+                         umi_cell(&own->pieces.starts, near + 1) == original;
     return find_in_clone(own,
-                         follows ? (uintptr_t)own->base + umi_cell(&own->offsets, near + 1)
+                         follows ? (uintptr_t)own->base + umi_cell(&own->pieces.offsets, near + 1)
                                  : umi_copied_address(own, original, true),
                          near, found);
 }
 
 static inline void *original_of_row(replayer *self, size_t row) {
-    const size_t offset = umi_cell(&self->table->field_offsets, row);
+    const size_t offset = umi_cell(&self->table->fields.offsets, row);
     if (offset - self->holding.offset >= self->holding.bytes) {
         self->near[2] = umi_piece_before_offset(self->table, offset, self->near[2]);
-        self->holding = umi_origin_piece(self->table, self->near[2]);
+        self->holding = umi_piece_at(&self->table->pieces, self->near[2]);
     }
     return (void *)(self->holding.start + (offset - self->holding.offset));
 }
@@ -102,7 +90,7 @@ static inline size_t row_of(replayer *self, uintptr_t field) {
     const size_t next = self->row + 1;
     if (next < table->field_count) {
         self->field = (uintptr_t)original_of_row(self, next);
-        if (field == (self->in_clone ? base + umi_cell(&table->field_offsets, next) : self->field))
+        if (field == (self->in_clone ? base + umi_cell(&table->fields.offsets, next) : self->field))
             return self->row = next;
     }
     place found;
@@ -113,7 +101,7 @@ static inline size_t row_of(replayer *self, uintptr_t field) {
         return NO_ROW;
     self->field = found.original;
     const size_t row = umi_field_from_offset(table, found.cloned - base, next);
-    return row < table->field_count && base + umi_cell(&table->field_offsets, row) == found.cloned
+    return row < table->field_count && base + umi_cell(&table->fields.offsets, row) == found.cloned
                ? self->row = row
                : NO_ROW;
 }
@@ -124,7 +112,7 @@ static inline um_status translate(replayer *self, size_t row, void *in_original,
     umi_update *update = self->update;
     const umi_origin_table *table = self->table;
     const uint8_t kind = umi_origin_site(table, row)->kind;
-    void *in_clone = update->host_bytes + (umi_cell(&table->field_offsets, row) - update->begin);
+    void *in_clone = update->host_bytes + (umi_cell(&table->fields.offsets, row) - update->begin);
     const uintptr_t cloned = umi_load_pointer(in_clone), original = umi_load_pointer(in_original);
     self->target.holder = NULL;
     if (kind == UM_FIELD_DROP_)
@@ -204,42 +192,43 @@ um_status umi_use_original(umi_update *update, uintptr_t original, size_t *room)
                         : UM_OK;
 }
 
-/* ---- The walk's hooks ---- */
+/* ---- The inspector ---- */
 
 static inline um_status enter_target(replayer *self) {
-    self->hooks.room = self->target.room;
-    if (self->target.holder != self->table || !self->update->clone->tenures.count)
-        return UM_OK;
-    size_t room = 0;
-    UMI_TRY(umi_use_original(self->update, self->target.original, &room));
-    self->hooks.room = umi_min(room, self->target.room);
+    size_t room = SIZE_MAX;
+    if (self->target.holder == self->table && self->update->clone->tenures.count)
+        UMI_TRY(umi_use_original(self->update, self->target.original, &room));
+    self->inspector.room = self->room = umi_min(room, self->target.room);
+    self->inspector.readable = true;
     return UM_OK;
 }
 
 /* A field that the clone does not know holds no pointer there, unless a lender has it. */
-static um_status judge_unknown_field(replayer *self, const void *field, bool *follow) {
+static um_status judge_unknown_field(replayer *self, const void *field) {
     const bool is_borrowed = umi_copied_address(self->table->lender, (uintptr_t)field, false);
     if (!is_borrowed &&
         (!umi_copied_address(self->table, self->field, false) || umi_load_pointer(field)))
         return UMI_FAIL(UM_ERROR_POINTER, OTHER_MEMBER);
-    self->target = (place){.room = self->hooks.room = UMI_MAX_BYTES};
-    *follow = is_borrowed && umi_load_pointer(field);
-    return UM_OK;
+    self->target = (place){.room = UMI_MAX_BYTES};
+    return enter_target(self);
 }
 
-static inline um_status judge_field(umi_replay *hooks, const void *field, um_field_kind_ kind,
-                                    size_t before, bool *follow) {
-    replayer *self = (replayer *)hooks;
+static um_status judge_field(umi_inspector *inspector, const umi_site *site, uintptr_t address,
+                             size_t before) {
+    replayer *self = (replayer *)inspector;
     const umi_origin_table *table = self->table;
+    const um_field_kind_ kind = site->kind;
+    void *field = (void *)address;
+    inspector->readable = false;
     if (kind == UM_FIELD_KEEP_)
         return UM_OK;
-    const size_t row = row_of(self, (uintptr_t)field);
+    const size_t row = row_of(self, address);
     if (row == NO_ROW)
-        return judge_unknown_field(self, field, follow);
+        return judge_unknown_field(self, field);
     umi_update *update = self->update;
     const uintptr_t value = umi_load_pointer(field);
     const bool is_dropped = umi_origin_site(table, row)->kind == UM_FIELD_DROP_;
-    const bool is_in_range = row - update->first_field < update->named.count && !hooks->records;
+    const bool is_in_range = row - update->first_field < update->named.count && !self->problem;
     bool translates = false;
     if (is_dropped == (kind == UM_FIELD_DROP_) && is_in_range) {
         translates = self->translates && !update->named.items[row];
@@ -248,7 +237,7 @@ static inline um_status judge_field(umi_replay *hooks, const void *field, um_fie
         UMI_TRY(UMI_APPEND(&update->overruled, (uint32_t)row));
     }
     if (translates)
-        UMI_TRY(translate(self, row, (void *)field, true));
+        UMI_TRY(translate(self, row, field, true));
     if (!value || kind == UM_FIELD_DROP_ || (kind == UM_FIELD_LINK_ && !translates))
         return UM_OK;
     size_t *near = &self->near[kind == UM_FIELD_LINK_];
@@ -261,260 +250,93 @@ static inline um_status judge_field(umi_replay *hooks, const void *field, um_fie
         return UMI_FAIL(UM_ERROR_POINTER, OTHER_MEMBER);
     if (self->target.holder == table)
         *near = self->target.number;
-    *follow = kind != UM_FIELD_LINK_;
-    return *follow ? enter_target(self) : UM_OK;
+    return kind == UM_FIELD_LINK_ ? UM_OK : enter_target(self);
 }
 
-static inline um_status judge_extent(umi_replay *hooks, size_t bytes, bool *descend) {
-    replayer *self = (replayer *)hooks;
+/* A field's target has been judged with it. This is for what a shape reads before naming it. */
+static um_status judge_pointer(umi_inspector *inspector, const umi_site *site, uintptr_t start) {
+    if (!site->text || *site->text)
+        return UM_OK;
+    inspector->readable = true;
+    return umi_original_room(&((replayer *)inspector)->update->use, start, &inspector->room);
+}
+
+static um_status judge_length(replayer *self, size_t bytes) {
     const place *target = &self->target;
     if (bytes > target->room)
         return UMI_FAIL(UM_ERROR_POINTER,
                         "has outgrown the %zu bytes that were cloned, so nothing was written; let "
                         "its shape name the capacity, or make a new clone",
                         target->room);
-    if (bytes > hooks->room)
+    if (bytes > self->room)
         return umi_fail_for_room(&self->update->use, target->original, bytes);
     if (target->holder != self->table)
         return UM_OK;
     const size_t offset = target->cloned - (uintptr_t)self->table->base;
     if (self->is_confined && !covers(&self->update->alive, offset, bytes))
         return UMI_FAIL(UM_ERROR_POINTER, LET_GO);
-    *descend = self->descends;
     if (bytes == target->room)
-        bytes = umi_cell(&self->table->offsets, target->number + 1) - offset;
+        bytes = umi_cell(&self->table->pieces.offsets, target->number + 1) - offset;
     return self->reached ? add_extent(self->reached, (umi_extent){offset, bytes}) : UM_OK;
 }
 
-/* ---- Forecasts ---- */
-
-static const umi_forecast no_forecast;
-
-static inline umi_column column_from(umi_column column, size_t row) {
-    column.cells += row * column.width;
-    return column;
-}
-
-static inline uint64_t take_cell(umi_column *column) {
-    const uint64_t value = umi_cell(column, 0);
-    column->cells += column->width;
-    return value;
-}
-
-/* 0 unless it leads into the clone itself. */
-static uintptr_t original_of_link(replayer *self, uintptr_t cloned) {
-    place linked;
-    if (!find_in_clone(self->table, cloned, self->near[1], &linked) || linked.holder != self->table)
-        return 0;
-    self->near[1] = linked.number;
-    return linked.original;
-}
-
-/* Lists the fields up to `end_row` for as long as the clone has them NULL, or has links within
- * itself, or has each lead to the next piece. It reads no original, since none is yet known to be
- * alive. */
-__attribute__((always_inline)) static inline void forecast_rows(replayer *self, size_t end_row,
-                                                                bool in_clone, bool are_arrays) {
-    const umi_origin_table *table = self->table;
-    const uintptr_t base = (uintptr_t)table->base;
-    size_t row = self->row + 1, number = self->near[0];
-    umi_column fields = column_from(table->field_offsets, row),
-               gaps = column_from(table->gaps, number + 1),
-               offsets = column_from(table->offsets, number + 1),
-               starts = column_from(table->starts, number + 1);
-    fields.least = offsets.least = 0; /* as they are, but this tells the compiler */
-    size_t offset = take_cell(&offsets);
-    const size_t limit = in_clone ? end_of_cover(&self->update->alive, offset) : table->bytes;
-    umi_forecast *next = self->forecasts, *const end = next + (end_row - row);
-    size_t holding_end = 0; /* of the piece that the fields are in */
-    for (uintptr_t to_side = base; next < end; next++) {
-        const size_t field = take_cell(&fields);
-        row = end_row - (size_t)(end - next);
-        const uint8_t kind = are_arrays ? UM_FIELD_ARRAY_ : umi_origin_site(table, row)->kind;
-        uintptr_t value = umi_load_pointer((const void *)(base + field));
-        if (!are_arrays && (kind == UM_FIELD_DROP_ || umi_cell(&table->field_firsts, row)))
-            break;
-        if (value && kind != UM_FIELD_LINK_) {
-            if (value != base + offset || offset >= limit)
-                break;
-            const size_t following = take_cell(&offsets);
-            if (in_clone && following > limit)
-                break;
-            next->bytes = following - offset - take_cell(&gaps);
-            value = in_clone ? value : take_cell(&starts);
-            offset = following;
-            number++;
-        } else if (value && !in_clone && !(value = original_of_link(self, value))) {
-            break;
-        }
-        if (__builtin_expect(!in_clone && field >= holding_end, 0)) {
-            to_side = (uintptr_t)original_of_row(self, row) - field;
-            holding_end = self->holding.offset + self->holding.bytes;
-        }
-        next->field = umi_forecast_field(to_side + field, kind);
-        next->value = value;
-        next->piece = number;
-    }
-    *next = no_forecast;
-}
-
-/* The fields of a table of rows have one macro, and a loop that knows so takes half the time. */
-static void forecast(replayer *self) {
-    const umi_origin_table *table = self->table;
-    const size_t row = self->row + 1, end = umi_min(row + self->forecast_count, table->field_count);
-    const umi_column sites = column_from(table->field_sites, row);
-    if (row == end || table->field_firsts.width ||
-        umi_origin_site(table, row)->kind != UM_FIELD_ARRAY_ ||
-        memcmp(sites.cells, sites.cells + sites.width, (end - row - 1) * sites.width) != 0)
-        forecast_rows(self, end, self->in_clone, false);
-    else if (self->in_clone)
-        forecast_rows(self, end, true, true);
-    else
-        forecast_rows(self, end, false, true);
-}
-
-/* Moves on past the forecasts that came true. */
-static void pass_forecasts(replayer *self) {
-    const size_t count = (size_t)(self->hooks.next - self->forecasts);
-    self->row += count;
-    self->near[0] = count ? self->forecasts[count - 1].piece : self->near[0];
-    self->forecast_count = umi_min(2 * count + 1, MOST_FORECASTS);
-    self->hooks.next = self->forecasts;
-    self->forecasts[0] = no_forecast;
-}
-
-static inline void start_forecasts(replayer *self) {
-    self->first_row = self->row + 1;
-    self->first_piece = self->near[0] + 1;
-}
-
-/* Accounts for those, of the replay itself or of a helper. */
-static um_status settle_forecasts(replayer *self) {
-    pass_forecasts(self);
-    const size_t row = self->first_row, piece = self->first_piece;
-    start_forecasts(self);
-    if (row == self->first_row)
-        return UM_OK;
-    memset(self->update->named.items + row, true, self->first_row - row);
-    const size_t begin = umi_cell(&self->table->offsets, piece);
-    const size_t end = umi_cell(&self->table->offsets, self->first_piece);
-    return begin < end ? add_extent(self->reached, (umi_extent){begin, end - begin}) : UM_OK;
-}
-
-static um_status judge_and_forecast(umi_replay *hooks, const void *field, um_field_kind_ kind,
-                                    size_t before, bool *follow) {
-    replayer *self = (replayer *)hooks;
-    UMI_TRY(settle_forecasts(self));
-    UMI_TRY(judge_field(hooks, field, kind, before, follow));
-    start_forecasts(self);
-    forecast(self);
-    return UM_OK;
-}
-
-/* ---- Helpers, which write nothing, and go on only while their forecasts come true ---- */
-
-/* Finds a helper's first field, and the piece before the first that it will lead to. */
-static bool find_start(replayer *self, const void *field) {
-    const umi_origin_table *table = self->table;
-    const size_t first = row_of(self, (uintptr_t)field);
-    if (first == NO_ROW)
-        return false;
-    self->row = first - 1;
-    for (size_t row = first; row < umi_min(first + MOST_FORECASTS, table->field_count); row++) {
-        const uintptr_t value =
-            umi_load_pointer(table->base + umi_cell(&table->field_offsets, row));
-        if (value && umi_origin_site(table, row)->kind < UM_FIELD_LINK_) {
-            self->near[0] =
-                umi_piece_before_offset(table, value - (uintptr_t)table->base - 1, self->near[0]);
-            break;
-        }
-    }
-    start_forecasts(self);
-    return true;
-}
-
-static um_status forecast_field(umi_replay *hooks, const void *field, um_field_kind_ kind,
-                                size_t before, bool *follow) {
-    replayer *self = (replayer *)hooks;
-    if (kind == UM_FIELD_KEEP_)
-        return UM_OK;
-    pass_forecasts(self);
-    if (self->first_row == NO_ROW && !find_start(self, field))
-        return UM_ERROR_POINTER;
-    forecast(self);
-    const umi_forecast *next = hooks->next;
-    if (before || !umi_comes_true(next, field, kind))
-        return UM_ERROR_POINTER;
-    hooks->next++;
-    hooks->room = next->bytes;
-    *follow = next->value && kind != UM_FIELD_LINK_;
-    return UM_OK;
-}
-
-static um_status forecast_extent(umi_replay *hooks, size_t bytes, bool *descend) {
-    *descend = true;
-    return bytes == hooks->room ? UM_OK : UM_ERROR_POINTER;
-}
-
-static umi_replay *lend_helper(const umi_replay *hooks, size_t number) {
-    const replayer *leader = (const replayer *)hooks;
-    helper *lent = &leader->helpers[number];
-    lent->self = *leader;
-    lent->self.hooks.field = forecast_field;
-    lent->self.hooks.extent = forecast_extent;
-    lent->self.hooks.next = lent->self.forecasts = lent->forecasts;
-    lent->self.first_row = NO_ROW;
-    lent->forecasts[0] = no_forecast;
-    return &lent->self.hooks;
-}
-
-static um_status settle_helper(umi_replay *hooks, umi_replay *lent) {
-    UMI_TRY(settle_forecasts((replayer *)hooks));
-    return ((replayer *)lent)->first_row == NO_ROW ? UM_OK : settle_forecasts((replayer *)lent);
+static um_status judge_extent(umi_inspector *inspector, const umi_site *site, uintptr_t start,
+                              size_t bytes) {
+    replayer *self = (replayer *)inspector;
+    (void)start;
+    inspector->prunes = site->text && (!self->descends || self->target.holder != self->table);
+    const um_status status =
+        site->text && site->kind != UM_FIELD_LINK_ ? judge_length(self, bytes) : UM_OK;
+    inspector->empties = status != UM_OK; /* a search for a path passes over other problems */
+    return self->problem ? UM_OK : status;
 }
 
 /* ---- Starting a replay ---- */
 
 static replayer replayer_for(umi_update *update, umi_extents *reached) {
-    return (replayer){.hooks = {.field = judge_field,
-                                .extent = judge_extent,
-                                .use = &update->use,
-                                .next = &no_forecast,
-                                .pointers = update->clone->origins.field_count},
+    return (replayer){.inspector = {judge_field, judge_pointer, judge_extent, .replays = true},
                       .update = update,
                       .table = &update->clone->origins,
                       .reached = reached,
                       .row = update->first_field - 1};
 }
 
-static um_status replay_from_root(replayer *self) {
-    const umi_clone *clone = self->update->clone;
+static umi_root root_in_clone(const umi_clone *clone) {
     umi_root root = clone->root;
-    bool descend = false;
+    root.start = clone->cloned_root;
+    root.context = umi_context_in_copy(&clone->origins, root.context);
+    return root;
+}
+
+static um_status replay(replayer *self, umi_root root) {
+    umi_graph graph = {0};
+    self->inspector.readable = true;
+    const um_status status = umi_walk_inspected(&root, &self->inspector, &graph);
+    umi_graph_free(&graph);
+    return status;
+}
+
+static um_status enter_root(replayer *self) {
+    const umi_clone *clone = self->update->clone;
     self->descends = true;
     (void)find_in_clone(self->table, (uintptr_t)clone->cloned_root, 0, &self->target);
     UMI_TRY(enter_target(self));
-    UMI_TRY(judge_extent(&self->hooks, root.count * root.size, &descend));
-    if (self->in_clone) { /* a context that was cloned has the kernels' counts there */
-        const uintptr_t context = umi_copied_address(self->table, (uintptr_t)root.context, false);
-        root.start = clone->cloned_root;
-        if (context - (uintptr_t)self->table->base < self->table->bytes)
-            root.context = (const void *)context;
-    }
-    return umi_walk_replayed(&root, &self->hooks);
+    return judge_length(self, clone->root.count * clone->root.size);
 }
 
-/* ---- Failures. A path takes a graph, so a second replay makes one, as far as the field. ---- */
+/* ---- Failures. A path leads from the original root, so another replay goes as far as the field.
+ * ---- */
 
-static um_status seek_field(umi_replay *hooks, const void *field, um_field_kind_ kind,
-                            size_t before, bool *follow) {
-    replayer *self = (replayer *)hooks;
-    if ((uintptr_t)field == self->sought) {
-        self->sought = 0;
-        return UMI_FAIL(UM_ERROR_POINTER, "%s", self->problem);
+static um_status seek_field(umi_inspector *inspector, const umi_site *site, uintptr_t address,
+                            size_t before) {
+    replayer *self = (replayer *)inspector;
+    if (address != self->sought) {
+        (void)judge_field(inspector, site, address, before);
+        return UM_OK;
     }
-    *follow = judge_field(hooks, field, kind, before, follow) == UM_OK && *follow;
-    return UM_OK;
+    self->sought = 0;
+    inspector->replays = false;
+    return UMI_FAIL(UM_ERROR_POINTER, "%s", self->problem);
 }
 
 /* `field` is an original's address, or 0 for the root. um_error has the problem. */
@@ -527,11 +349,10 @@ __attribute__((cold)) static um_status fail_at(umi_update *update, uintptr_t fie
     if (!field)
         return UMI_FAIL(status, "the original root %s", problem);
     replayer self = replayer_for(update, NULL);
-    self.hooks.field = seek_field;
-    self.hooks.records = true;
+    self.inspector.field = seek_field;
     self.sought = field;
     self.problem = problem;
-    if (replay_from_root(&self) != UM_OK && !self.sought)
+    if (enter_root(&self) == UM_OK && replay(&self, update->clone->root) != UM_OK && !self.sought)
         return UMI_FAIL(status, "%s", um_error());
     const size_t row = row_of(&self, field);
     return UMI_FAIL(status, "(%s), to which no path was found in the originals, %s",
@@ -556,7 +377,7 @@ static um_status forget_names(umi_update *update) {
 }
 
 static bool covers_row(const umi_update *update, const umi_extents *extents, size_t row) {
-    return covers(extents, umi_cell(&update->clone->origins.field_offsets, row), sizeof(void *));
+    return covers(extents, umi_cell(&update->clone->origins.fields.offsets, row), sizeof(void *));
 }
 
 /* After a replay of the source, which for a whole update led to `reached`. A union's narrow member
@@ -581,23 +402,10 @@ static um_status judge_names(umi_update *update, const umi_extents *reached) {
 
 static um_status replay_side(replayer *self) {
     UMI_TRY(forget_names(self->update));
-    umi_forecast forecasts[MOST_FORECASTS + 1];
-    /* An original in an arena needs a test of its own. */
-    if ((self->translates || self->in_clone) && !self->update->clone->tenures.count) {
-        forecasts[0] = no_forecast;
-        self->hooks.next = self->forecasts = forecasts;
-        self->hooks.field = judge_and_forecast;
-        start_forecasts(self);
-        if (self->update->clone->parallel && self->table->field_count >= UMI_SHARE)
-            self->helpers = malloc(UMI_HELPERS * sizeof(helper)); /* one thread will do without */
-        self->hooks.lend = self->helpers ? lend_helper : NULL;
-        self->hooks.settle = settle_helper;
-    }
-    um_status status = replay_from_root(self);
-    free(self->helpers);
-    if (status == UM_OK && self->forecasts)
-        status = settle_forecasts(self);
-    self->hooks.next = self->forecasts = NULL;
+    const umi_clone *clone = self->update->clone;
+    um_status status = enter_root(self);
+    if (status == UM_OK)
+        status = replay(self, self->in_clone ? root_in_clone(clone) : clone->root);
     return status == UM_OK ? sort_extents(self->reached)
                            : fail_at(self->update, self->field, status);
 }
@@ -619,26 +427,79 @@ static um_status translate_unnamed(replayer *self) {
     return UM_OK;
 }
 
-static void swap_stand_in(umi_change *stand_in) {
-    const uintptr_t value = umi_load_pointer(stand_in->field);
-    umi_store_pointer(stand_in->field, stand_in->value);
-    stand_in->value = value;
+/* A shape may read through a dropped pointer, which is NULL in the clone, or through a borrowed
+ * one, whose lender may be on the device. So the host's stand in for them during a replay of the
+ * clone. Swapping them backwards restores a field that is listed twice. */
+static void swap_stand_ins(umi_changes *all, bool backwards) {
+    for (size_t i = 0; i < all->count; i++) {
+        umi_change *stand_in = &all->items[backwards ? all->count - 1 - i : i];
+        const uintptr_t value = umi_load_pointer(stand_in->field);
+        umi_store_pointer(stand_in->field, stand_in->value);
+        stand_in->value = value;
+    }
 }
 
-/* A shape may read through a dropped pointer, which is NULL in the clone, or through a borrowed
- * one, whose lender may be on the device. So the host's stand in for them meanwhile. */
 static um_status replay_clone(umi_update *update) {
-    for (size_t i = 0; i < update->stand_ins.count; i++)
-        swap_stand_in(&update->stand_ins.items[i]);
     replayer self = replayer_for(update, &update->in_clone);
     self.in_clone = self.is_confined = true;
+    swap_stand_ins(&update->stand_ins, false);
     const um_status status = replay_side(&self);
-    for (size_t i = update->stand_ins.count; i-- > 0;)
-        swap_stand_in(&update->stand_ins.items[i]);
+    swap_stand_ins(&update->stand_ins, true);
     return status;
 }
 
+static bool is_allocated(umi_update *update, uintptr_t original, size_t bytes) {
+    size_t room = 0;
+    return umi_use_original(update, original, &room) == UM_OK && bytes <= room;
+}
+
+/* A quick replay trusts the originals, so those in arenas are tested first. */
+static bool originals_are_allocated(umi_update *update) {
+    const umi_clone *clone = update->clone;
+    umi_errors_mute();
+    bool all =
+        is_allocated(update, (uintptr_t)clone->root.start, clone->root.count * clone->root.size);
+    for (umi_step_reader step = {0};
+         all && umi_read_step(&clone->origins, clone->transcript, &step);)
+        all = umi_site_in(&clone->origins, step.code)->kind == UM_FIELD_LINK_ ||
+              is_allocated(update, step.target.start, step.target.bytes);
+    umi_errors_unmute();
+    return all;
+}
+
+static um_status list_dropped_fields(umi_update *update) {
+    replayer self = replayer_for(update, NULL);
+    self.translates = true;
+    bool drops = false;
+    for (size_t i = 0; i < self.table->sites.count; i++)
+        drops |= self.table->sites.items[i].kind == UM_FIELD_DROP_;
+    for (size_t row = 0; drops && row < self.table->field_count; row++)
+        if (umi_origin_site(self.table, row)->kind == UM_FIELD_DROP_)
+            UMI_TRY(translate(&self, row, original_of_row(&self, row), true));
+    return UM_OK;
+}
+
+static bool is_as_cloned(umi_update *update) {
+    const umi_clone *clone = update->clone;
+    if (!clone->transcript->is_whole ||
+        (clone->tenures.count && !originals_are_allocated(update)) ||
+        !umi_replay_quickly(&update->quick, &clone->root, false))
+        return false;
+    if (!update->pull || list_dropped_fields(update) != UM_OK)
+        return !update->pull;
+    const umi_root root = root_in_clone(clone);
+    swap_stand_ins(&update->stand_ins, false);
+    const bool came_true = umi_replay_quickly(&update->quick, &root, true);
+    swap_stand_ins(&update->stand_ins, true);
+    return came_true;
+}
+
 um_status umi_replay_whole(umi_update *update) {
+    const umi_clone *clone = update->clone;
+    if (is_as_cloned(update))
+        return add_extent(&update->alive, (umi_extent){0, clone->origins.bytes});
+    update->quick.sizes = clone->origins.pieces.sizes;
+    update->stand_ins.count = 0;
     replayer self = replayer_for(update, &update->alive);
     self.translates = true;
     UMI_TRY(replay_side(&self));
@@ -654,7 +515,7 @@ um_status umi_translate_part(umi_update *part, uintptr_t original) {
     replayer self = replayer_for(part, NULL);
     for (size_t row = part->first_field; row < part->end_field; row++) {
         const uintptr_t field =
-            original + (umi_cell(&self.table->field_offsets, row) - part->begin);
+            original + (umi_cell(&self.table->fields.offsets, row) - part->begin);
         const um_status status = translate(&self, row, (void *)field, true);
         if (status != UM_OK)
             return fail_at(part, field, status);
@@ -669,39 +530,21 @@ um_status umi_translate_part(umi_update *part, uintptr_t original) {
     return UM_OK;
 }
 
-/* How many descriptions start before an offset. */
-static size_t descriptions_before(const umi_descriptions *table, size_t end) {
-    return umi_count_below(&table->words[UMI_OFFSET], table->count, end, 0);
-}
-
-/* Moves *row down to the next description that ends after an offset. */
-static bool next_description(const umi_descriptions *table, size_t begin, size_t *row) {
-    while (*row && umi_cell(&table->words[UMI_FURTHEST], --*row) > begin)
-        if (umi_cell(&table->words[UMI_OFFSET], *row) + umi_cell(&table->words[UMI_BYTES], *row) >
-            begin)
-            return true;
-    return false;
-}
-
-static bool describes(const umi_descriptions *table, const umi_update *part) {
-    return next_description(table, part->begin, &(size_t){descriptions_before(table, part->end)});
-}
-
 bool umi_part_is_described(const umi_update *part) {
-    return describes(&part->clone->objects, part) || describes(&part->clone->lengths, part);
+    return umi_next_description(&part->clone->objects, part->begin, part->end, NULL) ||
+           umi_next_description(&part->clone->lengths, part->begin, part->end, NULL);
 }
 
 /* For the objects or the string that a description has between two offsets of one piece. */
-static um_status replay_description(replayer *self, size_t row, size_t begin, size_t end) {
+static um_status replay_description(replayer *self, const umi_description *described, size_t begin,
+                                    size_t end) {
     umi_update *part = self->update;
-    const umi_column *words = part->clone->objects.words;
     const umi_piece piece =
-        umi_origin_piece(self->table, umi_piece_before_offset(self->table, begin, 0));
-    const size_t offset = umi_max(umi_cell(&words[UMI_OFFSET], row), piece.offset);
-    const size_t size = umi_cell(&words[UMI_OBJECT_SIZE], row);
+        umi_piece_at(&self->table->pieces, umi_piece_before_offset(self->table, begin, 0));
+    const size_t offset = umi_max(described->offset, piece.offset), size = described->object_size;
     const size_t first = size ? (umi_max(begin, offset) - offset) / size : 0;
     const uintptr_t start = piece.start + (offset - piece.offset) + first * size;
-    end = umi_min(end, umi_cell(&words[UMI_OFFSET], row) + umi_cell(&words[UMI_BYTES], row));
+    end = umi_min(end, described->offset + described->bytes);
     size_t room = 0;
     um_status status = umi_use_original(part, start, &room);
     if (status != UM_OK)
@@ -715,29 +558,25 @@ static um_status replay_description(replayer *self, size_t row, size_t begin, si
                               "nothing was written; name its buffer with UM_ARRAY",
                               (void *)start, room);
     }
-    const umi_root objects = {(const void *)start, (end - offset - 1) / size - first + 1, size,
-                              (um_shape *)umi_cell(&words[UMI_SUBJECT], row),
-                              (const void *)umi_cell(&words[UMI_CONTEXT], row)};
-    status = umi_walk_replayed(&objects, &self->hooks);
+    status = replay(self, (umi_root){(const void *)start, (end - offset - 1) / size - first + 1,
+                                     size, described->shape, described->context});
     return status == UM_OK ? UM_OK : fail_at(part, self->field, status);
 }
 
 static um_status replay_objects(replayer *self, size_t begin, size_t end) {
-    const umi_descriptions *objects = &self->update->clone->objects;
-    for (size_t row = descriptions_before(objects, end); next_description(objects, begin, &row);)
-        UMI_TRY(replay_description(self, row, begin, end));
+    const umi_description *objects = NULL;
+    while ((objects = umi_next_description(&self->update->clone->objects, begin, end, objects)))
+        UMI_TRY(replay_description(self, objects, begin, end));
     return UM_OK;
 }
 
 static um_status replay_descriptions(replayer *self) {
     const umi_update *part = self->update;
-    const umi_descriptions *lengths = &part->clone->lengths;
+    const umi_description *lengths = NULL;
     UMI_TRY(forget_names(self->update));
-    for (size_t row = descriptions_before(lengths, part->end);
-         next_description(lengths, part->begin, &row);) {
-        const size_t field = umi_cell(&lengths->words[UMI_SUBJECT], row);
-        UMI_TRY(replay_objects(self, field, field + sizeof(void *)));
-    }
+    while ((lengths = umi_next_description(&part->clone->lengths, part->begin, part->end, lengths)))
+        UMI_TRY(
+            replay_objects(self, lengths->naming_field, lengths->naming_field + sizeof(void *)));
     return replay_objects(self, part->begin, part->end);
 }
 
@@ -753,9 +592,10 @@ um_status umi_judge_pulled_pointers(umi_update *part) {
     const umi_origin_table *table = &part->clone->origins;
     for (size_t i = 0; i < part->changes.count; i++) {
         const size_t row = part->changes.items[i].row;
-        const size_t offset = umi_load_pointer(part->host_bytes +
-                                               umi_cell(&table->field_offsets, row) - part->begin) +
-                              umi_bytes_before_first(table, row) - (uintptr_t)table->base;
+        const size_t offset =
+            umi_load_pointer(part->host_bytes + umi_cell(&table->fields.offsets, row) -
+                             part->begin) +
+            umi_bytes_before_first(table, row) - (uintptr_t)table->base;
         if (offset < table->bytes && umi_origin_site(table, row)->kind != UM_FIELD_LINK_ &&
             !covers(&part->alive, offset, 0))
             return umi_fail_at_row(part, row, LET_GO);
@@ -776,6 +616,7 @@ um_status umi_replay_originals(umi_update *part) {
 }
 
 void umi_update_free(umi_update *update) {
+    UMI_FREE_ITEMS(&update->quick.fallen, items);
     UMI_FREE_ITEMS(&update->alive, items);
     UMI_FREE_ITEMS(&update->in_clone, items);
     UMI_FREE_ITEMS(&update->named, items);

@@ -15,10 +15,11 @@ enum { RECORD_COST = 32 };
 static inline void prefetch_originals(const umi_origin_table *table, size_t piece) {
     const size_t stream = 64 << 10; /* the CPU fetches originals that lie in a row by itself */
     if (piece % UMI_BATCH == 0 && piece + 2 * UMI_BATCH <= table->piece_count &&
-        umi_cell(&table->starts, piece + 2 * UMI_BATCH - 1) - umi_cell(&table->starts, piece) >
+        umi_cell(&table->pieces.starts, piece + 2 * UMI_BATCH - 1) -
+                umi_cell(&table->pieces.starts, piece) >
             stream)
         for (size_t coming = piece + UMI_BATCH; coming < piece + 2 * UMI_BATCH; coming++)
-            umi_prefetch((uintptr_t)umi_cell(&table->starts, coming));
+            umi_prefetch((uintptr_t)umi_cell(&table->pieces.starts, coming));
 }
 
 /* An original that already has the right bytes is not written, so it may be read-only. */
@@ -30,7 +31,7 @@ static inline void copy_bytes(bool pull, char *original, char *cloned, size_t by
 }
 
 static inline size_t offset_of_row(const umi_origin_table *table, size_t row) {
-    return row < table->field_count ? umi_cell(&table->field_offsets, row) : SIZE_MAX;
+    return row < table->field_count ? umi_cell(&table->fields.offsets, row) : SIZE_MAX;
 }
 
 typedef struct copying {
@@ -44,34 +45,39 @@ static void copy_share(void *argument, size_t begin, size_t end) {
     /* Copies, which the stores below cannot alias. */
     const copying *job = argument;
     const umi_origin_table table = job->update->clone->origins;
+    const umi_column sizes = job->update->quick.sizes;
     const bool pull = job->update->pull;
     const uintptr_t to_clone = (uintptr_t)job->update->host_bytes - job->update->begin;
     begin += job->offset;
     end += job->offset;
     size_t row = umi_field_past(&table, begin), field = offset_of_row(&table, row);
     size_t number = umi_piece_before_offset(&table, begin, 0);
-    for (size_t offset = umi_cell(&table.offsets, number); offset < end; number++) {
+    for (size_t offset = umi_cell(&table.pieces.offsets, number); offset < end; number++) {
         prefetch_originals(&table, number);
-        const uintptr_t to_original = umi_cell(&table.starts, number) - offset;
+        const uintptr_t to_original = umi_cell(&table.pieces.starts, number) - offset;
         size_t from = umi_max(begin, offset);
-        offset = umi_cell(&table.offsets, number + 1);
-        const size_t last = umi_min(end, offset - umi_cell(&table.gaps, number));
+        const size_t last = umi_min(end, offset + umi_cell(&sizes, number));
+        offset = umi_cell(&table.pieces.offsets, number + 1);
         for (; field < last; field = offset_of_row(&table, ++row)) {
             if (from < field)
                 copy_bytes(pull, (char *)(to_original + from), (char *)(to_clone + from),
                            field - from);
-            from = field + sizeof(void *);
+            from = umi_max(from, field + sizeof(void *));
         }
         if (from < last)
             copy_bytes(pull, (char *)(to_original + from), (char *)(to_clone + from), last - from);
     }
 }
 
+static size_t threads_to_copy(const umi_origin_table *table, size_t bytes) {
+    const size_t records = umi_min(table->piece_count + table->field_count, bytes / 8);
+    return umi_threads_for(bytes + records * RECORD_COST);
+}
+
 static void copy_extent(const umi_update *update, umi_extent extent) {
     const umi_origin_table *table = &update->clone->origins;
     assert(update->begin <= extent.offset && extent.offset + extent.bytes <= update->end);
-    const size_t records = umi_min(table->piece_count + table->field_count, extent.bytes / 8);
-    const size_t threads = umi_threads_for(extent.bytes + records * RECORD_COST);
+    const size_t threads = threads_to_copy(table, extent.bytes);
     umi_parallel(threads, extent.bytes,
                  umi_min(UMI_PIECE_BYTES, umi_even_grain(extent.bytes, threads)), copy_share,
                  &(copying){update, extent.offset});
@@ -84,16 +90,24 @@ static void store_changes(const umi_update *update) {
 
 /* ---- The public calls ---- */
 
-static um_status look_up(um_arena *arena, const void *root, umi_clone **clone) {
+static um_status look_up(um_arena *arena, const void *root, bool for_part, umi_clone **clone) {
     UMI_TRY(umi_arena_lock_anywhere(arena));
     um_status status = umi_clone_with_origins(arena, root, clone);
+    if (status == UM_OK && for_part)
+        status = umi_describe(*clone);
     umi_arena_unlock(arena);
     return status;
 }
 
+static void start_update(umi_update *update, const umi_clone *clone) {
+    update->clone = clone;
+    update->quick = (umi_quick_replay){&clone->origins, clone->transcript, &update->use,
+                                       clone->parallel, .sizes = clone->origins.pieces.sizes};
+}
+
 void *um_clone_find(um_arena *arena, const void *clone, const void *original) {
     umi_clone *record = NULL;
-    if (look_up(arena, clone, &record) != UM_OK)
+    if (look_up(arena, clone, false, &record) != UM_OK)
         return NULL;
     uintptr_t address = umi_copied_address(&record->origins, (uintptr_t)original, false);
     return address ? (void *)address
@@ -108,6 +122,7 @@ static um_status copy_whole(umi_update *update) {
     update->end = table->bytes;
     update->end_field = table->field_count;
     update->host_bytes = table->base;
+    umi_team_grow(threads_to_copy(table, table->bytes)); /* they start while shapes run */
     UMI_TRY(umi_replay_whole(update));
     for (size_t i = 0; i < update->alive.count; i++)
         copy_extent(update, update->alive.items[i]);
@@ -119,8 +134,8 @@ static um_status update_whole(um_arena *arena, const void *root, bool pull) {
     umi_update update = {.pull = pull};
     umi_clone *clone = NULL;
     um_status status = umi_use_arena(&update.use, arena, UMI_NEED_HOST);
-    if (status == UM_OK && (status = look_up(arena, root, &clone)) == UM_OK) {
-        update.clone = clone;
+    if (status == UM_OK && (status = look_up(arena, root, false, &clone)) == UM_OK) {
+        start_update(&update, clone);
         umi_trace_begin(pull ? "pull" : "push", umi_arena_name(arena), clone->origins.bytes);
         umi_team_begin();
         status = copy_whole(&update);
@@ -169,7 +184,7 @@ static um_status locate_part(umi_update *part, const void *original, size_t byte
 /* The field that an offset cuts in two, or field_count. */
 static size_t field_cut_at(const umi_origin_table *table, size_t border) {
     const size_t field = umi_field_past(table, border);
-    return field < table->field_count && umi_cell(&table->field_offsets, field) < border
+    return field < table->field_count && umi_cell(&table->fields.offsets, field) < border
                ? field
                : table->field_count;
 }
@@ -261,10 +276,11 @@ static um_status copy_part(umi_update *part, void *original, size_t bytes, um_st
 static um_status update_part(um_arena *arena, const void *root, void *original, size_t bytes,
                              um_stream stream, bool pull) {
     umi_clone *clone = NULL;
-    UMI_TRY(look_up(arena, root, &clone));
+    UMI_TRY(look_up(arena, root, true, &clone));
     if (bytes == 0)
         return UM_OK;
-    umi_update part = {.clone = clone, .pull = pull};
+    umi_update part = {.pull = pull};
+    start_update(&part, clone);
     UMI_TRY(locate_part(&part, original, bytes));
     umi_trace_begin(pull ? "pull_part" : "push_part", umi_arena_name(arena), bytes);
     const um_status status = copy_part(&part, original, bytes, stream);

@@ -26,7 +26,7 @@ static void narrow(checker *self, umi_location *location, uintptr_t address) {
     if (table && table->piece_count) {
         size_t offset = address - (uintptr_t)table->base;
         self->near_piece = umi_piece_before_offset(table, offset, self->near_piece);
-        umi_piece piece = umi_origin_piece(table, self->near_piece);
+        umi_piece piece = umi_piece_at(&table->pieces, self->near_piece);
         room = piece.offset + piece.bytes - offset;
         location->where = offset - piece.offset <= piece.bytes ? UMI_IN_ARENA : UMI_IN_PADDING;
     } else if (heap) {
@@ -48,7 +48,9 @@ static um_status locate(checker *self, uintptr_t address, umi_location *location
     return UM_OK;
 }
 
-static um_status inspect_field(umi_inspector *inspector, uintptr_t address) {
+static um_status inspect_field(umi_inspector *inspector, const umi_site *site, uintptr_t address,
+                               size_t before) {
+    (void)site, (void)before;
     checker *self = (checker *)inspector;
     if (umi_holds_field(self->safe_start, self->safe_bytes, address))
         return UM_OK;

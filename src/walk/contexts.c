@@ -35,12 +35,11 @@ typedef struct repeater {
 
 /* Queues the shared targets whose shape has more than one context. */
 static um_status queue_shared(repeater *self) {
-    const um_walk *walk = self->walk;
-    const umi_target *targets = walk->graph.targets.items;
-    for (size_t i = 0; i < walk->shared.count; i++) {
-        const uint32_t shared = walk->shared.items[i];
-        if (walk->graph.shapes.items[targets[shared].shape - 1].varies)
-            UMI_TRY(UMI_APPEND(&self->queue, (rerun){shared, targets[shared].context}));
+    const umi_graph *graph = &self->walk->graph;
+    for (uint32_t i = 0; i < graph->targets.count; i++) {
+        const umi_target *target = &graph->targets.items[i];
+        if (target->is_shared && graph->shapes.items[target->shape - 1].varies)
+            UMI_TRY(UMI_APPEND(&self->queue, (rerun){i, target->context}));
     }
     return UM_OK;
 }
@@ -250,8 +249,6 @@ static um_status sort_first_names(repeater *self) {
 
 static um_status run_queue(repeater *self) {
     UMI_TRY(queue_shared(self));
-    if (!self->queue.count)
-        return UM_OK;
     UMI_TRY(sort_first_names(self));
     for (size_t i = 0; i < self->queue.count; i++)
         UMI_TRY(run_target(self, self->queue.items[i]));
@@ -262,8 +259,6 @@ um_status umi_run_other_contexts(um_walk *walk) {
     repeater self = {.walk = walk, .steps_left = FREE_STEPS};
     const umi_tally tally = walk->confines.tally; /* a fingerprint has first contexts alone */
     walk->confines.tally = (umi_tally){0};
-    if (walk->replay) /* whose graph lacks most of the pointers */
-        self.steps_left += (int64_t)walk->replay->pointers * STEPS_PER_POINTER;
     const um_status status = run_queue(&self);
     umi_hash_free(&walk->confines.tally.others);
     walk->confines.tally = tally;

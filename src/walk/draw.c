@@ -113,11 +113,14 @@ static um_status host_room(drawing *self, uintptr_t start, size_t *room) {
     return UM_OK;
 }
 
-static um_status count_field(umi_inspector *inspector, uintptr_t address) {
+static um_status count_field(umi_inspector *inspector, const umi_site *site, uintptr_t address,
+                             size_t before) {
     drawing *self = (drawing *)inspector;
     size_t room = 0;
     UMI_TRY(host_room(self, address, &room));
-    return room >= sizeof(void *) ? UM_OK : self->filter.check->field(self->filter.check, address);
+    return room >= sizeof(void *)
+               ? UM_OK
+               : self->filter.check->field(self->filter.check, site, address, before);
 }
 
 static um_status count_pointer(umi_inspector *inspector, const umi_site *site, uintptr_t start) {

@@ -16,10 +16,6 @@ enum {
 #define UNLIKELY(condition) __builtin_expect(condition, 0)
 #define FOR_THE_LEADER UMI_FAIL(UM_ERROR_UNAVAILABLE, "is more than a helper can see to")
 
-static inline um_field_kind_ kind_in(uint64_t traits) {
-    return (um_field_kind_)(uint8_t)(traits >> 40);
-}
-
 void umi_stop_walk(um_walk *walk, um_status status) {
     if (walk->status != UM_OK)
         return;
@@ -30,11 +26,6 @@ void umi_stop_walk(um_walk *walk, um_status status) {
              status == UM_ERROR_MEMORY ? "is as far as the walk got: " : "", um_error());
     umi_choose_steps(walk);
 }
-
-/* An array that doubles by itself soon gets huge pages, which would be wasted on a helper. */
-#define MAKE_ROOM(walk, array)                                                                     \
-    ((walk)->is_helper && UMI_EXPECT(array, 1) != UM_OK ? UM_ERROR_MEMORY                          \
-                                                        : UMI_MAKE_ROOM(array, items))
 
 static inline umi_recent_shape *recent_shape(um_walk *walk, um_shape *shape) {
     return &walk->recent_shapes[(uintptr_t)shape / 16 % UMI_RECENT_SHAPES];
@@ -53,7 +44,8 @@ static um_status number_shape(um_walk *walk, um_shape *shape, const void *contex
         umi_hash_entry *entry = umi_hash_find_or_add(&walk->numbers, key);
         if (!entry)
             return UM_ERROR_MEMORY;
-        UMI_TRY(UMI_APPEND(&walk->graph.shapes, (umi_known_shape){shape, context, false}));
+        UMI_TRY(
+            UMI_APPEND(&walk->graph.shapes, (umi_known_shape){.run = shape, .context = context}));
         number = entry->value = walk->graph.shapes.count;
     }
     *recent_shape(walk, shape) = (umi_recent_shape){shape, (uint16_t)number};
@@ -87,13 +79,15 @@ um_status umi_add_target(um_walk *walk, uint32_t field, size_t bytes, um_shape *
         UMI_TRY(walk->inspector->extent(walk->inspector, site, walk->start, bytes));
     if (walk->inspector && walk->inspector->empties)
         bytes = 0;
+    if (walk->inspector && walk->inspector->prunes)
+        shape = NULL;
     if (walk->use && field != UMI_ROOT && bytes > walk->room)
         return umi_fail_for_room(walk->use, walk->start, bytes);
     if (walk->start > UINTPTR_MAX - bytes)
         return UMI_FAIL(UM_ERROR_POINTER, "is a wild pointer; set it, or make it NULL");
     if (shape && shape != recent_shape(walk, shape)->shape)
         UMI_TRY(number_shape(walk, shape, context));
-    UMI_TRY(MAKE_ROOM(walk, &graph->targets));
+    UMI_TRY(UMI_MAKE_ROOM_IN(walk, &graph->targets));
     umi_target *target = append_target(walk, field, bytes, shape, context);
     if (site->kind == UM_FIELD_LINK_)
         target->role = UMI_TARGET_LINK;
@@ -102,10 +96,9 @@ um_status umi_add_target(um_walk *walk, uint32_t field, size_t bytes, um_shape *
     return UM_OK;
 }
 
-/* The address of the NUL of the string at walk->start, or `limit` if there is none before that.
- * The suffixes of one long text would each read to its end, so the answer is cached for every
+/* The suffixes of one long text would each read to its end, so the answer is cached for every
  * stretch that is read. */
-static um_status find_string_end(um_walk *walk, uintptr_t limit, uintptr_t *end) {
+um_status umi_find_string_end(um_walk *walk, uintptr_t limit, uintptr_t *end) {
     const uintptr_t first_stretch = umi_round_up(walk->start + STRETCH, STRETCH);
     uintptr_t at = walk->start, unread = first_stretch;
     for (;; unread += STRETCH) {
@@ -157,7 +150,7 @@ static um_status number_site(um_walk *walk, const char *text, size_t element_siz
                              bool loose) {
     umi_graph *graph = &walk->graph;
     const umi_site site = {
-        text, element_size, (uint32_t)traits, (uint8_t)kind_in(traits), (uint8_t)(traits >> 32),
+        text, element_size, (uint32_t)traits, (uint8_t)umi_kind_in(traits), (uint8_t)(traits >> 32),
         loose};
     const uint64_t alignment_bits = (uint64_t)__builtin_ctz(site.alignment);
     const umi_hash_key key = {(uintptr_t)text, element_size << 16 | (uint64_t)site.element << 12 |
@@ -190,7 +183,7 @@ __attribute__((noinline)) static um_status record_rare_field(um_walk *walk, cons
                         "parts",
                         graph->fields.count);
     UMI_TRY(number_site(walk, text, element_size, traits, is_loose(walk, field)));
-    UMI_TRY(MAKE_ROOM(walk, &graph->fields));
+    UMI_TRY(UMI_MAKE_ROOM_IN(walk, &graph->fields));
     walk->fast_fields = umi_min(graph->fields.capacity, UMI_MOST_FIELDS);
     (void)append_field(walk, field, text, element_size, traits);
     return UM_OK;
@@ -211,7 +204,7 @@ static inline um_status record_first_index(um_walk *walk, int64_t first) {
     if (first < INT32_MIN || first > INT32_MAX)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "has a first index of %" PRId64 "; it must fit 32 bits",
                         first);
-    UMI_TRY(MAKE_ROOM(walk, &graph->based_fields));
+    UMI_TRY(UMI_MAKE_ROOM_IN(walk, &graph->based_fields));
     return UMI_APPEND(&graph->based_fields,
                       (umi_based_field){(uint32_t)graph->fields.count - 1, (int32_t)first});
 }
@@ -222,7 +215,7 @@ static um_status add_string(um_walk *walk, uint32_t field) {
     size_t room = umi_min(walk->inspector ? walk->inspector->room : walk->room, UMI_MAX_BYTES);
     uintptr_t end = walk->start;
     if (walk->start <= UINTPTR_MAX - room)
-        UMI_TRY(find_string_end(walk, walk->start + room, &end));
+        UMI_TRY(umi_find_string_end(walk, walk->start + room, &end));
     return umi_add_target(walk, field, end - walk->start + 1, NULL, NULL);
 }
 
@@ -232,16 +225,16 @@ static inline um_status read_field(um_walk *walk, const void *field, int64_t fir
     const uint32_t index = (uint32_t)walk->graph.fields.count - 1;
     const umi_site *site = umi_site_of(&walk->graph, index);
     UMI_TRY(record_first_index(walk, first));
-    if (site->kind == UM_FIELD_DROP_ || site->kind == UM_FIELD_KEEP_)
-        return UM_OK;
-    if (inspector && site->loose)
-        UMI_TRY(inspector->field(inspector, (uintptr_t)field));
-    uintptr_t value = umi_load_pointer(field);
+    const size_t before = (size_t)first * site->element_size;
+    const bool is_read = site->kind < UM_FIELD_DROP_;
+    if (inspector && (inspector->replays || (site->loose && is_read)))
+        UMI_TRY(inspector->field(inspector, site, (uintptr_t)field, before));
+    const uintptr_t value = is_read ? umi_load_pointer(field) : 0;
     if (!value)
         return UM_OK;
     walk->steps.element_size = site->element_size;
     walk->is_sized = site->kind == UM_FIELD_SIZED_;
-    walk->start = value + (size_t)first * site->element_size;
+    walk->start = value + before;
     if (inspector)
         UMI_TRY(inspector->pointer(inspector, site, walk->start));
     if (site->kind == UM_FIELD_LINK_)
@@ -268,7 +261,7 @@ __attribute__((noinline)) static bool name_any_field(um_walk *walk, const void *
                                                      const char *text, int64_t first,
                                                      size_t element_size, uint64_t traits) {
     walk->in_lender = walk->graph.lender && is_loose(walk, field) &&
-                      umi_lender_names(&walk->graph, field, kind_in(traits));
+                      umi_lender_names(&walk->graph, field, umi_kind_in(traits));
     if (walk->in_lender)
         return walk->status == UM_OK && umi_load_pointer(field);
     /* After a failure the object's other fields are still recorded, since its path depends on
@@ -304,13 +297,17 @@ static bool name_usual_field(um_walk *walk, const void *field, const char *text,
 static um_status add_counted_target(um_walk *walk, int64_t count, um_shape *shape,
                                     const void *context) {
     size_t bytes = 0;
-    if (count < 0)
+    const bool is_absurd =
+        count < 0 || __builtin_mul_overflow((size_t)count, walk->steps.element_size, &bytes) ||
+        bytes > UMI_MAX_BYTES;
+    if (is_absurd && walk->inspector && walk->inspector->replays)
+        bytes = SIZE_MAX; /* which outgrows any room */
+    else if (count < 0)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "has a negative count (%" PRId64
                         "); if it is a product, widen it to int64_t first",
                         count);
-    if (__builtin_mul_overflow((size_t)count, walk->steps.element_size, &bytes) ||
-        bytes > UMI_MAX_BYTES)
+    else if (is_absurd)
         return UMI_FAIL(
             UM_ERROR_ARGUMENT,
             "has a count of %" PRId64 ", which overflows the limit of 128 TiB; check it", count);
@@ -360,7 +357,7 @@ __attribute__((noinline)) static bool end_confined_field(um_walk *walk, um_field
     uintptr_t end = limit;
     if (kind == UM_FIELD_LINK_)
         return walk->misalignment && refuse(walk, MISALIGNED);
-    if (!umi_walk_goes_on(walk, find_string_end(walk, limit, &end)))
+    if (!umi_walk_goes_on(walk, umi_find_string_end(walk, limit, &end)))
         return false;
     if (end == limit)
         return refuse(walk, "has no terminating NUL");
@@ -377,7 +374,7 @@ __attribute__((noinline)) static bool tally_any_field(um_walk *walk, uint64_t tr
 
 static bool name_confined_field(um_walk *walk, const void *field, const char *text, int64_t first,
                                 size_t element_size, uint64_t traits) {
-    const um_field_kind_ kind = kind_in(traits);
+    const um_field_kind_ kind = umi_kind_in(traits);
     if (!umi_holds_field(walk->confines.start, walk->confines.bytes, (uintptr_t)field))
         return refuse(walk, "is stored outside the image");
     uintptr_t start = umi_load_pointer(field);
@@ -448,109 +445,15 @@ static bool name_confined_target(um_walk *walk, int64_t count, um_shape *shape,
     return true;
 }
 
-/* ---- Replays ---- */
-
-static inline um_status record_replayed_field(um_walk *walk, int64_t first) {
-    UMI_TRY(record_field(walk, walk->field, walk->text, walk->steps.element_size, walk->traits));
-    return record_first_index(walk, first);
-}
-
-__attribute__((noinline)) static bool queue_objects(um_walk *walk, size_t bytes, um_shape *shape,
-                                                    const void *context) {
-    um_status status = walk->replay->records ? UM_OK : record_replayed_field(walk, 0);
-    const uint32_t field = (uint32_t)walk->graph.fields.count - 1;
-    walk->is_sized = kind_in(walk->traits) == UM_FIELD_SIZED_;
-    if (status == UM_OK && can_append_target(walk, shape))
-        append_target(walk, field, bytes, shape, context);
-    else if (status == UM_OK)
-        status = umi_add_target(walk, field, bytes, shape, context);
-    return umi_walk_goes_on(walk, status);
-}
-
-/* Leaves the latest field to the replay. True if the shape may read through it. */
-__attribute__((noinline)) static bool judge_field(um_walk *walk, int64_t first) {
-    umi_replay *replay = walk->replay;
-    const size_t before = (size_t)first * walk->steps.element_size;
-    bool follow = false;
-    um_status status = replay->records ? record_replayed_field(walk, first) : UM_OK;
-    if (status == UM_OK && walk->status == UM_OK)
-        status = replay->field(replay, walk->field, kind_in(walk->traits), before, &follow);
-    if (status != UM_OK)
-        return umi_walk_goes_on(walk, status);
-    walk->start = follow ? umi_load_pointer(walk->field) + before : 0;
-    return follow && kind_in(walk->traits) <= UM_FIELD_STRING_;
-}
-
-__attribute__((noinline)) static bool judge_target(um_walk *walk, int64_t count, um_shape *shape,
-                                                   const void *context) {
-    umi_replay *replay = walk->replay;
-    size_t bytes = 0;
-    bool descend = false;
-    if (count < 0 || __builtin_mul_overflow((size_t)count, walk->steps.element_size, &bytes))
-        bytes = SIZE_MAX;
-    if (walk->steps.is_forecast && (--replay->next)->field >> 56 == UM_FIELD_ARRAY_) {
-        walk->field = (const void *)replay->next->field; /* which UM_ARRAY has not noted */
-        walk->traits &= (UINT64_C(1) << 40) - 1;
-    }
-    if (walk->status != UM_OK || (walk->steps.is_forecast && !judge_field(walk, 0)))
-        return false;
-    const um_status status = replay->extent(replay, bytes, &descend);
-    if (status != UM_OK) /* a search for a path passes over other problems */
-        return !replay->records && umi_walk_goes_on(walk, status);
-    return !descend || !(shape || replay->records) || queue_objects(walk, bytes, shape, context);
-}
-
-static bool replay_target(um_walk *walk, int64_t count, um_shape *shape, const void *context) {
-    size_t bytes = 0;
-    if (UNLIKELY(__builtin_mul_overflow(count, walk->steps.element_size, &bytes) ||
-                 !walk->steps.is_forecast || bytes != walk->replay->next[-1].bytes))
-        return judge_target(walk, count, shape, context);
-    return !shape || queue_objects(walk, bytes, shape, context);
-}
-
-__attribute__((noinline)) static bool replay_string(um_walk *walk, size_t room) {
-    uintptr_t end = walk->start + room;
-    return umi_walk_goes_on(walk, find_string_end(walk, end, &end)) &&
-           replay_target(walk, (int64_t)(end - walk->start + 1), NULL, NULL);
-}
-
-__attribute__((noinline)) static bool replay_any_field(um_walk *walk, int64_t first) {
-    walk->steps.is_forecast = false;
-    return judge_field(walk, first) &&
-           (kind_in(walk->traits) != UM_FIELD_STRING_ || replay_string(walk, walk->replay->room));
-}
-
-static bool replay_field(um_walk *walk, const void *field, const char *text, int64_t first,
-                         size_t element_size, uint64_t traits) {
-    const umi_forecast *next = *walk->steps.next;
-    const uint64_t kind = traits >> 40;
-    walk->field = field;
-    walk->text = text;
-    walk->steps.element_size = element_size;
-    walk->traits = traits;
-    if (UNLIKELY(first || !umi_comes_true(next, field, kind)))
-        return replay_any_field(walk, first);
-    walk->replay->next = next + 1;
-    walk->steps.is_forecast = true;
-    if (!(walk->start = next->value))
-        return false;
-    return kind <= UM_FIELD_SIZED_ ||
-           (kind == UM_FIELD_STRING_ && replay_string(walk, next->bytes));
-}
-
 /* ---- The two steps of a macro ---- */
 
 void umi_choose_steps(um_walk *walk) {
-    static const umi_forecast none, *no_forecasts = &none;
+    static const um_forecast_ none[2] = {{.bytes = SIZE_MAX}}; /* no count or field is like these */
     const bool has_failed = walk->status != UM_OK;
     const bool is_usual = !has_failed && !walk->inspector && !walk->graph.lender;
     um_walk_steps_ *steps = &walk->steps;
-    steps->next = walk->replay && !has_failed ? &walk->replay->next : &no_forecasts;
-    steps->is_forecast = false;
-    if (walk->replay) {
-        steps->name_field = replay_field;
-        steps->name_target = replay_target;
-    } else if (walk->confined) {
+    steps->next = &none[1];
+    if (walk->confined) {
         steps->name_field =
             walk->quick && !has_failed ? name_confined_field : record_confined_field;
         steps->name_target = name_confined_target;
@@ -571,7 +474,6 @@ void um_walk_complete_(um_walk *walk, um_shape *shape) {
 bool um_walk_can_read_(um_walk *walk, const void *start, size_t bytes) {
     const uintptr_t address = (uintptr_t)start, offset = address - walk->confines.start;
     umi_inspector *inspector = walk->inspector;
-    umi_use *use = walk->replay ? walk->replay->use : walk->use;
     size_t room = SIZE_MAX;
     if (!start || walk->status != UM_OK)
         return false;
@@ -580,11 +482,11 @@ bool um_walk_can_read_(um_walk *walk, const void *start, size_t bytes) {
     if (inspector)
         return inspector->pointer(inspector, &(umi_site){.text = ""}, address) == UM_OK &&
                inspector->readable && bytes <= inspector->room;
-    if (!use || !umi_may_be_arena(address))
+    if (!walk->use || !umi_may_be_arena(address))
         return true;
     if (walk->is_helper)
         return umi_walk_goes_on(walk, FOR_THE_LEADER);
-    return umi_original_room(use, address, &room) == UM_OK && bytes <= room;
+    return umi_original_room(walk->use, address, &room) == UM_OK && bytes <= room;
 }
 
 bool um_walk_fits_room_(um_walk *walk, const char *member, int64_t count, int64_t room) {

@@ -28,12 +28,14 @@ size_t umi_count_below(const umi_column *column, size_t rows, uint64_t key, size
 }
 
 size_t umi_piece_before_offset(const umi_origin_table *table, size_t offset, size_t near) {
-    return umi_max(umi_count_below(&table->offsets, table->piece_count, offset + 1, near + 1), 1) -
+    return umi_max(
+               umi_count_below(&table->pieces.offsets, table->piece_count, offset + 1, near + 1),
+               1) -
            1;
 }
 
 size_t umi_field_from_offset(const umi_origin_table *table, size_t offset, size_t near) {
-    return umi_count_below(&table->field_offsets, table->field_count, offset, near);
+    return umi_count_below(&table->fields.offsets, table->field_count, offset, near);
 }
 
 umi_piece umi_piece_before_address(const umi_origin_table *table, uintptr_t address) {
@@ -41,9 +43,9 @@ umi_piece umi_piece_before_address(const umi_origin_table *table, uintptr_t addr
     size_t low = 0;
     for (size_t count = table->piece_count; count > 1; count -= count / 2) {
         size_t middle = umi_cell(&table->by_address, low + count / 2);
-        low += umi_cell(&table->starts, middle) <= address ? count / 2 : 0;
+        low += umi_cell(&table->pieces.starts, middle) <= address ? count / 2 : 0;
     }
-    return umi_origin_piece(table, umi_cell(&table->by_address, low));
+    return umi_piece_at(&table->pieces, umi_cell(&table->by_address, low));
 }
 
 static uintptr_t address_in(const umi_origin_table *table, umi_piece piece, uintptr_t original) {
@@ -60,6 +62,23 @@ uintptr_t umi_copied_address(const umi_origin_table *table, uintptr_t original, 
             end = address_in(table, piece, original);
     }
     return end;
+}
+
+const void *umi_context_in_copy(const umi_origin_table *table, const void *context) {
+    const uintptr_t copied = umi_copied_address(table, (uintptr_t)context, false);
+    return copied - (uintptr_t)table->base < table->bytes ? (const void *)copied : context;
+}
+
+bool umi_read_step(const umi_origin_table *table, const umi_transcript *transcript,
+                   umi_step_reader *reader) {
+    reader->at.pieces += !reader->end; /* the root */
+    do {
+        if (reader->end == transcript->step_count)
+            return false;
+    } while (!umi_has_target(reader->code = umi_cell(&transcript->steps.codes, reader->end++)));
+    reader->target =
+        umi_take_target(&table->pieces, &transcript->others, reader->code, &reader->at);
+    return true;
 }
 
 /* The root is copied even if the lender has it, so whatever lies in the root is not borrowed. */
@@ -102,7 +121,7 @@ bool umi_lender_names(const umi_graph *graph, const void *field, um_field_kind_ 
         size_t offset = piece.offset + (address - piece.start);
         size_t row = umi_field_from_offset(table, offset, 0);
         return kind == UM_FIELD_KEEP_ ||
-               (row < table->field_count && umi_cell(&table->field_offsets, row) == offset);
+               (row < table->field_count && umi_cell(&table->fields.offsets, row) == offset);
     }
     return false;
 }

@@ -9,12 +9,11 @@
 #include <stdlib.h>
 
 enum {
-    NODE = 256,         /* the most bytes of an object that is likely to be mostly pointers */
-    NODES_AHEAD = 4,    /* enough for a miss to pass */
-    SAMPLE = 16,        /* one range in this many tells how much work a batch is */
-    FEWEST_HELPERS = 4, /* that repay waking the threads */
-    MOST_SETBACKS = 64, /* each wastes the work of the later helpers, so they must stay few */
-    OBJECT_COST = 64 /* for each byte of an object, as many as can be copied while a shape runs */
+    NODE = 256,        /* the most bytes of an object that is likely to be mostly pointers */
+    NODES_AHEAD = 4,   /* enough for a miss to pass */
+    SAMPLE = 16,       /* one range in this many tells how much work a batch is */
+    HELPERS = 96,      /* several for each thread, since they take unequal times */
+    MOST_SETBACKS = 64 /* each wastes the work of the later helpers, so they must stay few */
 };
 
 typedef struct umi_helper {
@@ -55,7 +54,8 @@ static um_status run_stretch(um_walk *walk, const umi_graph *owners, size_t begi
         if (target->is_one)
             shape(walk, (const void *)range->start, target->context);
         else
-            umi_run_shape(walk, shape, range, umi_element_size(owners, target), target->context);
+            umi_run_shape(walk, shape, range->start, range->bytes, umi_element_size(owners, target),
+                          target->context);
         UMI_TRY(walk->status);
     }
     return UM_OK;
@@ -68,9 +68,6 @@ static void help(void *job, size_t begin, size_t end) {
         um_walk *walk = &helper->walk;
         walk->is_helper = true;
         walk->use = leader->use;
-        walk->replay = leader->replay ? leader->replay->lend(leader->replay,
-                                                             (size_t)(helper - leader->helpers))
-                                      : NULL;
         walk->numbers = leader->numbers;
         walk->graph.sites = leader->graph.sites;
         walk->graph.fields.count = walk->graph.targets.count = walk->graph.based_fields.count = 0;
@@ -121,8 +118,6 @@ static um_status lengthen(void *items, size_t *capacity, size_t item_size, size_
     } while (0)
 
 static um_status adopt(um_walk *walk, umi_helper *helper) {
-    if (walk->replay)
-        UMI_TRY(walk->replay->settle(walk->replay, helper->walk.replay));
     ADOPT(&walk->graph, helper, fields);
     ADOPT(&walk->graph, helper, targets);
     ADOPT(&walk->graph, helper, based_fields);
@@ -136,7 +131,7 @@ static um_status run_round(um_walk *walk, size_t threads, size_t *next) {
     umi_graph *graph = &walk->graph;
     umi_helper *helpers = walk->helpers;
     size_t count = 0, done = 0;
-    for (size_t at = *next; count < UMI_HELPERS && at < graph->objects.count;
+    for (size_t at = *next; count < HELPERS && at < graph->objects.count;
          helpers[count++].end = at) {
         helpers[count].begin = at;
         for (size_t bytes = 0; bytes < UMI_HELPING && at < graph->objects.count; at++)
@@ -185,29 +180,26 @@ static void touch_ahead(void *items, size_t used, size_t capacity, size_t *touch
 um_status umi_run_objects(um_walk *walk, size_t first) {
     umi_graph *graph = &walk->graph;
     size_t bytes = 0;
-    for (size_t i = first; i < graph->objects.count && bytes < UMI_HELPERS * UMI_HELPING;
-         i += SAMPLE)
+    for (size_t i = first; i < graph->objects.count && bytes < HELPERS * UMI_HELPING; i += SAMPLE)
         bytes += graph->objects.items[i].bytes * umi_min(SAMPLE, graph->objects.count - i);
     if (bytes >= UMI_HELPING) {
         TOUCH_AHEAD(graph->fields, &walk->touched_fields);
         TOUCH_AHEAD(graph->targets, &walk->touched_targets);
     }
-    if (bytes >= FEWEST_HELPERS * UMI_HELPING) {
-        const size_t threads = umi_threads_for(bytes * OBJECT_COST);
-        if (bytes >= UMI_HELPERS * UMI_HELPING / 2)
-            umi_team_grow(threads); /* if not for the shapes, then for what comes after them */
-        while (graph->parallel && threads > 1 && first < graph->objects.count &&
-               !graph->enters_arenas && walk->setbacks < MOST_SETBACKS) {
-            if (!walk->helpers && !(walk->helpers = calloc(UMI_HELPERS, sizeof(umi_helper))))
-                return UMI_FAIL_HOST_MEMORY();
-            UMI_TRY(run_round(walk, threads, &first));
-        }
+    const size_t threads = umi_threads_for_objects(bytes);
+    if (bytes >= HELPERS * UMI_HELPING / 2)
+        umi_team_grow(threads); /* if not for the shapes, then for what comes after them */
+    while (graph->parallel && threads > 1 && first < graph->objects.count &&
+           !graph->enters_arenas && walk->setbacks < MOST_SETBACKS) {
+        if (!walk->helpers && !(walk->helpers = calloc(HELPERS, sizeof(umi_helper))))
+            return UMI_FAIL_HOST_MEMORY();
+        UMI_TRY(run_round(walk, threads, &first));
     }
     return run_stretch(walk, graph, first, graph->objects.count);
 }
 
 void umi_dismiss_helpers(um_walk *walk) {
-    for (size_t i = 0; walk->helpers && i < UMI_HELPERS; i++) {
+    for (size_t i = 0; walk->helpers && i < HELPERS; i++) {
         um_walk *helper = &walk->helpers[i].walk;
         UMI_FREE_ITEMS(&helper->graph.fields, items);
         UMI_FREE_ITEMS(&helper->graph.targets, items);

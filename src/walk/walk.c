@@ -64,10 +64,8 @@ static um_status claim_front(um_walk *walk, uint32_t index, umi_target *rest, ob
 
 /* Most often it is a table of rows, so all is prepared for one pointer in each object. */
 static um_status claim_long_array(um_walk *walk, uint32_t index, umi_target rest, objects kind) {
-    if (!walk->replay) {
-        UMI_TRY(UMI_EXPECT(&walk->graph.fields, rest.bytes / kind.size));
-        UMI_TRY(UMI_EXPECT(&walk->graph.targets, rest.bytes / kind.size));
-    }
+    UMI_TRY(UMI_EXPECT(&walk->graph.fields, rest.bytes / kind.size));
+    UMI_TRY(UMI_EXPECT(&walk->graph.targets, rest.bytes / kind.size));
     while (rest.bytes)
         UMI_TRY(claim_front(walk, index, &rest, kind));
     return UM_OK;
@@ -111,6 +109,17 @@ static size_t claim_nodes(um_walk *walk, size_t index, size_t end) {
     return index;
 }
 
+/* The target's new objects are those listed from `listed` on. */
+static um_status note_shared(umi_graph *graph, umi_target *target, size_t listed) {
+    target->is_shared = graph->shapes.items[target->shape - 1].is_shared = true;
+    for (; listed < graph->objects.count; listed++) {
+        const umi_object_range *range = &graph->objects.items[listed];
+        UMI_TRY(UMI_APPEND(&graph->unshared, (umi_unshared){range->start - target->start,
+                                                            range->bytes, target->field}));
+    }
+    return UM_OK;
+}
+
 static um_status claim_targets(um_walk *walk, size_t begin, size_t end) {
     umi_graph *graph = &walk->graph;
     for (size_t index = begin; (index = claim_nodes(walk, index, end)) < end; index++) {
@@ -124,10 +133,8 @@ static um_status claim_targets(um_walk *walk, size_t begin, size_t end) {
         UMI_TRY(target->bytes > LONG_ARRAY * kind.size
                     ? claim_long_array(walk, (uint32_t)index, *target, kind)
                     : claim_objects(walk, (uint32_t)index, kind, target->start, target->bytes));
-        if (walk->passed_over) {
-            graph->targets.items[index].is_repeat = graph->objects.count == listed;
-            UMI_TRY(UMI_APPEND(&walk->shared, (uint32_t)index));
-        }
+        if (walk->passed_over)
+            UMI_TRY(note_shared(graph, &graph->targets.items[index], listed));
     }
     return UM_OK;
 }
@@ -154,7 +161,10 @@ static um_status run_breadth_first(um_walk *walk) {
     }
     graph->first_context_fields = graph->fields.count;
     UMI_TRY(note_first_child(graph, graph->targets.count, graph->targets.count));
-    if (graph->contexts_vary && !walk->confines.first_context_only)
+    for (size_t i = 0; i < graph->shapes.count; i++)
+        graph->has_other_contexts |=
+            graph->shapes.items[i].varies && graph->shapes.items[i].is_shared;
+    if (graph->has_other_contexts && !walk->confines.first_context_only)
         UMI_TRY(umi_run_other_contexts(walk));
     /* The new targets count as children of the last old one, and have none themselves. */
     return note_first_child(graph, graph->targets.count, graph->targets.count);
@@ -217,7 +227,8 @@ __attribute__((noinline)) static um_status run_depth_first(um_walk *walk) {
                 UMI_TRY(claim_front(walk, 0, target, kind));
             graph->targets.count = first_new += target->bytes > 0;
             for (size_t i = 0; i < graph->objects.count; i++)
-                umi_run_shape(walk, shape, &graph->objects.items[i], size, context);
+                umi_run_shape(walk, shape, graph->objects.items[i].start,
+                              graph->objects.items[i].bytes, size, context);
             graph->objects.count = 0;
         }
         UMI_TRY(walk->status);
@@ -249,13 +260,12 @@ static um_status run_walk(um_walk *walk, const umi_root *root, size_t bytes) {
     umi_choose_steps(walk);
     bool finished = umi_walk_goes_on(walk, walk_from(walk, root, bytes));
     umi_dismiss_helpers(walk);
-    UMI_FREE_ITEMS(&walk->shared, items);
     umi_hash_free(&walk->numbers);
     umi_hash_free(&walk->string_ends);
     umi_hash_free(&walk->visited);
     for (size_t i = 0; i < UMI_BITMAPS; i++)
         free(walk->bitmaps[i].bits);
-    if (!finished && walk->replay && !walk->replay->records)
+    if (!finished && walk->inspector && walk->inspector->replays)
         return UMI_FAIL(walk->status, "%s", walk->problem);
     return finished
                ? UM_OK
@@ -286,13 +296,6 @@ um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi
     return walk_into(graph, root, inspector, NULL);
 }
 
-um_status umi_walk_replayed(const umi_root *root, umi_replay *replay) {
-    um_walk walk = {.graph.parallel = replay->lend, .replay = replay};
-    um_status status = run_walk(&walk, root, root->count * root->size);
-    umi_graph_free(&walk.graph);
-    return status;
-}
-
 um_status umi_walk_confined(const umi_root *root, umi_confines *confines, bool quick) {
     assert((uintptr_t)root->start - confines->start <= confines->bytes);
     um_walk walk = {.confined = true, .quick = quick, .confines = *confines};
@@ -317,5 +320,6 @@ void umi_graph_free(umi_graph *graph) {
     UMI_FREE_ITEMS(&graph->targets, items);
     UMI_FREE_ITEMS(&graph->based_fields, items);
     UMI_FREE_ITEMS(&graph->objects, items);
+    UMI_FREE_ITEMS(&graph->unshared, items);
     UMI_FREE_ITEMS(&graph->first_children, items);
 }

@@ -45,19 +45,37 @@ typedef struct umi_column {
     uint64_t mask, least;
 } umi_column;
 
+typedef struct umi_piece_columns {
+    umi_column starts, offsets, sizes;
+} umi_piece_columns;
+
+typedef struct umi_field_columns {
+    umi_column offsets, codes, firsts;
+} umi_field_columns;
+
+/* A field's code has these flags, above them its target's shape, and above that its site. */
+enum {
+    UMI_OPENS_PIECE = 1,  /* its target stands for the next piece */
+    UMI_HAS_OTHER = 2,    /* its target is not that whole piece, but the transcript's next other */
+    UMI_IS_SHARED = 4,    /* earlier targets had some of its objects */
+    UMI_BESIDE_TABLE = 8, /* its shape also named a loose field */
+    UMI_FLAG_BITS = 4
+};
+
+typedef UMI_ARRAY_OF(umi_site) umi_sites;
+
 /* Pieces and fields are each numbered by rising offset. A one-way copy has neither. */
 typedef struct umi_origin_table {
     umi_record record; /* what the arena keeps with an allocation whose role is UMI_CLONE */
     char *base;        /* of the copy */
     size_t bytes;
     const struct umi_origin_table *lender; /* of an earlier copy that this one points into */
-    size_t piece_count, field_count, site_count;
-    umi_column starts, offsets; /* of the pieces; a last offset is the copy's size */
-    umi_column gaps;            /* after each piece */
-    umi_column by_address;      /* the pieces' numbers, by rising start */
-    umi_column field_offsets, field_sites, field_firsts;
-    umi_site *sites; /* they start the one buffer that also has the columns */
-    size_t buffer_bytes;
+    size_t piece_count, field_count;
+    umi_piece_columns pieces; /* a last offset is the copy's size */
+    umi_column by_address;    /* the pieces' numbers, by rising start */
+    umi_field_columns fields;
+    umi_sites sites;
+    unsigned site_shift; /* in a code */
 } umi_origin_table;
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a column keeps the low bytes first");
@@ -68,14 +86,17 @@ static inline uint64_t umi_cell(const umi_column *column, size_t row) {
     return (word & column->mask) + column->least;
 }
 
-static inline umi_piece umi_origin_piece(const umi_origin_table *table, size_t number) {
-    size_t offset = umi_cell(&table->offsets, number);
-    size_t end = umi_cell(&table->offsets, number + 1) - umi_cell(&table->gaps, number);
-    return (umi_piece){umi_cell(&table->starts, number), end - offset, offset};
+static inline umi_piece umi_piece_at(const umi_piece_columns *pieces, size_t number) {
+    return (umi_piece){umi_cell(&pieces->starts, number), umi_cell(&pieces->sizes, number),
+                       umi_cell(&pieces->offsets, number)};
+}
+
+static inline const umi_site *umi_site_in(const umi_origin_table *table, uint64_t code) {
+    return &table->sites.items[code >> table->site_shift];
 }
 
 static inline const umi_site *umi_origin_site(const umi_origin_table *table, size_t field) {
-    return &table->sites[umi_cell(&table->field_sites, field)];
+    return umi_site_in(table, umi_cell(&table->fields.codes, field));
 }
 
 /* How many of a rising column's numbers are below the key. This search and the next two cost the
@@ -90,6 +111,8 @@ umi_piece umi_piece_before_address(const umi_origin_table *table, uintptr_t addr
 /* Where a copy, or one of its lenders, has the byte at an original address, or 0. With `or_end`, an
  * address just past a piece will do if none holds it. The table may be NULL. */
 uintptr_t umi_copied_address(const umi_origin_table *table, uintptr_t original, bool or_end);
+/* A context that was copied has the kernels' counts in the copy. */
+const void *umi_context_in_copy(const umi_origin_table *table, const void *context);
 
 /* ---- The graph, which lasts for one call ---- */
 
@@ -128,7 +151,7 @@ typedef struct umi_target {
     uint16_t shape;          /* the walk's number for it, or 0 */
     uint8_t role : 3;        /* a umi_target_role */
     uint8_t is_one : 1;      /* it is known to be one object */
-    uint8_t is_repeat : 1;   /* earlier targets had all its objects */
+    uint8_t is_shared : 1;   /* earlier targets had some of its objects */
     uint8_t is_complete : 1; /* its shape is generated; set only if the graph lists objects */
     uint8_t names_loose : 1; /* its shape named a loose field; set by the graph's user */
     uint8_t padding;
@@ -152,7 +175,18 @@ typedef struct umi_known_shape {
     um_shape *run;
     const void *context; /* the first that it was named with */
     bool varies;         /* it has had another */
+    bool is_shared;      /* one of its targets is */
 } umi_known_shape;
+
+typedef UMI_ARRAY_OF(umi_known_shape) umi_known_shapes;
+
+/* Objects of a shared target that no earlier one had. */
+typedef struct umi_unshared {
+    size_t offset, bytes; /* in the target */
+    uint32_t field;
+} umi_unshared;
+
+typedef UMI_ARRAY_OF(umi_unshared) umi_unshared_ranges;
 
 typedef struct umi_graph {
     /* The caller sets these in a zeroed graph. */
@@ -161,16 +195,18 @@ typedef struct umi_graph {
     const umi_origin_table *lender; /* what this has is borrowed, and its shapes do not run */
 
     umi_site root_site;
-    UMI_ARRAY_OF(umi_site) sites;
-    UMI_ARRAY_OF(umi_known_shape) shapes; /* a target numbers them from 1 */
+    umi_sites sites;
+    umi_known_shapes shapes; /* a target numbers them from 1 */
     UMI_ARRAY_OF(umi_field) fields;
     UMI_ARRAY_OF(umi_target) targets;           /* the root, and then by rising field */
     UMI_ARRAY_OF(umi_based_field) based_fields; /* by rising field */
     UMI_ARRAY_OF(umi_object_range) objects;
-    umi_indices first_children; /* for each target, the first that its shape named */
+    umi_unshared_ranges unshared; /* by rising field */
+    umi_indices first_children;   /* for each target, the first that its shape named */
     size_t
         first_context_fields; /* those after them were named only for an object's later contexts */
-    bool has_kind[UM_FIELD_KEEP_ + 1], has_loose_fields, enters_arenas, contexts_vary;
+    bool has_kind[UM_FIELD_KEEP_ + 1], has_loose_fields, enters_arenas;
+    bool contexts_vary, has_other_contexts; /* of any shape, and of one that is shared */
 } umi_graph;
 
 static inline const umi_site *umi_site_of(const umi_graph *graph, size_t field) {
@@ -255,38 +291,28 @@ um_status umi_fail_for_room(umi_use *use, uintptr_t start, size_t bytes) __attri
     "is freed memory, of an arena that was reset, trimmed or destroyed; keep originals for as "    \
     "long as they are used"
 
-enum { UMI_HELPERS = 96 }; /* several for each thread, since they take unequal times */
+/* Callbacks that judge each pointer before the walk reads through it. A message says only what is
+ * wrong, as in "is freed memory", and the walk puts the field path before it. */
+typedef struct umi_inspector {
+    /* May the host read the loose field stored there? Its target starts `before` bytes after its
+     * value. */
+    um_status (*field)(struct umi_inspector *self, const umi_site *site, uintptr_t address,
+                       size_t before);
+    /* Judges where a field leads, and then how far. The root's site has no text, and the text is
+     * empty where a shape only asks whether it can read there. */
+    um_status (*pointer)(struct umi_inspector *self, const umi_site *site, uintptr_t start);
+    um_status (*extent)(struct umi_inspector *self, const umi_site *site, uintptr_t start,
+                        size_t bytes);
+    bool replays; /* `field` gets every field, and messages get no path */
+    /* What the first two found. */
+    bool readable;
+    size_t room;
+    /* What `extent` wants: the target recorded as empty, and its macro false, or only no shape. */
+    bool empties, prunes;
+} umi_inspector;
 
-typedef um_forecast_ umi_forecast;
-
-static inline uintptr_t umi_forecast_field(uintptr_t field, uint64_t kind) {
-    return field ^ kind << 56;
-}
-
-static inline bool umi_comes_true(const umi_forecast *next, const void *field, uint64_t kind) {
-    return next->field == umi_forecast_field((uintptr_t)field, kind) &&
-           memcmp(field, &next->value, sizeof(void *)) == 0;
-}
-
-/* A walk that keeps only the objects that it has yet to visit, and leaves each pointer to these. */
-typedef struct umi_replay {
-    /* The target starts `before` bytes after the pointer. Sets *follow if it may be read. */
-    um_status (*field)(struct umi_replay *self, const void *field, um_field_kind_ kind,
-                       size_t before, bool *follow);
-    /* Then judges its length. Sets *descend if its shape is to run. */
-    um_status (*extent)(struct umi_replay *self, size_t bytes, bool *descend);
-    umi_use *use; /* for the arenas that a shape looks into */
-    /* Unless the first is NULL, shapes may run on several threads. It gives a helper, on that
-     * helper's thread, a replay of its own. The second takes back one that had no failure. */
-    struct umi_replay *(*lend)(const struct umi_replay *self, size_t helper);
-    um_status (*settle)(struct umi_replay *self, struct umi_replay *lent);
-    const umi_forecast *next; /* the walk takes those that come true; the last has no field */
-    size_t pointers;          /* that the structure had */
-    size_t room;              /* from `field`: how much may be read */
-    bool records; /* it keeps everything after all, so that a failure has a field path */
-} umi_replay;
-
-um_status umi_walk_replayed(const umi_root *root, umi_replay *replay);
+/* umi_walk, with an inspector in place of trust. */
+um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi_graph *graph);
 
 /* The range that a confined walk may not leave. It holds the root. */
 typedef struct umi_confines {
@@ -313,6 +339,71 @@ um_status umi_audit(umi_graph *graph, umi_audit_purpose purpose);
 /* Fails with "<field path> <problem>". */
 um_status umi_fail_at(const umi_graph *graph, size_t field, um_status status, const char *format,
                       ...) __attribute__((cold, format(printf, 4, 5)));
+
+/* ---- The transcript: what the walk that made a copy named, in its order. ----
+ *
+ * Each macro is a *step*. Most often the steps are the origin table's fields and their targets are
+ * its pieces, so they need no columns of their own. */
+
+enum { UMI_BLOCK = 256 }; /* of steps */
+
+typedef struct umi_target_counts {
+    uint32_t pieces, others;
+} umi_target_counts;
+
+typedef struct umi_transcript {
+    size_t step_count, other_count;
+    umi_field_columns steps;
+    umi_piece_columns others;
+    UMI_ARRAY_OF(umi_target_counts) before; /* each block, and after the last */
+    umi_known_shapes shapes;
+    umi_column contexts; /* of the targets with a shape; it has no cells if no shape has several */
+    umi_unshared_ranges unshared;
+    bool is_whole; /* nothing is borrowed, and no object ran for a second context */
+} umi_transcript;
+
+static inline size_t umi_shape_in(const umi_origin_table *table, uint64_t code) {
+    return (code & ((UINT64_C(1) << table->site_shift) - 1)) >> UMI_FLAG_BITS;
+}
+
+static inline bool umi_has_target(uint64_t code) {
+    return code & (UMI_OPENS_PIECE | UMI_HAS_OTHER);
+}
+
+/* The target of a step that has one. *at counts those of the steps before, and then this too. */
+static inline umi_piece umi_take_target(const umi_piece_columns *pieces,
+                                        const umi_piece_columns *others, uint64_t code,
+                                        umi_target_counts *at) {
+    at->pieces += code & UMI_OPENS_PIECE;
+    return code & UMI_HAS_OTHER ? umi_piece_at(others, at->others++)
+                                : umi_piece_at(pieces, at->pieces - 1);
+}
+
+/* Goes through the steps that have a target. It starts zeroed. */
+typedef struct umi_step_reader {
+    size_t end; /* the number after the latest step's */
+    umi_target_counts at;
+    uint64_t code;
+    umi_piece target;
+} umi_step_reader;
+
+bool umi_read_step(const umi_origin_table *table, const umi_transcript *transcript,
+                   umi_step_reader *reader);
+
+/* Runs the shapes on the originals or on their copy, against the transcript. */
+typedef struct umi_quick_replay {
+    const umi_origin_table *table;
+    const umi_transcript *transcript;
+    umi_use *use;
+    bool parallel, in_copy; /* the second is the latest call's */
+    umi_column
+        sizes; /* of the pieces, as far as the originals lead to them; it starts as the table's */
+    UMI_ARRAY_OF(uint64_t) fallen; /* its cells, if that is less; the caller frees them */
+} umi_quick_replay;
+
+/* True if every pointer is as it was copied, and every count too, but that those of plain values
+ * may have fallen. Otherwise it tells nothing, and leaves no message. */
+bool umi_replay_quickly(umi_quick_replay *replay, const umi_root *root, bool in_copy);
 
 /* ---- Memory that a structure lies in ---- */
 

@@ -12,20 +12,21 @@ enum { UMI_RECENT_SITES = 64, UMI_RECENT_SHAPES = 16, UMI_BITMAPS = 8 };
 /* The bytes of objects that a helper takes at a time. */
 enum { UMI_HELPING = 8 << 10 };
 
-/* Callbacks that judge each pointer before the walk reads through it. A message says only what is
- * wrong, as in "is freed memory", and the walk puts the field path before it. */
-typedef struct umi_inspector {
-    /* May the host read the loose field stored there? */
-    um_status (*field)(struct umi_inspector *self, uintptr_t address);
-    /* Judges where a field leads, and then how far. The root's site has no text. */
-    um_status (*pointer)(struct umi_inspector *self, const umi_site *site, uintptr_t start);
-    um_status (*extent)(struct umi_inspector *self, const umi_site *site, uintptr_t start,
-                        size_t bytes);
-    /* What `pointer` found. */
-    bool readable;
-    size_t room;
-    bool empties; /* `extent` wants the target recorded as empty, and its macro false */
-} umi_inspector;
+/* How many threads repay running shapes on so many bytes of objects. */
+static inline size_t umi_threads_for_objects(size_t bytes) {
+    const size_t fewest_helpers = 4, cost = 64; /* as many bytes as can be copied for each */
+    return bytes < fewest_helpers * UMI_HELPING ? 1 : umi_threads_for(bytes * cost);
+}
+
+static inline um_field_kind_ umi_kind_in(uint64_t traits) {
+    return (um_field_kind_)(uint8_t)(traits >> 40);
+}
+
+/* Makes room for one more item. An array that doubles by itself soon gets huge pages, which would
+ * be wasted on a helper. */
+#define UMI_MAKE_ROOM_IN(walk, array)                                                              \
+    ((walk)->is_helper && UMI_EXPECT(array, 1) != UM_OK ? UM_ERROR_MEMORY                          \
+                                                        : UMI_MAKE_ROOM(array, items))
 
 /* The visited objects of one size and shape, in a quick walk. It takes 1/64 of the confines. */
 typedef struct umi_bitmap {
@@ -50,7 +51,6 @@ struct um_walk {
     um_walk_steps_ steps; /* first, where the macros find them */
     umi_graph graph;      /* here while the walk lasts, which saves every macro a load */
     umi_inspector *inspector;
-    umi_replay *replay;
     umi_use *use; /* for the arenas that the originals lie in, unless another judges them */
     bool confined, quick;
     umi_confines confines;
@@ -69,10 +69,7 @@ struct um_walk {
 
     /* The latest field, between its macro's two steps. `steps` has more. */
     uintptr_t start;
-    size_t room;       /* that is allocated from `start`, if the walk has a use */
-    const void *field; /* these three only in a replay, which records it later if at all */
-    const char *text;
-    uint64_t traits;
+    size_t room;    /* that is allocated from `start`, if the walk has a use */
     bool in_lender; /* it is stored in a borrowed table, and so is not in the graph */
     bool is_sized;
     size_t misalignment; /* only if confined */
@@ -84,8 +81,7 @@ struct um_walk {
     umi_hash_table string_ends; /* by the address of a stretch of a long string */
     umi_hash_table visited;     /* a bit for each object whose shape has run */
     umi_bitmap bitmaps[UMI_BITMAPS];
-    umi_indices shared; /* the targets with an object that an earlier target had */
-    bool passed_over;   /* the latest target is one */
+    bool passed_over; /* an object of the latest target was visited before */
 
     /* The first failure. Its path is spelled out last, when its object's fields are all known. */
     um_status status;
@@ -105,15 +101,11 @@ static inline void umi_set_owner(um_walk *walk, uint32_t index, const umi_target
     walk->owner_places = target->bytes - umi_min(target->bytes, sizeof(void *) - 1);
 }
 
-static inline void umi_run_shape(um_walk *walk, um_shape *shape, const umi_object_range *range,
+static inline void umi_run_shape(um_walk *walk, um_shape *shape, uintptr_t start, size_t bytes,
                                  size_t size, const void *context) {
-    const uintptr_t end = range->start + range->bytes;
-    for (uintptr_t object = range->start; object < end && walk->status == UM_OK; object += size)
+    for (uintptr_t object = start; object < start + bytes && walk->status == UM_OK; object += size)
         shape(walk, (const void *)object, context);
 }
-
-/* walk.c: umi_walk, with an inspector in place of trust. */
-um_status umi_walk_inspected(const umi_root *root, umi_inspector *inspector, umi_graph *graph);
 
 /* check.c: um_check, into a graph that the caller frees. A filter, if there is one, inspects in the
  * check's place, and passes on what it likes. */
@@ -139,6 +131,8 @@ static inline bool umi_walk_goes_on(um_walk *walk, um_status status) {
         umi_stop_walk(walk, status);
     return walk->status == UM_OK;
 }
+/* The address of the NUL of the string at walk->start, or `limit` if there is none before that. */
+um_status umi_find_string_end(um_walk *walk, uintptr_t limit, uintptr_t *end);
 /* Adds the range at walk->start as the target of a field, or of UMI_ROOT. */
 um_status umi_add_target(um_walk *walk, uint32_t field, size_t bytes, um_shape *shape,
                          const void *context);

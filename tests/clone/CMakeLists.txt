@@ -4,6 +4,7 @@ endforeach()
 
 umnest_test(large_clones SOURCES test_large_clones.c ../support/structures.c)
 umnest_test(parallel SOURCES test_parallel.c ../support/structures.c)
+umnest_test(replays SOURCES test_replays.c ../support/structures.c)
 
 # Only there is the core linked in, so that its calls can be wrapped.
 umnest_double_test(thread_limit SOURCES test_thread_limit.c ../support/structures.c

@@ -1,0 +1,398 @@
+/* Most often a structure is as it was copied, but for its values. Its shapes then name again just
+ * what the transcript has, in the same order, so a replay needs no graph, no visited set and no
+ * search. It decodes a block of steps into forecasts, and each macro compares itself with the next.
+ *
+ * An object is read only once the macro that leads to it has come true, since the host may have
+ * freed it. So the replay goes level by level, and threads may share a level. The first macro that
+ * differs ends it, and the caller must then make a full replay. */
+#include "walker.h"
+
+#include <stddef.h>
+
+enum { MOST_STRETCHES = 64 }; /* of a level: several for each thread, as they take unequal times */
+
+#define NO_STEP SIZE_MAX
+
+/* Neighbouring objects that a shape has yet to run on. */
+typedef struct pending {
+    uintptr_t start;
+    size_t bytes, size;
+    um_shape *shape;
+    const void *context;
+} pending;
+
+typedef struct level {
+    UMI_ARRAY_OF(pending) ranges;
+    size_t bytes;
+} level;
+
+/* One thread's part. Its walk is a helper's, so whatever else a shape may ask for ends it too. */
+typedef struct follower {
+    um_walk walk;
+    umi_quick_replay *replay;
+    size_t first_step, block_step; /* of its first macro, and of its first forecast */
+    size_t holder;                 /* the piece of the latest field */
+    size_t unshared;               /* the next of those ranges */
+    const umi_known_shape *shape;  /* the latest that is shared, and its context on this side */
+    const void *context;
+    level named;
+    bool count_fell;
+    um_forecast_ forecasts[UMI_BLOCK + 1]; /* the last has no field */
+} follower;
+
+/* ---- Forecasts ---- */
+
+/* The macros take no forecast whose first index is not 0. */
+#define BASED ((uint64_t)1 << 59)
+
+static inline uintptr_t forecast_field(uintptr_t field, um_field_kind_ kind) {
+    return field ^ (uint64_t)kind << 56;
+}
+
+static inline size_t bytes_before(const umi_quick_replay *replay, size_t step) {
+    const umi_field_columns *steps = &replay->transcript->steps;
+    return umi_cell(&steps->firsts, step) *
+           umi_site_in(replay->table, umi_cell(&steps->codes, step))->element_size;
+}
+
+/* Fields most often go on in the piece that they were in, or in the next. */
+static inline umi_piece find_holder(follower *self, const umi_origin_table *table, size_t offset) {
+    if (++self->holder < table->piece_count) {
+        const umi_piece next = umi_piece_at(&table->pieces, self->holder);
+        if (offset - next.offset < next.bytes)
+            return next;
+    }
+    self->holder = umi_piece_before_offset(self->replay->table, offset, self->holder);
+    return umi_piece_at(&table->pieces, self->holder);
+}
+
+/* False if a pointer of the copy has changed, which a push would not see otherwise. With
+ * `are_rows`, every step is an array that is the next piece. */
+__attribute__((always_inline)) static inline bool forecast_steps(follower *self, size_t end,
+                                                                 bool in_copy, bool are_rows) {
+    const umi_quick_replay *replay = self->replay;
+    umi_field_columns steps = replay->transcript->steps; /* copies, which no store can alias */
+    umi_origin_table table = *replay->table;
+    const uintptr_t base = (uintptr_t)table.base;
+    /* Their macros read these targets. In a narrow level, the others' shapes soon will. */
+    const unsigned fetched = self->named.ranges.count < UMI_BATCH
+                                 ? ~(1U << UM_FIELD_LINK_)
+                                 : 1U << UM_FIELD_SIZED_ | 1U << UM_FIELD_STRING_;
+    umi_target_counts at = replay->transcript->before.items[self->block_step / UMI_BLOCK];
+    umi_piece holder = {0};
+    um_forecast_ *next = self->forecasts;
+    if (in_copy)
+        table.pieces.sizes = replay->sizes;
+    /* As they are, but this tells the compiler. */
+    steps.offsets.least = steps.codes.least = table.pieces.offsets.least =
+        table.pieces.sizes.least = 0;
+    for (size_t step = self->block_step; step < end; step++, next++) {
+        const size_t offset = umi_cell(&steps.offsets, step);
+        const uint64_t code = are_rows ? UMI_OPENS_PIECE : umi_cell(&steps.codes, step);
+        const um_field_kind_ kind = are_rows ? UM_FIELD_ARRAY_ : umi_site_in(&table, code)->kind;
+        if (!in_copy && offset - holder.offset >= holder.bytes)
+            holder = find_holder(self, &table, offset);
+        next->field =
+            forecast_field(offset + (in_copy ? base : holder.start - holder.offset), kind);
+        uintptr_t copied = next->value = 0;
+        if (umi_has_target(code)) {
+            const umi_piece target =
+                umi_take_target(&table.pieces, &replay->transcript->others, code, &at);
+            copied = base + target.offset;
+            next->value = in_copy ? copied : target.start;
+            next->bytes = target.bytes;
+            next->piece = at.pieces - 1;
+            next->is_sized = kind == UM_FIELD_SIZED_;
+            if (!are_rows && !in_copy && fetched >> kind & 1)
+                umi_prefetch(target.start);
+        }
+        if (!are_rows && steps.firsts.width && umi_cell(&steps.firsts, step)) {
+            next->field ^= BASED;
+            copied -= copied ? bytes_before(replay, step) : 0;
+        }
+        if (!in_copy && umi_load_pointer((const void *)(base + offset)) != copied &&
+            kind < UM_FIELD_DROP_)
+            return false;
+    }
+    next->field = 0;
+    return true;
+}
+
+/* Makes a step the next. A loop that knows a table of rows takes half the time. */
+static bool forecast_from(follower *self, size_t step) {
+    const umi_quick_replay *replay = self->replay;
+    const umi_column *codes = &replay->transcript->steps.codes;
+    const size_t begin = self->block_step = step - step % UMI_BLOCK;
+    const size_t end = umi_min(begin + UMI_BLOCK, replay->transcript->step_count);
+    const uint64_t code = umi_cell(codes, begin);
+    const char *cells = codes->cells + begin * codes->width;
+    self->walk.steps.next = self->forecasts + (step - begin);
+    if (begin == end || replay->transcript->steps.firsts.width ||
+        (code & (UMI_OPENS_PIECE | UMI_HAS_OTHER)) != UMI_OPENS_PIECE ||
+        umi_shape_in(replay->table, code) ||
+        umi_site_in(replay->table, code)->kind != UM_FIELD_ARRAY_ ||
+        memcmp(cells, cells + codes->width, (end - begin - 1) * codes->width) != 0)
+        return replay->in_copy ? forecast_steps(self, end, true, false)
+                               : forecast_steps(self, end, false, false);
+    return replay->in_copy ? forecast_steps(self, end, true, true)
+                           : forecast_steps(self, end, false, true);
+}
+
+/* Only while the walk goes on. */
+static inline size_t next_step(const follower *self) {
+    return self->block_step + (size_t)(self->walk.steps.next - self->forecasts);
+}
+
+/* A thread that starts within a level finds its step by its first field. That is only a guess until
+ * the stretch before has ended there. */
+static bool forecast_more(follower *self, uintptr_t field) {
+    const umi_origin_table *table = self->replay->table;
+    if (self->first_step != NO_STEP)
+        return forecast_from(self, next_step(self));
+    const uintptr_t copied =
+        self->replay->in_copy ? field : umi_copied_address(table, field, false);
+    self->first_step = umi_field_from_offset(table, copied - (uintptr_t)table->base, 0);
+    return forecast_from(self, self->first_step);
+}
+
+/* ---- The two steps of a macro, for what it cannot compare itself ---- */
+
+__attribute__((cold)) static bool give_up(follower *self) {
+    return umi_walk_goes_on(&self->walk, UM_ERROR_POINTER);
+}
+
+static inline void append_range(level *to, pending range) {
+    to->ranges.items[to->ranges.count++] = range;
+    to->bytes += range.bytes;
+}
+
+/* A long array goes in parts, so that threads can share it. */
+static inline bool queue_objects(follower *self, pending all) {
+    const size_t most =
+        all.bytes <= UMI_HELPING ? all.bytes : umi_max(UMI_HELPING / all.size, 1) * all.size;
+    for (pending part = all; part.start < all.start + all.bytes; part.start += most) {
+        part.bytes = umi_min(most, all.start + all.bytes - part.start);
+        if (self->named.ranges.count == self->named.ranges.capacity &&
+            UMI_MAKE_ROOM_IN(&self->walk, &self->named.ranges) != UM_OK)
+            return give_up(self);
+        append_range(&self->named, part);
+    }
+    return true;
+}
+
+/* The transcript says which objects an earlier target had. That holds while their shape has the
+ * same context and size wherever it is named. */
+static bool queue_unshared(follower *self, pending all) {
+    const umi_quick_replay *replay = self->replay;
+    const umi_unshared_ranges *unshared = &replay->transcript->unshared;
+    const size_t step = next_step(self) - 1;
+    const uint64_t code = umi_cell(&replay->transcript->steps.codes, step);
+    const size_t number = umi_shape_in(replay->table, code);
+    const umi_known_shape *shape = number ? &replay->transcript->shapes.items[number - 1] : NULL;
+    if (shape && shape->is_shared) {
+        if (self->shape != shape)
+            self->context = replay->in_copy ? umi_context_in_copy(replay->table, shape->context)
+                                            : shape->context;
+        self->shape = shape;
+        if (all.shape != shape->run || all.context != self->context ||
+            self->walk.steps.element_size != umi_site_in(replay->table, code)->element_size)
+            return give_up(self);
+    }
+    if (!(code & UMI_IS_SHARED))
+        return queue_objects(self, all);
+    for (; self->unshared < unshared->count && unshared->items[self->unshared].field == step;
+         self->unshared++) {
+        pending part = all;
+        part.start += unshared->items[self->unshared].offset;
+        part.bytes = unshared->items[self->unshared].bytes;
+        if (!queue_objects(self, part))
+            return false;
+    }
+    return true;
+}
+
+/* The copy may use less than the originals lead to. What those have let go of must not be touched
+ * again, which is simple only where no other target can lead there. */
+static bool accept_fall(follower *self, size_t piece, size_t bytes) {
+    const umi_quick_replay *replay = self->replay;
+    if (replay->in_copy)
+        return true;
+    self->count_fell = !replay->transcript->other_count;
+    if (!replay->fallen.items)
+        return give_up(self);
+    replay->fallen.items[piece] = bytes;
+    return true;
+}
+
+__attribute__((noinline)) static bool follow_any_target(um_walk *walk, int64_t count,
+                                                        um_shape *shape, const void *context) {
+    follower *self = (follower *)walk;
+    const um_forecast_ *latest = walk->steps.next - 1;
+    size_t bytes = 0;
+    if (__builtin_mul_overflow(count, walk->steps.element_size, &bytes) || bytes > latest->bytes)
+        return give_up(self);
+    if (bytes < latest->bytes)
+        return shape ? give_up(self) : accept_fall(self, latest->piece, bytes);
+    if (!shape || !bytes)
+        return true;
+    const pending all = {latest->value, bytes, latest->is_sized ? bytes : walk->steps.element_size,
+                         shape, context};
+    return self->replay->transcript->other_count ? queue_unshared(self, all)
+                                                 : queue_objects(self, all);
+}
+
+/* For a transcript in which nothing is shared. Most targets with a shape are one node. */
+static bool follow_node(um_walk *walk, int64_t count, um_shape *shape, const void *context) {
+    level *named = &((follower *)walk)->named;
+    const um_forecast_ *latest = walk->steps.next - 1;
+    if (count != 1 || latest->bytes != walk->steps.element_size || !latest->bytes || !shape ||
+        named->ranges.count == named->ranges.capacity)
+        return follow_any_target(walk, count, shape, context);
+    append_range(named, (pending){latest->value, latest->bytes, latest->bytes, shape, context});
+    return true;
+}
+
+static bool follow_string(um_walk *walk, const um_forecast_ *string) {
+    uintptr_t end = 0;
+    walk->start = string->value;
+    return umi_walk_goes_on(walk, umi_find_string_end(walk, walk->start + string->bytes, &end)) &&
+           follow_any_target(walk, (int64_t)(end - walk->start + 1), NULL, NULL);
+}
+
+static bool follow_field(um_walk *walk, const void *field, const char *text, int64_t first,
+                         size_t element_size, uint64_t traits) {
+    follower *self = (follower *)walk;
+    const um_field_kind_ kind = umi_kind_in(traits);
+    const size_t before = (size_t)first * element_size;
+    (void)text;
+    if ((!walk->steps.next->field && !forecast_more(self, (uintptr_t)field)) ||
+        walk->steps.next->field != (forecast_field((uintptr_t)field, kind) ^ (first ? BASED : 0)) ||
+        (first && before != bytes_before(self->replay, next_step(self))))
+        return give_up(self);
+    const um_forecast_ *latest = walk->steps.next++;
+    if (kind >= UM_FIELD_DROP_)
+        return false;
+    if (umi_load_pointer(field) != (latest->value ? latest->value - before : 0))
+        return give_up(self);
+    walk->steps.element_size = element_size;
+    return latest->value && (kind != UM_FIELD_STRING_ || follow_string(walk, latest));
+}
+
+/* ---- Levels ---- */
+
+static void start_follower(follower *self, umi_quick_replay *replay, size_t first_step) {
+    memset(self, 0, offsetof(follower, forecasts) + sizeof *self->forecasts);
+    self->walk.steps = (um_walk_steps_){
+        follow_field, replay->transcript->other_count ? follow_any_target : follow_node,
+        self->forecasts, 0};
+    self->walk.is_helper = true;
+    self->walk.use = replay->use;
+    self->replay = replay;
+    self->first_step = first_step;
+}
+
+static inline void run_ranges(follower *self, const pending *range, const pending *end) {
+    for (const pending *fetched = range + 1; range < end && self->walk.status == UM_OK; range++) {
+        if (fetched < end && fetched - range < UMI_BATCH)
+            for (size_t left = UMI_BATCH; left && fetched < end; left--)
+                umi_prefetch(fetched++->start);
+        umi_run_shape(&self->walk, range->shape, range->start, range->bytes, range->size,
+                      range->context);
+    }
+}
+
+/* What a thread found in its stretch of a level. */
+typedef struct stretch {
+    size_t first_step, end_step;
+    level named;
+    bool came_true, count_fell;
+} stretch;
+
+typedef struct sharing {
+    umi_quick_replay *replay;
+    const level *all;
+    size_t count;
+    stretch stretches[MOST_STRETCHES];
+} sharing;
+
+static void run_stretches(void *argument, size_t begin, size_t end) {
+    sharing *job = argument;
+    const pending *ranges = job->all->ranges.items;
+    const size_t count = job->all->ranges.count;
+    follower self;
+    umi_errors_mute();
+    for (size_t i = begin; i < end; i++) {
+        start_follower(&self, job->replay, NO_STEP);
+        run_ranges(&self, ranges + i * count / job->count, ranges + (i + 1) * count / job->count);
+        const bool came_true = self.walk.status == UM_OK;
+        job->stretches[i] = (stretch){self.first_step, came_true ? next_step(&self) : 0, self.named,
+                                      came_true, self.count_fell};
+        umi_hash_free(&self.walk.string_ends);
+    }
+    umi_errors_unmute();
+}
+
+static void share_level(follower *self, const level *all, size_t threads) {
+    sharing job = {self->replay, all, umi_min(all->ranges.count, MOST_STRETCHES), {{0}}};
+    umi_parallel(threads, job.count, 1, run_stretches, &job);
+    size_t step = next_step(self);
+    bool came_true = true;
+    for (stretch *part = job.stretches; part < job.stretches + job.count; part++) {
+        came_true &= part->came_true && (part->first_step == NO_STEP || part->first_step == step);
+        step = part->first_step == NO_STEP ? step : part->end_step;
+        self->count_fell |= part->count_fell;
+        for (size_t i = 0; came_true && i < part->named.ranges.count; i++)
+            came_true = queue_objects(self, part->named.ranges.items[i]);
+        UMI_FREE_ITEMS(&part->named.ranges, items);
+    }
+    if (!came_true || !forecast_from(self, step))
+        give_up(self);
+}
+
+static bool run_levels(follower *self, umi_quick_replay *replay, const umi_root *root) {
+    const umi_transcript *transcript = replay->transcript;
+    /* A stretch can find its step only if the steps are in the order of the fields. */
+    const bool parallel = replay->parallel && !transcript->unshared.count &&
+                          transcript->steps.offsets.cells == replay->table->fields.offsets.cells;
+    level all = {0};
+    start_follower(self, replay, 0);
+    if (root->shape)
+        queue_objects(self, (pending){(uintptr_t)root->start, root->count * root->size, root->size,
+                                      root->shape, root->context});
+    while (self->named.ranges.count && self->walk.status == UM_OK) {
+        const level spare = all;
+        all = self->named;
+        self->named = spare;
+        self->named.ranges.count = self->named.bytes = 0;
+        const size_t threads = parallel ? umi_threads_for_objects(all.bytes) : 1;
+        if (threads > 1)
+            share_level(self, &all, threads);
+        else
+            run_ranges(self, all.ranges.items, all.ranges.items + all.ranges.count);
+    }
+    UMI_FREE_ITEMS(&all.ranges, items);
+    UMI_FREE_ITEMS(&self->named.ranges, items);
+    umi_hash_free(&self->walk.string_ends);
+    return self->walk.status == UM_OK && next_step(self) == transcript->step_count;
+}
+
+static bool make_room_for_falls(umi_quick_replay *replay) {
+    const umi_origin_table *table = replay->table;
+    if (UMI_RESERVE(&replay->fallen, table->piece_count) != UM_OK)
+        return false;
+    for (size_t i = 0; i < table->piece_count; i++)
+        replay->fallen.items[i] = umi_cell(&table->pieces.sizes, i);
+    replay->sizes = (umi_column){(char *)replay->fallen.items, sizeof(uint64_t), UINT64_MAX, 0};
+    return true;
+}
+
+bool umi_replay_quickly(umi_quick_replay *replay, const umi_root *root, bool in_copy) {
+    follower self;
+    replay->in_copy = in_copy;
+    umi_errors_mute();
+    const bool came_true = run_levels(&self, replay, root) ||
+                           (self.count_fell && !replay->fallen.items &&
+                            make_room_for_falls(replay) && run_levels(&self, replay, root));
+    umi_errors_unmute();
+    return came_true;
+}
