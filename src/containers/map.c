@@ -157,10 +157,11 @@ um_status um_map_add(um_arena *arena, um_map *map, uint64_t key, uint64_t amount
 /* What has no mark may still be a map: one on the device, a clone of one, or a copy of its struct.
  * A live allocation can be looked up without the lock. */
 static bool is_live(um_arena *arena, const um_map *map) {
-    umi_allocation own, slots;
-    return umi_allocation_find(arena, map, &own) &&
-           (own.role == UMI_CLONE || (umi_allocation_at(arena, map->slots, UMI_CONTENTS, &slots) &&
-                                      slots.bytes == storage_bytes(map, map->slot_count)));
+    umi_allocation found;
+    um_arena *holder = umi_allocation_find(arena, map, &found) ? umi_owner_at(map->slots) : NULL;
+    return holder && umi_allocation_find(holder, map->slots, &found) &&
+           (found.role == UMI_CLONE ||
+            (found.role == UMI_CONTENTS && found.bytes == storage_bytes(map, map->slot_count)));
 }
 
 __attribute__((noinline)) static bool may_read_unmarked(um_arena *arena, const um_map *map) {

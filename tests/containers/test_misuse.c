@@ -101,7 +101,7 @@ static void map_shape(um_walk *walk, const void *object, const void *context) {
 static void copies_and_clones_of_a_map_are_read(void) {
     um_arena *arena = test_arena(NULL);
     const um_map on_stack = *make(arena, 7).map;
-    um_map *in_arena = um_calloc(arena, 2, sizeof on_stack);
+    um_map *in_arena = um_calloc(test_arena(NULL), 2, sizeof on_stack);
     *in_arena = on_stack;
     const um_map *const maps[] = {&on_stack, in_arena,
                                   um_clone(arena, in_arena, 1, sizeof on_stack, map_shape, NULL)};
