@@ -47,23 +47,37 @@ um_status umi_find_mapping(umi_mappings *mappings, uintptr_t address, const umi_
 typedef struct search {
     um_arena *arena;
     umi_mappings mappings;
+    const um_arena *other; /* the latest that an address led to */
+    const char *what_other;
     uintptr_t host_page; /* the latest that CUDA did not know */
     size_t count;
     char first[320];
 } search;
 
-/* Leaves *what alone for a number, and for an address that is good. */
+/* NULL if a kernel can follow an address from the arena into the other. */
+static const char *judge_other_arena(const um_arena *arena, const um_arena *other) {
+    const int device = arena->home->device;
+    umi_home home;
+    bool is_on_host = false;
+    if (!umi_registry_look_up(other, &home, &is_on_host))
+        return NULL;
+    if (device >= 0 && home.device < 0)
+        return "an arena whose kind is host";
+    if (device >= 0 && home.one_processor && home.device != device)
+        return "an arena that is mirrored on another GPU";
+    return is_on_host && !umi_arena_is_on_host(arena) ? "an arena that was left on the host" : NULL;
+}
+
+/* Leaves *what NULL for a number, and for an address that is good. */
 static um_status judge(search *self, uintptr_t value, const char **what) {
-    const um_arena *arena = self->arena, *other = umi_owner_at((const void *)value);
+    const um_arena *other = umi_owner_at((const void *)value);
     const umi_mapping *found = NULL;
+    if (other == self->arena)
+        return UM_OK;
     if (other) {
-        if (arena->home->device >= 0 && other->home->device < 0)
-            *what = "an arena whose kind is host";
-        else if (arena->home->device >= 0 && other->home->one_processor &&
-                 other->home->device != arena->home->device)
-            *what = "an arena that is mirrored on another GPU";
-        else if (!umi_arena_is_on_host(arena) && umi_arena_is_on_host(other))
-            *what = "an arena that was left on the host";
+        *what = other == self->other ? self->what_other : judge_other_arena(self->arena, other);
+        self->other = other;
+        self->what_other = *what;
         return UM_OK;
     }
     const bool is_stale = umi_address_is_stale((const void *)value);

@@ -1,5 +1,5 @@
 /* The process's arenas, for those who cannot be told when one ends or is in use: threads whose
- * malloc is redirected, and fork.
+ * malloc is redirected, audits, and fork.
  *
  * The C library's malloc works in the child of a program with threads, and redirected code counts
  * on that. So a fork first takes the allocation lock of every host arena. The child cannot use an
@@ -108,6 +108,17 @@ void umi_registry_remove(um_arena *arena) {
     if (arena->registered.le_prev) /* its creation may have failed before that */
         LIST_REMOVE(arena, registered);
     pthread_mutex_unlock(&lock);
+}
+
+bool umi_registry_look_up(const um_arena *arena, umi_home *home, bool *is_on_host) {
+    pthread_mutex_lock(&lock);
+    const bool found = tfind(arena, &unended, compare);
+    if (found) {
+        *home = *arena->home;
+        *is_on_host = umi_arena_is_on_host(arena);
+    }
+    pthread_mutex_unlock(&lock);
+    return found;
 }
 
 /* Many programs leave their arenas to the end of the process. */

@@ -204,6 +204,10 @@ void umi_records_let_go(um_arena *arena);
 /* Frees every allocation, and begins a generation. */
 void umi_allocations_clear(um_arena *arena);
 
+/* The same file, for tests, whose harness declares it too: walks all of an arena's bookkeeping, on
+ * either side, and names the first rule that it breaks. */
+UMI_SHARED um_status umi_arena_verify(um_arena *arena);
+
 /* kernel_notes.c. The first two follow a wait, and clear the alarm. */
 const char *umi_alarm_take(um_arena *arena); /* the call that raised it, or NULL */
 um_status umi_alarm_report(um_arena *arena);
@@ -216,6 +220,13 @@ void umi_log_end(um_arena *arena, struct umi_move_totals *totals, const umi_rang
                  um_stream stream);
 void umi_log_print(um_arena *arena); /* only once */
 
+/* registry.c */
+um_status umi_registry_add(um_arena *arena);
+void umi_registry_end_redirections(um_arena *arena);
+void umi_registry_remove(um_arena *arena);
+/* For an arena that another thread may be destroying. False if it has ended. */
+bool umi_registry_look_up(const um_arena *arena, umi_home *home, bool *is_on_host);
+
 /* locate.c: which byte of what, for people to read. */
 typedef struct umi_place_text {
     char text[160];
@@ -224,15 +235,6 @@ umi_place_text umi_spell_place(const umi_allocation *allocation, const void *add
 
 /* audit.c. The host can read the arena. It fails with what it finds, and may print that too. */
 um_status umi_audit_arena(um_arena *arena, bool prints);
-
-/* registry.c */
-um_status umi_registry_add(um_arena *arena);
-void umi_registry_end_redirections(um_arena *arena);
-void umi_registry_remove(um_arena *arena);
-
-/* ownership.c, for tests, whose harness declares it too: walks all of an arena's bookkeeping, on
- * either side, and names the first rule that it breaks. */
-UMI_SHARED um_status umi_arena_verify(um_arena *arena);
 
 /* strict.c */
 /* Starts or stops watching a strict arena for host accesses. Its slabs stay the same meanwhile. */

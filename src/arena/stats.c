@@ -44,11 +44,12 @@ void umi_log_end(um_arena *arena, struct umi_move_totals *totals, const umi_rang
 void umi_log_print(um_arena *arena) {
     um_arena_stats stats = {0};
     const struct umi_move_totals *out = &arena->log.out, *back = &arena->log.back;
-    if (!arena->log.printer || arena->log.printer != getpid())
+    /* At exit, a thread that has the lock may be waiting for the caller. */
+    if (!arena->log.printer || arena->log.printer != getpid() || !umi_arena_lock_soon(arena))
         return;
-    UMI_LOCK(arena);
     umi_allocator_report(arena->allocator, &stats);
     umi_memory_report(arena->memory, &stats);
+    umi_arena_unlock(arena);
     const bool has_gpu = arena->home->device >= 0;
     arena->log.printer = 0;
     fprintf(stderr,

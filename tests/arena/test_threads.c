@@ -270,6 +270,32 @@ static void threads_create_and_destroy_arenas(void) {
     run_threads(test_arena(NULL), use_an_own_arena);
 }
 
+static um_arena *ending;
+static atomic_bool audited;
+
+/* The flag is relaxed, so that ThreadSanitizer sees no order between the audit and the end. */
+static bool audit_or_destroy(um_arena *arena, size_t index) {
+    const bool passed = index > 0 || um_arena_audit(arena) == UM_OK;
+    if (index == 0)
+        atomic_store_explicit(&audited, true, memory_order_relaxed);
+    while (!atomic_load_explicit(&audited, memory_order_relaxed))
+        sched_yield();
+    if (index == 1)
+        um_arena_destroy(ending);
+    return passed;
+}
+
+/* Bytes that were never set may hold an address in another thread's arena. */
+static void an_audit_may_meet_an_arena_that_is_ending(void) {
+    um_arena *arena = test_arena(NULL);
+    void **cell = um_malloc(arena, sizeof *cell);
+    ending = um_arena_create(&(um_arena_options){.memory = test_kind()});
+    REQUIRE(cell && (*cell = um_malloc(ending, 1)));
+    REQUIRE(um_to_device(arena, NULL) == UM_OK && um_to_device(ending, NULL) == UM_OK);
+    audited = false;
+    run_threads(arena, audit_or_destroy);
+}
+
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {TEST(threads_share_an_arena),
                                  TEST(threads_free_each_others_blocks),
@@ -279,6 +305,7 @@ int main(int argc, char **argv) {
                                  TEST(a_move_never_overtakes_a_resize),
                                  TEST(a_strict_arena_is_trimmed_while_it_grows),
                                  TEST(moves_race_with_allocations),
-                                 TEST(threads_create_and_destroy_arenas)};
+                                 TEST(threads_create_and_destroy_arenas),
+                                 TEST(an_audit_may_meet_an_arena_that_is_ending)};
     return checked_exit(test_every_kind(argc, argv, tests, COUNT_OF(tests)));
 }
