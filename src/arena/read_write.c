@@ -52,7 +52,8 @@ static um_status check_and_copy(umi_use *use, um_arena *arena, umi_exchange *x) 
 um_status umi_arena_peek(um_arena *arena, void *to, const void *from, size_t bytes,
                          um_stream stream) {
     umi_use use = {0};
-    umi_exchange x = {"um_read", {NULL, (char *)from, bytes}, to, .stream = stream};
+    umi_exchange x = {
+        .call = "um_read", .range = {NULL, (char *)from, bytes}, .host = to, .stream = stream};
     return umi_use_end(&use, check_and_copy(&use, arena, &x));
 }
 
@@ -63,7 +64,10 @@ um_status um_read(um_arena *arena, void *to, const void *from, size_t bytes, um_
 
 um_status um_write(um_arena *arena, void *to, const void *from, size_t bytes, um_stream stream) {
     umi_use use = {0};
-    umi_exchange x = {
-        "um_write", {NULL, to, bytes}, (char *)from, .writes = true, .stream = stream};
+    umi_exchange x = {.call = "um_write",
+                      .range = {NULL, to, bytes},
+                      .host = (char *)from,
+                      .writes = true,
+                      .stream = stream};
     return umi_use_end(&use, check_and_copy(&use, arena, &x));
 }

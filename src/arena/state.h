@@ -2,7 +2,7 @@
  * each other in the order of the declarations below.
  *
  * Locks are taken in this order: a side lock, the allocation lock, then a thread cache's or a
- * global one. */
+ * global one. Whoever has the registry's lock waits only briefly for an allocation lock. */
 #ifndef UMNEST_ARENA_STATE_H
 #define UMNEST_ARENA_STATE_H
 
