@@ -65,8 +65,9 @@ static bool is_accepted(umi_memory *memory, um_status status) {
 }
 
 static void advise_quietly(umi_range range, um_advice advice, bool set, um_place place) {
-    (void)is_accepted(range.backing->memory, UMI_QUIETLY(range.backing->kind->advise(
-                                                 range.start, range.bytes, advice, set, place)));
+    umi_memory *memory = range.backing->memory;
+    (void)is_accepted(
+        memory, UMI_QUIETLY(memory->kind->advise(range.start, range.bytes, advice, set, place)));
 }
 
 static void apply(umi_range range, const umi_advice_set *advice, bool set) {

@@ -22,7 +22,7 @@ typedef struct tracked {
     umi_gpu_windows twin;
     bool twin_matches; /* the data, whenever the arena is on the host */
     size_t scans;
-    bool *stale;            /* for each page; it follows the next */
+    bool *stale;            /* for each page; the table lies after `written_bytes` */
     size_t written_bytes[]; /* of each chunk, by the last scan */
 } tracked;
 

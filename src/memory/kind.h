@@ -68,8 +68,7 @@ struct umi_memory {
     umi_home home;
     const umi_kind *kind;
     umi_gpu_abilities gpu;
-    int node;         /* that host pages are put on, or -1 */
-    bool cannot_bind; /* they should be, but the node is that of a recorded machine */
+    int node; /* that host pages are put on, or -1 */
     bool oversubscribes;
     bool finds_changes; /* a return carries only those, whose size is known once it has ended */
 
@@ -86,7 +85,7 @@ struct umi_memory {
     bool advice_is_unknown;   /* the user has given some, or CUDA has refused some */
     uint64_t range_accessors; /* every accessor that some range has had */
 
-    bool node_refused;           /* managed.c: CUDA would not prefetch to it */
+    bool node_refused;           /* managed.c: by CUDA, or as a recorded machine's */
     struct umi_tracker *tracker; /* mirrored.c: NULL unless Linux tracks the host's writes */
 
     struct {
@@ -152,10 +151,9 @@ void umi_quarantine(const umi_backing *backing);
 /* exchange.c: all exchanges have ended */
 void umi_exchange_buffers_free(umi_memory *memory);
 
-/* advice.c. The first gives a new backing the advice of all the others. The second tells whether it
- * could leave a backing with none. */
-void umi_advice_inherit(umi_backing *backing);
-bool umi_advice_remove(umi_backing *backing);
+/* advice.c */
+void umi_advice_inherit(umi_backing *backing); /* a new one, from all the others */
+bool umi_advice_remove(umi_backing *backing);  /* false if some may be left */
 void umi_advise_departure(umi_memory *memory, const umi_ranges *tables);
 
 #endif

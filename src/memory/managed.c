@@ -8,7 +8,7 @@
 #include "kind.h"
 
 /* A backing's state is its marks of advice, and then its regions that were sent. */
-enum { PAGES_PER_UNIT = UMI_SLAB_UNIT / UMI_PAGE, REGIONS_PER_UNIT = UMI_SLAB_UNIT / UMI_REGION };
+enum { STATE_PER_UNIT = UMI_SLAB_UNIT / UMI_PAGE * sizeof(uint16_t) + UMI_SLAB_UNIT / UMI_REGION };
 
 /* CUDA promises no page alignment; the spare region keeps hints off other allocations' pages. */
 static um_status allocate(umi_backing *backing, bool attached_to_host) {
@@ -159,8 +159,7 @@ static void purge(umi_range range) {
 
 const umi_kind umi_managed = {.id = UM_MEMORY_MANAGED,
                               .charge = UMI_CHARGED_ON_USE,
-                              .state_per_unit =
-                                  PAGES_PER_UNIT * sizeof(uint16_t) + REGIONS_PER_UNIT,
+                              .state_per_unit = STATE_PER_UNIT,
                               .obstacle = obstacle,
                               .acquire = acquire,
                               .release = release,

@@ -105,12 +105,11 @@ um_status umi_memory_create(const um_arena_options *options, umi_memory **memory
                                   .pages_stay = moves_changes && is_paged},
                          .kind = kind,
                          .gpu = gpu,
-                         .node = placement.should_bind && !placement.recorded ? placement.numa_node
-                                                                              : -1,
-                         .cannot_bind = placement.should_bind && placement.recorded,
+                         .node = placement.should_bind ? placement.numa_node : -1,
                          .oversubscribes = options->oversubscribe && is_paged,
                          .finds_changes = moves_changes && (is_paged || kind->collect),
                          .bookkeeping_bytes = sizeof *made,
+                         .node_refused = placement.recorded,
                          .moves_advise = is_paged && !moves_changes};
     snprintf(made->home.name, sizeof made->home.name, "%s",
              options->name ? options->name : "unnamed");
@@ -192,7 +191,7 @@ um_status umi_backing_acquire(umi_memory *memory, size_t least, size_t bytes,
     memory->backings = backing;
     memory->bookkeeping_bytes += state_bytes(backing);
     umi_advice_inherit(backing);
-    if (backing->misplaced || memory->cannot_bind)
+    if (backing->misplaced)
         umi_hint_ignored(memory, UMI_NOT_ON_NODE);
     return UM_OK;
 }

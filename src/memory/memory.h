@@ -41,8 +41,8 @@ typedef struct umi_backing {
     umi_memory *memory; /* NULL in the slab cache */
     struct umi_backing *next;
     const struct umi_kind *kind;
-    int device, node;              /* its host pages belong on that node, or anywhere for -1 */
-    bool misplaced;                /* the system would not bind them to it */
+    int device, node;              /* as its memory has them */
+    bool misplaced;                /* the system would not bind it to the node */
     void *allocation;              /* what was allocated or registered; NULL once that is gone */
     void *state;                   /* the kind's */
     _Atomic uint16_t *page_advice; /* see advice.c; NULL if the kind takes none */
@@ -60,10 +60,7 @@ typedef struct umi_range {
     size_t bytes;
 } umi_range;
 
-typedef struct umi_ranges {
-    umi_range *items;
-    size_t count, capacity;
-} umi_ranges;
+typedef UMI_ARRAY_OF(umi_range) umi_ranges;
 
 /* Joins the last range if that is in the same backing and ends within `gap` bytes before. */
 um_status umi_ranges_add(umi_ranges *ranges, umi_range range, size_t gap);
@@ -147,9 +144,8 @@ um_status umi_memory_advise(umi_memory *memory, const umi_range *range, um_advic
 um_status umi_memory_prefetch(umi_memory *memory, const umi_ranges *ranges, um_place place,
                               um_stream stream);
 
-/* The library's own advice: whether a departure needs the tables listed, and the end of a return.
- */
-bool umi_memory_advises_tables(const umi_memory *memory);
+/* The library's own advice */
+bool umi_memory_advises_tables(const umi_memory *memory); /* if not, a departure needs no list */
 void umi_memory_advise_return(umi_memory *memory);
 
 /* Takes from a range that has been freed whatever its last user left on it. */
