@@ -225,15 +225,14 @@ static umi_cache *lock_for_allocating(umi_allocator *allocator) {
         mine.allocating = own->number - 1;
     umi_cache *cache = &allocator->caches[mine.allocating];
     const umi_favourite *favourite = atomic_load_explicit(&cache->favourite, memory_order_relaxed);
-    if (!(favourite && favourite->inside == allocator) && try_lock(cache)) {
-        shut_out_favourite(cache);
-        return cache;
+    if ((favourite && favourite->inside == allocator) || !try_lock(cache)) {
+        if (atomic_load_explicit(&cache->last_thread, memory_order_relaxed) != this_thread()) {
+            mine.allocating = (mine.allocating + 1) % UMI_CACHES;
+            cache = &allocator->caches[mine.allocating];
+        }
+        wait_and_lock(cache);
     }
-    if (atomic_load_explicit(&cache->last_thread, memory_order_relaxed) != this_thread()) {
-        mine.allocating = (mine.allocating + 1) % UMI_CACHES;
-        cache = &allocator->caches[mine.allocating];
-    }
-    umi_cache_lock(cache);
+    shut_out_favourite(cache);
     return cache;
 }
 

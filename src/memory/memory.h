@@ -42,13 +42,13 @@ typedef struct umi_backing {
     struct umi_backing *next;
     const struct umi_kind *kind;
     int device, node;              /* as its memory has them */
-    bool misplaced;                /* the system would not bind it to the node */
     void *allocation;              /* what was allocated or registered; NULL once that is gone */
     void *state;                   /* the kind's */
     _Atomic uint16_t *page_advice; /* see advice.c; NULL if the kind takes none */
     umi_event prefetched;          /* follows every prefetch that a hint has started here */
     struct umi_account *account;   /* budget.c: the one that counts it, or NULL */
     bool *sent_regions;            /* budget.c: NULL unless it is charged on use */
+    bool misplaced;                /* the system would not bind it to the node */
     unsigned forks;                /* slab_cache.c: how many came before it */
     const void *context;           /* slab_cache.c: CUDA's, in which it was made */
     uint64_t id;                   /* slab_cache.c: CUDA's, of the allocation */

@@ -131,12 +131,13 @@ static um_status fill(um_topology *topology) {
     UMI_TRY(umi_gpu_count(&count, &why_unseen));
     const int most_gpus = count + hwloc_get_nbobjs_by_type(machine, HWLOC_OBJ_PCI_DEVICE);
     const int most_nodes = hwloc_get_nbobjs_by_type(machine, HWLOC_OBJ_NUMANODE);
-    *topology = (um_topology){.gpus = calloc(umi_max((size_t)most_gpus, 1), sizeof(um_gpu *)),
-                              .nodes = calloc((size_t)most_nodes, sizeof(um_numa_node *)),
-                              .foreign = !hwloc_topology_is_thissystem(machine),
-                              .device = placement.device,
-                              .numa_node = placement.numa_node,
-                              .why = placement.why};
+    *topology =
+        (um_topology){.gpus = calloc(umi_max((size_t)most_gpus, 1), sizeof(um_gpu *)),
+                      .nodes = calloc(umi_max((size_t)most_nodes, 1), sizeof(um_numa_node *)),
+                      .foreign = !hwloc_topology_is_thissystem(machine),
+                      .device = placement.device,
+                      .numa_node = placement.numa_node,
+                      .why = placement.why};
     if (!topology->gpus || !topology->nodes)
         return UMI_FAIL_HOST_MEMORY();
     if (topology->foreign)
