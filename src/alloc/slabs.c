@@ -3,8 +3,7 @@
 
 #include <stdlib.h>
 
-/* Each slab doubles the usual size of the next up to this, and then it is an eighth of the whole.
- */
+/* Slabs double with their number up to this, and then grow with an eighth of the whole. */
 #define DOUBLING_LIMIT ((size_t)512 << 20)
 
 /* A growing allocation with at least one part in this many of the whole gets a slab of its own,

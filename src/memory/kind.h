@@ -37,10 +37,9 @@ typedef struct umi_kind {
     /* For a kind that keeps a copy on each side: the host's, while the addresses show the other. */
     char *(*host_copy)(const umi_range *range);
 
-    /* The kind that takes this one's place for UM_DIRECTION_CHANGES, and has the next three.
-     * `select` narrows what a departure copies, and `collect` takes the count of the bytes that
-     * copies to the host have carried. `mark` says that the device's copy cannot be trusted. */
-    const struct umi_kind *for_changes;
+    /* For the mirror that moves only changes. `select` narrows what a departure copies, and
+     * `collect` takes the count of the bytes that copies to the host have carried. `mark` says that
+     * the device's copy cannot be trusted. */
     um_status (*select)(umi_memory *memory, umi_ranges *ranges, um_stream stream);
     size_t (*collect)(umi_memory *memory);
     void (*mark)(umi_range range);
@@ -53,7 +52,8 @@ typedef struct umi_kind {
 #define UMI_NOT_ON_NODE "host pages could not be bound to the GPU's NUMA node"
 #define UMI_NOT_CONCURRENT "the GPU has no concurrent managed access"
 
-extern const umi_kind umi_managed, umi_managed_in_turns, umi_mirrored, umi_pinned, umi_host;
+extern const umi_kind umi_managed, umi_managed_in_turns, umi_mirrored, umi_mirrored_changes,
+    umi_pinned, umi_host;
 
 typedef struct umi_advice_set {
     bool read_mostly;
@@ -73,7 +73,8 @@ struct umi_memory {
     bool finds_changes; /* a return carries only those, whose size is known once it has ended */
 
     umi_backing *backings;
-    bool retired, leaves_slabs; /* to the slab cache */
+    bool retired;
+    bool leaves_slabs; /* to the slab cache */
     atomic_size_t bookkeeping_bytes;
     _Atomic uint64_t crossed[2]; /* bytes, by umi_towards */
     _Atomic uint64_t ignored_hints;

@@ -89,8 +89,10 @@ um_status umi_memory_create(const um_arena_options *options, umi_memory **memory
     UMI_TRY(find_kind(wanted, placement.device, &kind, &gpu));
     const bool has_gpu = kind->obstacle != NULL, is_paged = kind->charge == UMI_CHARGED_ON_USE;
     const bool moves_changes = options->direction == UM_DIRECTION_CHANGES;
-    if (moves_changes && kind->for_changes)
-        kind = kind->for_changes;
+#if UMNEST_CUDA
+    if (moves_changes && kind == &umi_mirrored)
+        kind = &umi_mirrored_changes;
+#endif
     umi_memory *made = malloc(sizeof *made);
     if (!made)
         return UMI_FAIL_HOST_MEMORY();

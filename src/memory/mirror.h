@@ -33,8 +33,6 @@ typedef struct umi_mirror {
     bool lent, watched;
 } umi_mirror;
 
-extern const umi_kind umi_mirrored_changes;
-
 /* The state of these backings starts with a mirror. */
 um_status umi_mirror_build(umi_backing *backing, size_t extra_host_bytes);
 void umi_mirror_release(umi_backing *backing);

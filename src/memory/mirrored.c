@@ -164,5 +164,4 @@ const umi_kind umi_mirrored = {.id = UM_MEMORY_MIRRORED,
                                .copy = copy,
                                .hand_over = umi_mirrors_hand_over,
                                .zero = zero,
-                               .host_copy = umi_mirror_host_copy,
-                               .for_changes = &umi_mirrored_changes};
+                               .host_copy = umi_mirror_host_copy};
