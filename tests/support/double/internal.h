@@ -165,6 +165,8 @@ struct cd_region {
     char *first_page;
     size_t page_bytes;
     char *alias; /* of first_page: never protected, and never poisoned by a sanitizer */
+    int backing; /* its memory file, if it keeps that open */
+    bool keeps_backing;
     int protection;
     cuda_double_place place; /* of the backing; for managed memory, the allocating device */
     bool write_combined;     /* pinned */
@@ -180,8 +182,9 @@ bool cd_overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes);
 bool cd_within(const void *inner, size_t inner_bytes, const void *outer, size_t outer_bytes);
 /* Inaccessible addresses: fresh ones, or in place of what is at `address`. */
 char *cd_reserve(void *address, size_t bytes);
-/* A poisoned memory file. */
+/* A poisoned memory file. Drop it only when nothing maps it. */
 int cd_new_backing(size_t bytes);
+void cd_drop_backing(int file, size_t bytes);
 void cd_poison(void *start, size_t bytes);
 cd_region *cd_region_map(cd_region region, int backing);
 /* Notes pages of the program's own, which stay its to protect. */

@@ -2,6 +2,8 @@
  * under protection, and once for the double. */
 #include "internal.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -9,6 +11,9 @@
 
 /* CUDA promises no page alignment for managed memory, so the double never gives it. */
 enum { MANAGED_OFFSET = 256 };
+
+/* A smaller allocation closes its file at once, so that thousands of them can be live. */
+enum { LEAST_KEPT = 1 << 20, SPARES = 16 };
 
 static cd_region *regions;
 
@@ -43,13 +48,56 @@ void cd_poison(void *start, size_t bytes) {
            bytes < CUDA_DOUBLE_POISON_LIMIT ? bytes : CUDA_DOUBLE_POISON_LIMIT);
 }
 
-int cd_new_backing(size_t bytes) {
-    int file = memfd_create("cuda_double", MFD_CLOEXEC);
+/* Dropped files serve again, since the failure sweeps would spend most of their time on the
+ * system's fresh pages. That ends at a fork, after which another process may have a file mapped. */
+static struct spare {
+    int file;
+    size_t bytes; /* 0 for none */
+} spares[SPARES];
+static atomic_bool has_forked;
+
+static void note_fork(void) {
+    has_forked = true;
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(note_fork, NULL, NULL);
+}
+
+static int take_file(size_t bytes) {
+    for (size_t i = 0; i < SPARES && !has_forked; i++)
+        if (spares[i].bytes == bytes) {
+            spares[i].bytes = 0;
+            return spares[i].file;
+        }
+    const int file = memfd_create("cuda_double", MFD_CLOEXEC);
     CD_REQUIRE(file >= 0 && ftruncate(file, (off_t)bytes) == 0, "cannot make a memory file");
-    char *contents = map_file(NULL, bytes, PROT_READ | PROT_WRITE, file);
-    cd_poison(contents, bytes);
-    munmap(contents, bytes);
     return file;
+}
+
+/* Writing to the file costs half as much as faulting in a mapping of it. */
+int cd_new_backing(size_t bytes) {
+    static char poison[64 << 10];
+    if (!poison[0])
+        cd_poison(poison, sizeof poison);
+    const int file = take_file(bytes);
+    for (size_t at = 0; at < bytes && at < CUDA_DOUBLE_POISON_LIMIT; at += sizeof poison) {
+        const size_t part = bytes - at < sizeof poison ? bytes - at : sizeof poison;
+        CD_REQUIRE(pwrite(file, poison, part, (off_t)at) == (ssize_t)part, "out of memory");
+    }
+    return file;
+}
+
+void cd_drop_backing(int file, size_t bytes) {
+    static size_t turn;
+    if (bytes > CUDA_DOUBLE_POISON_LIMIT && !has_forked) /* the rest must read as a new file does */
+        CD_REQUIRE(ftruncate(file, CUDA_DOUBLE_POISON_LIMIT) == 0 &&
+                       ftruncate(file, (off_t)bytes) == 0,
+                   "cannot empty a memory file");
+    struct spare *place = &spares[turn++ % SPARES];
+    if (place->bytes)
+        close(place->file);
+    *place = (struct spare){file, bytes};
 }
 
 cd_region *cd_region_map(cd_region region, int backing) {
@@ -91,7 +139,10 @@ cd_region *cd_region_allocate(cd_region_kind kind, size_t bytes, cuda_double_pla
                                                   .page_bytes = pages * page,
                                                   .place = place},
                                       backing);
-    close(backing);
+    region->keeps_backing = region->page_bytes >= LEAST_KEPT;
+    region->backing = backing;
+    if (!region->keeps_backing)
+        close(backing);
     if (kind == CD_MANAGED)
         region->pages = cd_zalloc(pages, sizeof *region->pages);
     return region;
@@ -109,6 +160,8 @@ void cd_region_destroy(cd_region *region) {
         munmap(region->first_page, region->page_bytes + page);
     if (region->kind != CD_REGISTERED)
         munmap(region->alias, region->page_bytes);
+    if (region->keeps_backing)
+        cd_drop_backing(region->backing, region->page_bytes);
     if (cd_takes_device_memory(region->kind, region->place))
         cd_refund(region->place, region->bytes);
     for (size_t i = 0; region->pages && i < region->page_bytes / page; i++)

@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #define LARGEST_RESERVATION ((size_t)1 << 37)
 
@@ -60,7 +59,7 @@ static void drop_handle(handle **link) {
     handle *doomed = *link;
     *link = doomed->next;
     cd_refund(doomed->place, doomed->bytes);
-    close(doomed->backing);
+    cd_drop_backing(doomed->backing, doomed->bytes);
     free(doomed);
 }
 
