@@ -1,8 +1,9 @@
-foreach(name moves loops call_orders strict threads)
+foreach(name moves loops call_orders strict)
   umnest_arena_test(${name})
 endforeach()
 include_directories(SYSTEM ${PROJECT_SOURCE_DIR}/third_party)
-umnest_arena_test(moving_changes)
+umnest_arena_test(threads SLOW)
+umnest_arena_test(moving_changes SLOW)
 umnest_test(seeing SOURCES test_seeing.c ${support_dir}/arenas.c)
 umnest_double_test(seeing SOURCES test_seeing.c ${support_dir}/arenas.c
   MACHINES discrete no-concurrent)

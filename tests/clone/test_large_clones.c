@@ -1,8 +1,15 @@
 /* Sizes at which a recursive or quadratic walk would never finish, and copies use threads. */
 #include "structures.h"
 
-static void ring_of_ten_million_nodes(void) {
+/* AddressSanitizer is several times slower, and looks for nothing that needs the longer ring. */
+static void ring_of_millions_of_nodes(void) {
+#ifdef __SANITIZE_ADDRESS__
+    enum { NODES = 2000000 };
+    const char *path = "[0].next.next.next...(1999992 more)...next.next.next.next.next now leads";
+#else
     enum { NODES = 10000000 };
+    const char *path = "[0].next.next.next...(9999992 more)...next.next.next.next.next now leads";
+#endif
     static node *ring;
     ring = ring ? ring : make_ring(NODES);
     um_arena *arena = test_arena(NULL);
@@ -15,8 +22,7 @@ static void ring_of_ten_million_nodes(void) {
     REQUIRE_OK(um_clone_pull(arena, clone));
     REQUIRE(ring->previous == &ring[NODES - 1] && ring->previous->value == clone->previous->value);
     clone->previous->next = ring;
-    REQUIRE_FAILS(um_clone_pull(arena, clone), UM_ERROR_POINTER,
-                  "[0].next.next.next...(9999992 more)...next.next.next.next.next now leads");
+    REQUIRE_FAILS(um_clone_pull(arena, clone), UM_ERROR_POINTER, path);
     REQUIRE_OK(um_arena_reset(arena));
     clone = um_clone_with(arena, ring, 1, sizeof *ring, node_shape, NULL,
                           &(um_clone_options){.one_way = 1});
@@ -169,7 +175,7 @@ static void many_nodes_lie_depth_first(void) {
 
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
-        TEST(ring_of_ten_million_nodes),
+        TEST(ring_of_millions_of_nodes),
         TEST(every_suffix_of_a_struct_array),
         TEST(every_suffix_of_a_string),
         TEST(a_clone_keeps_at_most_24_bytes_for_each_pointer),

@@ -6,8 +6,16 @@ target_link_libraries(kernel_driver PUBLIC test_harness Threads::Threads)
 umnest_strict(kernel_driver)
 set(libraries LIBRARIES kernel_driver umnest::kernels)
 
+if(UMNEST_SANITIZE MATCHES thread)
+  # These fill and check rows between the calls, when the library has no thread left.
+  set_source_files_properties(fixture.c ${jobs} PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
+  # Their sizes are for the GPU's code. Smaller tests of each suite share the same loops among threads.
+  set(slow_reduce millions_of_tiny_rows)
+  set(slow_map millions_of_entries millions_of_finds_in_small_maps)
+endif()
+
 foreach(name calls copy reduce sort runs matrix batch map misuse views bounds large threads outputs)
-  umnest_test(kernel_${name} SOURCES test_${name}.c ${libraries})
+  umnest_test(kernel_${name} SOURCES test_${name}.c ${libraries} EXCEPT ${slow_${name}})
 endforeach()
 
 set(compile ${CMAKE_C_COMPILER} -fsyntax-only -I${PROJECT_SOURCE_DIR}/include)
@@ -43,7 +51,7 @@ umnest_double_test(scratch MACHINES discrete SOURCES test_scratch.c double/runti
 target_include_directories(double_gate PRIVATE ${kernels})
 target_include_directories(double_scratch PRIVATE ${kernels})
 
-umnest_double_test(launches MACHINES discrete no-concurrent SOURCES
+umnest_double_test(launches MACHINES discrete no-concurrent:managed SOURCES
   test_sweep.c double/runtime.c double/blas.c ../support/faults.c ../support/arenas.c
   $<TARGET_OBJECTS:umnest_kernels_c> $<TARGET_OBJECTS:umnest_kernels_cuda>)
 target_link_libraries(double_launches PRIVATE kernel_driver stdc++)

@@ -1,6 +1,12 @@
-foreach(name objects contexts paths check audit draw)
+foreach(name objects paths check audit draw)
   umnest_structure_test(${name})
 endforeach()
+
+# That refusal takes seconds, and comes before the arena is touched, so one kind is enough.
+set(sources SOURCES test_contexts.c ../support/structures.c)
+umnest_test(contexts ${sources})
+umnest_double_test(contexts ${sources} MACHINES discrete no-concurrent:managed
+  EXCEPT more_than_linear_work_is_refused)
 
 if(UMNEST_HAVE_CUDA)
   set(arguments SOURCES test_check_cuda.c ../support/structures.c
