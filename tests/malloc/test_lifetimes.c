@@ -5,6 +5,7 @@
 #include <dlpack/dlpack.h>
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
@@ -17,7 +18,7 @@
 
 static um_arena *shared;
 static pthread_barrier_t step;
-static atomic_bool stops;
+static atomic_bool churns, stops;
 
 static um_arena *own_arena(size_t reserve) {
     um_arena *arena =
@@ -108,7 +109,7 @@ static void a_free_waits_for_the_last_export(void) {
 
 static void *churn(void *bytes) {
     um_redirect_malloc(shared);
-    while (!stops)
+    for (; !stops; churns = true)
         free(malloc((size_t)bytes));
     return NULL;
 }
@@ -135,8 +136,11 @@ static void a_forked_child_can_allocate_and_free(void) {
         pthread_t thread;
         int failures = 0;
         void *inherited = copy_in(shared = test_arena(NULL), bytes, "");
-        stops = false;
+        churns = stops = false;
         REQUIRE(pthread_create(&thread, NULL, churn, (void *)bytes) == 0);
+        /* A thread that is starting holds a sanitizer's locks, which a child would wait for. */
+        while (!churns)
+            sched_yield();
         um_redirect_malloc(shared);
         for (int round = 0; round < 30; round++) {
             const pid_t child = fork();
