@@ -1,10 +1,19 @@
-# For scripts/report: makes two Markdown tables of the output of umnest-bench --csv.
+# For scripts/report: makes Markdown tables of the output of umnest-bench --csv.
 BEGIN { FS = "," }
 
-NR > 1 && $2 > 0 && $4 > 0 {
+function print_cases(title, rows) {
+    if (rows)
+        printf "\n%s:\n\n| Case | Ours, ms | Peer | Its ms | Ratio |\n|---|---|---|---|---|\n%s",
+            title, rows
+}
+
+NR > 1 && $2 + 0 > 0 && $4 + 0 > 0 {
     ratio = $4 / $2
+    row = sprintf("| `%s` | %.2f | `%s` | %.2f | %.2f |\n", $1, $2, $3, $4, ratio)
     if ($3 ~ /managed$|^faults$/)
-        managed = managed sprintf("| `%s` | %.2f | `%s` | %.2f | %.2f |\n", $1, $2, $3, $4, ratio)
+        managed = managed row
+    if ($1 ~ /^changes\// && $3 == "whole")
+        changes = changes row
     if ($3 == "floor") # a bound, which no program reaches
         next
     if (!($1 in lowest))
@@ -32,8 +41,6 @@ END {
         printf "| %s | %d | %.2f | `%s` | %.2f |\n", family, members[family],
             exp(logarithms[family] / members[family]), worst[family], lowest[worst[family]]
     }
-    if (managed) {
-        print "\nAgainst other uses of managed memory:\n"
-        printf "| Case | Ours, ms | Peer | Its ms | Ratio |\n|---|---|---|---|---|\n%s", managed
-    }
+    print_cases("Against other uses of managed memory", managed)
+    print_cases("UM_DIRECTION_CHANGES against the default direction", changes)
 }
