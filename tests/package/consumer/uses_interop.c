@@ -1,5 +1,5 @@
 /* The user brings their own copy of this header; an install has none. */
-#include "../../../third_party/dlpack/dlpack.h"
+#include "dlpack/dlpack.h"
 
 #include <err.h>
 #include <umnest/interop.h>
