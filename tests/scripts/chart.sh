@@ -21,3 +21,8 @@ done
 cp run.svg first.svg
 "$1" run.csv 'A title'
 cmp run.svg first.svg
+
+# No case can be left out of the summary, which would flatter it.
+echo scan/a,9,cub,1 >>run.csv
+"$1" run.csv 'A title' 2>&1 | grep 'leaves out scan/a'
+cmp run.svg first.svg
