@@ -91,7 +91,7 @@ def stand_in(code):
 
 
 def command_line():
-    has(run("--help"), "usage: umnest-profile")
+    has(run("--help"), "usage: umnest-profile", "FOLDER/")
     assert re.fullmatch(r"umnest-profile \d+\.\d+\.\d+\n", run("--version"))
     for wrong in [], ["--no-such-option", "true"], ["a.sqlite", "b.sqlite"]:
         has(run(*wrong, status=2), "usage:")

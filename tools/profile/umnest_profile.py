@@ -488,8 +488,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         "-o",
         "--output",
         metavar="NAME",
-        help="write NAME.nsys-rep and NAME-timeline.png (default: the program's or report's name, "
-        "which is also used in a FOLDER/)",
+        help="write NAME.nsys-rep and NAME-timeline.png. The default is the program's or report's "
+        "name, and -o FOLDER/ uses that name in a folder that exists",
     )
     parser.add_argument(
         "--page-faults",
