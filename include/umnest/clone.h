@@ -70,9 +70,10 @@ typedef struct um_clone_options {
  * borrowers. A link on the border of a borrowed original and another is refused. The lender's arena
  * cannot be reset while another borrows from it.
  *
- * A parallel shape has a stack of 2 MiB and its own thread-local variables. Shapes run on one
- * thread if the clone borrows, if its originals lie in arenas, in strict mode, and in a pull or a
- * push if a pointer has changed or members are named out of order. */
+ * A parallel shape has a stack of 2 MiB and its own thread-local variables. This call runs shapes
+ * on one thread if it borrows, if the originals lie in arenas, and in strict mode. A pull or a push
+ * runs them on several only on its fast path, and only if no member is kept, none is named twice or
+ * out of order, and no array of structs is shared in part. */
 UM_API void *um_clone_with(um_arena *arena, const void *root, size_t count, size_t size,
                            um_shape *shape, const void *context, const um_clone_options *options);
 
@@ -90,8 +91,8 @@ UM_API um_status um_clone_bytes(const void *root, size_t count, size_t size, um_
  * A shape must not depend on its object's address. It may read through dropped and borrowed
  * pointers. An original that equals its copy is not written, so it may be read-only.
  *
- * It is several times faster while every pointer is as it was cloned, unless the clone borrows or
- * shares an object among contexts. */
+ * Its fast path, which is several times faster, is for pointers and counts that are as they were
+ * cloned. A clone that borrows, or that shares an object among contexts, has none. */
 UM_API um_status um_clone_pull(um_arena *arena, void *clone);
 
 /** Copies the originals to their clone, under the rules of um_clone_pull(). */
@@ -234,11 +235,11 @@ enum { UM_ELEMENT_UNKNOWN_ = 0, UM_ELEMENT_OTHER_ = 1 };
 /* What a pull or a push expects of a macro. A call for each would take most of its time, so the
  * macro compares itself. Other walks have a forecast that never comes true. */
 typedef struct um_forecast_ {
-    uintptr_t field; /* with the kind of macro in its top byte */
+    uintptr_t field;
     uintptr_t value; /* the start of its target */
     size_t bytes;
     uint32_t piece;
-    bool is_sized;
+    uint32_t kind; /* of macro */
 } um_forecast_;
 
 /* A walk starts with its two steps, which depend on what it is for. `traits` has the alignment of
@@ -257,7 +258,7 @@ static inline bool um_walk_field_(um_walk *walk, const void *field, const char *
     um_walk_steps_ *steps = (um_walk_steps_ *)(void *)walk;
     const um_forecast_ *next = steps->next;
     if (first || kind == UM_FIELD_STRING_ || kind >= UM_FIELD_DROP_ ||
-        next->field != ((uintptr_t)field ^ (uint64_t)kind << 56) ||
+        next->kind != (uint32_t)kind || next->field != (uintptr_t)field ||
         __builtin_memcmp(field, &next->value, sizeof(void *)) != 0)
         return steps->name_field(walk, field, text, first, element_size,
                                  (uint64_t)kind << 40 | traits);

@@ -17,9 +17,9 @@ static bool continues(describer *self, const umi_description *last, const umi_de
     self->near = umi_piece_before_offset(self->table, next->offset, self->near);
     const size_t start = umi_cell(&self->table->pieces.offsets, self->near);
     const size_t end = last->offset + last->bytes;
+    const size_t distance = next->offset - umi_max(last->offset, start);
     if (end > start)
-        return next->shape && next->offset <= end &&
-               (next->offset - umi_max(last->offset, start)) % next->object_size == 0;
+        return next->offset <= end && (next->shape ? distance % next->object_size : distance) == 0;
     const umi_piece before = umi_piece_at(&self->table->pieces, self->near - 1);
     return next->offset == start && end == before.offset + before.bytes;
 }
@@ -55,7 +55,8 @@ static um_status list(describer *self, const umi_clone *clone, umi_descriptions 
                                                   root->shape,
                                                   root->context,
                                                   {root->size}}));
-    size_t shaped = 0;
+    const umi_unshared_ranges *unshared = &transcript->unshared;
+    size_t shaped = 0, passed = 0;
     for (umi_step_reader step = {0}; umi_read_step(self->table, transcript, &step);) {
         const umi_piece target = step.target;
         const umi_site *site = umi_site_in(self->table, step.code);
@@ -68,7 +69,10 @@ static um_status list(describer *self, const umi_clone *clone, umi_descriptions 
                                : transcript->shapes.items[shape - 1].context;
             next.object_size = site->kind == UM_FIELD_SIZED_ ? target.bytes : site->element_size;
         }
-        if (target.bytes && (shape || site->kind == UM_FIELD_STRING_))
+        bool is_repeat = step.code & UMI_IS_SHARED && !transcript->shapes.items[shape - 1].varies;
+        for (; passed < unshared->count && unshared->items[passed].field < step.end; passed++)
+            is_repeat = false;
+        if (target.bytes && !is_repeat && (shape || site->kind == UM_FIELD_STRING_))
             UMI_TRY(add_objects(self, objects, next));
         next.naming_field = umi_cell(&transcript->steps.offsets, step.end - 1);
         if (target.bytes && may_hold_lengths(site, step.code))

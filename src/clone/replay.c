@@ -11,9 +11,8 @@
 #define STRAY "now leads outside the structure, so nothing was written; "
 #define LET_GO                                                                                     \
     "leads in the clone to memory that the originals have let go of, which may be freed, so "      \
-    "nothing "                                                                                     \
-    "was written; push after such a change, and let a shape name the capacity if kernels raise "   \
-    "its count"
+    "nothing was written; push after such a change, and let a shape name the capacity if kernels " \
+    "raise its count"
 #define OTHER_MEMBER                                                                               \
     "is not the member that was cloned, as when a union changes, so nothing was written; make a "  \
     "new clone, or build the structure in the arena"
@@ -253,12 +252,21 @@ static um_status judge_field(umi_inspector *inspector, const umi_site *site, uin
     return kind == UM_FIELD_LINK_ ? UM_OK : enter_target(self);
 }
 
-/* A field's target has been judged with it. This is for what a shape reads before naming it. */
+/* A field's target has been judged with it. This is for what a shape reads before naming it. A
+ * dropped pointer may lead anywhere, but so may a word that a kernel has made a union's pointer. */
 static um_status judge_pointer(umi_inspector *inspector, const umi_site *site, uintptr_t start) {
     if (!site->text || *site->text)
         return UM_OK;
+    umi_update *update = ((replayer *)inspector)->update;
+    const umi_mapping *found = NULL;
     inspector->readable = true;
-    return umi_original_room(&((replayer *)inspector)->update->use, start, &inspector->room);
+    UMI_TRY(umi_original_room(&update->use, start, &inspector->room));
+    if (!update->pull || inspector->room < SIZE_MAX ||
+        umi_copied_address(&update->clone->origins, start, false))
+        return UM_OK;
+    UMI_TRY(umi_find_mapping(&update->mappings, start, &found));
+    inspector->readable = found && !found->is_reserved;
+    return UM_OK;
 }
 
 static um_status judge_length(replayer *self, size_t bytes) {
@@ -285,8 +293,7 @@ static um_status judge_extent(umi_inspector *inspector, const umi_site *site, ui
     replayer *self = (replayer *)inspector;
     (void)start;
     inspector->prunes = site->text && (!self->descends || self->target.holder != self->table);
-    const um_status status =
-        site->text && site->kind != UM_FIELD_LINK_ ? judge_length(self, bytes) : UM_OK;
+    const um_status status = site->text ? judge_length(self, bytes) : UM_OK;
     inspector->empties = status != UM_OK; /* a search for a path passes over other problems */
     return self->problem ? UM_OK : status;
 }
@@ -617,6 +624,7 @@ um_status umi_replay_originals(umi_update *part) {
 
 void umi_update_free(umi_update *update) {
     UMI_FREE_ITEMS(&update->quick.fallen, items);
+    UMI_FREE_ITEMS(&update->mappings, items);
     UMI_FREE_ITEMS(&update->alive, items);
     UMI_FREE_ITEMS(&update->in_clone, items);
     UMI_FREE_ITEMS(&update->named, items);

@@ -32,6 +32,7 @@ typedef struct umi_update {
     char *host_bytes; /* the byte at `begin` as the host sees it: the clone itself, or a copy */
     umi_use use;
     umi_quick_replay quick;
+    umi_mappings mappings;
     umi_extents alive;        /* what the originals lead to, rising and apart */
     umi_extents in_clone;     /* the same for the clone, in a whole pull */
     UMI_ARRAY_OF(bool) named; /* for each of the fields, by the latest replay */

@@ -8,7 +8,8 @@
 
 enum {
     MOST_SHAPES = UINT16_MAX,
-    STRETCH = 512 /* of a string: reading it costs about as much as a hash lookup */
+    MOST_AFTER_FAILURE = 1 << 16, /* fields: a shape may go on with a count that was refused */
+    STRETCH = 512                 /* of a string: reading it costs about as much as a hash lookup */
 };
 
 /* ---- What every walk records ---- */
@@ -177,6 +178,9 @@ __attribute__((noinline)) static um_status record_rare_field(um_walk *walk, cons
                                                              const char *text, size_t element_size,
                                                              uint64_t traits) {
     umi_graph *graph = &walk->graph;
+    if (walk->status != UM_OK &&
+        (uint32_t)(graph->fields.count - walk->failed_field) > MOST_AFTER_FAILURE)
+        return walk->status;
     if (graph->fields.count == UMI_MOST_FIELDS)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "is the last of the %zu pointers that a structure may have; clone it in "
@@ -224,11 +228,13 @@ static inline um_status read_field(um_walk *walk, const void *field, int64_t fir
     umi_inspector *inspector = walk->inspector;
     const uint32_t index = (uint32_t)walk->graph.fields.count - 1;
     const umi_site *site = umi_site_of(&walk->graph, index);
-    UMI_TRY(record_first_index(walk, first));
     const size_t before = (size_t)first * site->element_size;
     const bool is_read = site->kind < UM_FIELD_DROP_;
     if (inspector && (inspector->replays || (site->loose && is_read)))
         UMI_TRY(inspector->field(inspector, site, (uintptr_t)field, before));
+    if (inspector && inspector->replays && !inspector->readable)
+        return UM_OK;
+    UMI_TRY(record_first_index(walk, first));
     const uintptr_t value = is_read ? umi_load_pointer(field) : 0;
     if (!value)
         return UM_OK;
@@ -297,17 +303,15 @@ static bool name_usual_field(um_walk *walk, const void *field, const char *text,
 static um_status add_counted_target(um_walk *walk, int64_t count, um_shape *shape,
                                     const void *context) {
     size_t bytes = 0;
-    const bool is_absurd =
-        count < 0 || __builtin_mul_overflow((size_t)count, walk->steps.element_size, &bytes) ||
-        bytes > UMI_MAX_BYTES;
-    if (is_absurd && walk->inspector && walk->inspector->replays)
-        bytes = SIZE_MAX; /* which outgrows any room */
-    else if (count < 0)
+    const bool replays = walk->inspector && walk->inspector->replays;
+    if (count < 0 || __builtin_mul_overflow((size_t)count, walk->steps.element_size, &bytes))
+        bytes = SIZE_MAX; /* which in a replay outgrows any room */
+    if (count < 0 && !replays)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "has a negative count (%" PRId64
                         "); if it is a product, widen it to int64_t first",
                         count);
-    else if (is_absurd)
+    if (bytes > UMI_MAX_BYTES && !replays)
         return UMI_FAIL(
             UM_ERROR_ARGUMENT,
             "has a count of %" PRId64 ", which overflows the limit of 128 TiB; check it", count);
@@ -448,7 +452,8 @@ static bool name_confined_target(um_walk *walk, int64_t count, um_shape *shape,
 /* ---- The two steps of a macro ---- */
 
 void umi_choose_steps(um_walk *walk) {
-    static const um_forecast_ none[2] = {{.bytes = SIZE_MAX}}; /* no count or field is like these */
+    /* No count is like the first, and no field like the second. */
+    static const um_forecast_ none[2] = {{.bytes = SIZE_MAX}, {.kind = UMI_NO_FORECAST}};
     const bool has_failed = walk->status != UM_OK;
     const bool is_usual = !has_failed && !walk->inspector && !walk->graph.lender;
     um_walk_steps_ *steps = &walk->steps;
@@ -477,12 +482,16 @@ bool um_walk_can_read_(um_walk *walk, const void *start, size_t bytes) {
     size_t room = SIZE_MAX;
     if (!start || walk->status != UM_OK)
         return false;
-    if (walk->confined)
-        return offset <= walk->confines.bytes && bytes <= walk->confines.bytes - offset;
-    if (inspector)
-        return inspector->pointer(inspector, &(umi_site){.text = ""}, address) == UM_OK &&
-               inspector->readable && bytes <= inspector->room;
-    if (!walk->use || !umi_may_be_arena(address))
+    const bool is_within = offset <= walk->confines.bytes && bytes <= walk->confines.bytes - offset;
+    if (is_within || walk->confined)
+        return is_within;
+    if (inspector) {
+        const um_status status = inspector->pointer(inspector, &(umi_site){.text = ""}, address);
+        if (status == UM_ERROR_MEMORY || status == UM_ERROR_UNAVAILABLE) /* which is no answer */
+            umi_stop_walk(walk, status);
+        return status == UM_OK && inspector->readable && bytes <= inspector->room;
+    }
+    if (!walk->confines.bytes && (!walk->use || !umi_may_be_arena(address)))
         return true;
     if (walk->is_helper)
         return umi_walk_goes_on(walk, FOR_THE_LEADER);

@@ -37,17 +37,16 @@ typedef struct follower {
     const void *context;
     level named;
     bool count_fell;
-    um_forecast_ forecasts[UMI_BLOCK + 1]; /* the last has no field */
+    um_forecast_ forecasts[UMI_BLOCK + 1]; /* the last is UMI_NO_FORECAST */
 } follower;
 
 /* ---- Forecasts ---- */
 
-/* The macros take no forecast whose first index is not 0. */
-#define BASED ((uint64_t)1 << 59)
-
-static inline uintptr_t forecast_field(uintptr_t field, um_field_kind_ kind) {
-    return field ^ (uint64_t)kind << 56;
-}
+/* Flags that keep a macro from taking a forecast itself. The first, in the kind, says that the
+ * first index is not 0. The second, in the bytes, says that later targets may count on its shape's
+ * run. */
+#define BASED 0x100U
+#define MUST_RUN ((size_t)1 << 63)
 
 static inline size_t bytes_before(const umi_quick_replay *replay, size_t step) {
     const umi_field_columns *steps = &replay->transcript->steps;
@@ -78,6 +77,8 @@ __attribute__((always_inline)) static inline bool forecast_steps(follower *self,
     const unsigned fetched = self->named.ranges.count < UMI_BATCH
                                  ? ~(1U << UM_FIELD_LINK_)
                                  : 1U << UM_FIELD_SIZED_ | 1U << UM_FIELD_STRING_;
+    const uint64_t shared_shapes =
+        replay->transcript->other_count ? umi_shape_in(&table, UINT64_MAX) << UMI_FLAG_BITS : 0;
     umi_target_counts at = replay->transcript->before.items[self->block_step / UMI_BLOCK];
     umi_piece holder = {0};
     um_forecast_ *next = self->forecasts;
@@ -92,29 +93,28 @@ __attribute__((always_inline)) static inline bool forecast_steps(follower *self,
         const um_field_kind_ kind = are_rows ? UM_FIELD_ARRAY_ : umi_site_in(&table, code)->kind;
         if (!in_copy && offset - holder.offset >= holder.bytes)
             holder = find_holder(self, &table, offset);
-        next->field =
-            forecast_field(offset + (in_copy ? base : holder.start - holder.offset), kind);
+        next->field = offset + (in_copy ? base : holder.start - holder.offset);
+        next->kind = kind;
         uintptr_t copied = next->value = 0;
         if (umi_has_target(code)) {
             const umi_piece target =
                 umi_take_target(&table.pieces, &replay->transcript->others, code, &at);
             copied = base + target.offset;
             next->value = in_copy ? copied : target.start;
-            next->bytes = target.bytes;
+            next->bytes = target.bytes | (!are_rows && code & shared_shapes ? MUST_RUN : 0);
             next->piece = at.pieces - 1;
-            next->is_sized = kind == UM_FIELD_SIZED_;
             if (!are_rows && !in_copy && fetched >> kind & 1)
                 umi_prefetch(target.start);
         }
         if (!are_rows && steps.firsts.width && umi_cell(&steps.firsts, step)) {
-            next->field ^= BASED;
+            next->kind |= BASED;
             copied -= copied ? bytes_before(replay, step) : 0;
         }
         if (!in_copy && umi_load_pointer((const void *)(base + offset)) != copied &&
             kind < UM_FIELD_DROP_)
             return false;
     }
-    next->field = 0;
+    next->kind = UMI_NO_FORECAST;
     return true;
 }
 
@@ -228,15 +228,18 @@ __attribute__((noinline)) static bool follow_any_target(um_walk *walk, int64_t c
                                                         um_shape *shape, const void *context) {
     follower *self = (follower *)walk;
     const um_forecast_ *latest = walk->steps.next - 1;
+    const size_t cloned = latest->bytes & ~MUST_RUN;
     size_t bytes = 0;
-    if (__builtin_mul_overflow(count, walk->steps.element_size, &bytes) || bytes > latest->bytes)
+    if (__builtin_mul_overflow(count, walk->steps.element_size, &bytes) || bytes > cloned ||
+        (!shape && latest->bytes & MUST_RUN))
         return give_up(self);
-    if (bytes < latest->bytes)
+    if (bytes < cloned)
         return shape ? give_up(self) : accept_fall(self, latest->piece, bytes);
     if (!shape || !bytes)
         return true;
-    const pending all = {latest->value, bytes, latest->is_sized ? bytes : walk->steps.element_size,
-                         shape, context};
+    const pending all = {latest->value, bytes,
+                         latest->kind == UM_FIELD_SIZED_ ? bytes : walk->steps.element_size, shape,
+                         context};
     return self->replay->transcript->other_count ? queue_unshared(self, all)
                                                  : queue_objects(self, all);
 }
@@ -265,8 +268,9 @@ static bool follow_field(um_walk *walk, const void *field, const char *text, int
     const um_field_kind_ kind = umi_kind_in(traits);
     const size_t before = (size_t)first * element_size;
     (void)text;
-    if ((!walk->steps.next->field && !forecast_more(self, (uintptr_t)field)) ||
-        walk->steps.next->field != (forecast_field((uintptr_t)field, kind) ^ (first ? BASED : 0)) ||
+    if ((walk->steps.next->kind == UMI_NO_FORECAST && !forecast_more(self, (uintptr_t)field)) ||
+        walk->steps.next->kind != (kind | (first ? BASED : 0)) ||
+        walk->steps.next->field != (uintptr_t)field ||
         (first && before != bytes_before(self->replay, next_step(self))))
         return give_up(self);
     const um_forecast_ *latest = walk->steps.next++;
@@ -281,12 +285,15 @@ static bool follow_field(um_walk *walk, const void *field, const char *text, int
 /* ---- Levels ---- */
 
 static void start_follower(follower *self, umi_quick_replay *replay, size_t first_step) {
-    memset(self, 0, offsetof(follower, forecasts) + sizeof *self->forecasts);
+    memset(self, 0, offsetof(follower, forecasts));
+    self->forecasts[0].kind = UMI_NO_FORECAST;
     self->walk.steps = (um_walk_steps_){
         follow_field, replay->transcript->other_count ? follow_any_target : follow_node,
         self->forecasts, 0};
     self->walk.is_helper = true;
     self->walk.use = replay->use;
+    self->walk.confines.start = replay->in_copy ? (uintptr_t)replay->table->base : 0;
+    self->walk.confines.bytes = replay->in_copy ? replay->table->bytes : 0;
     self->replay = replay;
     self->first_step = first_step;
 }

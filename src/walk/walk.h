@@ -303,7 +303,7 @@ typedef struct umi_inspector {
     um_status (*pointer)(struct umi_inspector *self, const umi_site *site, uintptr_t start);
     um_status (*extent)(struct umi_inspector *self, const umi_site *site, uintptr_t start,
                         size_t bytes);
-    bool replays; /* `field` gets every field, and messages get no path */
+    bool replays; /* `field` gets every field and sets `readable`, and messages get no path */
     /* What the first two found. */
     bool readable;
     size_t room;

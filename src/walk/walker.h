@@ -9,6 +9,10 @@
 
 enum { UMI_RECENT_SITES = 64, UMI_RECENT_SHAPES = 16, UMI_BITMAPS = 8 };
 
+/* The kind of a forecast that no macro takes. No address could say so, since a damaged structure
+ * may have a loose field at any, even at NULL. */
+#define UMI_NO_FORECAST UINT32_MAX
+
 /* The bytes of objects that a helper takes at a time. */
 enum { UMI_HELPING = 8 << 10 };
 
@@ -53,9 +57,9 @@ struct um_walk {
     umi_inspector *inspector;
     umi_use *use; /* for the arenas that the originals lie in, unless another judges them */
     bool confined, quick;
-    umi_confines confines;
-    size_t fast_fields;                     /* that the graph has room for */
-    size_t shaped_end;                      /* no target from here on has a shape */
+    umi_confines confines; /* for a helper, all that it may let a shape's condition read */
+    size_t fast_fields;    /* that the graph has room for */
+    size_t shaped_end;     /* no target from here on has a shape */
     size_t touched_fields, touched_targets; /* the bytes of those arrays that have their pages */
 
     bool is_helper; /* a copy on another thread, which fails at whatever its leader must see to */

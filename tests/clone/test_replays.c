@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 typedef struct item {
     int64_t count, child_count;
@@ -228,9 +229,147 @@ static void a_structure_that_is_as_cloned_takes_one_run_on_each_side(void) {
     }
 }
 
+/* Its shape goes on whether or not the table can be read. */
+typedef struct table {
+    int64_t count, first;
+    double **rows, *based;
+} table;
+
+static void table_shape(um_walk *walk, const void *object, const void *context) {
+    const table *it = object;
+    (void)context;
+    UM_ARRAY(walk, it->rows, it->count);
+    for (int64_t i = 0; i < it->count; i++)
+        UM_ARRAY(walk, it->rows[i], 1);
+    UM_ARRAY_FROM(walk, it->based, it->first, 1);
+}
+
+static table *make_table(void) {
+    table *made = ordinary(1, sizeof *made);
+    *made = (table){1, 0, ordinary(1, sizeof(double *)), ordinary(1, sizeof(double))};
+    return made;
+}
+
+static void a_field_at_null_is_refused_and_not_read(void) {
+    um_arena *arena = test_arena(NULL);
+    table *original = make_table();
+    table *clone = checked_clone(arena, original, 1, sizeof(table), table_shape, NULL);
+    clone->rows = NULL;
+    REQUIRE_FAILS(um_check(clone, 1, sizeof(table), table_shape, NULL), UM_ERROR_POINTER,
+                  "is stored outside anything named");
+    REQUIRE_FAILS(um_clone_pull(arena, clone), UM_ERROR_POINTER, "nothing was written");
+}
+
+static void a_spoiled_first_index_is_blamed_on_its_own_field(void) {
+    um_arena *arena = test_arena(NULL);
+    table *clone = checked_clone(arena, make_table(), 1, sizeof(table), table_shape, NULL);
+    clone->first = INT64_C(1) << 40;
+    REQUIRE(um_clone_pull(arena, clone) != UM_OK && error_starts(UM_ERROR_POINTER, "[0].based "));
+    clone->based = NULL;
+    REQUIRE_OK(um_clone_pull(arena, clone));
+}
+
+static long peak_kibibytes(void) {
+    struct rusage usage;
+    REQUIRE(getrusage(RUSAGE_SELF, &usage) == 0);
+    return usage.ru_maxrss;
+}
+
+static void a_spoiled_count_takes_no_memory(void) {
+    um_arena *arena = test_arena(NULL);
+    table *clone = checked_clone(arena, make_table(), 1, sizeof(table), table_shape, NULL);
+    const long before = peak_kibibytes();
+    clone->count = 1 << 23;
+    REQUIRE_FAILS(um_clone_pull(arena, clone), UM_ERROR_POINTER, "[0].rows has outgrown");
+    REQUIRE_FAILS(um_check(clone, 1, sizeof(table), table_shape, NULL), UM_ERROR_POINTER,
+                  "[0].rows has a count larger");
+    REQUIRE(peak_kibibytes() - before < 64 << 10);
+}
+
+/* The search for a path passes over the first table, whose second row has no place. */
+static void the_search_for_a_path_reads_no_unknown_field(void) {
+    um_arena *arena = test_arena(NULL);
+    table *originals = ordinary(2, sizeof(table));
+    originals[0] = *make_table();
+    originals[1] = *make_table();
+    table *clone = checked_clone(arena, originals, 2, sizeof(table), table_shape, NULL);
+    originals[0].rows = (double **)sizeof(double *);
+    originals[1].based = (double *)sizeof(double);
+    REQUIRE_FAILS(um_clone_push_part(arena, clone, originals + 1, sizeof(table), NULL),
+                  UM_ERROR_POINTER, "[1].based now leads outside");
+}
+
+typedef struct variant {
+    bool is_pointer, is_plain;
+    struct variant *other; /* or a number */
+} variant;
+
+/* A generated shape asks in this way before its condition reads through a pointer. */
+static void variant_shape(um_walk *walk, const void *object, const void *context) {
+    const variant *it = object;
+    runs++;
+    if (it->is_pointer && (!um_walk_can_read_(walk, it->other, sizeof *it) || !it->other->is_plain))
+        UM_STRUCTS(walk, it->other, 1, it->is_plain ? NULL : variant_shape, context);
+}
+
+static variant *make_variants_that_share_a_leaf(void) {
+    variant *pair = ordinary(2, sizeof(variant));
+    pair[0] = pair[1] = (variant){.is_pointer = true, .other = ordinary(1, sizeof(variant))};
+    return pair;
+}
+
+static void a_condition_reads_through_no_spoiled_word(void) {
+    um_arena *arena = test_arena(NULL);
+    variant *pair = make_variants_that_share_a_leaf();
+    variant *clone = checked_clone(arena, pair, 2, sizeof(variant), variant_shape, NULL);
+    runs = 0;
+    REQUIRE(um_clone_pull(arena, clone) == UM_OK && runs == 6);
+    *clone->other = (variant){.is_pointer = true, .other = (variant *)sizeof(variant)};
+    REQUIRE_FAILS(um_clone_pull(arena, clone), UM_ERROR_POINTER, "is not the member");
+    REQUIRE_FAILS(um_clone_pull_part(arena, clone, pair->other, sizeof(variant), NULL),
+                  UM_ERROR_POINTER, "is not the member");
+    REQUIRE(!pair->other->is_pointer);
+}
+
+static void a_shared_object_runs_though_its_first_namer_has_lost_the_shape(void) {
+    um_arena *arena = test_arena(NULL);
+    variant *pair = make_variants_that_share_a_leaf();
+    variant *clone = checked_clone(arena, pair, 2, sizeof(variant), variant_shape, NULL);
+    pair[0].is_plain = true;
+    *pair->other = (variant){.is_pointer = true, .other = pair + 1};
+    REQUIRE_FAILS(um_clone_push(arena, clone), UM_ERROR_POINTER, "is not the member");
+}
+
+enum { SHARERS = 2000 };
+
+/* The leaf is named as two things in turn, so its descriptions do not merge. */
+static void sharer_shape(um_walk *walk, const void *object, const void *context) {
+    const node *it = object;
+    UM_STRUCTS(walk, it->next, 1, node_shape, context);
+    UM_STRUCTS(walk, it->previous, 1, variant_shape, context);
+}
+
+static void a_part_runs_a_shared_object_once(void) {
+    um_arena *arena = test_arena(NULL);
+    node *sharers = ordinary(SHARERS, sizeof(node)), *leaf = ordinary(1, sizeof(node));
+    for (size_t i = 0; i < SHARERS; i++)
+        sharers[i] = (node){leaf, leaf, 0};
+    node *clone = checked_clone(arena, sharers, SHARERS, sizeof(node), sharer_shape, NULL);
+    runs = 0;
+    REQUIRE(um_clone_push_part(arena, clone, leaf, sizeof *leaf, NULL) == UM_OK && runs == 1);
+}
+
 int main(int argc, char **argv) {
-    const CU_TestInfo tests[] = {TEST(both_replays_judge_a_change_alike),
-                                 TEST(so_they_do_on_several_threads),
-                                 TEST(a_structure_that_is_as_cloned_takes_one_run_on_each_side)};
+    const CU_TestInfo tests[] = {
+        TEST(both_replays_judge_a_change_alike),
+        TEST(so_they_do_on_several_threads),
+        TEST(a_structure_that_is_as_cloned_takes_one_run_on_each_side),
+        TEST(a_field_at_null_is_refused_and_not_read),
+        TEST(a_spoiled_first_index_is_blamed_on_its_own_field),
+        TEST(a_spoiled_count_takes_no_memory),
+        TEST(the_search_for_a_path_reads_no_unknown_field),
+        TEST(a_condition_reads_through_no_spoiled_word),
+        TEST(a_shared_object_runs_though_its_first_namer_has_lost_the_shape),
+        TEST(a_part_runs_a_shared_object_once)};
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));
 }
