@@ -233,4 +233,33 @@ UM_API um_status um_read(um_arena *arena, void *to, const void *from, size_t byt
 UM_API um_status um_write(um_arena *arena, void *to, const void *from, size_t bytes,
                           um_stream stream);
 
+/** @cond */
+/* nvcc links a static CUDA runtime by default, which has a last error of its own. So each program
+ * or library that has a CUDA file tells umnest where to look for its failed launches. */
+typedef struct um_runtime_ {
+    void (*peek_at_last_error)(void); /* cudaPeekAtLastError, whose type needs CUDA's headers */
+    size_t files;
+    struct um_runtime_ *next;
+} um_runtime_;
+
+#if defined(__CUDACC__) && !defined(__CUDACC_RTC__)
+/* Weak, since a file may use the headers without the library. */
+UM_API __attribute__((weak)) void um_watch_runtime_(um_runtime_ *runtime, bool watches);
+__attribute__((weak, visibility("hidden")))
+um_runtime_ um_own_runtime_ = {(void (*)(void))cudaPeekAtLastError, 0, NULL};
+
+__attribute__((constructor)) static void um_start_watching_(void) {
+    if (um_watch_runtime_)
+        um_watch_runtime_(&um_own_runtime_, true);
+}
+
+__attribute__((destructor)) static void um_stop_watching_(void) {
+    if (um_watch_runtime_)
+        um_watch_runtime_(&um_own_runtime_, false);
+}
+#else
+UM_API void um_watch_runtime_(um_runtime_ *runtime, bool watches);
+#endif
+/** @endcond */
+
 #endif

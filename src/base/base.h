@@ -291,6 +291,7 @@ typedef enum umi_global_lock_name {
     UMI_DRIVER_LOCK,
     UMI_MACHINE_LOCK,
     UMI_QUARANTINE_LOCK,
+    UMI_RUNTIMES_LOCK,
     UMI_SCRATCH_LOCK,
     UMI_SLAB_CACHE_LOCK,
     UMI_STRICT_LOCK,

@@ -1,6 +1,8 @@
 /* Words CUDA's errors, and finds the driver's functions. */
 #include "calls.h"
 
+#include <umnest/arena.h>
+
 const umi_driver_table *_Atomic umi_driver;
 
 static bool is_sticky(unsigned code) {
@@ -30,8 +32,7 @@ um_status umi_cuda_status(unsigned error, const char *call) {
 }
 
 /* A launch can fail with nearly any code, so this lists those that programs leave on purpose. */
-unsigned umi_gpu_launch_error(void) {
-    const cudaError_t error = cudaPeekAtLastError();
+static unsigned launch_error_in(cudaError_t error) {
     switch (error) {
     case cudaErrorNotReady:
     case cudaErrorPeerAccessAlreadyEnabled:
@@ -42,6 +43,34 @@ unsigned umi_gpu_launch_error(void) {
     default:
         return error;
     }
+}
+
+static um_runtime_ *_Atomic other_runtimes;
+
+void um_watch_runtime_(um_runtime_ *runtime, bool watches) {
+    if (runtime->peek_at_last_error == (void (*)(void))cudaPeekAtLastError)
+        return;
+    UMI_GLOBAL_LOCK(UMI_RUNTIMES_LOCK);
+    if (watches && runtime->files++ == 0) {
+        runtime->next = other_runtimes;
+        other_runtimes = runtime;
+    } else if (!watches && --runtime->files == 0) {
+        for (um_runtime_ *other = other_runtimes; other; other = other->next)
+            if (other->next == runtime)
+                other->next = runtime->next;
+        if (other_runtimes == runtime)
+            other_runtimes = runtime->next;
+    }
+}
+
+unsigned umi_gpu_launch_error(void) {
+    unsigned error = 0;
+    if (other_runtimes) {
+        UMI_GLOBAL_LOCK(UMI_RUNTIMES_LOCK);
+        for (const um_runtime_ *other = other_runtimes; other && !error; other = other->next)
+            error = launch_error_in(((cudaError_t(*)(void))other->peek_at_last_error)());
+    }
+    return error ? error : launch_error_in(cudaPeekAtLastError());
 }
 
 const char *umi_gpu_error_text(unsigned error) {

@@ -73,7 +73,8 @@ UMI_SHARED um_status umi_gpu_capturing(um_stream stream, bool *capturing);
 /* Fails if so, naming `what`. */
 UMI_SHARED um_status umi_gpu_refuse_capture(um_stream stream, const char *what);
 
-/* The thread's last error if it may be that of a launch, and otherwise 0. It stays in place. */
+/* The thread's last error, in any of the program's runtimes, if it may be that of a launch, and
+ * otherwise 0. It stays in place. */
 unsigned umi_gpu_launch_error(void);
 const char *umi_gpu_error_text(unsigned error);
 

@@ -1,6 +1,8 @@
 /* The stand-in for a build without a CUDA toolkit, where no device number is valid. */
 #include "cuda/cuda.h"
 
+#include <umnest/arena.h>
+
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
 
@@ -38,6 +40,8 @@ um_status umi_gpu_inspect(const void *pointer, umi_foreign *foreign) {
     *foreign = (umi_foreign){.kind = UMI_FOREIGN_HOST, .device = -1, .room = SIZE_MAX};
     return UM_OK;
 }
+
+void um_watch_runtime_(um_runtime_ *runtime, bool watches) {}
 
 unsigned umi_gpu_launch_error(void) {
     return 0;

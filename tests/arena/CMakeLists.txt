@@ -13,3 +13,17 @@ umnest_double_test(change_costs SOURCES test_change_costs.c ${support_dir}/arena
 foreach(name hints racing_frees steps)
   umnest_machine_test(${name})
 endforeach()
+
+umnest_machine_test(static_runtime)
+if(TARGET double_static_runtime)
+  add_library(static_runtime MODULE static_runtime.cu)
+  target_include_directories(static_runtime PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  set_target_properties(static_runtime PROPERTIES CUDA_RUNTIME_LIBRARY Static)
+  umnest_strict(static_runtime)
+  add_dependencies(double_static_runtime static_runtime)
+  target_compile_definitions(double_static_runtime PRIVATE
+    STATIC_RUNTIME="$<TARGET_FILE:static_runtime>")
+  target_link_libraries(double_static_runtime PRIVATE ${CMAKE_DL_LIBS})
+  target_link_options(double_static_runtime PRIVATE
+    LINKER:--export-dynamic-symbol=um_watch_runtime_)
+endif()
