@@ -67,14 +67,19 @@ um_status umi_gate_admit(umi_gate *gate, const char *name, const umi_location *l
     return UM_OK;
 }
 
+/* One with no bytes is left out. */
 static inline void add_operand(umi_gate *gate, const char *name, um_rows view, const um_rows *shape,
                                size_t entry_size, umi_access access) {
     if (gate->status != UM_OK || !view.table || !view.count || !view.element_size)
         return;
     assert(gate->count < UMI_MOST_OPERANDS);
     const umi_batch *batch = entry_size && !shape ? &gate->batch : NULL;
-    gate->operands[gate->count++] = (umi_operand){
-        name, access, view.table, entry_size, shape, view, batch, 0, 0, false, false, {0}};
+    const uintptr_t low = shape || batch ? 0 : (uintptr_t)view.table;
+    gate->operands[gate->count++] =
+        (umi_operand){name,       access, view.table,
+                      entry_size, shape,  view,
+                      batch,      low,    low ? low + view.element_size : 0,
+                      false,      false,  {0}};
 }
 
 static void add_array(umi_gate *gate, const char *name, const void *start, size_t bytes,
@@ -374,7 +379,7 @@ static um_status inspect(umi_gate *gate) {
             gate->has_cut_rows |= umi_measure_rows(shape).has_cut;
         if (operand->entry_size)
             UMI_TRY(umi_inspect_table(gate, operand));
-        else
+        else if (shape)
             find_range(gate, operand);
     }
     UMI_TRY(umi_check_overlap(gate));
@@ -393,9 +398,8 @@ static um_status pass(umi_gate *gate) {
         UMI_TRY(umi_gpu_open(gate->device, &gate->scope));
     gate->on_cpu = gate->device < 0;
     if (gate->on_cpu) {
-        UMI_TRY(prepare_cpu(gate));
         umi_strict_admit();
-        gate->admitted = true;
+        UMI_TRY(prepare_cpu(gate));
     } else if (gate->has_work && umi_is_legacy(gate->stream)) {
         UMI_TRY(umi_gpu_refuse_capture(gate->stream, "a kernel on the NULL stream"));
     }
@@ -425,7 +429,7 @@ um_status umi_gate_begin(umi_gate *gate) {
 }
 
 um_status umi_gate_end(umi_gate *gate, um_status status) {
-    if (gate->admitted)
+    if (gate->on_cpu)
         umi_strict_dismiss();
     if (status != UM_OK)
         umi_use_undo(&gate->use, gate->stream);

@@ -47,8 +47,8 @@ typedef struct umi_gate {
     um_stream stream;
     bool in_place;    /* a row of the output may be the same row of an input */
     um_status status; /* the first failure */
-    bool has_work, on_cpu;
-    bool admitted;     /* to the arenas that strict mode guards */
+    bool has_work;
+    bool on_cpu;       /* and admitted to the arenas that strict mode guards */
     bool has_shared;   /* CUDA memory that earlier work on the stream may be writing */
     bool has_cut_rows; /* that the CPU will meet */
     int device;

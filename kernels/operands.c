@@ -38,8 +38,8 @@ typedef struct inspection {
     char name[NAME_BYTES];       /* of any one row */
     size_t stride, misalignment; /* in bytes, and the bits that no row's address may have */
     umi_array array;
-    stretch *chunks;
-    void *foreign; /* a tree of the places in CUDA's memory that are admitted already */
+    stretch *chunks; /* the first stretch of each */
+    void *foreign;   /* a tree of the places in CUDA's memory that are admitted already */
 } inspection;
 
 /* Places that overlap are equal. */

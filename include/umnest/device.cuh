@@ -110,15 +110,14 @@ __device__ inline void *um_device_heap_alloc(um_heap *heap, size_t bytes, size_t
 }
 #endif
 
-/* The key's value word, or NULL. `view` holds the fields that no kernel changes. With `claims`, a
- * missing key takes a slot and is counted there. */
+/* The key's value word, or NULL. With `claims`, a missing key takes a slot and is counted there. */
 template <typename Word>
-__device__ inline Word *um_map_locate_(const um_map &view, uint64_t key, unsigned *claims) {
+__device__ inline Word *um_map_locate_(const um_map *map, uint64_t key, unsigned *claims) {
     const Word mark = key ? (Word)key : 1;
-    size_t slot = key ? um_map_home_(key, view.slot_count) : view.slot_count;
-    size_t probes = view.probe_limit < view.slot_count ? view.probe_limit : view.slot_count;
-    for (; probes > 0; probes--, slot = (slot + 1) & (view.slot_count - 1)) {
-        Word *words = (Word *)view.slots + 2 * slot;
+    size_t slot = key ? um_map_home_(key, map->slot_count) : map->slot_count;
+    size_t probes = map->probe_limit < map->slot_count ? map->probe_limit : map->slot_count;
+    for (; probes > 0; probes--, slot = (slot + 1) & (map->slot_count - 1)) {
+        Word *words = (Word *)map->slots + 2 * slot;
         Word found = *(volatile Word *)words;
         if (found == 0 && !claims)
             return NULL;
@@ -131,10 +130,9 @@ __device__ inline Word *um_map_locate_(const um_map &view, uint64_t key, unsigne
 }
 
 template <typename Word>
-__device__ inline bool um_map_update_(um_map *map, const um_map &view, uint64_t key, uint64_t value,
-                                      bool add) {
+__device__ inline bool um_map_update_(um_map *map, uint64_t key, uint64_t value, bool add) {
     unsigned claims = 0;
-    Word *word = um_map_locate_<Word>(view, key, &claims);
+    Word *word = um_map_locate_<Word>(map, key, &claims);
     if (claims)
         um_fetch_add_(&map->length, 1);
     if (!word)
@@ -146,33 +144,32 @@ __device__ inline bool um_map_update_(um_map *map, const um_map &view, uint64_t 
     return word != NULL;
 }
 
-__device__ inline bool um_map_update_(um_map *map, const um_map &view, uint64_t key, uint64_t value,
-                                      bool add) {
-    if ((view.key_size == 4 && key > UINT32_MAX) ||
-        (!add && view.value_size == 4 && value > UINT32_MAX))
+__device__ inline bool um_map_update_(um_map *map, uint64_t key, uint64_t value, bool add) {
+    if ((map->key_size == 4 && key > UINT32_MAX) ||
+        (!add && map->value_size == 4 && value > UINT32_MAX))
         return um_misuse_(&map->refused);
-    return view.key_size == 4 && view.value_size == 4
-               ? um_map_update_<unsigned>(map, view, key, value, add)
-               : um_map_update_<unsigned long long>(map, view, key, value, add);
+    return map->key_size == 4 && map->value_size == 4
+               ? um_map_update_<unsigned>(map, key, value, add)
+               : um_map_update_<unsigned long long>(map, key, value, add);
 }
 
 /** Sets a key's value.
  *
  * It returns false if there is no room, or if the key or the value is too wide. */
 __device__ inline bool um_device_map_insert(um_map *map, uint64_t key, uint64_t value) {
-    return um_map_update_(map, *map, key, value, false);
+    return um_map_update_(map, key, value, false);
 }
 
 /** Adds to a key's value. A new key starts at 0, and the sum wraps at the value's width.
  *
  * It returns false if there is no room, or if the key is too wide. */
 __device__ inline bool um_device_map_add(um_map *map, uint64_t key, uint64_t amount) {
-    return um_map_update_(map, *map, key, amount, true);
+    return um_map_update_(map, key, amount, true);
 }
 
 template <typename Word>
 __device__ inline bool um_map_read_(const um_map *map, uint64_t key, uint64_t *value) {
-    const volatile Word *word = um_map_locate_<Word>(*map, key, NULL);
+    const volatile Word *word = um_map_locate_<Word>(map, key, NULL);
     if (word && value)
         *value = *word & (map->value_size == 4 ? UINT32_MAX : UINT64_MAX);
     return word != NULL;

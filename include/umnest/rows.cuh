@@ -25,7 +25,7 @@
 template <typename T, typename Function>
 um_status um_for_each_element(um_rows rows, um_stream stream, Function function) {
     return um_detail_::launch_rows<T>("um_for_each_element", rows, nullptr, 0,
-                                      um_detail_::ForEach<T, Function>{function}, stream);
+                                      um_detail_::ForEach<T, Function>{{}, function}, stream);
 }
 
 /** Reduces each row with your own functions.

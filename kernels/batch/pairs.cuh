@@ -2,7 +2,7 @@
 #ifndef UMNEST_KERNELS_BATCH_PAIRS_CUH
 #define UMNEST_KERNELS_BATCH_PAIRS_CUH
 
-#include "engine/matrix.cuh"
+#include "engine/gpu.cuh"
 
 template <typename T>
 using Matrix = std::conditional_t<std::is_same_v<T, float>, um_float_matrix, um_double_matrix>;
@@ -59,14 +59,8 @@ constexpr unsigned TILE_SIDE = 64;
 
 /* Whether the tensor cores multiply tiles. They take doubles from Hopper on, but most later GPUs
  * are too slow at doubles for floats to gain by that. */
-#ifdef __CUDA_ARCH__
 template <typename T>
-constexpr bool ON_TENSOR_CORES =
-    std::is_same_v<T, float> ? __CUDA_ARCH__ == 900 : __CUDA_ARCH__ >= 900;
-#else
-template <typename T>
-constexpr bool ON_TENSOR_CORES = false;
-#endif
+constexpr bool ON_TENSOR_CORES = std::is_same_v<T, float> ? ARCH == 900 : ARCH >= 900;
 
 /* A number of tiles above a number of pairs, in one word so that one atomicAdd raises both. */
 using Tally = unsigned long long;

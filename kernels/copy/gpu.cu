@@ -31,26 +31,22 @@ struct alignas(16) Ends {
     Byte *to;
 };
 
-template <typename Word>
-struct Aligned {
-    __device__ static Word load(const Byte *from) {
+template <typename Word, bool SPLICED>
+__device__ Word load(const Byte *from) {
+    if constexpr (SPLICED) {
+        const unsigned skew = (uintptr_t)from % sizeof(Word);
+        const Word *low = (const Word *)(from - skew);
+        return __funnelshift_r(__ldg(low), __ldg(low + 1), 8 * skew);
+    } else {
         return __ldg((const Word *)from);
     }
-};
-
-struct Spliced {
-    __device__ static uint32_t load(const Byte *from) {
-        const unsigned skew = (uintptr_t)from % sizeof(uint32_t);
-        const uint32_t *low = (const uint32_t *)(from - skew);
-        return __funnelshift_r(__ldg(low), __ldg(low + 1), 8 * skew);
-    }
-};
+}
 
 /* Copies `count` words of a lineup from position `base`. The lanes start `lead` words early. */
-template <typename Reader, unsigned LOADS, typename Find>
+template <typename Word, bool SPLICED, typename Find>
 __device__ __forceinline__ void copy_window(unsigned base, unsigned count, unsigned lead,
                                             Find origins_at) {
-    using Word = decltype(Reader::load(nullptr));
+    constexpr unsigned LOADS = sizeof(Word) == VECTOR_BYTES ? VECTOR_LOADS : WORD_LOADS;
 #pragma unroll 1
     for (unsigned turn = 0; turn < lead + count; turn += LOADS * WARP) {
         const unsigned first = turn + lane_id() - lead;
@@ -59,7 +55,7 @@ __device__ __forceinline__ void copy_window(unsigned base, unsigned count, unsig
 #pragma unroll
         for (unsigned k = 0; k < LOADS; k++)
             if (const unsigned i = first + k * WARP; i < count)
-                held[k] = Reader::load(origins_at(i).from + at + k * WARP * sizeof(Word));
+                held[k] = load<Word, SPLICED>(origins_at(i).from + at + k * WARP * sizeof(Word));
 #pragma unroll
         for (unsigned k = 0; k < LOADS; k++)
             if (const unsigned i = first + k * WARP; i < count)
@@ -68,10 +64,9 @@ __device__ __forceinline__ void copy_window(unsigned base, unsigned count, unsig
 }
 
 /* Each lane brings a row. Its origins are where position 0 would be, if it reached back so far. */
-template <typename Reader>
+template <typename Word, bool SPLICED = false>
 __device__ __forceinline__ void copy_words(Ends row, unsigned words) {
-    constexpr unsigned WINDOW = WARP * WARP, WORD = sizeof Reader::load(nullptr);
-    constexpr unsigned LOADS = WORD == VECTOR_BYTES ? VECTOR_LOADS : WORD_LOADS;
+    constexpr unsigned WINDOW = WARP * WARP, WORD = sizeof(Word);
     const Lineup<Ends, WINDOW> line(words);
     const size_t before = (size_t)line.begin * WORD;
     const Ends own = {row.from - before, row.to - before};
@@ -79,12 +74,12 @@ __device__ __forceinline__ void copy_words(Ends row, unsigned words) {
      * the cache. */
     const Ends first = of_lane(own, __ffs(__ballot_sync(ALL_LANES, words)) - 1);
     if (__all_sync(ALL_LANES, !words || (own.from == first.from && own.to == first.to)))
-        return copy_window<Reader, LOADS>(0, line.total, (uintptr_t)first.to % CACHE_LINE / WORD,
+        return copy_window<Word, SPLICED>(0, line.total, (uintptr_t)first.to % CACHE_LINE / WORD,
                                           [&](unsigned) { return first; });
     line.show(own);
     for (unsigned base = 0; base < line.total; base += WINDOW) {
         line.open(base);
-        copy_window<Reader, LOADS>(base, min(line.total - base, WINDOW), 0,
+        copy_window<Word, SPLICED>(base, min(line.total - base, WINDOW), 0,
                                    [&](unsigned offset) { return line.place_at(offset); });
     }
 }
@@ -103,7 +98,7 @@ __device__ __forceinline__ void copy_unaligned(Ends row, unsigned bytes) {
     for (unsigned k = 0; k < MOST_AT_EDGES; k++)
         if (const unsigned at = k < head ? k : k + words * WORD; at < bytes)
             in_global_memory(row.to)[at] = (Byte)edges[k];
-    copy_words<Spliced>({row.from + head, row.to + head}, words);
+    copy_words<uint32_t, true>({row.from + head, row.to + head}, words);
 }
 
 /* The low bits that spoil a copy's alignment. */
@@ -114,9 +109,9 @@ __device__ inline unsigned odd_bits(const Byte *from, const Byte *to, unsigned b
 __device__ __forceinline__ void copy_rows(Ends row, unsigned bytes) {
     const unsigned odd = odd_bits(row.from, row.to, bytes);
     if (!__any_sync(ALL_LANES, odd % sizeof(int4)))
-        copy_words<Aligned<int4>>(row, bytes / sizeof(int4));
+        copy_words<int4>(row, bytes / sizeof(int4));
     else if (!__any_sync(ALL_LANES, odd % sizeof(uint32_t)))
-        copy_words<Aligned<uint32_t>>(row, bytes / sizeof(uint32_t));
+        copy_words<uint32_t>(row, bytes / sizeof(uint32_t));
     else
         copy_unaligned(row, bytes);
 }
@@ -143,13 +138,11 @@ __device__ __forceinline__ bool copy_tiny(const Survey<Byte> &to, const Survey<B
     return true;
 }
 
-struct Copy {
+struct Copy : Visit {
     using Element = Byte;
-    using Value = int;
-    static constexpr Kind KIND = Kind::VISIT;
     /* A longer row for each lane would scatter the writes. */
     static constexpr unsigned TINY = 32;
-    static constexpr unsigned PIECE = 16384, LINED_UP = PIECE, PER_LANE = 1,
+    static constexpr unsigned PIECE = 16384, LINED_UP = PIECE,
                               BLOCKS = blocks_for(RESIDENT_THREADS);
     um_rows source;
     Rows<Byte> target;
@@ -191,13 +184,6 @@ struct Copy {
                 copy_tiny<unsigned char, 3, 4>(to, from, odd));
     }
 
-    __device__ Value blank() const {
-        return 0;
-    }
-    __device__ Value combine(Value, Value) const {
-        return 0;
-    }
-    __device__ void finish(size_t, Value) const {}
     __device__ void finish_empty(size_t row) const {
         if (target.view.lengths && target[row].cut)
             um_raise_(alarm);
@@ -233,7 +219,7 @@ int launch_in_bytes(const um_row_plan_ *planned, const void *operation) {
 } // namespace
 
 um_status umi_copy_gpu(const umi_gpu *gpu, const um_rows *to, const um_rows *from) {
-    const Copy op = {*from, {*to}, gpu->alarm};
+    const Copy op = {{}, *from, {*to}, gpu->alarm};
     um_rows planned = in_floats(*from);
     /* A table with lengths does not tell how much there is to copy, but the target may. */
     if (um_has_table_(from) && from->lengths && mean_length(in_floats(*to)) <= LONGEST_GROUPED)

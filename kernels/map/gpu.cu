@@ -47,10 +47,9 @@ __global__ void __launch_bounds__(FIND_THREADS)
     for (unsigned k = 0; k < KEYS_PER_THREAD; k++)
         mine[k] = queries.key(first + k * FIND_THREADS);
 
-    using Table = MapTable<Key, Value>;
-    const Table table(map);
-    typename Table::Index homes[KEYS_PER_THREAD];
-    typename Table::Slot seen[KEYS_PER_THREAD];
+    const MapTable<Key, Value> table(map);
+    size_t homes[KEYS_PER_THREAD];
+    typename MapTable<Key, Value>::Slot seen[KEYS_PER_THREAD];
 #pragma unroll
     for (unsigned k = 0; k < KEYS_PER_THREAD; k++)
         seen[k] = __ldg(&table.slots[homes[k] = table.home(mine[k])]);
@@ -221,7 +220,10 @@ __device__ __noinline__ void count_directly(um_map *map, Key key, unsigned lanes
     Tally tally;
     if ((same & lanes_below()) == 0)
         MapTable<Key, Value>(map).template update<true>(key, __popc(same), &tally);
-    tally.report_alone(map);
+    if (tally.new_keys)
+        um_fetch_add_(&map->length, tally.new_keys);
+    if (tally.refused)
+        um_fetch_add_(&map->refused, tally.refused);
 }
 
 /* A block groups a tile of keys by bin in shared memory, so that it can write each group to its bin
@@ -289,11 +291,7 @@ template <typename Key>
 using Counts = BlockTotals<Key, unsigned, STRETCH<Key>, COUNTS_REACH>;
 
 /* The most blocks whose counts fit in one multiprocessor, and which must share its registers. */
-#if __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
-constexpr unsigned COUNTING_BLOCKS = 3;
-#else
-constexpr unsigned COUNTING_BLOCKS = 2;
-#endif
+constexpr unsigned COUNTING_BLOCKS = ARCH == 900 || ARCH == 1000 ? 3 : 2;
 
 /* A block counts the keys of one stretch. Where there are too few stretches to fill the device,
  * several blocks share each, and take its bin's keys by turns. */

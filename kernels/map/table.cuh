@@ -9,6 +9,8 @@
 
 #include "engine/gpu.cuh"
 
+#include <umnest/device.cuh>
+
 /* The types that CUDA's atomics take. */
 using Word32 = unsigned;
 using Word64 = unsigned long long;
@@ -23,16 +25,10 @@ struct Tally {
         add_to(&map->length, new_keys);
         add_to(&map->refused, refused);
     }
-    __device__ void report_alone(um_map *map) const {
-        if (new_keys)
-            atomicAdd((Word64 *)&map->length, (Word64)new_keys);
-        if (refused)
-            atomicAdd((Word64 *)&map->refused, (Word64)refused);
-    }
     __device__ static void add_to(size_t *counter, unsigned amount) {
         const unsigned total = running_total(amount);
         if (lane_id() == WARP - 1 && total)
-            atomicAdd((Word64 *)counter, (Word64)total);
+            um_fetch_add_(counter, total);
     }
 };
 
@@ -47,10 +43,9 @@ struct MapTable {
     static constexpr bool NARROW = sizeof(Key) == 4 && sizeof(Value) == 4;
     using Word = std::conditional_t<NARROW, Word32, Word64>;
     using Slot = std::conditional_t<NARROW, uint2, ulonglong2>; /* x is the key, and y the value */
-    using Index = size_t;
 
     Slot *slots;
-    Index slot_count;
+    size_t slot_count;
     unsigned probe_limit;
 
     __device__ explicit MapTable(const um_map *map)
@@ -62,15 +57,15 @@ struct MapTable {
     __device__ static Word stored(Key key) {
         return key ? key : 1;
     }
-    __device__ Index home(Key key) const {
-        return key ? (Index)um_map_home_(key, slot_count) : slot_count;
+    __device__ size_t home(Key key) const {
+        return key ? um_map_home_(key, slot_count) : slot_count;
     }
-    __device__ Index after(Index slot) const {
+    __device__ size_t after(size_t slot) const {
         return (slot + 1) & (slot_count - 1);
     }
 
     /* For kernels that change no slot. `slot` is the key's home, and `seen` what that holds. */
-    __device__ __forceinline__ Answer<Value> find(Key key, Index slot, Slot seen) const {
+    __device__ __forceinline__ Answer<Value> find(Key key, size_t slot, Slot seen) const {
         const Word wanted = stored(key);
         const auto settled = [&] { return seen.x == wanted || seen.x == 0; };
         /* Nearly every search ends within these steps, which need no counting and no wrapping. */
@@ -92,7 +87,7 @@ struct MapTable {
 
     /* Puts the key and its first value into a slot if that is empty. Returns the key it held. */
     template <bool ADDS>
-    __device__ Word claim(Index slot, Word key, Value value) const {
+    __device__ Word claim(size_t slot, Word key, Value value) const {
         if constexpr (NARROW) {
             return (Word)atomicCAS((Word64 *)&slots[slot], 0, (Word64)value << 32 | key);
         } else {
@@ -104,7 +99,7 @@ struct MapTable {
     }
 
     template <bool ADDS>
-    __device__ void change(Index slot, Value value) const {
+    __device__ void change(size_t slot, Value value) const {
         if (ADDS)
             atomicAdd(&slots[slot].y, (Word)value);
         else
@@ -115,7 +110,7 @@ struct MapTable {
     template <bool ADDS>
     __device__ __forceinline__ bool update(Key key, Value value, Tally *tally) const {
         const Word wanted = stored(key);
-        Index slot = home(key);
+        size_t slot = home(key);
         Word held = __ldca(&slots[slot].x);
         for (unsigned probes = probe_limit;;) {
             /* The lanes meet again after this loop, so they wait for their atomics together. */

@@ -4,7 +4,7 @@
  *
  * A thread reads all its elements before it writes any. That keeps the reads under way together,
  * although `out` may be an input. */
-#include "engine/matrix.cuh"
+#include "engine/gpu.cuh"
 
 namespace {
 

@@ -2,7 +2,7 @@
  * views and tables with a stride are used where they lie, and any other matrix gets a packed
  * stand-in. A small one is computed here through the row pointers. So is one whose stand-ins are
  * too large for the scratch memory, if the device has no room for them either. */
-#include "engine/matrix.cuh"
+#include "engine/gpu.cuh"
 
 namespace {
 

@@ -39,12 +39,10 @@ struct Flip {
 template <typename T, typename Total>
 struct Sum {
     using Value = Total;
+    static constexpr T neutral = 0;
     Total *results;
     Flip<T> flip;
 
-    __device__ T neutral() const {
-        return 0;
-    }
     __device__ Value one(T element, size_t) const {
         if constexpr (sizeof(T) < sizeof(Value))
             return (Value)flip(element) - flip.bit;
@@ -63,12 +61,9 @@ template <typename T, bool IS_MAX>
 struct Extreme {
     using Value = T;
     T *results;
-    T of_none;
+    T neutral;
     Flip<T> flip;
 
-    __device__ T neutral() const {
-        return of_none;
-    }
     __device__ Value one(T element, size_t) const {
         return flip(element);
     }
@@ -88,13 +83,9 @@ struct FirstExtreme {
     };
     int64_t *positions;
     bool is_max;
-    T of_none;
+    T neutral; /* it ties only in a row of nothing else, where position 0 wins anyway */
     Flip<T> flip;
 
-    /* It ties only in a row of nothing else, where position 0 wins anyway. */
-    __device__ T neutral() const {
-        return of_none;
-    }
     __device__ Value one(T element, size_t position) const {
         return {flip(element), position};
     }
@@ -128,7 +119,7 @@ struct Reduce : Fold {
                                          unsigned first, unsigned step, unsigned vectors) const {
         Vector<T> neutral;
         for (T &element : neutral.at)
-            element = Fold::neutral();
+            element = Fold::neutral;
 #pragma unroll
         for (unsigned k = 0; k < LOADS_IN_FLIGHT; k++) {
             memcpy(&loaded[k], &neutral, sizeof neutral);
@@ -156,7 +147,7 @@ struct Reduce : Fold {
         const unsigned tail = head + vectors * PER_VECTOR;
         /* What is missing reads as an element that changes nothing. With no test between a load and
          * its use, the compiler keeps all the loads ahead of the arithmetic. */
-        const T neutral = Fold::neutral();
+        const T neutral = Fold::neutral;
         const int4 *body = (const int4 *)(start + head);
         T edges[2 * EDGE];
 #pragma unroll
@@ -192,7 +183,7 @@ struct Reduce : Fold {
         return combine(so_far, one(element, index));
     }
     __device__ Value blank() const {
-        return one(Fold::neutral(), SIZE_MAX);
+        return one(Fold::neutral, SIZE_MAX);
     }
     __device__ void finish_empty(size_t row) const {
         Fold::finish(row, blank());

@@ -62,6 +62,19 @@ __device__ __forceinline__ void store(T *origin, Extent extent, unsigned first,
             origin[first + i] = vector.at[i];
 }
 
+/* Starts a copy to shared memory. Unlike __pipeline_memcpy_async, it lets the compiler move other
+ * loads past it. */
+template <typename T>
+__device__ __forceinline__ void start_copy(void *to, const T *from) {
+    if constexpr (ARCH >= 800)
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(
+                         (unsigned)__cvta_generic_to_shared(to)),
+                     "l"(from), "n"(sizeof(T)));
+    else
+        memcpy(__builtin_assume_aligned(to, sizeof(T)), __builtin_assume_aligned(from, sizeof(T)),
+               sizeof(T));
+}
+
 /* T is a real or an unsigned type, whose sums wrap. */
 template <typename T>
 struct Scan {

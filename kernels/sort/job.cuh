@@ -40,7 +40,6 @@ struct Item {
 /* Keys and their ids, side by side in global or shared memory. */
 template <typename K>
 struct Span {
-    static constexpr bool HAS_IDS = K::IDS;
     typename K::Key *keys;
     int32_t *ids;
 
@@ -60,11 +59,6 @@ struct Span {
             ids[at] = item.id;
     }
     /* Says that the memory is global, even where the compiler has lost track of that. */
-    __device__ void put_global(Item<K> item) const {
-        __stwb(keys, item.key);
-        if (K::IDS)
-            __stwb(ids, item.id);
-    }
     __device__ Span in_global_memory() const {
         return {um_detail_::in_global_memory(keys),
                 K::IDS ? um_detail_::in_global_memory(ids) : nullptr};
@@ -79,8 +73,9 @@ struct SortRow {
 };
 
 /* The mapping of umi_sort_code between a key's bits and its rank. Adding the sign bit flips it. */
-template <typename Key>
+template <typename K>
 struct Order {
+    using Key = typename K::Key;
     static constexpr unsigned TOP = 8 * sizeof(Key) - 1;
     Key flip, bias;
 

@@ -114,7 +114,7 @@ __global__ void __launch_bounds__(RADIX_THREADS, BLOCKS_PER_MULTIPROCESSOR)
             TilePass<K>{space,
                         plan,
                         *(PassMemory<K> *)long_memory,
-                        Order<typename K::Key>(job.code),
+                        Order<K>(job.code),
                         task,
                         (unsigned)__ffs(plan.places) - 1}
                 .run();

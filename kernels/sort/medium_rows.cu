@@ -31,7 +31,7 @@ __device__ __forceinline__ Team team_for(unsigned length, unsigned member) {
 
 template <typename K>
 __device__ __forceinline__ void sort_class(const Job &job, Candidates rows, Slots<K> memory) {
-    const Order<typename K::Key> order(job.code);
+    const Order<K> order(job.code);
     const unsigned teams = rows.row_class, warps = job.block_warps / teams, threads = warps * WARP;
     const unsigned own = warp_id() / warps, member = threadIdx.x - own * threads;
     if (own >= teams)
@@ -49,7 +49,8 @@ __device__ __forceinline__ void sort_class(const Job &job, Candidates rows, Slot
         const unsigned count = min(WARP * team.share, length - begin);
         const Slots<K> shared = aligned_like(room, row.items);
         fetch_stretch(row.items + begin, shared + begin, count);
-        await_fetch();
+        await_copies();
+        __syncwarp();
         sort_as_team<LEAST_SHARE<K>, false>(shared, length, team, order, wait);
         store_stretch(row.items + begin, shared + begin, count, order);
         wait();
@@ -61,7 +62,7 @@ __device__ __forceinline__ void sort_class(const Job &job, Candidates rows, Slot
 template <typename K>
 __device__ __forceinline__ unsigned sort_by_counting(const Job &job) {
     using Key = typename K::Key;
-    const Order<Key> order(job.code);
+    const Order<K> order(job.code);
     unsigned classes = 0;
     for (unsigned i = warp_id() * gridDim.x + blockIdx.x; i < job.keys.count;
          i += job.block_warps * gridDim.x) {

@@ -5,7 +5,6 @@
 
 #include "sort/job.cuh"
 
-#include <cuda_pipeline_primitives.h>
 #include <utility>
 
 namespace umi_sort {
@@ -46,13 +45,6 @@ struct Slots {
         return K::IDS ? shared_at<int32_t>(ids - keys / WIDER + key / WIDER) : 0;
     }
 };
-
-/* Waits until all that the warp has fetched is in its slots. */
-__device__ inline void await_fetch() {
-    __pipeline_commit();
-    __pipeline_wait_prior(0);
-    __syncwarp();
-}
 
 /* A warp copies items that lie in one stretch, 16 bytes for each lane at a time.
  *
@@ -98,7 +90,7 @@ __device__ __forceinline__ void fetch_stretch(Span<K> global, Slots<K> shared, u
 /* Copies back, and turns ranks into bits on the way. */
 template <typename K>
 __device__ __forceinline__ void store_stretch(Span<K> global, Slots<K> shared, unsigned count,
-                                              Order<typename K::Key> order) {
+                                              Order<K> order) {
     using Key = typename K::Key;
     for_each_piece(global.keys, shared.keys, count, [&](auto *to, const auto *from) {
         auto piece = *from;
@@ -118,56 +110,36 @@ __device__ __forceinline__ void store_stretch(Span<K> global, Slots<K> shared, u
 /* One thread sorts a few items in its registers. Registers cannot be indexed at run time, so the
  * comparisons are a fixed list, a sorting network, which the compiler works out for each size. */
 
-template <unsigned SIZE>
+template <unsigned SIZE, bool STABLE>
 struct Network {
     unsigned count = 0;
-    unsigned char low[SIZE * SIZE / 2] = {}, high[SIZE * SIZE / 2] = {};
+    unsigned low[SIZE * SIZE / 2] = {}, high[SIZE * SIZE / 2] = {};
 
-    constexpr void compare(unsigned a, unsigned b) {
-        low[count] = (unsigned char)a;
-        high[count++] = (unsigned char)b;
+    constexpr Network() {
+        /* Odd-even transposition compares only neighbours, so equal keys keep their order. */
+        for (unsigned round = 0; STABLE && round < SIZE; round++)
+            for (unsigned i = round % 2; i + 1 < SIZE; i += 2)
+                low[count] = i, high[count++] = i + 1;
+        /* Batcher's merge exchange needs far fewer comparisons, but is not stable. The letters are
+         * those of Knuth's The Art of Computer Programming, section 5.2.2. */
+        unsigned top = 1;
+        while (2 * top < SIZE)
+            top *= 2;
+        for (unsigned p = top; !STABLE && p > 0; p /= 2)
+            for (unsigned q = top, r = 0, d = p; d > 0; d = q - p, q /= 2, r = p)
+                for (unsigned i = 0; i + d < SIZE; i++)
+                    if ((i & p) == r)
+                        low[count] = i, high[count++] = i + d;
     }
 };
 
-/* Odd-even transposition compares only neighbours, so equal keys keep their order. */
-template <unsigned SIZE>
-constexpr Network<SIZE> stable_network() {
-    Network<SIZE> network;
-    for (unsigned round = 0; round < SIZE; round++)
-        for (unsigned i = round % 2; i + 1 < SIZE; i += 2)
-            network.compare(i, i + 1);
-    return network;
-}
+/* Without ids, nobody can tell equal keys apart. */
+template <typename K, unsigned SIZE>
+constexpr Network<SIZE, K::IDS> NETWORK;
 
-/* Batcher's merge exchange needs far fewer comparisons, but is not stable. The letters are those of
- * Knuth's The Art of Computer Programming, section 5.2.2. */
-template <unsigned SIZE>
-constexpr Network<SIZE> quick_network() {
-    Network<SIZE> network;
-    unsigned top = 1;
-    while (2 * top < SIZE)
-        top *= 2;
-    for (unsigned p = top; p > 0; p /= 2)
-        for (unsigned q = top, r = 0, d = p; d > 0; d = q - p, q /= 2, r = p)
-            for (unsigned i = 0; i + d < SIZE; i++)
-                if ((i & p) == r)
-                    network.compare(i, i + d);
-    return network;
-}
-
-template <unsigned SIZE, bool STABLE>
-struct NetworkFor {
-    static constexpr Network<SIZE> NETWORK =
-        STABLE ? stable_network<SIZE>() : quick_network<SIZE>();
-    static constexpr unsigned COUNT = NETWORK.count;
-    template <unsigned STEP>
-    static constexpr unsigned LOW = NETWORK.low[STEP];
-    template <unsigned STEP>
-    static constexpr unsigned HIGH = NETWORK.high[STEP];
-};
-
-template <typename K>
-__device__ __forceinline__ void put_in_order(Item<K> &a, Item<K> &b) {
+template <unsigned LOW, unsigned HIGH, typename K>
+__device__ __forceinline__ void put_in_order(Item<K> *items) {
+    Item<K> &a = items[LOW], &b = items[HIGH];
     const Item<K> first = a, second = b;
     if constexpr (K::BYTES == 4) {
         a.key = min(first.key, second.key);
@@ -183,17 +155,9 @@ __device__ __forceinline__ void put_in_order(Item<K> &a, Item<K> &b) {
     }
 }
 
-template <typename Steps, typename K, unsigned... STEP>
-__device__ __forceinline__ void run_network(Item<K> *items,
-                                            std::integer_sequence<unsigned, STEP...>) {
-    (put_in_order(items[Steps::template LOW<STEP>], items[Steps::template HIGH<STEP>]), ...);
-}
-
-/* Without ids, nobody can tell equal keys apart. */
-template <typename K, unsigned SIZE>
-__device__ __forceinline__ void sort_in_registers(Item<K> (&items)[SIZE]) {
-    using Steps = NetworkFor<SIZE, K::IDS>;
-    run_network<Steps>(items, std::make_integer_sequence<unsigned, Steps::COUNT>());
+template <typename K, unsigned SIZE, size_t... STEP>
+__device__ __forceinline__ void run_network(Item<K> (&items)[SIZE], std::index_sequence<STEP...>) {
+    (put_in_order<NETWORK<K, SIZE>.low[STEP], NETWORK<K, SIZE>.high[STEP]>(items), ...);
 }
 
 /* A team of threads sorts one row in shared memory, by a stable merge sort.
@@ -223,7 +187,7 @@ __host__ __device__ constexpr unsigned next_network(unsigned size) {
  * holds a share. Missing items get the highest rank, and so stay at the end. */
 template <unsigned SIZE, unsigned LARGEST, typename K>
 __device__ __forceinline__ void sort_share(Span<K> own, unsigned count, unsigned share,
-                                           Order<typename K::Key> order) {
+                                           Order<K> order) {
     if constexpr (SIZE < LARGEST) {
         if (share > SIZE)
             return sort_share<next_network(SIZE), LARGEST>(own, count, share, order);
@@ -234,7 +198,7 @@ __device__ __forceinline__ void sort_share(Span<K> own, unsigned count, unsigned
         items[i] = i < count ? own.get(i) : Item<K>{order.bits_of(~typename K::Key(0)), 0};
         items[i].key = order.rank_of(items[i].key);
     }
-    sort_in_registers(items);
+    run_network(items, std::make_index_sequence<NETWORK<K, SIZE>.count>());
 #pragma unroll
     for (unsigned i = 0; i < SIZE; i++)
         if (i < count)
@@ -308,7 +272,7 @@ struct Merge {
  */
 template <unsigned FEWEST, bool PACKED, typename K, typename Wait>
 __device__ __forceinline__ void sort_as_team(Slots<K> row, unsigned length, Team team,
-                                             Order<typename K::Key> order, Wait wait) {
+                                             Order<K> order, Wait wait) {
     constexpr unsigned KEY = Merge<K>::KEY;
     const unsigned first = team.member * team.share;
     const Span<K> own = (row + first).span();

@@ -157,36 +157,33 @@ struct Pages {
     const Plan &plan;
     Span<K> home;
 
-    __device__ unsigned count() const {
-        return plan.tiles;
-    }
     __device__ unsigned free_frames() const {
-        return space.buffer_tiles - (unsigned)tiles_for_paging<K>(count());
+        return space.buffer_tiles - (unsigned)tiles_for_paging<K>(plan.tiles);
     }
     /* The current table, or with `later` that of so many passes on. */
     __device__ unsigned *table(unsigned later = 0) const {
         unsigned *end = (unsigned *)(space.buffer.keys + space.buffer_tiles * TILE<K>);
-        return end - (1 + (plan.passes_done + later) % PAGE_TABLES) * count();
+        return end - (1 + (plan.passes_done + later) % PAGE_TABLES) * plan.tiles;
     }
     __device__ unsigned *free_list() const {
-        return table(PAGE_TABLES - 1) + (count() - free_frames());
+        return table(PAGE_TABLES - 1) + (plan.tiles - free_frames());
     }
     __device__ Span<K> frame(unsigned number) const {
-        const bool in_row = number < count();
+        const bool in_row = number < plan.tiles;
         return ((in_row ? home : space.buffer) +
-                (size_t)(in_row ? number : number - count()) * TILE<K>)
+                (size_t)(in_row ? number : number - plan.tiles) * TILE<K>)
             .in_global_memory();
     }
 
     /* A block sets up one page before the first pass. */
     __device__ __forceinline__ void begin(unsigned page, unsigned items) const {
-        const bool is_last = page == count() - 1;
-        const unsigned first_frame = is_last ? count() + free_frames() : page;
+        const bool is_last = page == plan.tiles - 1;
+        const unsigned first_frame = is_last ? plan.tiles + free_frames() : page;
         if (threadIdx.x == 0) {
             table()[page] = first_frame;
             table(1)[page] = NO_FRAME;
             if (page < free_frames())
-                free_list()[page] = count() + page;
+                free_list()[page] = plan.tiles + page;
         }
         if (is_last)
             PagePart<K>(frame(page), items).put(frame(first_frame), items);
@@ -214,7 +211,7 @@ struct Pages {
     __device__ __forceinline__ unsigned fill_from(unsigned empty, unsigned items,
                                                   unsigned stop = NO_FRAME) const {
         for (unsigned from = table()[empty]; from != stop; items = TILE<K>) {
-            const unsigned next = from < count() ? table()[from] : stop;
+            const unsigned next = from < plan.tiles ? table()[from] : stop;
             PagePart<K>(frame(from), items).put(frame(empty), items);
             empty = from;
             from = next;
@@ -227,17 +224,17 @@ struct Pages {
         unsigned at = table()[page];
         if (at == page)
             return false;
-        while (at > page && at < count())
+        while (at > page && at < plan.tiles)
             at = table()[at];
         return at == page;
     }
 
     /* Returning the pages is a task for each empty frame, and one for each few possible leaders. */
     __device__ unsigned tasks_to_return() const {
-        return free_frames() + 1 + (unsigned)parts_of(count(), WARP);
+        return free_frames() + 1 + (unsigned)parts_of(plan.tiles, WARP);
     }
     __device__ __forceinline__ void do_return(unsigned task, size_t length) const {
-        const unsigned last = count() - 1;
+        const unsigned last = plan.tiles - 1;
         if (task <= free_frames()) {
             const unsigned empty = task == 0 ? last : free_list()[task - 1];
             if (empty <= last)
@@ -271,7 +268,7 @@ template <typename K>
 __device__ __forceinline__ void count_digits(const Job &job, const Workspace<K> &space,
                                              const Plan &plan, unsigned task, unsigned *counts) {
     using Key = typename K::Key;
-    const Order<Key> order(job.code);
+    const Order<K> order(job.code);
     for (unsigned i = threadIdx.x; i < PASSES<K> * DIGITS; i += RADIX_THREADS)
         counts[i] = 0;
     __syncthreads();
@@ -347,10 +344,7 @@ __device__ __forceinline__ void find_starts(const Workspace<K> &space, const Pla
         sum += counts[i] = own[i];
         varies |= counts[i] && counts[i] != length;
     }
-    for (unsigned step = 1; step < WARP; step *= 2) {
-        const Counter below = __shfl_up_sync(ALL_LANES, sum, step);
-        sum += lane_id() >= step ? below : 0;
-    }
+    sum = running_total(sum);
     for (unsigned i = PER_LANE; i-- > 0;)
         own[i] = sum -= counts[i];
     if (__any_sync(ALL_LANES, varies) && lane_id() == 0)
@@ -423,17 +417,16 @@ __device__ __forceinline__ unsigned lanes_with(unsigned digit) {
     return lanes;
 }
 
-/* The same through shared memory, where `marks` has a zero for each digit, and keeps it. */
-__device__ __forceinline__ unsigned lanes_with(unsigned digit, unsigned *marks) {
-    atomicOr(&marks[digit], 1u << lane_id());
-    __syncwarp();
-    return marks[digit];
-}
-
-/* Counts one item of each lane, and returns how many of the warp's came before with its digit. */
+/* Counts one item of each lane, and returns how many of the warp's came before with its digit. The
+ * lanes with a digit find each other by votes, or else through `marks` in shared memory, which has
+ * a zero for each digit, and keeps it. */
 __device__ __forceinline__ unsigned count_in_warp(unsigned short *counts, unsigned *marks,
                                                   unsigned digit, bool votes) {
-    const unsigned alike = votes ? lanes_with(digit) : lanes_with(digit, marks);
+    if (!votes) {
+        atomicOr(&marks[digit], 1u << lane_id());
+        __syncwarp();
+    }
+    const unsigned alike = votes ? lanes_with(digit) : marks[digit];
     const unsigned before = counts[digit] + __popc(alike & lanes_below());
     __syncwarp();
     if (alike >> lane_id() == 1) {
@@ -482,7 +475,7 @@ struct TilePass {
     const Workspace<K> &space;
     const Plan &plan;
     PassMemory<K> &memory;
-    const Order<Key> order;
+    const Order<K> order;
     const unsigned task, place;
 
     /* Unless it is paged, a row is in the buffer after an odd number of passes. */

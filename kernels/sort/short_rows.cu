@@ -25,11 +25,11 @@ struct Place {
 constexpr unsigned STEPS_AT_ONCE = 4;
 
 /* Starts the copy to shared memory, which takes no registers. */
-template <typename Find>
+template <typename K, typename Find>
 __device__ __forceinline__ void fetch(unsigned count, Find find) {
 #pragma unroll 1
     for (unsigned done = 0; done < count; done += STEPS_AT_ONCE * WARP) {
-        decltype(find(0, 0)) places[STEPS_AT_ONCE];
+        Place<K> places[STEPS_AT_ONCE];
 #pragma unroll
         for (unsigned i = 0; i < STEPS_AT_ONCE; i++)
             places[i] = find(done, i * WARP);
@@ -37,8 +37,8 @@ __device__ __forceinline__ void fetch(unsigned count, Find find) {
         for (const auto &place : places) {
             if (place.exists)
                 __pipeline_memcpy_async(place.shared.keys, place.global.keys,
-                                        sizeof *place.global.keys);
-            if (place.exists && place.shared.HAS_IDS)
+                                        sizeof(typename K::Key));
+            if (place.exists && K::IDS)
                 __pipeline_memcpy_async(place.shared.ids, place.global.ids, sizeof(int32_t));
         }
     }
@@ -46,7 +46,7 @@ __device__ __forceinline__ void fetch(unsigned count, Find find) {
 
 /* Copies back, and turns ranks into bits on the way. */
 template <typename K, typename Find>
-__device__ __forceinline__ void store(unsigned count, Order<typename K::Key> order, Find find) {
+__device__ __forceinline__ void store(unsigned count, Order<K> order, Find find) {
 #pragma unroll 1
     for (unsigned done = 0; done < count; done += STEPS_AT_ONCE * WARP) {
         Place<K> places[STEPS_AT_ONCE];
@@ -58,8 +58,11 @@ __device__ __forceinline__ void store(unsigned count, Order<typename K::Key> ord
         }
 #pragma unroll
         for (unsigned i = 0; i < STEPS_AT_ONCE; i++)
-            if (places[i].exists)
-                places[i].global.put_global({order.bits_of(items[i].key), items[i].id});
+            if (places[i].exists) { /* the compiler has lost track of the memory being global */
+                __stwb(places[i].global.keys, order.bits_of(items[i].key));
+                if (K::IDS)
+                    __stwb(places[i].global.ids, items[i].id);
+            }
     }
 }
 
@@ -127,10 +130,11 @@ __device__ __forceinline__ unsigned sort_tiny_rows(const Job &job, size_t first,
     const TinyRows<K> tiny = follow_tiny_rows<K>(job, first, count, ends);
     if (tiny.longest < 2)
         return tiny.rows;
-    const Order<typename K::Key> order(job.code);
+    const Order<K> order(job.code);
     const Slots<K> slots = aligned_like(room, tiny.start);
     fetch_stretch(tiny.start, slots, tiny.items);
-    await_fetch();
+    await_copies();
+    __syncwarp();
 #pragma unroll 1
     for (unsigned row = lane_id(); row < tiny.rows; row += WARP) {
         const unsigned begin = row ? ends[row - 1] : 0;
@@ -247,7 +251,7 @@ __device__ __forceinline__ unsigned sharing_a_bank(unsigned slot, bool busy) {
  * is the smallest with which the longest row needs no further merge. */
 template <typename K>
 __device__ __forceinline__ unsigned sort_round(WarpMemory<K> &memory, Slots<K> slots, unsigned head,
-                                               unsigned waiting, Order<typename K::Key> order) {
+                                               unsigned waiting, Order<K> order) {
     __syncwarp();
     const unsigned offered =
         lane_id() < waiting ? memory.queued_lengths[(head + lane_id()) % QUEUE] : 0;
@@ -294,8 +298,9 @@ __device__ __forceinline__ unsigned sort_round(WarpMemory<K> &memory, Slots<K> s
     if (packed)
         fetch_stretch(start, slots, items);
     else
-        round.with_places([](unsigned count, auto find) { fetch(count, find); });
-    await_fetch();
+        round.with_places([](unsigned count, auto find) { fetch<K>(count, find); });
+    await_copies();
+    __syncwarp();
     sort_as_team<FEWEST_ITEMS, !K::IDS>(slots + (packed ? begin : first_lane * share), length,
                                         Team{1u << merges, member, share}, order,
                                         [] { __syncwarp(); });
@@ -332,7 +337,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR<K>)
     const unsigned count = (unsigned)smaller<size_t>(rows_per_warp, job.keys.count - first);
     const bool tiny = seem_tiny<K>(job, first, count);
     const Slots<K> slots = memories[warp].slots();
-    const Order<typename K::Key> order(job.code);
+    const Order<K> order(job.code);
     WarpMemory<K> &memory = memories[warp];
     for (unsigned done = 0, head = 0, tail = 0; done < count || head < tail;) {
         if (done >= count || tail - head >= WARP) {

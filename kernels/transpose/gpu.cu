@@ -4,7 +4,7 @@
  * Elements that are single aligned words go through shared memory, so that both reads and writes
  * run along rows. Other elements are copied in the widest words that the tile's addresses allow:
  * the writes run along rows, and the cache gathers the reads. */
-#include "engine/matrix.cuh"
+#include "engine/gpu.cuh"
 
 namespace {
 
@@ -184,11 +184,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS) transpose_words(Job job) {
 }
 
 /* Eight blocks fill one of Hopper's multiprocessors. Some GPUs have no room for so many. */
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ == 900
-constexpr unsigned THIN_BLOCKS = 8;
-#else
-constexpr unsigned THIN_BLOCKS = BLOCKS;
-#endif
+constexpr unsigned THIN_BLOCKS = ARCH == 900 ? 8 : BLOCKS;
 
 /* For thin tiles of 4-byte elements, where finding places takes as long as moving the data.
  * Fetching straight into shared memory needs half the registers, so twice the blocks can hide that

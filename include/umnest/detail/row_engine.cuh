@@ -94,7 +94,8 @@ join_entries(const Op &op, const um_row_plan_ &plan, size_t first, unsigned step
         Words<typename Op::Value> loaded[LOADS];
 #pragma unroll
         for (unsigned k = 0; k < LOADS; k++)
-            loaded[k] = read_fresh(partials + min(piece + k * WARP, count - 1) * step);
+            for (unsigned i = 0; i < partials->COUNT; i++) /* past the multiprocessor's own cache */
+                loaded[k].at[i] = __ldcg(&partials[min(piece + k * WARP, count - 1) * step].at[i]);
 #pragma unroll
         for (unsigned k = 0; k < LOADS; k++, piece += WARP)
             if (piece < count)
@@ -122,7 +123,8 @@ template <typename Op>
 __device__ __forceinline__ typename Op::Value
 await_entries(const Op &op, const um_row_plan_ &plan, size_t first, unsigned step, unsigned count) {
     for (unsigned i = lane_id(); i < count; i += WARP)
-        wait_until(&plan.pieces[first + i * step].done, 1);
+        while (*(const volatile unsigned *)&plan.pieces[first + i * step].done != 1)
+            rest();
     if (lane_id() < count)
         reader_fence();
     return join_entries(op, plan, first, step, count);
@@ -347,9 +349,7 @@ __device__ __forceinline__ void prefetch_if_mixed(T *start, unsigned length) {
 }
 
 /* The rows of a group that are not empty, as offsets from its first. */
-struct Filled {
-    unsigned char offsets[FULL_GROUP];
-};
+using Filled = unsigned char[FULL_GROUP];
 
 /* If `listed`, the group's count is that of its Filled rows. */
 template <typename Op, typename T>
@@ -360,7 +360,7 @@ __device__ __forceinline__ void run_kept_rows(const Op &op, const um_row_plan_ &
         /* Reading the row again, from the cache, is cheaper than the registers to keep it. */
         const bool kept = own.has(batch) && !(queued >> batch & 1);
         const unsigned place = batch * WARP + lane_id();
-        const unsigned offset = listed && kept ? warp_storage<Filled>().offsets[place] : place;
+        const unsigned offset = listed && kept ? warp_storage<Filled>()[place] : place;
         const Row<T> row = kept ? rows[own.first + offset] : Row<T>{};
         if (row.cut)
             um_raise_(plan.alarm);
@@ -449,7 +449,7 @@ __device__ __forceinline__ unsigned skip_empty_rows(const Op &op, const Survey<T
     for (unsigned batch = 0; batch < BATCHES; batch++) {
         const unsigned filled = __ballot_sync(ALL_LANES, mine.lengths[batch]);
         if (mine.lengths[batch])
-            warp_storage<Filled>().offsets[count + __popc(filled & lanes_below())] =
+            warp_storage<Filled>()[count + __popc(filled & lanes_below())] =
                 (unsigned char)(batch * WARP + lane_id());
         else
             op.finish_empty(own.row(batch));
@@ -494,19 +494,17 @@ __device__ __forceinline__ void run_group(const Op &op, const um_row_plan_ &plan
     bool may_have_long = plan.helper_warps;
     if (own.count == FULL_GROUP) {
         const Survey<T> mine(rows, own);
-        const bool is_tiny = Op::TINY > 0 && __all_sync(ALL_LANES, mine.longest <= Op::TINY);
+        const bool is_tiny = __all_sync(ALL_LANES, mine.longest <= Op::TINY);
         /* A reduction that lines its rows up fetches them in its own way. */
         if (!is_tiny && (Op::KIND != Kind::REDUCE || Op::LINED_UP == 0))
             mine.prefetch_later_batches();
-        if constexpr (Op::TINY > 0) {
-            if (is_tiny) {
-                planned();
-                if constexpr (Op::KIND == Kind::REDUCE)
-                    return run_tiny_rows(op, mine, own);
-                else if (op.run_tiny_group(mine, own))
-                    return;
-                planned_already = true;
-            }
+        if (is_tiny) {
+            planned();
+            if constexpr (Op::KIND == Kind::REDUCE)
+                return run_tiny_rows(op, mine, own);
+            else if (op.run_tiny_group(mine, own))
+                return;
+            planned_already = true;
         }
         may_have_long = __any_sync(ALL_LANES, mine.longest > plan.longest_kept);
         listed = Op::LINED_UP == 0 && !may_have_long && __any_sync(ALL_LANES, !mine.lengths[0]);

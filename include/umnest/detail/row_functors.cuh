@@ -47,18 +47,15 @@ __device__ __forceinline__ void keep_loads(const Byte (&touched)[COUNT]) {
 }
 
 template <typename T, typename Function>
-struct ForEach {
+struct ForEach : Visit {
     using Element = T;
-    using Value = int;
-    static constexpr Kind KIND = Kind::VISIT;
     /* The windows of all resident warps fit in a multiprocessor's cache. */
     static constexpr unsigned WINDOW_BYTES = 2048, WINDOW = fitting<T>(WINDOW_BYTES, WARP *WARP);
     /* A longer row for each lane would scatter the writes. */
     static constexpr unsigned TINY = 4;
     /* The calls come one after another, so only many warps keep the memory busy. */
     static constexpr unsigned BLOCKS = blocks_for(1536);
-    static constexpr unsigned PER_LANE = 1, PIECE = PIECE_OF<T>, LINED_UP = PIECE;
-    static constexpr bool UNROLLS_TEAMS = false;
+    static constexpr unsigned PIECE = PIECE_OF<T>, LINED_UP = PIECE;
     Function function;
 
     /* The function may write anything, so the compiler cannot start a load before the call ahead of
@@ -151,13 +148,6 @@ struct ForEach {
         function(row, (size_t)index, element);
         return 0;
     }
-    __device__ Value blank() const {
-        return 0;
-    }
-    __device__ Value combine(Value, Value) const {
-        return 0;
-    }
-    __device__ void finish(size_t, Value) const {}
     __device__ void finish_empty(size_t) const {}
 };
 

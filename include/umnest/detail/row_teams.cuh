@@ -22,9 +22,9 @@
  *   LINED_UP              rows up to this length get no team, and go to run_lineup(first_row,
  *                         start, length) instead: see below. It may be 0
  *   TINY                  a group of rows up to this length may take a short cut: see
- *                         row_engine.cuh. It may be 0. A reduction's is add_tiny(so_far, row,
- *                         index, element). The others have run_tiny_group(survey, group), which
- *                         may decline by returning false
+ *                         row_engine.cuh. A reduction's is add_tiny(so_far, row, index, element).
+ *                         The others have run_tiny_group(survey, group), which may decline by
+ *                         returning false
  *
  * A scan also has total(share), which is what run would return, and writes nothing. */
 #ifndef UMNEST_DETAIL_ROW_TEAMS_CUH
@@ -39,10 +39,7 @@ constexpr unsigned ROW_THREADS = 128;
 
 /* The blocks that make up `threads` on a multiprocessor. Turing holds no more than 1024. */
 constexpr unsigned blocks_for(unsigned threads) {
-#if __CUDA_ARCH__ < 800
-    threads = threads < 1024 ? threads : 1024;
-#endif
-    return threads / ROW_THREADS;
+    return (ARCH < 800 && threads > 1024 ? 1024 : threads) / ROW_THREADS;
 }
 
 /* Shared memory of this warp's own. Each type has one, which is not cleared. */
@@ -58,6 +55,21 @@ enum class Kind {
     SCAN    /* each piece is given the result of the pieces before it, as `carry` */
 };
 
+/* What is the same in every operation without a result. Whole warps take its pieces. */
+struct Visit {
+    using Value = int;
+    static constexpr Kind KIND = Kind::VISIT;
+    static constexpr unsigned PER_LANE = 1;
+
+    __device__ Value blank() const {
+        return 0;
+    }
+    __device__ Value combine(Value, Value) const {
+        return 0;
+    }
+    __device__ void finish(size_t, Value) const {}
+};
+
 /* A row, or a piece of one, as one lane of its team sees it. An idle lane has a length of 0. */
 template <typename T>
 struct Share {
@@ -69,20 +81,8 @@ struct Share {
     bool is_piece;
 };
 
-/* Combines the values of a team by halves, into its first lane. */
-template <typename Op>
-__device__ __forceinline__ typename Op::Value fold_team(const Op &op, typename Op::Value value,
-                                                        unsigned lane, unsigned lanes) {
-#pragma unroll
-    for (unsigned half = WARP / 2; half > 0; half /= 2) {
-        typename Op::Value other = of_lane_above(value, half);
-        if (lane < half && lane + half < lanes)
-            value = op.combine(value, other);
-    }
-    return value;
-}
-
-/* The same for a share, whose `lanes` is a power of two and the same in the whole warp. */
+/* Combines the values of a team by halves, into its first lane. Its `lanes` is a power of two, and
+ * the same in the whole warp. */
 template <typename Op, typename T>
 __device__ __forceinline__ typename Op::Value fold_team(const Op &op, typename Op::Value value,
                                                         const Share<T> &share) {
@@ -171,7 +171,13 @@ __device__ __forceinline__ typename Op::Value join_pieces(const Op &op, typename
                                                           unsigned count) {
     if (count == 0)
         return op.blank();
-    return of_lane(fold_team(op, held, lane_id(), count < WARP ? count : WARP), 0);
+#pragma unroll
+    for (unsigned half = WARP / 2; half > 0; half /= 2) {
+        const typename Op::Value other = of_lane_above(held, half);
+        if (lane_id() < half && lane_id() + half < (count < WARP ? count : WARP))
+            held = op.combine(held, other);
+    }
+    return of_lane(held, 0);
 }
 
 /* Adds the result with this number to those that the lanes hold for join_pieces. */

@@ -12,6 +12,13 @@ namespace um_detail_ {
 
 constexpr unsigned WARP = UM_WARP_, ALL_LANES = 0xffffffffu, CACHE_LINE = 128;
 
+/* The GPU that this pass of the compiler is for, as __CUDA_ARCH__ gives it. */
+#ifdef __CUDA_ARCH__
+constexpr int ARCH = __CUDA_ARCH__;
+#else
+constexpr int ARCH = 0;
+#endif
+
 __device__ inline unsigned lane_id() {
     return threadIdx.x % WARP;
 }
@@ -64,21 +71,13 @@ __device__ __forceinline__ Value of_lane_above(const Value &value, unsigned dist
 }
 
 /* The sum of this lane's amount and those of the lanes below it. */
-__device__ __forceinline__ unsigned running_total(unsigned amount) {
+template <typename Count>
+__device__ __forceinline__ Count running_total(Count amount) {
     for (unsigned step = 1; step < WARP; step *= 2) {
-        unsigned below = __shfl_up_sync(ALL_LANES, amount, step);
+        const Count below = __shfl_up_sync(ALL_LANES, amount, step);
         amount += lane_id() >= step ? below : 0;
     }
     return amount;
-}
-
-/* Reads what another block wrote during this launch, past this multiprocessor's own cache. */
-template <typename Value>
-__device__ __forceinline__ Words<Value> read_fresh(const Words<Value> *stored) {
-    Words<Value> words;
-    for (unsigned i = 0; i < words.COUNT; i++)
-        words.at[i] = __ldcg(&stored->at[i]);
-    return words;
 }
 
 /* Orders this thread's accesses for other blocks. It is all that passing data on needs, and is
@@ -109,45 +108,15 @@ __device__ inline void rest() {
 #endif
 }
 
-/* The caller follows this with a fence before it reads what the other block wrote. */
-__device__ inline void wait_until(const unsigned *counter, unsigned value) {
-    while (*(const volatile unsigned *)counter != value)
-        rest();
-}
-
 /* Starts fetching an address into the device's cache, at no cost in registers. */
-__device__ __forceinline__ void prefetch([[maybe_unused]] const void *address) {
-#ifdef __CUDA_ARCH__
+__device__ __forceinline__ void prefetch(const void *address) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-#endif
-}
-
-/* Starts copying 4 or 8 bytes from global to shared memory, at no cost in registers. The thread
- * calls await_copies before anybody reads them. */
-template <typename T>
-__device__ __forceinline__ void start_copy(void *to, const T *from) {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-    asm volatile(
-        "cp.async.ca.shared.global [%0], [%1], %2;" ::"r"((unsigned)__cvta_generic_to_shared(to)),
-        "l"(from), "n"(sizeof(T)));
-#else
-    memcpy(__builtin_assume_aligned(to, sizeof(T)), __builtin_assume_aligned(from, sizeof(T)),
-           sizeof(T));
-#endif
-}
-
-__device__ __forceinline__ void await_copies() {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.wait_all;" ::: "memory");
-#endif
 }
 
 /* The compiler loses track of a pointer's address space in a shuffle, and loads more slowly. */
 template <typename T>
 __device__ __forceinline__ T *in_global_memory(T *pointer) {
-#ifdef __CUDA_ARCH__
     __builtin_assume(__isGlobal(pointer));
-#endif
     return pointer;
 }
 
