@@ -142,9 +142,9 @@ static size_t elements_at(const um_rows *rows, const umi_location *location) {
 static size_t read_first_offset(umi_gate *gate, const um_rows *rows) {
     um_rows readable = *rows;
     const void *offsets = rows->lengths;
-    umi_gpu_scope scope;
+    umi_gpu_scope scope = {0};
     const bool was_read =
-        UMI_QUIETLY(umi_gpu_open(gate->device_argument ? gate->device : -1, &scope)) == UM_OK &&
+        UMI_QUIETLY(umi_gpu_enter(gate->device_argument ? gate->device : -1, &scope)) == UM_OK &&
         UMI_QUIETLY(umi_make_readable(gate, &offsets, sizeof(uint64_t))) == UM_OK;
     umi_gpu_close(&scope);
     readable.lengths = offsets;
@@ -395,7 +395,7 @@ static um_status pass(umi_gate *gate) {
     if (!gate->device_argument && gate->has_shared)
         UMI_TRY(umi_gpu_current(&gate->device));
     if (gate->device_argument || gate->has_shared)
-        UMI_TRY(umi_gpu_open(gate->device, &gate->scope));
+        UMI_TRY(umi_gpu_enter(gate->device, &gate->scope));
     gate->on_cpu = gate->device < 0;
     if (gate->on_cpu) {
         umi_strict_admit();
@@ -404,8 +404,9 @@ static um_status pass(umi_gate *gate) {
         UMI_TRY(umi_gpu_refuse_capture(gate->stream, "a kernel on the NULL stream"));
     }
     UMI_TRY(inspect(gate));
+    gate->gpu = (umi_gpu){gate->stream, gate->alarm, &gate->scope, .device = gate->device};
     if (UMNEST_CUDA && gate->has_work && !gate->on_cpu)
-        UMI_TRY(umi_gpu_describe(gate->device, gate->stream, gate->alarm, &gate->gpu));
+        UMI_TRY(umi_gpu_describe(&gate->gpu));
     UMI_TRY(umi_use_send(&gate->use, gate->stream));
     /* The rest had to wait until the arenas are on the device. */
     if (gate->has_cut_rows)

@@ -101,9 +101,8 @@ void umi_gate_add_matrix(umi_gate *gate, const char *name, um_rows *matrix, size
 /* The three arrays of a batch, and their matrices' elements. */
 void umi_gate_add_batch(umi_gate *gate, const umi_batch *batch);
 
-/* Tests the rows of all the views, which must still exist, and sends the arenas. Makes the device
- * current, and lets the kernel allocate while another stream is captured. After success,
- * umi_gate_end must follow. */
+/* Tests the rows of all the views, which must still exist, sends the arenas, and makes the device
+ * current. After success, umi_gate_end must follow. */
 um_status umi_gate_begin(umi_gate *gate);
 
 /* Returns `status`; after a failure the arenas are back where they were. */

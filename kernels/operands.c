@@ -246,6 +246,8 @@ um_status umi_make_readable(umi_gate *gate, const void **array, size_t bytes) {
     um_arena *arena = umi_arena_holding(*array);
     if (!arena || um_arena_device(arena) >= 0) /* the host kind needs no driver */
         UMI_TRY(umi_gpu_refuse_capture(gate->stream, "a move to the device"));
+    if (!arena)
+        umi_gpu_spare_captures(&gate->scope);
     umi_gate_copy copy = {*array, malloc(bytes), bytes};
     if (!copy.start)
         return UMI_FAIL_HOST_MEMORY();

@@ -2,7 +2,7 @@
 #ifndef UMNEST_KERNELS_OPERATIONS_H
 #define UMNEST_KERNELS_OPERATIONS_H
 
-#include "base/base.h"
+#include "cuda/cuda.h"
 
 #include <umnest/detail/row_plan.h>
 #include <umnest/kernels.h>
@@ -15,12 +15,14 @@ extern "C" {
 typedef struct umi_gpu {
     um_stream stream;
     um_alarm_ alarm;
+    umi_gpu_scope *scope; /* for umi_gpu_spare_captures, before anything that allocates or waits */
     int device;
     size_t multiprocessors, shared_bytes; /* the most that a block can have */
     bool has_pools;                       /* for cudaMallocAsync */
 } umi_gpu;
 
-um_status umi_gpu_describe(int device, um_stream stream, um_alarm_ alarm, umi_gpu *gpu);
+/* Fills in what follows the device. */
+um_status umi_gpu_describe(umi_gpu *gpu);
 
 /* A launch there while a stream that it waits for is captured would spoil the capture. */
 static inline bool umi_is_legacy(um_stream stream) {

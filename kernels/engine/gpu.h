@@ -2,7 +2,6 @@
 #ifndef UMNEST_KERNELS_ENGINE_GPU_H
 #define UMNEST_KERNELS_ENGINE_GPU_H
 
-#include "cuda/cuda.h"
 #include "operations.h"
 
 #include <cuda_runtime_api.h>

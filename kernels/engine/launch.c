@@ -24,12 +24,12 @@ static um_status learn(int device) {
     return UM_OK;
 }
 
-um_status umi_gpu_describe(int device, um_stream stream, um_alarm_ alarm, umi_gpu *gpu) {
-    if (known.device != device)
-        UMI_TRY(learn(device));
-    *gpu = (umi_gpu){
-        stream,         alarm, device, (size_t)known.multiprocessors, (size_t)known.shared_bytes,
-        known.has_pools};
+um_status umi_gpu_describe(umi_gpu *gpu) {
+    if (known.device != gpu->device)
+        UMI_TRY(learn(gpu->device));
+    gpu->multiprocessors = (size_t)known.multiprocessors;
+    gpu->shared_bytes = (size_t)known.shared_bytes;
+    gpu->has_pools = known.has_pools;
     return UM_OK;
 }
 

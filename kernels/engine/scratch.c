@@ -144,6 +144,7 @@ um_status umi_scratch_lease(const umi_gpu *gpu, size_t bytes, umi_scratch *scrat
                      .device = gpu->device,
                      .pooled = gpu->has_pools};
     bool capturing = false;
+    umi_gpu_spare_captures(gpu->scope);
     if (!umi_is_legacy(gpu->stream)) /* the gate refuses that one during a capture */
         UMI_TRY(umi_gpu_capturing(gpu->stream, &capturing));
     if (capturing || bytes > UMI_SCRATCH_MOST_BYTES)

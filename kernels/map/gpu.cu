@@ -158,15 +158,6 @@ __global__ void __launch_bounds__(TABLE_THREADS)
     tally.report(map);
 }
 
-template <typename Key, typename Value>
-um_status launch_update(const umi_gpu *gpu, const umi_map_job *job) {
-    const auto kernel =
-        job->action == UMI_MAP_ADD ? update<Key, Value, true> : update<Key, Value, false>;
-    const Grid grid = grid_with<BlockValues<Key, Value>>(gpu, parts_of(job->count, UPDATE_TILE));
-    return launch(gpu, kernel, grid, job->map, (const Key *)job->keys, (const Value *)job->values,
-                  job->count);
-}
-
 /* um_map_add_all without amounts, for many repeats of more keys than one block can remember.
  *
  * An atomic in device memory for each key would be the limit, so the work takes two steps:
@@ -367,7 +358,10 @@ um_status run(const umi_gpu *gpu, const umi_map_job *job) {
     if (job->action == UMI_MAP_FIND)
         return launch_find<Key, Value>(gpu, job);
     if (!is_quicker_in_bins(job))
-        return launch_update<Key, Value>(gpu, job);
+        return launch(
+            gpu, job->action == UMI_MAP_ADD ? update<Key, Value, true> : update<Key, Value, false>,
+            grid_with<BlockValues<Key, Value>>(gpu, parts_of(job->count, UPDATE_TILE)), job->map,
+            (const Key *)job->keys, (const Value *)job->values, job->count);
     umi_scratch scratch;
     UMI_TRY(umi_scratch_lease(gpu, BIN_BYTES + MOST_BINS * sizeof(unsigned), &scratch));
     return umi_scratch_return(&scratch, count_in_rounds<Key, Value>(gpu, job, scratch.memory));

@@ -39,6 +39,7 @@ static cublasStatus_t multiply(cublasHandle_t *handle, const um_rows *out, const
 
 um_status umi_blas_multiply(const umi_gpu *gpu, const um_rows *out, const um_rows *a,
                             const um_rows *b) {
+    umi_gpu_spare_captures(gpu->scope);
     pthread_mutex_lock(&lock);
     cublasStatus_t status = multiply(&handles[gpu->device % MAX_DEVICES], out, a, b, gpu->stream);
     pthread_mutex_unlock(&lock);

@@ -259,7 +259,7 @@ UMI_SHARED um_status umi_arena_peek(um_arena *arena, void *to, const void *from,
                                     um_stream stream);
 
 /* The word in which a kernel that meets impossible rows stores the name of its call. The arena's
- * next um_to_host or um_read then fails, once. The arena's device is current. */
+ * next um_to_host or um_read then fails, once. */
 UMI_SHARED um_status umi_arena_alarm(um_arena *arena, const char ***word);
 
 /* Entries of a table, from one address up to another, that lead to the arena of `row`. */

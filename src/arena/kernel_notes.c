@@ -7,6 +7,7 @@ um_status umi_arena_alarm(um_arena *arena, const char ***word) {
     umi_kernel_notes *notes = &arena->kernel_notes;
     void *made = &notes->host_alarm, *none = NULL;
     if (!notes->alarm) {
+        UMI_OPEN_GPU(arena);
         if (arena->home->device >= 0)
             UMI_TRY(umi_gpu_allocate_pinned(&made, sizeof notes->host_alarm));
         *(const char *_Atomic *)made = NULL;

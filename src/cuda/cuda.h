@@ -64,6 +64,11 @@ typedef struct umi_gpu_scope {
 UMI_SHARED um_status umi_gpu_open(int device, umi_gpu_scope *scope);
 UMI_SHARED void umi_gpu_close(const umi_gpu_scope *scope);
 
+/* The two halves of opening, for a launch, which may neither allocate nor wait. The scope starts
+ * zeroed, and the second may be repeated. */
+UMI_SHARED um_status umi_gpu_enter(int device, umi_gpu_scope *scope);
+UMI_SHARED void umi_gpu_spare_captures(umi_gpu_scope *scope);
+
 /* Streams and events. A call that makes one does so only if it is still NULL. */
 
 typedef struct CUevent_st *umi_event;

@@ -140,20 +140,32 @@ static um_status push_context(int device) {
     return UMI_DRIVER(cuCtxPushCurrent, context);
 }
 
-um_status umi_gpu_open(int device, umi_gpu_scope *scope) {
+um_status umi_gpu_enter(int device, umi_gpu_scope *scope) {
     int current = -1;
-    *scope = (umi_gpu_scope){0};
     if (device < 0)
         return UM_OK;
     UMI_TRY(umi_gpu_chosen(&current));
     if (current != device)
         UMI_TRY(current < 0 ? push_context(device) : umi_gpu_choose(device));
-    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
     scope->pushed_context = current < 0;
     scope->changed_device = current >= 0 && current != device;
-    scope->changed_mode = cudaThreadExchangeStreamCaptureMode(&mode) == cudaSuccess;
     scope->previous_device = current;
+    return UM_OK;
+}
+
+void umi_gpu_spare_captures(umi_gpu_scope *scope) {
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    if (scope->changed_mode)
+        return;
+    scope->changed_mode = cudaThreadExchangeStreamCaptureMode(&mode) == cudaSuccess;
     scope->previous_mode = (int)mode;
+}
+
+um_status umi_gpu_open(int device, umi_gpu_scope *scope) {
+    *scope = (umi_gpu_scope){0};
+    UMI_TRY(umi_gpu_enter(device, scope));
+    if (device >= 0)
+        umi_gpu_spare_captures(scope);
     return UM_OK;
 }
 

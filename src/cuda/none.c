@@ -27,6 +27,12 @@ um_status umi_gpu_open(int device, umi_gpu_scope *scope) {
     return device < 0 ? UM_OK : umi_gpu_choose(device);
 }
 
+um_status umi_gpu_enter(int device, umi_gpu_scope *scope) {
+    return umi_gpu_open(device, scope);
+}
+
+void umi_gpu_spare_captures(umi_gpu_scope *scope) {}
+
 um_status umi_gpu_capturing(um_stream stream, bool *capturing) {
     *capturing = false;
     return UM_OK;

@@ -11,9 +11,12 @@ static size_t free_bytes(void) {
 }
 
 static um_status lease(size_t bytes, cudaStream_t stream, umi_scratch *scratch) {
-    umi_gpu gpu;
-    REQUIRE_OK(umi_gpu_describe(0, stream, (um_alarm_){0}, &gpu));
-    return umi_scratch_lease(&gpu, bytes, scratch);
+    umi_gpu_scope scope = {0};
+    umi_gpu gpu = {.stream = stream, .scope = &scope};
+    REQUIRE_OK(umi_gpu_describe(&gpu));
+    const um_status status = umi_scratch_lease(&gpu, bytes, scratch);
+    umi_gpu_close(&scope);
+    return status;
 }
 
 static char *use_scratch(size_t bytes, cudaStream_t stream) {

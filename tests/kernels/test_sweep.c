@@ -136,23 +136,45 @@ static size_t cuda_calls_of_a_sort(um_rows rows) {
     return cuda_double_calls(NULL) - calls - 1; /* the double counts a launch twice */
 }
 
-/* Besides the launch, two calls find the device, two set the mode of capture, and one asks about
- * the NULL stream. */
+/* Besides the launch, two calls find the device, and one asks whether a capture is under way. */
 static void a_repeated_call_asks_cuda_only_what_may_have_changed(void) {
     um_arena *arena = test_arena(NULL);
     const um_rows rows = UM_FLAT_ROWS((float *)um_calloc(arena, 1000, sizeof(float)), 50, 20);
-    REQUIRE(cuda_calls_of_a_sort(rows) > 6 && um_wait(arena) == UM_OK);
+    REQUIRE(cuda_calls_of_a_sort(rows) > 4 && um_wait(arena) == UM_OK);
     (void)cuda_calls_of_a_sort(rows); /* which learns that the arena has arrived */
-    REQUIRE(cuda_calls_of_a_sort(rows) == 6);
+    REQUIRE(cuda_calls_of_a_sort(rows) == 4);
     withdraw_allowances();
-    REQUIRE(cuda_calls_of_a_sort(rows) > 6 && cudaGetLastError() == cudaSuccess);
-    REQUIRE(cuda_calls_of_a_sort(rows) == 6 && um_to_host(arena, NULL) == UM_OK);
+    REQUIRE(cuda_calls_of_a_sort(rows) > 4 && cudaGetLastError() == cudaSuccess);
+    REQUIRE(cuda_calls_of_a_sort(rows) == 4 && um_to_host(arena, NULL) == UM_OK);
+}
+
+/* The calls take new scratch memory and alarms, and the last reads its first offset. */
+static void no_call_spoils_the_capture_of_another_stream(void) {
+    cudaStream_t captured = NULL, other = NULL;
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
+    int *pinned = NULL;
+    REQUIRE(!cudaStreamCreateWithFlags(&captured, cudaStreamNonBlocking) &&
+            !cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking) &&
+            !cudaHostAlloc((void **)&pinned, 4 * sizeof *pinned, 0));
+    memcpy(pinned, (int[]){0, 2, 7, 5}, 4 * sizeof *pinned);
+    fixed_data data = fixed_data_open();
+    REQUIRE(!um_arena_trim(data.inputs) && !um_to_device(data.inputs, other));
+    cuda_double_begin_capture(captured);
+    for (const kernel_call *call = every_call; call->name; call++)
+        REQUIRE_OK(call->on_fixed_data(&data, other));
+    REQUIRE_OK(um_sort_rows(UM_OFFSET_ROWS(pinned + 2, 1, pinned), NULL, other));
+    REQUIRE(cuda_double_end_capture());
+    REQUIRE(!cudaThreadExchangeStreamCaptureMode(&mode) && mode == cudaStreamCaptureModeGlobal);
+    REQUIRE(!cudaDeviceSynchronize() && !um_arena_trim(data.inputs));
+    fixed_data_close(&data);
+    REQUIRE(!cudaFreeHost(pinned) && !cudaStreamDestroy(captured) && !cudaStreamDestroy(other));
 }
 
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {TEST(each_step_of_each_kernel_may_fail),
                                  TEST(each_step_of_testing_rows_may_fail),
                                  TEST(a_sort_on_the_cpu_without_memory_changes_no_row),
+                                 TEST(no_call_spoils_the_capture_of_another_stream),
                                  TEST(a_product_that_cannot_be_packed_is_no_failure),
                                  TEST(a_repeated_call_asks_cuda_only_what_may_have_changed)};
     return checked_exit(test_gpu_kinds(argc, argv, tests, COUNT_OF(tests)));

@@ -30,8 +30,8 @@ static cudaError_t spoil(cudaError_t error, const char *why) {
 
 cudaError_t cd_capture_admit_call(const char *name) {
     static const char *const unsafe[] = {
-        "cudaMalloc",    "cudaHost",       "cudaFree", "cudaEventQuery",
-        "cudaEventSync", "cudaStreamSync", NULL};
+        "cudaMalloc",    "cudaHost",       "cudaFree",     "cudaEventQuery",
+        "cudaEventSync", "cudaStreamSync", "cublasCreate", NULL};
     if (capture.active && strcmp(name, "cudaDeviceSynchronize") == 0)
         return spoil(cudaErrorStreamCaptureUnsupported, "a stream is being captured");
     if (capture.active && starts_with_any(name, unsafe) && !strstr(name, "Async") &&
