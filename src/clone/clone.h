@@ -36,7 +36,6 @@ typedef struct umi_layout {
     /* From the layout. */
     size_t bytes, alignment; /* of the clone */
     size_t widest_padding, largest_piece;
-    size_t threads; /* that repay the fill */
 } umi_layout;
 
 um_status umi_join(umi_layout *layout);

@@ -47,14 +47,11 @@ static um_status list(describer *self, const umi_clone *clone, umi_descriptions 
                       umi_descriptions *lengths) {
     const umi_transcript *transcript = clone->transcript;
     const umi_root *root = &clone->root;
+    const size_t root_offset = (size_t)(clone->cloned_root - self->table->base);
     if (root->shape && root->count)
-        UMI_TRY(
-            UMI_APPEND(objects, (umi_description){(size_t)(clone->cloned_root - self->table->base),
-                                                  root->count * root->size,
-                                                  0,
-                                                  root->shape,
-                                                  root->context,
-                                                  {root->size}}));
+        UMI_TRY(UMI_APPEND(
+            objects, (umi_description){root_offset, root->count * root->size, .shape = root->shape,
+                                       .context = root->context, .object_size = root->size}));
     const umi_unshared_ranges *unshared = &transcript->unshared;
     size_t shaped = 0, passed = 0;
     for (umi_step_reader step = {0}; umi_read_step(self->table, transcript, &step);) {

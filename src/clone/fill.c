@@ -3,6 +3,7 @@
 
 enum {
     MALLOC_GAP = 32, /* the most that lies between neighbouring allocations */
+    PIECE_COST = 96, /* as many bytes as can be copied while a piece is found */
     MOST_LARGE = 32  /* a piece is large if it has this part of the clone, and repays threads */
 };
 
@@ -90,7 +91,7 @@ static void set_pointers(void *job, size_t begin, size_t end) {
 }
 
 void umi_fill(const umi_layout *layout, char *buffer, uintptr_t base) {
-    const size_t threads = layout->threads;
+    const size_t threads = umi_threads_for(layout->bytes + layout->pieces.count * PIECE_COST);
     const size_t count = layout->graph.targets.count;
     umi_piece large[MOST_LARGE];
     size_t large_count = 0;

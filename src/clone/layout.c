@@ -17,8 +17,8 @@ enum {
     MOST_SHARES = 32           /* they are kept on the stack */
 };
 
-/* As many bytes as can be copied while a piece is listed, placed, or found by the fill. */
-enum { LIST_COST = 64, PLACE_COST = 64, FILL_COST = 96 };
+/* As many bytes as can be copied while a piece is listed or placed. */
+enum { PIECE_COST = 64 };
 
 /* ---- Alignment ---- */
 
@@ -163,7 +163,7 @@ static um_status list_tree(const umi_layout *layout, umi_indices *heads) {
     ranking job = {layout, room.items, room.items + count + 1, heads->items, 0};
     total_subtrees(layout, job.totals);
     job.heads[0] = job.ranks[0] = 0;
-    const size_t threads = umi_threads_for(count * LIST_COST);
+    const size_t threads = umi_threads_for(count * PIECE_COST);
     /* The frontier is the targets that are listed while their children are not. One thread goes on
      * until it is wide enough to share, which that of a linked list never is. */
     size_t width = 1;
@@ -342,7 +342,7 @@ static size_t start_share_at(placing *job, size_t index, size_t start) {
 
 /* Places the pieces after those in `all`, exactly as one thread would. */
 static void place(const sequence *pieces, placed *all) {
-    const size_t threads = umi_min(umi_threads_for(pieces->count * PLACE_COST), MOST_SHARES);
+    const size_t threads = umi_min(umi_threads_for(pieces->count * PIECE_COST), MOST_SHARES);
     placing job;
     job.pieces = pieces;
     for (size_t i = 0; i < threads; i++)
@@ -404,6 +404,5 @@ um_status umi_lay_out(umi_layout *layout) {
     layout->alignment = highest_bit(all.alignments | VECTOR);
     layout->widest_padding = all.widest_padding;
     layout->largest_piece = all.largest_piece;
-    layout->threads = umi_threads_for(all.bytes + layout->pieces.count * FILL_COST);
     return UM_OK;
 }

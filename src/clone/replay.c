@@ -35,7 +35,8 @@ typedef struct replayer {
     bool is_confined;     /* to what is alive */
     size_t row;           /* of the latest field */
     umi_piece holding;    /* the piece that it is in */
-    size_t near[3];       /* the numbers of the latest pieces: a target's, a link's and that one */
+    size_t holder;        /* the number of that */
+    size_t near[2];       /* those of the latest target's piece and the latest link's */
     place target;
     size_t room;      /* that may be read there */
     uintptr_t field;  /* the original of the latest field, or 0 for the root */
@@ -76,8 +77,8 @@ static bool find_in_originals(const umi_origin_table *own, uintptr_t original, s
 static inline void *original_of_row(replayer *self, size_t row) {
     const size_t offset = umi_cell(&self->table->fields.offsets, row);
     if (offset - self->holding.offset >= self->holding.bytes) {
-        self->near[2] = umi_piece_before_offset(self->table, offset, self->near[2]);
-        self->holding = umi_piece_at(&self->table->pieces, self->near[2]);
+        self->holder = umi_piece_before_offset(self->table, offset, self->holder);
+        self->holding = umi_piece_at(&self->table->pieces, self->holder);
     }
     return (void *)(self->holding.start + (offset - self->holding.offset));
 }
@@ -95,7 +96,7 @@ static inline size_t row_of(replayer *self, uintptr_t field) {
     place found;
     self->field = field;
     if (!find_in_clone(table, self->in_clone ? field : umi_copied_address(table, field, false),
-                       self->near[2], &found) ||
+                       self->holder, &found) ||
         found.holder != table)
         return NO_ROW;
     self->field = found.original;
@@ -331,8 +332,7 @@ static um_status enter_root(replayer *self) {
     return judge_length(self, clone->root.count * clone->root.size);
 }
 
-/* ---- Failures. A path leads from the original root, so another replay goes as far as the field.
- * ---- */
+/* ---- Failures. Another replay goes from the original root to the field, for its path. ---- */
 
 static um_status seek_field(umi_inspector *inspector, const umi_site *site, uintptr_t address,
                             size_t before) {
@@ -492,8 +492,10 @@ static bool is_as_cloned(umi_update *update) {
         (clone->tenures.count && !originals_are_allocated(update)) ||
         !umi_replay_quickly(&update->quick, &clone->root, false))
         return false;
-    if (!update->pull || list_dropped_fields(update) != UM_OK)
-        return !update->pull;
+    if (!update->pull)
+        return true;
+    if (list_dropped_fields(update) != UM_OK)
+        return false;
     const umi_root root = root_in_clone(clone);
     swap_stand_ins(&update->stand_ins, false);
     const bool came_true = umi_replay_quickly(&update->quick, &root, true);

@@ -112,15 +112,10 @@ static um_status recall_first_names(repeater *self, uintptr_t address) {
     return UM_OK;
 }
 
-/* How long the graph's arrays are. */
-typedef struct lengths {
-    size_t fields, targets, based_fields;
-} lengths;
-
 /* Moves a field of the latest run, with its target if it has one, down to the end of what is kept,
  * unless the graph has it already. */
 static um_status keep_if_new(repeater *self, size_t field, const umi_target *target, int64_t first,
-                             lengths *kept) {
+                             umi_lengths *kept) {
     umi_graph *graph = &self->walk->graph;
     size_t number = kept->targets;
     if (is_as_first_named(self, field, target))
@@ -161,12 +156,12 @@ static um_status keep_if_new(repeater *self, size_t field, const umi_target *tar
 static um_status run_object(repeater *self, um_shape *shape, uintptr_t object,
                             const void *context) {
     umi_graph *graph = &self->walk->graph;
-    lengths kept = {graph->fields.count, graph->targets.count, graph->based_fields.count};
+    umi_lengths kept = umi_lengths_of(graph);
     shape(self->walk, (const void *)object, context);
     UMI_TRY(self->walk->status);
     self->steps_left -= (int64_t)(graph->fields.count - kept.fields);
     um_status status = UM_OK;
-    for (lengths at = kept; status == UM_OK && at.fields < graph->fields.count; at.fields++) {
+    for (umi_lengths at = kept; status == UM_OK && at.fields < graph->fields.count; at.fields++) {
         const umi_target *target = graph->targets.items + at.targets;
         const bool has_target = at.targets < graph->targets.count && target->field == at.fields;
         const bool is_based = at.based_fields < graph->based_fields.count &&
@@ -175,9 +170,7 @@ static um_status run_object(repeater *self, um_shape *shape, uintptr_t object,
         at.targets += has_target;
         status = keep_if_new(self, at.fields, has_target ? target : NULL, first, &kept);
     }
-    graph->fields.count = kept.fields;
-    graph->targets.count = kept.targets;
-    graph->based_fields.count = kept.based_fields;
+    umi_set_lengths(graph, kept);
     return status;
 }
 
@@ -186,17 +179,9 @@ static um_status refuse(um_walk *walk, size_t field) {
         UM_ERROR_ARGUMENT, "is shared among so many contexts that running its shape for each would "
                            "take too long; pass NULL to a shape that needs no context, and one "
                            "pointer wherever the contexts are alike");
-    (void)umi_walk_goes_on(walk, status);
+    umi_stop_walk(walk, status);
     walk->failed_field = field;
     return status;
-}
-
-static um_status set_entry(umi_hash_table *table, umi_hash_key key, uint64_t value) {
-    umi_hash_entry *entry = umi_hash_find_or_add(table, key);
-    if (!entry)
-        return UM_ERROR_MEMORY;
-    entry->value = value;
-    return UM_OK;
 }
 
 static um_status run_target(repeater *self, rerun run) {
@@ -222,8 +207,8 @@ static um_status run_target(repeater *self, rerun run) {
         self->steps_left -= done || is_short ? 1 : STEPS_TO_REMEMBER;
         if (!is_short && done < end - object) {
             if (!number)
-                UMI_TRY(set_entry(&self->numbers, kind, number = self->numbers.count + 1));
-            UMI_TRY(set_entry(&self->done, (umi_hash_key){object, number}, end - object));
+                UMI_TRY(umi_hash_set(&self->numbers, kind, number = self->numbers.count + 1));
+            UMI_TRY(umi_hash_set(&self->done, (umi_hash_key){object, number}, end - object));
         }
         object += done ? done : size;
     }

@@ -35,25 +35,16 @@ typedef struct drawing {
     bool is_refused; /* the latest pointer, by the check */
 } drawing;
 
-static um_status number_box(drawing *self, const umi_site *site, umi_hash_key key,
-                            umi_hash_entry *recent) {
-    umi_hash_entry *entry = umi_hash_find_or_add(&self->numbers, key);
-    if (!entry)
-        return UM_ERROR_MEMORY;
-    if (!entry->value) {
-        UMI_TRY(UMI_APPEND(&self->boxes, (box){.site = *site}));
-        entry->value = self->boxes.count;
-    }
-    *recent = *entry;
-    return UM_OK;
-}
-
 static inline um_status find_box(drawing *self, const umi_site *site, size_t *number) {
     const umi_hash_key key = {(uintptr_t)site->text,
                               site->element_size << 4 | (size_t)site->kind << 1 | 1};
     umi_hash_entry *recent = &self->recent[key.address % RECENT];
     if (!umi_same_key(recent->key, key))
-        UMI_TRY(number_box(self, site, key, recent));
+        *recent = (umi_hash_entry){key, umi_hash_find(&self->numbers, key)};
+    if (!recent->value) {
+        UMI_TRY(UMI_APPEND(&self->boxes, (box){.site = *site}));
+        UMI_TRY(umi_hash_set(&self->numbers, key, recent->value = self->boxes.count));
+    }
     *number = recent->value;
     return UM_OK;
 }
@@ -194,8 +185,8 @@ static um_status add_arrows(drawing *self, const umi_graph *graph) {
         UMI_TRY(find_box(self, umi_site_of(graph, holder->field), &from));
         uint64_t *known = &self->boxes.items[to - 1].arrows;
         const uint64_t bit = from < 64 ? UINT64_C(1) << from : 0;
-        if (!(*known & bit) && !umi_hash_find_or_add(&self->arrows, (umi_hash_key){from, to}))
-            return UM_ERROR_MEMORY;
+        if (!(*known & bit))
+            UMI_TRY(umi_hash_set(&self->arrows, (umi_hash_key){from, to}, 1));
         *known |= bit;
     }
     return UM_OK;

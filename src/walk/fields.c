@@ -42,12 +42,9 @@ static um_status number_shape(um_walk *walk, um_shape *shape, const void *contex
             return UMI_FAIL(UM_ERROR_ARGUMENT,
                             "has one shape too many: a structure may have %d; clone it in parts",
                             MOST_SHAPES);
-        umi_hash_entry *entry = umi_hash_find_or_add(&walk->numbers, key);
-        if (!entry)
-            return UM_ERROR_MEMORY;
         UMI_TRY(
             UMI_APPEND(&walk->graph.shapes, (umi_known_shape){.run = shape, .context = context}));
-        number = entry->value = walk->graph.shapes.count;
+        UMI_TRY(umi_hash_set(&walk->numbers, key, number = walk->graph.shapes.count));
     }
     *recent_shape(walk, shape) = (umi_recent_shape){shape, (uint16_t)number};
     return UM_OK;
@@ -106,22 +103,14 @@ um_status umi_find_string_end(um_walk *walk, uintptr_t limit, uintptr_t *end) {
         at += strnlen((const char *)at, umi_min(unread, limit) - at);
         if (at < unread)
             break;
-        const umi_hash_entry *entry =
-            umi_hash_find_or_add(&walk->string_ends, (umi_hash_key){unread, 1});
-        if (!entry)
-            return UM_ERROR_MEMORY;
-        if (entry->value) {
-            at = umi_min(entry->value, limit);
+        const uintptr_t known = umi_hash_find(&walk->string_ends, (umi_hash_key){unread, 1});
+        if (known) {
+            at = umi_min(known, limit);
             break;
         }
     }
-    for (uintptr_t stretch = first_stretch; stretch < unread; stretch += STRETCH) {
-        umi_hash_entry *entry =
-            umi_hash_find_or_add(&walk->string_ends, (umi_hash_key){stretch, 1});
-        if (!entry)
-            return UM_ERROR_MEMORY;
-        entry->value = at;
-    }
+    for (uintptr_t stretch = first_stretch; stretch < unread; stretch += STRETCH)
+        UMI_TRY(umi_hash_set(&walk->string_ends, (umi_hash_key){stretch, 1}, at));
     *end = at;
     return UM_OK;
 }
@@ -161,11 +150,8 @@ static um_status number_site(um_walk *walk, const char *text, size_t element_siz
     if (!number) {
         if (walk->is_helper)
             return FOR_THE_LEADER;
-        umi_hash_entry *entry = umi_hash_find_or_add(&walk->numbers, key);
-        if (!entry)
-            return UM_ERROR_MEMORY;
         UMI_TRY(UMI_APPEND(&graph->sites, site));
-        number = entry->value = graph->sites.count;
+        UMI_TRY(umi_hash_set(&walk->numbers, key, number = graph->sites.count));
         graph->has_kind[site.kind] = true;
         graph->has_loose_fields |= site.loose;
     }

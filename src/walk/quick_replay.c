@@ -26,7 +26,7 @@ typedef struct level {
     size_t bytes;
 } level;
 
-/* One thread's part. Its walk is a helper's, so whatever else a shape may ask for ends it too. */
+/* One thread's part. Its walk is a helper's, so whatever a helper cannot see to ends it too. */
 typedef struct follower {
     um_walk walk;
     umi_quick_replay *replay;

@@ -18,8 +18,8 @@ enum {
 
 typedef struct umi_helper {
     um_walk walk;
-    size_t begin, end;                    /* among the listed objects */
-    size_t fields, targets, based_fields; /* where its own go in the leader's arrays */
+    size_t begin, end; /* among the listed objects */
+    umi_lengths place; /* where its own go in the leader's arrays */
 } umi_helper;
 
 /* A sized object's length most often lies in it, so the shape that names one would wait for it. Any
@@ -70,7 +70,7 @@ static void help(void *job, size_t begin, size_t end) {
         walk->use = leader->use;
         walk->numbers = leader->numbers;
         walk->graph.sites = leader->graph.sites;
-        walk->graph.fields.count = walk->graph.targets.count = walk->graph.based_fields.count = 0;
+        umi_set_lengths(&walk->graph, (umi_lengths){0});
         walk->shaped_end = 0;
         walk->status = UM_OK;
         umi_choose_steps(walk);
@@ -85,19 +85,20 @@ static void hand_in(void *job, size_t begin, size_t end) {
     for (const umi_helper *helper = leader->helpers + begin; helper < leader->helpers + end;
          helper++) {
         const umi_graph *from = &helper->walk.graph;
+        const umi_lengths at = helper->place;
         if (from->fields.count)
-            memcpy(to->fields.items + helper->fields, from->fields.items,
+            memcpy(to->fields.items + at.fields, from->fields.items,
                    from->fields.count * sizeof(umi_field));
         for (size_t i = 0; i < from->targets.count; i++) {
-            to->targets.items[helper->targets + i] = from->targets.items[i];
-            to->targets.items[helper->targets + i].field += (uint32_t)helper->fields;
+            to->targets.items[at.targets + i] = from->targets.items[i];
+            to->targets.items[at.targets + i].field += (uint32_t)at.fields;
         }
         for (size_t i = 0; i < from->based_fields.count; i++) {
-            to->based_fields.items[helper->based_fields + i] = from->based_fields.items[i];
-            to->based_fields.items[helper->based_fields + i].field += (uint32_t)helper->fields;
+            to->based_fields.items[at.based_fields + i] = from->based_fields.items[i];
+            to->based_fields.items[at.based_fields + i].field += (uint32_t)at.fields;
         }
         for (size_t i = helper->begin; i < helper->end; i++)
-            to->objects.items[i].first_child += (uint32_t)helper->targets;
+            to->objects.items[i].first_child += (uint32_t)at.targets;
     }
 }
 
@@ -107,24 +108,8 @@ static um_status lengthen(void *items, size_t *capacity, size_t item_size, size_
     return UM_OK;
 }
 
-/* Makes room for a helper's array at the end of the leader's. */
-#define ADOPT(all, helper, name)                                                                   \
-    do {                                                                                           \
-        const size_t total = (all)->name.count + (helper)->walk.graph.name.count;                  \
-        UMI_TRY(lengthen(&(all)->name.items, &(all)->name.capacity, sizeof *(all)->name.items,     \
-                         total));                                                                  \
-        (helper)->name = (all)->name.count;                                                        \
-        (all)->name.count = total;                                                                 \
-    } while (0)
-
-static um_status adopt(um_walk *walk, umi_helper *helper) {
-    ADOPT(&walk->graph, helper, fields);
-    ADOPT(&walk->graph, helper, targets);
-    ADOPT(&walk->graph, helper, based_fields);
-    if (helper->walk.shaped_end)
-        walk->shaped_end = helper->targets + helper->walk.shaped_end;
-    return UM_OK;
-}
+#define LENGTHEN(array, count)                                                                     \
+    lengthen(&(array).items, &(array).capacity, sizeof *(array).items, count)
 
 /* Runs the objects from *next on that one round of helpers can take, and moves *next past them. */
 static um_status run_round(um_walk *walk, size_t threads, size_t *next) {
@@ -138,17 +123,22 @@ static um_status run_round(um_walk *walk, size_t threads, size_t *next) {
             bytes += graph->objects.items[at].bytes;
     }
     umi_parallel(threads, count, 1, help, walk);
-    const size_t fields = graph->fields.count, targets = graph->targets.count,
-                 based_fields = graph->based_fields.count;
+    umi_lengths end = umi_lengths_of(graph);
     for (; done < count && helpers[done].walk.status == UM_OK &&
-           graph->fields.count + helpers[done].walk.graph.fields.count < UMI_MOST_FIELDS;
-         done++)
-        if (adopt(walk, &helpers[done]) != UM_OK) { /* the failure's path reads the arrays */
-            graph->fields.count = fields;
-            graph->targets.count = targets;
-            graph->based_fields.count = based_fields;
-            return UM_ERROR_MEMORY;
-        }
+           end.fields + helpers[done].walk.graph.fields.count < UMI_MOST_FIELDS;
+         done++) {
+        const um_walk *helper = &helpers[done].walk;
+        helpers[done].place = end;
+        if (helper->shaped_end)
+            walk->shaped_end = end.targets + helper->shaped_end;
+        end.fields += helper->graph.fields.count;
+        end.targets += helper->graph.targets.count;
+        end.based_fields += helper->graph.based_fields.count;
+    }
+    UMI_TRY(LENGTHEN(graph->fields, end.fields));
+    UMI_TRY(LENGTHEN(graph->targets, end.targets));
+    UMI_TRY(LENGTHEN(graph->based_fields, end.based_fields));
+    umi_set_lengths(graph, end);
     umi_parallel(threads, done, 1, hand_in, walk);
     *next = helpers[umi_min(done, count - 1)].end;
     walk->setbacks += done < count;

@@ -248,8 +248,7 @@ static um_status walk_from(um_walk *walk, const umi_root *root, size_t bytes) {
     if (!walk->graph.shapes.count && !walk->graph.lists_children)
         return UM_OK;
     /* No object has this key, but every key then has a home. */
-    if (!umi_hash_find_or_add(&walk->visited, (umi_hash_key){0, 1}))
-        return UM_ERROR_MEMORY;
+    UMI_TRY(umi_hash_set(&walk->visited, (umi_hash_key){0, 1}, 0));
     return walk->quick ? run_depth_first(walk) : run_breadth_first(walk);
 }
 

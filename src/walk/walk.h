@@ -30,8 +30,7 @@ static inline bool umi_keeps_number(um_field_kind_ kind, size_t alignment) {
 /* ---- The origin table: where the bytes of a copy came from. This folder only reads it. ----
  *
  * A structure may have as many pointers as it has words of data, so the table is kept in columns
- * whose numbers take only the bytes that their range needs: about 19 for a pointer and its piece.
- */
+ * whose numbers take only the bytes that they need: about 19 for a pointer and its piece. */
 
 typedef struct umi_piece {
     uintptr_t start; /* among the originals */
@@ -203,8 +202,7 @@ typedef struct umi_graph {
     UMI_ARRAY_OF(umi_object_range) objects;
     umi_unshared_ranges unshared; /* by rising field */
     umi_indices first_children;   /* for each target, the first that its shape named */
-    size_t
-        first_context_fields; /* those after them were named only for an object's later contexts */
+    size_t first_context_fields;  /* the others were named only for later contexts */
     bool has_kind[UM_FIELD_KEEP_ + 1], has_loose_fields, enters_arenas;
     bool contexts_vary, has_other_contexts; /* of any shape, and of one that is shared */
 } umi_graph;
@@ -396,8 +394,7 @@ typedef struct umi_quick_replay {
     const umi_transcript *transcript;
     umi_use *use;
     bool parallel, in_copy; /* the second is the latest call's */
-    umi_column
-        sizes; /* of the pieces, as far as the originals lead to them; it starts as the table's */
+    umi_column sizes;       /* what the originals lead to of each piece; at first the table's */
     UMI_ARRAY_OF(uint64_t) fallen; /* its cells, if that is less; the caller frees them */
 } umi_quick_replay;
 

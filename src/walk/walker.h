@@ -32,6 +32,14 @@ static inline um_field_kind_ umi_kind_in(uint64_t traits) {
     ((walk)->is_helper && UMI_EXPECT(array, 1) != UM_OK ? UM_ERROR_MEMORY                          \
                                                         : UMI_MAKE_ROOM(array, items))
 
+static inline um_status umi_hash_set(umi_hash_table *table, umi_hash_key key, uint64_t value) {
+    umi_hash_entry *entry = umi_hash_find_or_add(table, key);
+    if (!entry)
+        return UM_ERROR_MEMORY;
+    entry->value = value;
+    return UM_OK;
+}
+
 /* The visited objects of one size and shape, in a quick walk. It takes 1/64 of the confines. */
 typedef struct umi_bitmap {
     uint64_t tag; /* 0 if unused */
@@ -92,6 +100,21 @@ struct um_walk {
     size_t failed_field;
     char problem[384];
 };
+
+/* Of the arrays that the macros add to. */
+typedef struct umi_lengths {
+    size_t fields, targets, based_fields;
+} umi_lengths;
+
+static inline umi_lengths umi_lengths_of(const umi_graph *graph) {
+    return (umi_lengths){graph->fields.count, graph->targets.count, graph->based_fields.count};
+}
+
+static inline void umi_set_lengths(umi_graph *graph, umi_lengths lengths) {
+    graph->fields.count = lengths.fields;
+    graph->targets.count = lengths.targets;
+    graph->based_fields.count = lengths.based_fields;
+}
 
 /* Whether an arena has, or once had, a slab there. */
 static inline bool umi_may_be_arena(uintptr_t address) {
