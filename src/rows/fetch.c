@@ -29,6 +29,8 @@ static um_status fetch_located(umi_reader *reader, const void **pointer, size_t 
     const void *source = *pointer;
     umi_location location;
     UMI_TRY(umi_locate(source, &location));
+    if (location.where != UMI_IN_DEVICE) /* which CUDA may well put right before a slab */
+        UMI_TRY(umi_refuse_early_start(source, bytes, name));
     if (location.where == UMI_IN_HOST)
         return UM_OK;
     if (umi_location_fault(&location))
@@ -53,10 +55,9 @@ static um_status fetch_located(umi_reader *reader, const void **pointer, size_t 
 um_status umi_fetch(umi_reader *reader, const void **pointer, size_t bytes, const char *name) {
     if (bytes && !*pointer)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "%s is NULL; check what made the rows", name);
-    UMI_TRY(umi_refuse_early_start(*pointer, bytes, name));
     um_arena *arena = umi_arena_holding(*pointer);
     if (bytes == 0 || (!arena && reader->device < 0))
-        return UM_OK;
+        return umi_refuse_early_start(*pointer, bytes, name);
     umi_gpu_scope scope = {0};
     UMI_TRY(arena ? umi_use_arena(&reader->use, arena, UMI_NEED_A_SIDE)
                   : umi_gpu_open(reader->device, &scope));

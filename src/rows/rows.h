@@ -199,7 +199,8 @@ um_status umi_use_for_import(umi_use *use, um_arena *arena);
 
 /* Fails for bytes that begin before the allocation that they are meant to lie in, as `values - 1`
  * does with offsets from zero. Call it before other tests, which would trust such a pointer if it
- * lies before a slab, and otherwise blame the neighbour. */
+ * lies before a slab, and otherwise blame the neighbour. Device memory that ends at a slab fails.
+ */
 um_status umi_refuse_early_start(const void *start, size_t bytes, const char *name);
 
 /* A table whose rows must have the count and the lengths of a view, which is often its own. The

@@ -128,8 +128,29 @@ static void only_an_arenas_values_are_lent(void) {
     finish(&p);
 }
 
+/* To the host it looks like `values - 1`: bytes that it cannot read, just before a slab. Only the
+ * double can be told where to put an allocation, and only the mirror's slabs are reservations. */
+#ifdef TEST_ON_DOUBLE
+static void a_tensor_may_end_where_a_slab_begins(void) {
+    um_arena *arena = test_arena(&(um_arena_options){.memory = UM_MEMORY_MIRRORED});
+    int *slab = um_malloc(arena, sizeof *slab), *last = slab - 4;
+    void *page = cuda_double_allocate_before(slab);
+    REQUIRE(cudaMemcpyAsync(last, contents.values, 4 * sizeof *last, cudaMemcpyDefault, NULL) ==
+            cudaSuccess);
+    um_rows rows;
+    tensor t = int_tensor(last, 2, (int64_t[]){2, 2}, NULL);
+    REQUIRE_NULL(um_dlpack_import(arena, &t, "int32", &rows, NULL), UM_ERROR_POINTER, "before");
+    t.dl_tensor.device = (DLDevice){kDLCUDA, um_arena_device(arena)};
+    REQUIRE(um_dlpack_import(arena, &t, "int32", &rows, NULL) && rows_are(rows, "0 1|2 3"));
+    REQUIRE(cudaFree(page) == cudaSuccess);
+}
+#endif
+
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
+#ifdef TEST_ON_DOUBLE
+        TEST(a_tensor_may_end_where_a_slab_begins),
+#endif
         TEST(a_tensor_is_read_after_its_stream), TEST(system_memory_is_read_after_its_stream),
         TEST(an_array_is_read_after_its_event), TEST(only_an_arenas_values_are_lent)};
     return checked_exit(test_gpu_kinds(argc, argv, tests, COUNT_OF(tests)));

@@ -145,6 +145,10 @@ void cuda_double_touch(const void *start, size_t bytes, bool writes);
 /* Where the VMM handle now mapped at `address` was created; nowhere if there is none. */
 cuda_double_place cuda_double_backing_at(const void *address);
 
+/* A page of device memory, for cudaFree, that ends where this reservation starts. CUDA packs its
+ * addresses so, but the double otherwise leaves gaps. */
+void *cuda_double_allocate_before(void *reserved);
+
 /* Whether the host could write `address` now. False for memory that is not the double's. */
 bool cuda_double_host_can_access(const void *address);
 

@@ -167,6 +167,7 @@ struct cd_region {
     char *alias; /* of first_page: never protected, and never poisoned by a sanitizer */
     int backing; /* its memory file, if it keeps that open */
     bool keeps_backing;
+    bool is_in_padding; /* of a reservation, which gets the addresses back */
     int protection;
     cuda_double_place place; /* of the backing; for managed memory, the allocating device */
     bool write_combined;     /* pinned */

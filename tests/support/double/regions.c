@@ -154,7 +154,7 @@ void cd_region_destroy(cd_region *region) {
         link = &(*link)->next;
     *link = region->next;
     size_t page = cd_page_size();
-    if (region->kind == CD_MAPPING)
+    if (region->kind == CD_MAPPING || region->is_in_padding)
         cd_reserve(region->first_page, region->page_bytes);
     else if (region->kind != CD_REGISTERED)
         munmap(region->first_page, region->page_bytes + page);

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define LARGEST_RESERVATION ((size_t)1 << 37)
 
@@ -138,7 +139,7 @@ CUresult cd_mem_reserve(CUdeviceptr *address, size_t bytes, size_t alignment, CU
         return CUDA_ERROR_OUT_OF_MEMORY;
     alignment = alignment > CUDA_DOUBLE_GRANULARITY ? alignment : CUDA_DOUBLE_GRANULARITY;
     char *padded = cd_reserve(NULL, bytes + alignment);
-    char *start = padded + -(uintptr_t)padded % alignment;
+    char *start = padded + alignment - (uintptr_t)padded % alignment; /* leaves a page before */
     reservation *added = cd_zalloc(1, sizeof *added);
     *added = (reservation){reservations, start, padded, bytes, bytes + alignment};
     reservations = added;
@@ -282,6 +283,26 @@ void cd_outer_range(const cd_region *region, CUdeviceptr *start, size_t *bytes) 
     const reservation *outer = *find_reservation(region->start, 1);
     *start = (uintptr_t)(outer ? outer->start : region->start);
     *bytes = outer ? outer->bytes : region->bytes;
+}
+
+void *cuda_double_allocate_before(void *reserved) {
+    CD_LOCK();
+    const reservation *next = *find_reservation(reserved, 1);
+    const cuda_double_place place = {CUDA_DOUBLE_DEVICE, cd_this_thread()->device};
+    const size_t page = cd_page_size();
+    CD_REQUIRE(next && next->start == reserved, "no reservation starts there");
+    CD_REQUIRE(cd_charge(place, page), "the GPU is full");
+    const int backing = cd_new_backing(page);
+    cd_region_map((cd_region){.kind = CD_DEVICE,
+                              .start = next->start - page,
+                              .bytes = page,
+                              .first_page = next->start - page,
+                              .page_bytes = page,
+                              .is_in_padding = true,
+                              .place = place},
+                  backing);
+    close(backing);
+    return next->start - page;
 }
 
 cuda_double_place cuda_double_backing_at(const void *address) {
