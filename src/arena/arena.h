@@ -222,8 +222,10 @@ um_status umi_require_unexported(um_arena *arena, const void *pointer);
 
 /* Finds the allocation that a live container's struct points at. It fails if that is not to be had,
  * as after a copy of the struct. */
-um_status umi_container_claim(um_arena *arena, const void *container, umi_allocation *contents);
+um_status umi_container_claim(um_arena *arena, const umi_allocation *own, umi_allocation *contents);
 um_status umi_lists_require_unexported(um_arena *arena, const um_lists *lists);
+
+enum { UMI_LISTS_TABLES = 4 }; /* in one allocation, with room for one row more */
 
 /* The word after the tables of lists has the allocation that their rows may share, or NULL. */
 static inline char **umi_shared_rows(const um_lists *lists) {

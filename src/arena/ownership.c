@@ -35,9 +35,23 @@ static bool claim(um_arena *arena, const void *container, umi_allocation *conten
     return true;
 }
 
-um_status umi_container_claim(um_arena *arena, const void *container, umi_allocation *contents) {
-    if (claim(arena, container, contents))
+/* A free follows these members to the rows, and past the tables to the shared ones. */
+static um_status check_tables(const um_lists *lists, size_t bytes) {
+    const size_t room = bytes / sizeof(size_t) / UMI_LISTS_TABLES - 1;
+    if (lists->count <= room && lists->count_capacity == room &&
+        lists->row_refused == (size_t *)lists->rows + (UMI_LISTS_TABLES - 1) * room)
         return UM_OK;
+    return UMI_FAIL(UM_ERROR_POINTER,
+                    "%p has a count or a table that was overwritten; change the struct of lists "
+                    "only through their calls, or swap it whole",
+                    (const void *)lists);
+}
+
+um_status umi_container_claim(um_arena *arena, const umi_allocation *own,
+                              umi_allocation *contents) {
+    const void *container = own->start;
+    if (claim(arena, container, contents))
+        return own->role == UMI_LISTS ? check_tables(container, contents->bytes) : UM_OK;
     const um_arena *holder = umi_owner_at(contents_of(container));
     if (holder && holder != arena)
         return UMI_FAIL(UM_ERROR_POINTER,
@@ -65,15 +79,17 @@ static um_status claim_nodes(void *arena, const umi_allocation *heap) {
     return UM_OK;
 }
 
+/* Nodes that no heap points at lose their tag, or each pointer to one would cost a search. */
 const um_heap *umi_heap_holding(um_arena *arena, const void *node) {
     umi_allocation nodes;
     UMI_LOCK(arena);
     if (!umi_allocation_find(arena, node, &nodes) || nodes.role != UMI_NODES)
         return NULL;
-    if (claim_stands(arena, &nodes))
-        return *nodes.tag;
-    (void)umi_alloc_each(arena->allocator, is_heap, claim_nodes, arena);
-    return claim_stands(arena, &nodes) ? *nodes.tag : NULL;
+    if (*nodes.tag && !claim_stands(arena, &nodes)) {
+        *nodes.tag = NULL;
+        (void)umi_alloc_each(arena->allocator, is_heap, claim_nodes, arena);
+    }
+    return *nodes.tag;
 }
 
 /* The host cannot read a struct that is on the device, so a departure packs each map's layout
@@ -109,12 +125,12 @@ um_status umi_map_layout_of(const um_map *map, umi_map_layout *layout) {
     if (!umi_allocation_at(arena, map, UMI_MAP, &own))
         return fail_not_a_map();
     if (umi_arena_is_on_host(arena))
-        UMI_TRY(umi_container_claim(arena, map, &slots));
-    if (umi_arena_is_on_host(arena) || !*own.tag)
+        UMI_TRY(umi_container_claim(arena, &own, &slots));
+    if (umi_arena_is_on_host(arena) || (arena->home->pages_stay && !*own.tag))
         *own.tag = pack_layout(map);
     const size_t packed = (size_t)*own.tag;
     *layout = (umi_map_layout){packed >> 4 & 15, packed & 15, packed >> 8};
-    return UM_OK;
+    return packed ? UM_OK : fail_not_a_map(); /* the struct was zeroed */
 }
 
 /* Records */
@@ -188,7 +204,7 @@ um_status umi_free_pointer(um_arena *arena, void *pointer) {
     umi_allocation allocation, contents;
     UMI_TRY(umi_allocation_require_own(arena, pointer, &allocation));
     if (umi_roles[allocation.role].is_container)
-        UMI_TRY(umi_container_claim(arena, pointer, &contents));
+        UMI_TRY(umi_container_claim(arena, &allocation, &contents));
     UMI_TRY(umi_require_unexported(arena, pointer));
     UMI_TRY(umi_require_unexported(arena, part_of(&allocation)));
     if (allocation.role == UMI_LISTS)

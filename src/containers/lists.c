@@ -4,8 +4,6 @@
 
 #include <assert.h>
 
-enum { TABLES = 4 };
-
 static char **rows_of(const um_lists *lists) {
     return lists->rows;
 }
@@ -26,10 +24,11 @@ static um_status create_storage(um_arena *arena, size_t count, size_t size, char
 static um_status grow_tables(um_arena *arena, um_lists *lists, umi_allocation *allocation,
                              size_t needed, size_t capacity) {
     char *shared = allocation->start ? *umi_shared_rows(lists) : NULL;
-    umi_growth growth = {TABLES * sizeof(size_t), lists->count_capacity, needed + 1, capacity + 1};
+    umi_growth growth = {UMI_LISTS_TABLES * sizeof(size_t), lists->count_capacity, needed + 1,
+                         capacity + 1};
     UMI_TRY(umi_storage_grow(arena, allocation, &growth));
     size_t *tables = (size_t *)allocation->start, room = growth.capacity - 1;
-    for (size_t i = TABLES - 1; i > 0; i--)
+    for (size_t i = UMI_LISTS_TABLES - 1; i > 0; i--)
         memmove(tables + i * room, tables + i * lists->count_capacity,
                 lists->count * sizeof *tables);
     lists->rows = tables;

@@ -15,7 +15,7 @@ um_status umi_container_find(um_arena *arena, const void *container, umi_role ro
                         "%p is not a container of this sort, but lies in %s; pass what its create "
                         "call returned, until it is freed",
                         container, umi_roles[own.role].name);
-    return umi_container_claim(arena, container, contents);
+    return umi_container_claim(arena, &own, contents);
 }
 
 um_status umi_container_check(um_arena *arena, const void *container, size_t size, umi_role role) {
@@ -40,7 +40,7 @@ void *umi_container_start(um_arena *arena, umi_role role, size_t size, umi_trial
 
 void *umi_container_finish(um_arena *arena, const umi_trial *trial, um_status status) {
     if (status == UM_OK)
-        status = umi_container_claim(arena, trial->allocation.start, &(umi_allocation){0});
+        status = umi_container_claim(arena, &trial->allocation, &(umi_allocation){0});
     if (status != UM_OK)
         umi_trial_undo(arena, trial);
     umi_arena_unlock(arena);

@@ -63,6 +63,20 @@ static void check_follows_a_swap_of_heaps(void) {
     }
 }
 
+/* Nothing then says how much of them is in use. */
+static void check_takes_the_nodes_of_an_overwritten_heap_whole(void) {
+    um_arena *arena = test_arena(NULL);
+    um_heap *heap = um_heap_create(arena, 64), whole = *heap;
+    *heap = (um_heap){0};
+    for (int round = 0; round < 2; round++) {
+        REQUIRE_OK(um_check(whole.base, 64, 1, NULL, NULL));
+        REQUIRE_FAILS(um_check(whole.base, 65, 1, NULL, NULL), UM_ERROR_POINTER, "has 64");
+    }
+    *heap = whole;
+    REQUIRE_OK(um_heap_reset(arena, heap, 0));
+    REQUIRE_FAILS(um_check(whole.base + 8, 1, 1, NULL, NULL), UM_ERROR_POINTER, "is freed");
+}
+
 static void errors_change_nothing(void) {
     um_arena *arena = test_arena(&(um_arena_options){.limit = 2 << 20});
     REQUIRE_NULL(um_heap_create(arena, SIZE_MAX), UM_ERROR_ARGUMENT, "negative");
@@ -85,6 +99,7 @@ int main(int argc, char **argv) {
         TEST(random_resets_match_a_model),
         TEST(check_knows_how_much_is_allocated),
         TEST(check_follows_a_swap_of_heaps),
+        TEST(check_takes_the_nodes_of_an_overwritten_heap_whole),
         TEST(errors_change_nothing),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));

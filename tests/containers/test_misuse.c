@@ -203,6 +203,24 @@ static void a_swap_between_arenas_or_a_copy_frees_nothing(void) {
     require_mark(far, 3);
 }
 
+/* These members say where the lists keep the address of their shared rows. */
+static void lists_with_a_spoiled_struct_are_refused(void) {
+    const char *const words = "was overwritten";
+    um_arena *arena = test_arena(NULL);
+    um_lists *lists = um_lists_create(arena, sizeof(int), 2, 4), whole = *lists;
+    for (int member = 0; member < 3; member++) {
+        lists->row_refused = member == 0 ? NULL : whole.row_refused;
+        lists->count_capacity = member == 1 ? SIZE_MAX / 16 : whole.count_capacity;
+        lists->count = member == 2 ? SIZE_MAX / 16 : whole.count;
+        REFUSED(um_free(arena, lists));
+        REFUSED(um_lists_compact(arena, lists));
+        REFUSED(um_lists_reserve(arena, lists, 0, 1000));
+        REFUSED(um_lists_add_row(arena, lists, NULL, 1));
+    }
+    *lists = whole;
+    REQUIRE(um_free(arena, lists) == UM_OK && stats_of(arena).allocations == 0);
+}
+
 static void elements_of_another_size_are_refused(void) {
     um_arena *arena = test_arena(NULL);
     um_vector *ints = um_vector_create(arena, sizeof(int), 4),
@@ -311,6 +329,7 @@ int main(int argc, char **argv) {
         TEST(another_arenas_containers_are_refused_unread),
         TEST(another_sort_of_container_is_refused),
         TEST(swapped_structs_keep_their_contents),
+        TEST(lists_with_a_spoiled_struct_are_refused),
         TEST(a_swap_between_arenas_or_a_copy_frees_nothing),
         TEST(elements_of_another_size_are_refused),
         TEST(every_right_spelling_of_an_element_is_taken),

@@ -89,6 +89,21 @@ static void swapped_maps_are_known_on_the_device(void) {
     }
 }
 
+/* A mirror's struct faults while it is on the device. */
+static void a_map_that_was_zeroed_is_refused_unread(void) {
+    for (um_memory kind = UM_MEMORY_MANAGED; kind <= UM_MEMORY_MIRRORED; kind++) {
+        play(CUDA_DOUBLE_DISCRETE);
+        um_arena *arena =
+            um_arena_create(&(um_arena_options){.memory = kind, .direction = UM_DIRECTION_CHANGES});
+        um_map *map = um_map_create(arena, 4, 4, 10);
+        REQUIRE(map);
+        *map = (um_map){0};
+        REQUIRE_OK(um_to_device(arena, NULL));
+        REQUIRE_FAILS(umi_map_layout_of(map, &(umi_map_layout){0}), UM_ERROR_POINTER, "live map");
+        um_arena_destroy(arena);
+    }
+}
+
 static void the_budget_counts_a_mirrors_twin(void) {
     cuda_double_gpu gpu = cuda_double_discrete_gpu(0);
     gpu.free_bytes = 40 * MIB;
@@ -115,6 +130,7 @@ int main(void) {
                                  TEST(a_reset_on_the_host_leaves_no_pages_to_fetch),
                                  TEST(a_move_touches_no_page_and_gives_no_advice),
                                  TEST(swapped_maps_are_known_on_the_device),
+                                 TEST(a_map_that_was_zeroed_is_refused_unread),
                                  TEST(the_budget_counts_a_mirrors_twin),
                                  TEST(data_that_could_not_return_does_not_leave)};
     return run_on(MACHINES "one_node.xml", tests, COUNT_OF(tests));
