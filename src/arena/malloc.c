@@ -12,10 +12,9 @@ static um_status allocate_under_lock(um_arena *arena, size_t bytes, size_t align
 }
 
 /* Zeroing keeps moves away with a use, since the lock would hold up other threads' allocations. */
-static void *allocate(um_arena *arena, size_t bytes, size_t alignment, bool zeroed) {
-    void *memory = arena ? umi_cache_allocate(arena->allocator, bytes, alignment, zeroed) : NULL;
-    if (memory)
-        return memory;
+__attribute__((noinline)) static void *allocate_slowly(um_arena *arena, size_t bytes,
+                                                       size_t alignment, bool zeroed) {
+    void *memory = NULL;
     umi_use use = {0};
     umi_allocation allocation;
     if ((!zeroed || umi_use_arena(&use, arena, UMI_NEED_HOST) == UM_OK) &&
@@ -25,6 +24,11 @@ static void *allocate(um_arena *arena, size_t bytes, size_t alignment, bool zero
     }
     umi_use_end(&use, UM_OK);
     return memory;
+}
+
+static inline void *allocate(um_arena *arena, size_t bytes, size_t alignment, bool zeroed) {
+    void *memory = arena ? umi_cache_allocate(arena->allocator, bytes, alignment, zeroed) : NULL;
+    return memory ? memory : allocate_slowly(arena, bytes, alignment, zeroed);
 }
 
 static void *allocate_unaligned(um_arena *arena, size_t bytes) {
