@@ -80,7 +80,7 @@ static void finish_gpu_work(int device, umi_gpu_scope *scope) {
 static void destroy(um_arena *arena) {
     umi_gpu_scope scope = {0};
     um_arena_stats stats = {0};
-    umi_trace_begin("destroy", arena->home ? arena->home->name : "no arena", 0);
+    UMI_TRACE_AS("destroy", arena->home ? arena->home->name : "no arena", 0);
     umi_registry_remove(arena);
     umi_log_print(arena);
     if (arena->allocator) {
@@ -100,7 +100,6 @@ static void destroy(um_arena *arena) {
     UMI_FREE_ITEMS(&arena->holdings.late_frees, items);
     UMI_FREE_ITEMS(&arena->returned, items);
     free(arena);
-    umi_trace_end();
 }
 
 void umi_arena_pin(um_arena *arena) {

@@ -119,11 +119,8 @@ static um_status send(um_arena *arena, bool zeroes, um_stream stream) {
 
 static um_status depart(um_arena *arena, bool zeroes, um_stream stream) {
     UMI_TRY(refuse_exports(arena));
-    if (arena->strict && !arena->has_left) {
-        umi_errors_mute();
-        (void)umi_audit_arena(arena, true);
-        umi_errors_unmute();
-    }
+    if (arena->strict && !arena->has_left)
+        (void)UMI_QUIETLY(umi_audit_arena(arena, true));
     umi_log_begin(arena, false, stream);
     if (umi_arena_is_on_host(arena))
         leave_host(arena);
@@ -175,10 +172,8 @@ um_status um_to_device(um_arena *arena, um_stream stream) {
 /* After a failed return the device keeps the data, and work on it may go on. */
 static um_status stay_on_device(um_arena *arena, um_status failure, um_stream stream) {
     arena->streams.several = true;
-    umi_errors_mute();
     if (umi_side_of(arena) == UMI_RETURNING)
-        (void)resume(arena, &no_ranges, stream);
-    umi_errors_unmute();
+        (void)UMI_QUIETLY(resume(arena, &no_ranges, stream));
     return failure;
 }
 
@@ -261,13 +256,10 @@ um_status umi_move_show(umi_hold *hold) {
     UMI_TRY(umi_memory_refuse_capture(arena->memory, NULL,
                                       "a check of an arena that is on the device"));
     um_status status = bring_back(arena, "show", &arena->returned, true, NULL);
-    if (status == UM_OK) {
+    if (status == UM_OK)
         umi_side_set(arena, UMI_SHOWN);
-    } else {
-        umi_errors_mute();
-        (void)put_back(arena);
-        umi_errors_unmute();
-    }
+    else
+        (void)UMI_QUIETLY(put_back(arena));
     return status;
 }
 
@@ -296,12 +288,10 @@ um_status umi_move_find_side(umi_hold *hold) {
 
 /* Spares the host from fetching dead pages when it fills the arena again. It is only a hint. */
 static void abandon(um_arena *arena) {
-    umi_errors_mute();
     umi_caches_pause(arena->allocator);
-    (void)list_returned(arena);
+    (void)UMI_QUIETLY(list_returned(arena));
     umi_caches_resume(arena->allocator);
     umi_memory_abandon(arena->memory, &arena->returned, NULL);
-    umi_errors_unmute();
 }
 
 /* The pins are tested under the lock, under which they are taken. */
@@ -338,9 +328,7 @@ um_status um_arena_reset(um_arena *arena) {
     UMI_TRY(umi_arena_is_on_host(arena) ? clear(arena) : clear_on_device(arena));
     /* A reserve that redirected allocations lay in has gone. Later slabs can stand in for it. */
     UMI_LOCK(arena);
-    umi_errors_mute();
-    (void)umi_allocator_reserve(arena->allocator);
-    umi_errors_unmute();
+    (void)UMI_QUIETLY(umi_allocator_reserve(arena->allocator));
     return UM_OK;
 }
 
@@ -355,11 +343,9 @@ void umi_set_scratch_release(umi_scratch_release *release) {
 }
 
 static um_status trim_scratch(int device) {
-    umi_global_lock(UMI_SCRATCH_LOCK);
+    UMI_GLOBAL_LOCK(UMI_SCRATCH_LOCK);
     umi_scratch_release *release = release_scratch;
-    um_status status = release && device >= 0 ? release(device) : UM_OK;
-    umi_global_unlock(UMI_SCRATCH_LOCK);
-    return status;
+    return release && device >= 0 ? release(device) : UM_OK;
 }
 
 um_status um_arena_trim(um_arena *arena) {

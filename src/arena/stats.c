@@ -19,10 +19,8 @@ umi_size_text umi_spell_size(uint64_t bytes) {
 /* A wait that fails here fails the move's own waits too. */
 static uint64_t time_after_waiting(const um_arena *arena, bool for_all, um_stream stream) {
     struct timespec now;
-    umi_errors_mute();
-    (void)(for_all ? umi_memory_wait_for_all(arena->memory)
-                   : umi_memory_wait(arena->memory, stream));
-    umi_errors_unmute();
+    (void)UMI_QUIETLY(for_all ? umi_memory_wait_for_all(arena->memory)
+                              : umi_memory_wait(arena->memory, stream));
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }

@@ -89,7 +89,7 @@ __attribute__((destructor)) static void stop_watching(void) {
 void umi_strict_guard(um_arena *arena, bool guarded) {
     if (!arena->strict || guarded == arena->is_guarded)
         return;
-    umi_global_lock(UMI_STRICT_LOCK);
+    UMI_GLOBAL_LOCK(UMI_STRICT_LOCK);
     if (guarded) {
         watch();
         SLIST_INSERT_HEAD(&guarded_arenas, arena, guarded);
@@ -98,15 +98,13 @@ void umi_strict_guard(um_arena *arena, bool guarded) {
     }
     arena->is_guarded = guarded;
     umi_memory_protect(arena->memory, guarded && !admitted);
-    umi_global_unlock(UMI_STRICT_LOCK);
 }
 
 static void count_admitted(bool enters) {
-    umi_global_lock(UMI_STRICT_LOCK);
+    UMI_GLOBAL_LOCK(UMI_STRICT_LOCK);
     if (enters ? admitted++ == 0 : --admitted == 0)
         for (um_arena *each = SLIST_FIRST(&guarded_arenas); each; each = SLIST_NEXT(each, guarded))
             umi_memory_protect(each->memory, !enters);
-    umi_global_unlock(UMI_STRICT_LOCK);
 }
 
 void umi_strict_admit(void) {

@@ -147,11 +147,9 @@ um_status umi_use_end(umi_use *use, um_status status) {
 
 /* No arena is moved during a capture, so undoing the moves spoils none. */
 void umi_use_undo(umi_use *use, um_stream stream) {
-    umi_errors_mute();
-    (void)let_go_from(use, 0, UM_OK);
+    (void)UMI_QUIETLY(let_go_from(use, 0, UM_OK));
     for (size_t i = 0; i < use->count; i++)
         if (use->holds[i].sent)
-            (void)um_to_host(use->holds[i].arena, stream);
+            (void)UMI_QUIETLY(um_to_host(use->holds[i].arena, stream));
     (void)umi_use_end(use, UM_OK);
-    umi_errors_unmute();
 }

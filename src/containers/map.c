@@ -124,10 +124,8 @@ static um_status grow_or_crowd(um_arena *arena, um_map *map) {
     UMI_TRY(slots_for(map->length + 1, &slot_count));
     if (!may_crowd)
         return rehash(arena, map, slot_count);
-    umi_errors_mute();
-    if (rehash(arena, map, slot_count) != UM_OK)
+    if (UMI_QUIETLY(rehash(arena, map, slot_count)) != UM_OK)
         *next_try = map->length + sixteenth;
-    umi_errors_unmute();
     return UM_OK;
 }
 

@@ -73,9 +73,7 @@ static um_status try_capacity(um_arena *arena, umi_allocation *allocation,
 um_status umi_storage_grow(um_arena *arena, umi_allocation *allocation, umi_growth *growth) {
     assert(growth->capacity >= growth->needed);
     while (growth->capacity > growth->needed) {
-        umi_errors_mute();
-        um_status status = try_capacity(arena, allocation, growth);
-        umi_errors_unmute();
+        const um_status status = UMI_QUIETLY(try_capacity(arena, allocation, growth));
         if (status == UM_OK)
             return UM_OK;
         size_t spare = status == UM_ERROR_MEMORY ? (growth->capacity - growth->needed) / 2 : 0;

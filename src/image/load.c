@@ -39,9 +39,7 @@ static um_status read_and_check(void *argument, char *data) {
     job->root.start = data + job->header.root_offset;
     job->root.count = job->header.root_count;
     /* Only an image that the quick walk does not pass costs the memory that a path needs. */
-    umi_errors_mute();
-    um_status status = job->root.shape ? walk_data(job, data, true) : UM_OK;
-    umi_errors_unmute();
+    um_status status = job->root.shape ? UMI_QUIETLY(walk_data(job, data, true)) : UM_OK;
     if (status != UM_OK)
         status = walk_data(job, data, false);
     if (status == UM_OK || status == UM_ERROR_MEMORY)

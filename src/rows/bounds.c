@@ -167,10 +167,7 @@ static size_t elements_in(const um_rows *shape) {
  * cannot be done, as while a graph is captured, the program gets the benefit of the doubt. */
 static bool peek(void *to, const void *from, size_t bytes, um_stream stream) {
     um_arena *arena = umi_arena_holding(from);
-    umi_errors_mute();
-    bool done = arena && umi_arena_peek(arena, to, from, bytes, stream) == UM_OK;
-    umi_errors_unmute();
-    return done;
+    return arena && UMI_QUIETLY(umi_arena_peek(arena, to, from, bytes, stream)) == UM_OK;
 }
 
 /* Whether a view still has the elements that elements_in counts: lengths may have been lowered. */

@@ -13,15 +13,12 @@ um_status umi_reader_suit(umi_reader *reader, const um_arena *arena) {
 um_status umi_wait_for(int device, um_stream stream, const umi_event *event) {
     if (device < 0)
         return UM_OK;
-    umi_gpu_scope scope;
+    UMI_SCOPED(umi_gpu_close) umi_gpu_scope scope = {0};
     UMI_TRY(umi_gpu_open(device, &scope));
-    um_status status = umi_gpu_refuse_capture(stream, READING);
-    if (status == UM_OK && event)
-        status = umi_gpu_wait_event(*event);
-    if (status == UM_OK)
-        status = umi_gpu_wait_stream(stream);
-    umi_gpu_close(&scope);
-    return status;
+    UMI_TRY(umi_gpu_refuse_capture(stream, READING));
+    if (event)
+        UMI_TRY(umi_gpu_wait_event(*event));
+    return umi_gpu_wait_stream(stream);
 }
 
 static um_status fetch_located(umi_reader *reader, const void **pointer, size_t bytes,
@@ -58,12 +55,10 @@ um_status umi_fetch(umi_reader *reader, const void **pointer, size_t bytes, cons
     um_arena *arena = umi_arena_holding(*pointer);
     if (bytes == 0 || (!arena && reader->device < 0))
         return umi_refuse_early_start(*pointer, bytes, name);
-    umi_gpu_scope scope = {0};
+    UMI_SCOPED(umi_gpu_close) umi_gpu_scope scope = {0};
     UMI_TRY(arena ? umi_use_arena(&reader->use, arena, UMI_NEED_A_SIDE)
                   : umi_gpu_open(reader->device, &scope));
-    um_status status = fetch_located(reader, pointer, bytes, name);
-    umi_gpu_close(&scope);
-    return status;
+    return fetch_located(reader, pointer, bytes, name);
 }
 
 um_status umi_fetch_extents(umi_reader *reader, um_rows *rows) {
