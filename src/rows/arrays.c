@@ -89,7 +89,7 @@ void *um_ragged(um_arena *arena, size_t element_size, size_t rows, const size_t 
                      .element_size = element_size};
     size_t bytes = 0;
     void **table = NULL;
-    umi_reader reader = {0};
+    umi_reader reader = {.trusts_shared = true};
     if (umi_use_arena(&reader.use, arena, UMI_NEED_HOST) == UM_OK &&
         umi_bytes(rows, sizeof *lengths, &bytes) == UM_OK &&
         umi_use_bytes(&reader.use, lengths, bytes, "lengths") == UM_OK &&

@@ -36,7 +36,7 @@ static um_status fetch_located(umi_reader *reader, const void **pointer, size_t 
         return UMI_FAIL(UM_ERROR_POINTER,
                         "%s takes %zu bytes, but its allocation has %zu; check the sizes", name,
                         bytes, location.room);
-    if (umi_is_on_host(source))
+    if (umi_is_on_host(source) || (location.where == UMI_IN_SHARED && reader->trusts_shared))
         return UM_OK;
     UMI_TRY(UMI_APPEND(&reader->copies, malloc(bytes)));
     void *copy = reader->copies.items[reader->copies.count - 1];

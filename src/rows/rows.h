@@ -149,7 +149,8 @@ um_status umi_find_values(const um_rows *rows, const char **start, size_t *bytes
 /* Starts zeroed, and must be ended after a failure too. What it has fetched lasts until then. */
 typedef struct umi_reader {
     int device; /* whose memory it may meet outside arenas; -1 spares all calls of CUDA there */
-    um_stream stream; /* whose work a copy follows */
+    um_stream stream;   /* whose work a copy follows */
+    bool trusts_shared; /* the program's pinned and managed memory is read in place */
     umi_use use;
     UMI_ARRAY_OF(void *) copies;
 } umi_reader;

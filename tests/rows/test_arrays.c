@@ -43,6 +43,19 @@ static void ragged_rows_may_be_empty_anywhere(void) {
     require_freed_whole(arena, r);
 }
 
+#ifdef TEST_ON_DOUBLE
+/* A copy would wait for the kernels that are running, and be refused during a capture. */
+static void require_pinned_lengths_read_in_place(um_arena *arena) {
+    void *pinned = NULL;
+    REQUIRE(cudaHostAlloc(&pinned, sizeof lengths, 0) == cudaSuccess);
+    const size_t waits = cuda_double_calls("cudaStreamSynchronize");
+    int **r = UM_RAGGED(arena, int, ROWS, memcpy(pinned, lengths, sizeof lengths));
+    REQUIRE(cudaFreeHost(pinned) == cudaSuccess);
+    REQUIRE(r && memcmp(um_row_lengths(arena, r), lengths, sizeof lengths) == 0);
+    REQUIRE(cuda_double_calls("cudaStreamSynchronize") == waits);
+}
+#endif
+
 static void lengths_may_be_in_device_memory(void) {
     um_arena *arena = test_arena(NULL);
     if (um_memory_available(UM_MEMORY_PINNED, 0) != UM_OK) {
@@ -58,6 +71,9 @@ static void lengths_may_be_in_device_memory(void) {
     REQUIRE(r && memcmp(um_row_lengths(arena, r), lengths, sizeof lengths) == 0);
 #else
     (void)arena;
+#endif
+#ifdef TEST_ON_DOUBLE
+    require_pinned_lengths_read_in_place(arena);
 #endif
 }
 
