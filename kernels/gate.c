@@ -373,7 +373,7 @@ static um_status inspect(umi_gate *gate) {
     bool is_uneven = false;
     for (umi_operand *operand = gate->operands; operand < gate->operands + gate->count; operand++) {
         const um_rows *shape = operand->shape;
-        is_uneven |= operand->view.lengths != NULL;
+        is_uneven |= !umi_is_even(&operand->view);
         /* The CPU versions cut bad rows as the GPU's do, and leave the alarm to the gate. */
         if (gate->on_cpu && shape && shape->table == operand->data && !has_lengths_on_host(shape))
             gate->has_cut_rows |= umi_measure_rows(shape).has_cut;
