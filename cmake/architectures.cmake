@@ -12,6 +12,13 @@ if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED
   set(UMNEST_OWN_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}" CACHE INTERNAL "")
 endif()
 
+# .ci/run sets this on a machine with no GPU, where PTX alone is neither run nor shipped. It is not
+# cached, so that no later build inherits slow code.
+if(DEFINED ENV{UMNEST_QUICK_PTX} AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13.0)
+  set(is_ptx_alone "$<STREQUAL:$<TARGET_PROPERTY:CUDA_ARCHITECTURES>,75-virtual>")
+  add_compile_options("$<$<AND:$<COMPILE_LANGUAGE:CUDA>,${is_ptx_alone}>:--Ofast-compile=max>")
+endif()
+
 function(umnest_for_every_gpu target)
   if(NOT UMNEST_OWN_ARCHITECTURES OR
      NOT "${CMAKE_CUDA_ARCHITECTURES}" STREQUAL "${UMNEST_OWN_ARCHITECTURES}")
