@@ -122,12 +122,15 @@ static void shut_out_favourite(umi_cache *cache) {
         end_bias(cache);
 }
 
-void umi_cache_lock(umi_cache *cache) {
-    if (!cache)
-        return;
+static void lock(umi_cache *cache) {
     if (!try_lock(cache))
         wait_and_lock(cache);
     shut_out_favourite(cache);
+}
+
+void umi_cache_lock(umi_cache *cache) {
+    if (cache)
+        lock(cache);
 }
 
 void umi_cache_unlock(umi_cache *cache) {
@@ -148,7 +151,7 @@ void umi_caches_report(umi_allocator *allocator) {
     UMI_EACH_CACHE (allocator, cache) {
         if (!atomic_load_explicit(&cache->has_counts, memory_order_relaxed))
             continue;
-        umi_cache_lock(cache);
+        lock(cache);
         allocator->peak_bytes = umi_max(allocator->peak_bytes, before + (size_t)cache->peak_bytes);
         allocator->allocations += (size_t)cache->allocations;
         allocator->live_bytes += (size_t)cache->live_bytes;
@@ -173,7 +176,7 @@ void umi_count(umi_allocator *allocator, umi_cache *cache, int allocations, size
 }
 
 static void set_open(umi_cache *cache, bool open) {
-    umi_cache_lock(cache);
+    lock(cache);
     cache->open = open;
     if (cache->favourite)
         end_bias(cache);
@@ -314,7 +317,7 @@ bool umi_cache_free(umi_allocator *allocator, void *pointer) {
     for (int tries = 0; tries < TRIES; tries++) {
         const unsigned index = mine.freeing;
         umi_cache *cache = &allocator->caches[index];
-        umi_cache_lock(cache);
+        lock(cache);
         const bool open = cache->open;
         const unsigned found = open ? find_run(cache, pointer) : 0;
         const bool freed = found == index + 1 && free_in_run(cache, cache->last_run, pointer);
