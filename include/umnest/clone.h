@@ -155,11 +155,12 @@ UM_API um_status um_check(const void *root, size_t count, size_t size, um_shape 
  * address, so this is a test to run while developing.
  *
  * A check or a save excuses a member if any object of its shape has a number or a named pointer
- * there. It also takes addresses below 4 GiB for numbers, and trusts generated shapes. This call
- * does none of that. Both read arrays of pointers or structs that have no shape, but after 16 MiB
- * only the first 16 elements of each. Neither looks in arrays of numbers, or in a root or a
- * UM_SIZED() without a shape. An unnamed address in an arena or in CUDA's memory fails a save, and
- * passes here. */
+ * there. It also takes addresses below 4 GiB for numbers, passes over what looks like a count with
+ * half an old pointer in its padding, and trusts generated shapes. This call does none of that.
+ *
+ * Both read arrays of pointers or structs that have no shape, but after 16 MiB only the first 16
+ * elements of each. Neither looks in arrays of numbers, or in a root or a UM_SIZED() without a
+ * shape. An unnamed address in an arena or in CUDA's memory fails a save, and passes here. */
 UM_API um_status um_audit(const void *root, size_t count, size_t size, um_shape *shape,
                           const void *context);
 

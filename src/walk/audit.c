@@ -73,6 +73,16 @@ static void excuse(auditor *self, size_t member) {
         self->excused[member / 8] |= (uint8_t)(1 << member % 8);
 }
 
+/* Padding after a count of 32 bits often holds the upper half of an old pointer. The two make an
+ * address just above a multiple of 4 GiB, which a large mapping often covers. AddressSanitizer's
+ * heap starts at such multiples, but its blocks are aligned. */
+static bool may_be_padded_count(uintptr_t value, const umi_mapping *found) {
+    const size_t large_mapping = 64 << 20, usual_count = 4 << 20, small_count = 64 << 10;
+    return found->end - found->start >= large_mapping
+               ? (uint32_t)value < usual_count
+               : umi_is_watched && (uint32_t)value < small_count && value % WORD;
+}
+
 static um_status audit_word(auditor *self, const umi_object_range *range, uintptr_t word,
                             size_t member) {
     const uintptr_t value = umi_load_pointer((const void *)word);
@@ -82,6 +92,8 @@ static um_status audit_word(auditor *self, const umi_object_range *range, uintpt
     if (self->purpose == UMI_AUDIT_EVERY_WORD ||
         (value >= LEAST_TELLING_ADDRESS && value < 2 * UMI_MAX_BYTES))
         UMI_TRY(umi_find_mapping(&self->mappings, value, &found));
+    if (found && self->purpose != UMI_AUDIT_EVERY_WORD && may_be_padded_count(value, found))
+        return UM_OK; /* like NULL, it tells nothing of the member */
     if (found && !self->named.items)
         UMI_TRY(umi_sort_fields(self->graph, &self->named));
     const char *what = NULL;

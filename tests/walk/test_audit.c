@@ -1,6 +1,7 @@
 /* Pointers that a shape forgot, found by um_audit, by checks and saves, and by strict mode. */
 #include "structures.h"
 
+#include <sys/mman.h>
 #include <umnest/image.h>
 
 typedef struct material {
@@ -246,6 +247,24 @@ static void a_kept_number_is_saved(void) {
     REQUIRE(((generator *)loaded)->seed == g.seed && ((generator *)loaded)->scale == 2.5);
 }
 
+static void names_nothing(um_walk *walk, const void *object, const void *context) {
+    (void)walk, (void)object, (void)context;
+}
+
+/* The word is an `int` of 1,000, and padding that a pointer into a large array has been in. */
+static void a_count_beside_stale_padding_is_no_address(void) {
+    const size_t bytes = (size_t)5 << 30;
+    char *large = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    uintptr_t *words = um_calloc(test_arena(NULL), 2, sizeof *words);
+    REQUIRE(large != MAP_FAILED && words);
+    words[0] = ((uintptr_t)large | UINT32_MAX) + 1 + 1000;
+    REQUIRE_OK(um_check(words, 2, sizeof *words, names_nothing, NULL));
+    REQUIRE_FAILS(um_audit(words, 2, sizeof *words, names_nothing, NULL), UM_ERROR_POINTER, "[0]");
+    words[1] = words[0] + (64 << 20);
+    REQUIRE_FAILS(um_check(words, 2, sizeof *words, names_nothing, NULL), UM_ERROR_POINTER, "[1]");
+    REQUIRE(munmap(large, bytes) == 0);
+}
+
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(forgotten_pointer_has_a_path_and_an_offset),
@@ -258,6 +277,7 @@ int main(int argc, char **argv) {
         TEST(an_unnamed_pointer_may_not_lead_to_the_other_side),
         TEST(pointers_in_an_array_with_no_shape),
         TEST(a_kept_number_is_saved),
+        TEST(a_count_beside_stale_padding_is_no_address),
         TEST(strict_mode_audits_clones_and_checks),
     };
     return test_every_kind(argc, argv, tests, COUNT_OF(tests));
