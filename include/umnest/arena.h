@@ -236,8 +236,10 @@ UM_API um_status um_write(um_arena *arena, void *to, const void *from, size_t by
 /** @cond */
 /* nvcc links a static CUDA runtime by default, which has a last error of its own. So each program
  * or library that has a CUDA file tells umnest where to look for its failed launches. */
+struct um_redirection_;
 typedef struct um_runtime_ {
     void (*peek_at_last_error)(void); /* cudaPeekAtLastError, whose type needs CUDA's headers */
+    struct um_redirection_ *(*redirection_of_thread)(void); /* NULL without umnest::malloc */
     size_t files;
     struct um_runtime_ *next;
 } um_runtime_;
@@ -245,8 +247,9 @@ typedef struct um_runtime_ {
 #if defined(__CUDACC__) && !defined(__CUDACC_RTC__)
 /* Weak, since a file may use the headers without the library. */
 UM_API __attribute__((weak)) void um_watch_runtime_(um_runtime_ *runtime, bool watches);
-__attribute__((weak, visibility("hidden")))
-um_runtime_ um_own_runtime_ = {(void (*)(void))cudaPeekAtLastError, 0, NULL};
+UM_API __attribute__((weak)) struct um_redirection_ *um_redirection_of_thread_(void);
+__attribute__((weak, visibility("hidden"))) um_runtime_ um_own_runtime_ = {
+    (void (*)(void))cudaPeekAtLastError, um_redirection_of_thread_, 0, NULL};
 
 __attribute__((constructor)) static void um_start_watching_(void) {
     if (um_watch_runtime_)

@@ -15,6 +15,7 @@
 #ifndef UMNEST_ROWS_CUH
 #define UMNEST_ROWS_CUH
 
+#include <umnest/arena.h>
 #include <umnest/detail/row_functors.cuh>
 
 #include <cuda/std/functional>

@@ -43,7 +43,7 @@ typedef struct umi_streams {
     atomic_bool has_later_work; /* the library has queued some since the arrival */
     um_stream first;            /* since the data was last on the host */
     pthread_t first_thread;
-    unsigned earlier_error; /* that thread's last CUDA error, from before the move */
+    umi_launch_errors earlier_errors; /* that thread's, from before the move */
 } umi_streams;
 
 /* ownership.c */

@@ -5,7 +5,8 @@
 void umi_streams_begin(um_arena *arena, um_stream stream) {
     arena->streams.first = stream;
     arena->streams.first_thread = pthread_self();
-    arena->streams.earlier_error = arena->home->device < 0 ? 0 : umi_gpu_launch_error();
+    if (arena->home->device >= 0)
+        arena->streams.earlier_errors = umi_gpu_launch_errors();
     arena->streams.several = arena->streams.return_started = arena->streams.has_later_work = false;
 }
 
@@ -54,11 +55,28 @@ um_status umi_streams_join(um_arena *arena, um_stream stream) {
     return umi_streams_follow(arena, stream);
 }
 
+static size_t times_among(const umi_launch_errors *errors, unsigned code) {
+    size_t times = 0;
+    for (size_t i = 0; i < errors->count; i++)
+        times += errors->codes[i] == code;
+    return times;
+}
+
+/* An old error in one runtime must not hide a new one in another. */
+static unsigned find_new_error(const umi_streams *streams) {
+    const umi_launch_errors errors = umi_gpu_launch_errors();
+    for (size_t i = 0; i < errors.count; i++) {
+        const unsigned code = errors.codes[i];
+        if (!pthread_equal(streams->first_thread, pthread_self()) ||
+            times_among(&errors, code) > times_among(&streams->earlier_errors, code))
+            return code;
+    }
+    return 0;
+}
+
 um_status umi_streams_check_launches(const um_arena *arena) {
-    const umi_streams *streams = &arena->streams;
-    const unsigned error = arena->home->device < 0 ? 0 : umi_gpu_launch_error();
-    if (!error ||
-        (error == streams->earlier_error && pthread_equal(streams->first_thread, pthread_self())))
+    const unsigned error = arena->home->device < 0 ? 0 : find_new_error(&arena->streams);
+    if (!error)
         return UM_OK;
     return UMI_FAIL(UM_ERROR_CUDA,
                     "a kernel's launch, or another CUDA call, failed while arena \"%s\" was on the "

@@ -1,7 +1,8 @@
 /* Words CUDA's errors, and finds the driver's functions. */
 #include "calls.h"
 
-#include <umnest/arena.h>
+#include <stdatomic.h>
+#include <umnest/malloc.h>
 
 const umi_driver_table *_Atomic umi_driver;
 
@@ -32,45 +33,63 @@ um_status umi_cuda_status(unsigned error, const char *call) {
 }
 
 /* A launch can fail with nearly any code, so this lists those that programs leave on purpose. */
-static unsigned launch_error_in(cudaError_t error) {
+static void note_error(umi_launch_errors *errors, cudaError_t error) {
     switch (error) {
+    case cudaSuccess:
     case cudaErrorNotReady:
     case cudaErrorPeerAccessAlreadyEnabled:
     case cudaErrorPeerAccessNotEnabled:
     case cudaErrorHostMemoryAlreadyRegistered:
     case cudaErrorHostMemoryNotRegistered:
-        return 0;
+        return;
     default:
-        return error;
+        if (errors->count < UMI_COUNT_OF(errors->codes))
+            errors->codes[errors->count++] = error;
     }
 }
 
 static um_runtime_ *_Atomic other_runtimes;
 
+/* A runtime joins without the lock. Its caller has the dynamic loader's, which a runtime that is
+ * asked under ours takes too, to load the driver. */
 void um_watch_runtime_(um_runtime_ *runtime, bool watches) {
     if (runtime->peek_at_last_error == (void (*)(void))cudaPeekAtLastError)
         return;
-    UMI_GLOBAL_LOCK(UMI_RUNTIMES_LOCK);
     if (watches && runtime->files++ == 0) {
-        runtime->next = other_runtimes;
-        other_runtimes = runtime;
+        while (!atomic_compare_exchange_weak(&other_runtimes, &runtime->next, runtime))
+            continue;
     } else if (!watches && --runtime->files == 0) {
-        for (um_runtime_ *other = other_runtimes; other; other = other->next)
-            if (other->next == runtime)
-                other->next = runtime->next;
-        if (other_runtimes == runtime)
-            other_runtimes = runtime->next;
+        UMI_GLOBAL_LOCK(UMI_RUNTIMES_LOCK);
+        um_runtime_ *other = runtime;
+        if (atomic_compare_exchange_strong(&other_runtimes, &other, runtime->next))
+            return;
+        while (other->next != runtime)
+            other = other->next;
+        other->next = runtime->next;
     }
 }
 
-unsigned umi_gpu_launch_error(void) {
-    unsigned error = 0;
+/* A runtime may allocate when it is first asked, and umnest::malloc wraps a static one. */
+static cudaError_t peek_at(const um_runtime_ *runtime) {
+    um_redirection_ none = {0};
+    um_redirection_ *redirection =
+        runtime->redirection_of_thread ? runtime->redirection_of_thread() : &none;
+    um_arena *paused = redirection->arena;
+    redirection->arena = NULL;
+    const cudaError_t error = ((cudaError_t(*)(void))runtime->peek_at_last_error)();
+    redirection->arena = paused;
+    return error;
+}
+
+umi_launch_errors umi_gpu_launch_errors(void) {
+    umi_launch_errors errors = {0};
+    note_error(&errors, cudaPeekAtLastError());
     if (other_runtimes) {
         UMI_GLOBAL_LOCK(UMI_RUNTIMES_LOCK);
-        for (const um_runtime_ *other = other_runtimes; other && !error; other = other->next)
-            error = launch_error_in(((cudaError_t(*)(void))other->peek_at_last_error)());
+        for (const um_runtime_ *other = other_runtimes; other; other = other->next)
+            note_error(&errors, peek_at(other));
     }
-    return error ? error : launch_error_in(cudaPeekAtLastError());
+    return errors;
 }
 
 const char *umi_gpu_error_text(unsigned error) {

@@ -78,9 +78,13 @@ UMI_SHARED um_status umi_gpu_capturing(um_stream stream, bool *capturing);
 /* Fails if so, naming `what`. */
 UMI_SHARED um_status umi_gpu_refuse_capture(um_stream stream, const char *what);
 
-/* The thread's last error, in any of the program's runtimes, if it may be that of a launch, and
- * otherwise 0. It stays in place. */
-unsigned umi_gpu_launch_error(void);
+/* The thread's last error in each of the program's runtimes, where it may be that of a launch.
+ * They stay in place. */
+typedef struct umi_launch_errors {
+    unsigned count, codes[7];
+} umi_launch_errors;
+
+umi_launch_errors umi_gpu_launch_errors(void);
 const char *umi_gpu_error_text(unsigned error);
 
 um_status umi_gpu_stream_id(um_stream stream, unsigned long long *id); /* never reused */

@@ -49,8 +49,8 @@ um_status umi_gpu_inspect(const void *pointer, umi_foreign *foreign) {
 
 void um_watch_runtime_(um_runtime_ *runtime, bool watches) {}
 
-unsigned umi_gpu_launch_error(void) {
-    return 0;
+umi_launch_errors umi_gpu_launch_errors(void) {
+    return (umi_launch_errors){0};
 }
 
 const char *umi_gpu_error_text(unsigned error) {
