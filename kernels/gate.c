@@ -346,7 +346,7 @@ void umi_gate_add_batch(umi_gate *gate, const umi_batch *batch) {
 }
 
 /* A graph would not repeat what the CPU does. CUDA is left alone in a program that needs none. */
-static um_status prepare_cpu(const umi_gate *gate) {
+static um_status prepare_cpu(umi_gate *gate) {
     bool capturing = false;
     if ((gate->stream || gate->has_shared) &&
         umi_gpu_capturing(gate->stream, &capturing) == UM_OK && capturing)
@@ -354,7 +354,10 @@ static um_status prepare_cpu(const umi_gate *gate) {
                         "%s is in an arena of the host kind, and a graph cannot capture the CPU's "
                         "work; use another kind, or call after the capture",
                         gate->device_argument);
-    return gate->has_shared ? umi_gpu_wait_stream(gate->stream) : UM_OK;
+    if (!gate->has_shared)
+        return UM_OK;
+    umi_gpu_spare_captures(&gate->scope);
+    return umi_gpu_wait_stream(gate->stream);
 }
 
 /* Without a table the rows are in order, unless offsets fall, which fails the call anyway. */

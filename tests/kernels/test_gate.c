@@ -44,6 +44,17 @@ static void a_host_arena_runs_on_the_cpu(void) {
     REQUIRE_OK(umi_gate_end(&gate, UM_OK));
 }
 
+static void the_cpu_waits_for_pinned_memory_without_spoiling_a_capture(void) {
+    play(CUDA_DOUBLE_DISCRETE);
+    void *block = filled_block(ARENA(.memory = UM_MEMORY_HOST), 64, 0), *pinned = NULL;
+    cudaStream_t captured = NULL;
+    REQUIRE(!cudaHostAlloc(&pinned, 64, 0) &&
+            !cudaStreamCreateWithFlags(&captured, cudaStreamNonBlocking));
+    cuda_double_begin_capture(captured);
+    REQUIRE(begin(pinned, block) == UM_OK && gate.on_cpu && umi_gate_end(&gate, UM_OK) == UM_OK);
+    REQUIRE(cuda_double_end_capture() && !cudaStreamDestroy(captured) && !cudaFreeHost(pinned));
+}
+
 static void memory_from_cuda_is_accepted(void) {
     play(CUDA_DOUBLE_MULTI_GPU);
     void *device = NULL, *pinned = NULL;
@@ -249,6 +260,7 @@ int main(void) {
         TEST(memory_from_cuda_is_accepted),
         TEST(unreachable_arguments_are_refused_by_name),
         TEST(rows_are_judged_without_being_read),
+        TEST(the_cpu_waits_for_pinned_memory_without_spoiling_a_capture),
         TEST(a_failed_launch_puts_the_arenas_back),
         TEST(offset_rows_end_with_their_cuda_allocation),
         TEST(the_first_offset_is_read_from_the_device_only_in_doubt),
