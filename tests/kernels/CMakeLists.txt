@@ -50,6 +50,7 @@ umnest_double_test(scratch MACHINES discrete SOURCES test_scratch.c double/runti
   ../support/arenas.c ${kernels}/engine/scratch.c ${kernels}/engine/launch.c)
 target_include_directories(double_gate PRIVATE ${kernels})
 target_include_directories(double_scratch PRIVATE ${kernels})
+target_link_options(double_scratch PRIVATE LINKER:--wrap=cudaMallocAsync,--wrap=cudaFreeAsync)
 
 umnest_double_test(launches MACHINES discrete no-concurrent:managed SOURCES
   test_sweep.c double/runtime.c double/blas.c ../support/faults.c ../support/arenas.c
