@@ -52,7 +52,18 @@ static inline void umi_set_word(void *array, size_t index, size_t size, uint64_t
 #define UMI_TYPED_NAME(T, name) UMI_JOINED_NAME(T, name)
 #define UMI_JOINED_NAME(T, name) T##_##name
 
-/* matrix/matrix.c: a batch multiplies its pairs with it too. */
+/* to += a[k] * b */
+static inline void umi_add_term(um_type type, void *restrict to, const void *restrict a, size_t k,
+                                const void *restrict b, size_t width) {
+    if (type == UM_TYPE_FLOAT)
+        for (size_t j = 0; j < width; j++)
+            ((float *)to)[j] += ((const float *)a)[k] * ((const float *)b)[j];
+    else
+        for (size_t j = 0; j < width; j++)
+            ((double *)to)[j] += ((const double *)a)[k] * ((const double *)b)[j];
+}
+
+/* matrix/matrix.c: a batch multiplies its large pairs with it too. */
 um_status umi_multiply_cpu(const um_rows *out, const um_rows *a, const um_rows *b);
 
 #endif

@@ -22,17 +22,6 @@ static void combine_row(const void *argument, size_t i, um_row_ row) {
                 b ? ((double *)a)[j] + ((double *)b)[j] : job->factor * ((double *)a)[j];
 }
 
-/* to += a[k] * b */
-static inline void add_term(um_type type, void *restrict to, const void *restrict a, size_t k,
-                            const void *restrict b, size_t width) {
-    if (type == UM_TYPE_FLOAT)
-        for (size_t j = 0; j < width; j++)
-            ((float *)to)[j] += ((const float *)a)[k] * ((const float *)b)[j];
-    else
-        for (size_t j = 0; j < width; j++)
-            ((double *)to)[j] += ((const double *)a)[k] * ((const double *)b)[j];
-}
-
 static void multiply_rows(void *argument, size_t begin, size_t end) {
     const matrix_job *job = argument;
     const size_t width = job->b->width;
@@ -46,7 +35,7 @@ static void multiply_rows(void *argument, size_t begin, size_t end) {
         for (size_t k = 0; k < job->a->width; k++) {
             const void *right = umi_row_start(job->b, k);
             for (size_t i = 0; i < height; i++)
-                add_term(job->a->type, to[i], left[i], k, right, width);
+                umi_add_term(job->a->type, to[i], left[i], k, right, width);
         }
     }
 }

@@ -2,9 +2,8 @@
 
 INLINED TOTAL TYPED(combine)(um_reduction reduction, TOTAL a, TOTAL b) {
     if (reduction == UM_REDUCE_SUM)
-        return a + b;
-    const ELEMENT left = (ELEMENT)a, right = (ELEMENT)b;
-    return (reduction == UM_REDUCE_MIN ? right < left : right > left) || isnan((double)b) ? b : a;
+        return (TOTAL)((ADDEND)a + (ADDEND)b);
+    return (reduction == UM_REDUCE_MIN ? b < a : b > a) || isnan((double)b) ? b : a;
 }
 
 /* The upper half of the lanes joins the lower, until one is left. */

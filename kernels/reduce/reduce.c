@@ -12,8 +12,9 @@ typedef struct reduce_job {
 
 #define INLINED static inline __attribute__((always_inline))
 
-/* Integers are added as unsigned, so that they wrap. */
-#define TOTAL __typeof__(_Generic((ELEMENT)0, float : 0.0F, double : 0.0, default : (uint64_t)0))
+/* Reals keep their type. Integers take 64 bits, and are added as unsigned, so that they wrap. */
+#define TOTAL __typeof__((ELEMENT)0 + (int64_t)0)
+#define ADDEND __typeof__((ELEMENT)0 + (uint64_t)0)
 #define NONE_OF(id, T, Sum, sum_id, bits, least, most)                                             \
     , T : (T)(reduction == UM_REDUCE_MIN ? most : least)
 
