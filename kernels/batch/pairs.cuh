@@ -60,7 +60,8 @@ constexpr unsigned TILE_SIDE = 64;
 /* Whether the tensor cores multiply tiles. They take doubles from Hopper on, but most later GPUs
  * are too slow at doubles for floats to gain by that. */
 template <typename T>
-constexpr bool ON_TENSOR_CORES = std::is_same_v<T, float> ? ARCH == 900 : ARCH >= 900;
+constexpr bool ON_TENSOR_CORES =
+    std::is_same_v<T, float> ? COMPILED_ARCH == 900 : COMPILED_ARCH >= 900;
 
 /* A number of tiles above a number of pairs, in one word so that one atomicAdd raises both. */
 using Tally = unsigned long long;

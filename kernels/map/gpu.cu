@@ -282,7 +282,7 @@ template <typename Key>
 using Counts = BlockTotals<Key, unsigned, STRETCH<Key>, COUNTS_REACH>;
 
 /* The most blocks whose counts fit in one multiprocessor, and which must share its registers. */
-constexpr unsigned COUNTING_BLOCKS = ARCH == 900 || ARCH == 1000 ? 3 : 2;
+constexpr unsigned COUNTING_BLOCKS = COMPILED_ARCH == 900 || COMPILED_ARCH == 1000 ? 3 : 2;
 
 /* A block counts the keys of one stretch. Where there are too few stretches to fill the device,
  * several blocks share each, and take its bin's keys by turns. */

@@ -66,7 +66,7 @@ __device__ __forceinline__ void store(T *origin, Extent extent, unsigned first,
  * loads past it. */
 template <typename T>
 __device__ __forceinline__ void start_copy(void *to, const T *from) {
-    if constexpr (ARCH >= 800)
+    if constexpr (COMPILED_ARCH >= 800)
         asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(
                          (unsigned)__cvta_generic_to_shared(to)),
                      "l"(from), "n"(sizeof(T)));

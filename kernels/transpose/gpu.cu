@@ -184,7 +184,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS) transpose_words(Job job) {
 }
 
 /* Eight blocks fill one of Hopper's multiprocessors. Some GPUs have no room for so many. */
-constexpr unsigned THIN_BLOCKS = ARCH == 900 ? 8 : BLOCKS;
+constexpr unsigned THIN_BLOCKS = COMPILED_ARCH == 900 ? 8 : BLOCKS;
 
 /* For thin tiles of 4-byte elements, where finding places takes as long as moving the data.
  * Fetching straight into shared memory needs half the registers, so twice the blocks can hide that

@@ -39,7 +39,7 @@ constexpr unsigned ROW_THREADS = 128;
 
 /* The blocks that make up `threads` on a multiprocessor. Turing holds no more than 1024. */
 constexpr unsigned blocks_for(unsigned threads) {
-    return (ARCH < 800 && threads > 1024 ? 1024 : threads) / ROW_THREADS;
+    return (COMPILED_ARCH < 800 && threads > 1024 ? 1024 : threads) / ROW_THREADS;
 }
 
 /* Shared memory of this warp's own. Each type has one, which is not cleared. */

@@ -14,9 +14,9 @@ constexpr unsigned WARP = UM_WARP_, ALL_LANES = 0xffffffffu, CACHE_LINE = 128;
 
 /* The GPU that this pass of the compiler is for, as __CUDA_ARCH__ gives it. */
 #ifdef __CUDA_ARCH__
-constexpr int ARCH = __CUDA_ARCH__;
+constexpr int COMPILED_ARCH = __CUDA_ARCH__;
 #else
-constexpr int ARCH = 0;
+constexpr int COMPILED_ARCH = 0;
 #endif
 
 __device__ inline unsigned lane_id() {
