@@ -24,6 +24,7 @@ typedef struct auditor {
     size_t next_field;
     UMI_ARRAY_OF(size_t) first_bits; /* for each group, where its members start in `excused` */
     uint8_t *excused;                /* a bit for each member */
+    const umi_target *settled;       /* the latest target all of whose members are excused */
     /* Most audits need neither of these, so they are filled on demand. */
     umi_mappings mappings;
     umi_sort_entries named; /* the fields, by rising address */
@@ -169,17 +170,29 @@ static um_status audit_objects(auditor *self, const umi_object_range *range) {
     const size_t size = umi_element_size(self->graph, target);
     for (uintptr_t object = range->start; object < range->start + range->bytes; object += size) {
         const uint64_t named = named_words(self, range, object, size);
+        bool is_settled = true;
         for (size_t offset = 0; offset + WORD <= size; offset += spacing) {
             const size_t member = first_member + offset;
             if (self->excused[member / 8] >> member % 8 & 1)
                 continue;
+            is_settled = false;
             if (offset < MASK_WORDS * WORD && named >> offset / WORD & 1)
                 excuse(self, member);
             else
                 UMI_TRY(audit_word(self, range, object + offset, member));
         }
+        if (is_settled) {
+            self->settled = target;
+            break;
+        }
     }
     return UM_OK;
+}
+
+/* Whether two targets are one object each, with the same members. Most nodes of a tree are. */
+static inline bool are_alike(const umi_graph *graph, const umi_target *a, const umi_target *b) {
+    return a && a->is_one && b->is_one && a->shape == b->shape && a->bytes == b->bytes &&
+           word_spacing(graph, a) == word_spacing(graph, b);
 }
 
 /* Each group has as many members as its largest object has bytes. */
@@ -206,6 +219,8 @@ static um_status run_pass(auditor *self) {
     const umi_graph *graph = self->graph;
     self->next_field = 0;
     for (size_t i = 0; i < graph->objects.count; i++) {
+        if (are_alike(graph, self->settled, &graph->targets.items[graph->objects.items[i].target]))
+            continue;
         if (i + UMI_BATCH < graph->objects.count)
             umi_prefetch(graph->objects.items[i + UMI_BATCH].start);
         UMI_TRY(audit_objects(self, &graph->objects.items[i]));

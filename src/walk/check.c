@@ -11,7 +11,7 @@ typedef struct checker {
     umi_inspector inspector;
     umi_use use;
     size_t near_piece;
-    bool root_on_gpu;
+    bool root_on_gpu, meets_output_arena;
     const char *fault_if_used; /* the latest pointer is good only as the end of something */
     uintptr_t safe_start;      /* the host may read from here... */
     size_t safe_bytes;         /* ...this far */
@@ -43,6 +43,8 @@ static um_status locate(checker *self, uintptr_t address, umi_location *location
         status = umi_locate((const void *)address, location);
     if (status != UM_OK)
         return UMI_FAIL(status, "cannot be checked: %s", um_error());
+    if (location->arena && umi_arena_direction(location->arena) == UM_DIRECTION_OUTPUT)
+        self->meets_output_arena = true;
     if (location->where == UMI_IN_ARENA)
         narrow(self, location, address);
     return UM_OK;
@@ -150,6 +152,8 @@ static um_status judge_storage(checker *self, const umi_graph *graph, size_t fie
  * that is only shown to the host still counts as on the device. */
 static um_status judge_moves(checker *self, const umi_graph *graph, const um_arena *root_arena) {
     const bool is_sent = root_arena && !umi_arena_is_on_host(root_arena);
+    if (!is_sent && !self->meets_output_arena)
+        return UM_OK;
     for (size_t field = 0, next = 1; field < graph->fields.count; field++) {
         const umi_site *site = umi_site_of(graph, field);
         const umi_target *target =
