@@ -42,13 +42,17 @@ static void touch_pages(void *start, size_t begin, size_t end) {
         ((char *)start)[page * UMI_HUGE_PAGE] = 0;
 }
 
+void umi_touch_huge_pages(void *start, size_t bytes, size_t threads) {
+    umi_parallel(threads, bytes / UMI_HUGE_PAGE, 1, touch_pages, start);
+}
+
 /* Threads that wrote to a fresh huge page together would each clear one, and all but one throw it
  * away. So where there are many, each first takes pages of its own. */
 void *umi_buffer_create(size_t bytes) {
     void *buffer = allocate(bytes);
     const size_t threads = buffer && bytes >= LEAST_MAPPED ? umi_threads_for(bytes) : 1;
     if (threads > 2)
-        umi_parallel(threads, mapped_bytes(bytes) / UMI_HUGE_PAGE, 1, touch_pages, buffer);
+        umi_touch_huge_pages(buffer, mapped_bytes(bytes), threads);
     return buffer;
 }
 

@@ -128,6 +128,8 @@ static inline umi_type_traits umi_traits_of(um_type type) {
 void *umi_buffer_create(size_t bytes);
 /* `bytes` is what it was created with. NULL is ignored. */
 UMI_SHARED void umi_buffer_free(void *buffer, size_t bytes);
+/* Has threads fault in the whole huge pages of an unused range, a page each. */
+void umi_touch_huge_pages(void *start, size_t bytes, size_t threads);
 
 /* An array starts zeroed. The macros take its address, and evaluate that more than once. */
 #define UMI_ARRAY_OF(T)                                                                            \

@@ -293,8 +293,6 @@ static um_status free_clone(um_arena *arena, const void *root) {
 }
 
 um_status um_clone_free(um_arena *arena, void *clone) {
-    UMI_TRY(umi_arena_lock(arena));
-    um_status status = clone ? free_clone(arena, clone) : UM_OK;
-    umi_arena_unlock(arena);
-    return status;
+    UMI_LOCK_ON_HOST(arena);
+    return clone ? free_clone(arena, clone) : UM_OK;
 }

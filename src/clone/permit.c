@@ -4,7 +4,7 @@
 
 static um_status judge_written_pointer(const umi_origin_table *table, size_t field, uintptr_t value,
                                        bool from_original) {
-    const uintptr_t start = value + umi_bytes_before_first(table, field);
+    const uintptr_t start = value + umi_bytes_before_first(table, &table->fields, field);
     if (!value || (umi_origin_site(table, field)->kind == UM_FIELD_DROP_ && !from_original))
         return UM_OK;
     for (const umi_origin_table *holder = table; holder; holder = holder->lender)

@@ -49,11 +49,6 @@ typedef struct umi_clone {
     bool is_let_go;
 } umi_clone;
 
-/* How far a one-based pointer, or the like, lies before its target. */
-static inline size_t umi_bytes_before_first(const umi_origin_table *table, size_t field) {
-    return umi_cell(&table->fields.firsts, field) * umi_origin_site(table, field)->element_size;
-}
-
 /* The first field that ends after an offset. */
 static inline size_t umi_field_past(const umi_origin_table *table, size_t offset) {
     return umi_field_from_offset(table, offset - umi_min(offset, sizeof(void *) - 1), 0);

@@ -119,7 +119,7 @@ static inline um_status translate(replayer *self, size_t row, void *in_original,
         return update->pull && self->translates
                    ? UMI_APPEND(&update->stand_ins, (umi_change){in_clone, original, row})
                    : UM_OK;
-    const size_t before = umi_bytes_before_first(table, row);
+    const size_t before = umi_bytes_before_first(table, &table->fields, row);
     const size_t near = self->near[kind == UM_FIELD_LINK_];
     const bool is_inside = cloned && find_in_clone(table, cloned + before, near, &self->target);
     const uintptr_t pulled = is_inside ? self->target.original - before : 0;
@@ -246,7 +246,7 @@ static um_status judge_field(umi_inspector *inspector, const umi_site *site, uin
         !(self->in_clone && find_in_clone(table, value + before, *near, &self->target)) &&
         !find_in_originals(table, value + before, *near, &self->target))
         return UMI_FAIL(UM_ERROR_POINTER, STRAY "the original was changed, so make a new clone");
-    if (!is_dropped && before != umi_bytes_before_first(table, row))
+    if (!is_dropped && before != umi_bytes_before_first(table, &table->fields, row))
         return UMI_FAIL(UM_ERROR_POINTER, OTHER_MEMBER);
     if (self->target.holder == table)
         *near = self->target.number;
@@ -604,7 +604,7 @@ um_status umi_judge_pulled_pointers(umi_update *part) {
         const size_t offset =
             umi_load_pointer(part->host_bytes + umi_cell(&table->fields.offsets, row) -
                              part->begin) +
-            umi_bytes_before_first(table, row) - (uintptr_t)table->base;
+            umi_bytes_before_first(table, &table->fields, row) - (uintptr_t)table->base;
         if (offset < table->bytes && umi_origin_site(table, row)->kind != UM_FIELD_LINK_ &&
             !covers(&part->alive, offset, 0))
             return umi_fail_at_row(part, row, LET_GO);

@@ -216,9 +216,7 @@ static um_status pull_on_trial(umi_update *part, char *original, char *saved) {
  * of the whole structure to tell what is alive. */
 static um_status pull_from_copy(umi_update *part, char *original, char *saved) {
     part->is_tentative = true;
-    umi_errors_mute();
-    const um_status status = pull_on_trial(part, original, saved);
-    umi_errors_unmute();
+    const um_status status = UMI_QUIETLY(pull_on_trial(part, original, saved));
     part->is_tentative = false;
     if (status == UM_OK || status == UM_ERROR_MEMORY)
         return status == UM_OK ? UM_OK : UMI_FAIL_HOST_MEMORY();

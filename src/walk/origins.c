@@ -133,10 +133,8 @@ um_status umi_original_room(umi_use *use, uintptr_t start, size_t *room) {
     const um_status status = umi_use_owner(use, pointer, UMI_NEED_HOST);
     if (status != UM_OK)
         return UMI_FAIL(status, "is out of reach: %s", um_error());
-    umi_errors_mute(); /* an empty array may point at what is freed */
-    if (umi_use_room(use, pointer, UMI_NEED_HOST, room) != UM_OK)
-        *room = 0;
-    umi_errors_unmute();
+    if (UMI_QUIETLY(umi_use_room(use, pointer, UMI_NEED_HOST, room)) != UM_OK)
+        *room = 0; /* an empty array may point at what is freed */
     return UM_OK;
 }
 

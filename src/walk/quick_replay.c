@@ -49,9 +49,7 @@ typedef struct follower {
 #define MUST_RUN ((size_t)1 << 63)
 
 static inline size_t bytes_before(const umi_quick_replay *replay, size_t step) {
-    const umi_field_columns *steps = &replay->transcript->steps;
-    return umi_cell(&steps->firsts, step) *
-           umi_site_in(replay->table, umi_cell(&steps->codes, step))->element_size;
+    return umi_bytes_before_first(replay->table, &replay->transcript->steps, step);
 }
 
 /* Fields most often go on in the piece that they were in, or in the next. */

@@ -145,11 +145,6 @@ static um_status run_round(um_walk *walk, size_t threads, size_t *next) {
     return done < count ? run_stretch(walk, graph, helpers[done].begin, *next) : UM_OK;
 }
 
-static void touch_pages(void *start, size_t begin, size_t end) {
-    for (size_t page = begin; page < end; page++)
-        ((char *)start)[page * UMI_HUGE_PAGE] = 0;
-}
-
 /* The system clears a huge page when it is first written, and whoever else needs it waits. So the
  * team writes ahead of the end of a long array, a page each. *touched is how far it has. */
 static void touch_ahead(void *items, size_t used, size_t capacity, size_t *touched) {
@@ -159,8 +154,7 @@ static void touch_ahead(void *items, size_t used, size_t capacity, size_t *touch
     const size_t threads = umi_threads_for(2 * used);
     *touched = umi_min(begin + threads / 2 * UMI_HUGE_PAGE, capacity);
     if (begin < *touched)
-        umi_parallel(threads, (*touched - begin) / UMI_HUGE_PAGE, 1, touch_pages,
-                     (char *)items + begin);
+        umi_touch_huge_pages((char *)items + begin, *touched - begin, threads);
 }
 
 #define TOUCH_AHEAD(array, touched)                                                                \

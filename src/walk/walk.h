@@ -98,6 +98,14 @@ static inline const umi_site *umi_origin_site(const umi_origin_table *table, siz
     return umi_site_in(table, umi_cell(&table->fields.codes, field));
 }
 
+/* How far a one-based pointer, or the like, lies before its target. `rows` are the table's fields
+ * or a transcript's steps. */
+static inline size_t umi_bytes_before_first(const umi_origin_table *table,
+                                            const umi_field_columns *rows, size_t row) {
+    return umi_cell(&rows->firsts, row) *
+           umi_site_in(table, umi_cell(&rows->codes, row))->element_size;
+}
+
 /* How many of a rising column's numbers are below the key. This search and the next two cost the
  * logarithm of the answer's distance from `near`. */
 size_t umi_count_below(const umi_column *column, size_t rows, uint64_t key, size_t near);
