@@ -11,7 +11,7 @@
 enum { UMI_SHARE = 16 * UMI_BLOCK };
 
 /* Runs a light task over the shares of so many records. It may get several shares at once. */
-static inline void umi_share_out(size_t count, umi_task *task, void *job) {
+static inline void umi_share_records(size_t count, umi_task *task, void *job) {
     const size_t cost = 64; /* as many bytes as can be copied while one record is seen to */
     umi_parallel(umi_threads_for(count * cost), count, UMI_SHARE, task, job);
 }

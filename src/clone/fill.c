@@ -103,7 +103,7 @@ void umi_fill(const umi_layout *layout, char *buffer, uintptr_t base) {
     for (size_t i = 0; i < large_count; i++)
         umi_copy(buffer + large[i].offset, (const char *)large[i].start, large[i].bytes);
 
-    umi_share_out(count, set_pointers, &fill);
+    umi_share_records(count, set_pointers, &fill);
     if (layout->graph.has_kind[UM_FIELD_DROP_])
         for (size_t field = 0; field < layout->graph.fields.count; field++)
             if (umi_is_left_out(layout, field))

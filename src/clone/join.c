@@ -291,7 +291,7 @@ static void mark_members(void *job, size_t begin, size_t end) {
 
 static um_status join_in_order(joiner *state) {
     umi_layout *layout = state->layout;
-    umi_share_out(state->order.count, find_contact, state);
+    umi_share_records(state->order.count, find_contact, state);
     if (!state->has_contact && !layout->graph.lender) { /* as is usual after malloc */
         layout->pieces = state->order;
         state->order = (umi_sort_entries){0};
@@ -299,8 +299,8 @@ static um_status join_in_order(joiner *state) {
     }
     UMI_TRY(UMI_RESERVE(&layout->pieces, state->order.count));
     UMI_TRY(find_pieces(state));
-    umi_share_out(layout->groups.count, mark_heads, layout);
-    umi_share_out(state->order.count, mark_members, state);
+    umi_share_records(layout->groups.count, mark_heads, layout);
+    umi_share_records(state->order.count, mark_members, state);
     assert(umi_stands_for_piece(&layout->graph.targets.items[0]));
     return UM_OK;
 }

@@ -395,7 +395,7 @@ um_status umi_lay_out(umi_layout *layout) {
                            : !layout->for_image);
     placed all = {0};
     if (layout->groups.count)
-        umi_share_out(graph->targets.count, align_groups, layout);
+        umi_share_records(graph->targets.count, align_groups, layout);
     if (layout->one_way)
         UMI_TRY(place_depth_first(layout, &all));
     else

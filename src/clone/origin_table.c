@@ -114,7 +114,7 @@ static um_status count_blocks(writing *job) {
     UMI_TRY(UMI_RESERVE(&transcript->before, blocks + 1));
     umi_target_counts *before = transcript->before.items;
     before[0] = (umi_target_counts){1, 0}; /* the root */
-    umi_share_out(transcript->step_count, count_targets, job);
+    umi_share_records(transcript->step_count, count_targets, job);
     for (size_t i = 0; i < blocks; i++) {
         before[i + 1].pieces += before[i].pieces;
         before[i + 1].others += before[i].others;
@@ -254,7 +254,7 @@ static void write_fields(void *argument, size_t begin, size_t end) {
  * dropped it. */
 static um_status sort_fields(writing *job) {
     const umi_graph *graph = &job->layout->graph;
-    umi_share_out(graph->fields.count, replace_addresses, job);
+    umi_share_records(graph->fields.count, replace_addresses, job);
     UMI_TRY(umi_sort_fields(graph, &job->order));
     umi_sort_entry *order = job->order.items;
     size_t rows = 0;
@@ -272,7 +272,7 @@ static um_status sort_fields(writing *job) {
                                  {&to->codes, rows, 0, to->codes.mask},
                                  {&to->firsts, rows, to->firsts.least, to->firsts.mask}};
     UMI_TRY(create_columns(plans, UMI_COUNT_OF(plans), &job->clone->sorted_cells));
-    umi_share_out(job->clone->origins.field_count = rows, write_fields, job);
+    umi_share_records(job->clone->origins.field_count = rows, write_fields, job);
     return UM_OK;
 }
 
@@ -291,9 +291,9 @@ static um_status write_columns(writing *job) {
     piece_words root;
     add_piece(&root, 0, umi_piece_of(layout, graph->targets.items));
     write_pieces(&table->pieces, 0, 1, &root);
-    umi_share_out(graph->fields.count, write_steps, job);
+    umi_share_records(graph->fields.count, write_steps, job);
     write_cells(&table->pieces.offsets, table->piece_count, 1, &(uint64_t){table->bytes});
-    umi_share_out(table->piece_count, write_addresses, job);
+    umi_share_records(table->piece_count, write_addresses, job);
     table->fields = job->clone->transcript->steps;
     return job->is_unordered || graph->has_kind[UM_FIELD_KEEP_] ? sort_fields(job) : UM_OK;
 }
