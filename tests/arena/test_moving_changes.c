@@ -231,9 +231,7 @@ static void note_shape(um_walk *walk, const void *object, const void *context) {
 }
 
 static void clones_and_containers_follow_in_strict_mode(void) {
-    REQUIRE(setenv("UMNEST_STRICT", "1", 1) == 0);
-    um_arena *arena = CHANGES_ARENA();
-    REQUIRE(unsetenv("UMNEST_STRICT") == 0);
+    um_arena *arena = strict_arena(&(um_arena_options){.direction = UM_DIRECTION_CHANGES});
     int values[3] = {1, 2, 3}, seen = 0;
     note original = {values};
     note *clone = um_clone(arena, &original, 1, sizeof original, note_shape, NULL);

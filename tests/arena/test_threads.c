@@ -207,9 +207,7 @@ static bool move_or_resize(um_arena *arena, size_t index) {
 }
 
 static void a_move_never_overtakes_a_resize(void) {
-    setenv("UMNEST_STRICT", "1", 1);
-    um_arena *arena = test_arena(NULL);
-    unsetenv("UMNEST_STRICT");
+    um_arena *arena = strict_arena(NULL);
     run_threads(arena, move_or_resize);
 }
 
@@ -225,9 +223,7 @@ static bool trim_or_grow(um_arena *arena, size_t index) {
 }
 
 static void a_strict_arena_is_trimmed_while_it_grows(void) {
-    setenv("UMNEST_STRICT", "1", 1);
-    um_arena *arena = test_arena(NULL);
-    unsetenv("UMNEST_STRICT");
+    um_arena *arena = strict_arena(NULL);
     run_threads(arena, trim_or_grow);
 }
 

@@ -146,9 +146,7 @@ static void a_move_on_another_thread_never_overtakes_an_export(void) {
 }
 
 static void strict_mode_lends_no_host_arena_between_the_moves(void) {
-    REQUIRE(setenv("UMNEST_STRICT", "1", 1) == 0);
-    um_arena *arena = ARENA(.memory = UM_MEMORY_HOST);
-    REQUIRE(unsetenv("UMNEST_STRICT") == 0);
+    um_arena *arena = strict_arena(&(um_arena_options){.memory = UM_MEMORY_HOST});
     um_rows rows = UM_ROWS(counted_matrix(arena, 2, 2), 2, 2);
     REQUIRE_OK(um_to_device(arena, NULL));
     REQUIRE_NULL(um_dlpack_export(rows, NULL, NULL), UM_ERROR_ON_DEVICE, "strict mode");

@@ -259,9 +259,7 @@ static void a_template_is_refused_before_anything_moves(void) {
 }
 
 static void kernels_work_in_strict_mode(void) {
-    REQUIRE(setenv("UMNEST_STRICT", "1", 1) == 0);
-    um_arena *arena = test_arena(NULL);
-    REQUIRE(unsetenv("UMNEST_STRICT") == 0);
+    um_arena *arena = strict_arena(NULL);
     float *values = PLACED(arena, float, 1, 1, 1);
     int *offsets = PLACED(arena, int, 0, 3);
     um_rows rows = UM_OFFSET_ROWS(values, 1, offsets);

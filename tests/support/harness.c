@@ -30,6 +30,13 @@ um_arena *test_arena(const um_arena_options *options) {
     return arenas[arena_count++] = arena;
 }
 
+um_arena *strict_arena(const um_arena_options *options) {
+    REQUIRE(setenv("UMNEST_STRICT", "1", 1) == 0);
+    um_arena *arena = test_arena(options);
+    REQUIRE(unsetenv("UMNEST_STRICT") == 0);
+    return arena;
+}
+
 void test_skip(const char *why) {
     any_skipped = true;
     printf("(skipped: %s) ", why);

@@ -28,6 +28,8 @@ um_memory test_kind(void);
 
 /* An arena of the kind under test, destroyed when the test ends. `options` may be NULL. */
 um_arena *test_arena(const um_arena_options *options);
+/* The same, made in strict mode. */
+um_arena *strict_arena(const um_arena_options *options);
 
 /* Says that the rest of this test is skipped; the caller returns. Name the test under MAY_SKIP in
  * CMake, or CTest reports its whole suite as skipped. */

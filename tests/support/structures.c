@@ -104,13 +104,6 @@ void round_trip(um_arena *arena) {
     run_as_kernel(arena, NULL, NULL);
 }
 
-um_arena *strict_arena(const um_arena_options *options) {
-    REQUIRE(setenv("UMNEST_STRICT", "1", 1) == 0);
-    um_arena *arena = test_arena(options);
-    REQUIRE(unsetenv("UMNEST_STRICT") == 0);
-    return arena;
-}
-
 void *peek(um_arena *arena, const void *field) {
     void *value = NULL;
     REQUIRE_OK(um_read(arena, &value, field, sizeof value, NULL));

@@ -57,9 +57,6 @@ void *checked_clone(um_arena *arena, const void *root, size_t count, size_t size
 void run_as_kernel(um_arena *arena, void (*kernel)(void *), void *argument);
 void round_trip(um_arena *arena);
 
-/* An arena made in strict mode. */
-um_arena *strict_arena(const um_arena_options *options);
-
 /* Read and write one pointer in an arena, on either side. */
 void *peek(um_arena *arena, const void *field);
 void poke(um_arena *arena, void *field, const void *value);
