@@ -118,6 +118,7 @@ static void offsets_may_count_from_before_the_values(void) {
             REQUIRE(HOLDS(arrays[1], int32_t, 3, 4, 1, 2));
             arrays[0][length - 1] = 9;
             REQUIRE(sort_from_base(arena, arrays[1], 1, 0, sent) != UM_OK);
+            (void)um_to_host(arena, NULL); /* a refused call leaves the arena where it was */
             REQUIRE(arrays[0][length - 1] == 9);
         }
 }
