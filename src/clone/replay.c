@@ -486,29 +486,38 @@ static um_status list_dropped_fields(umi_update *update) {
     return UM_OK;
 }
 
-static bool is_as_cloned(umi_update *update) {
-    const umi_clone *clone = update->clone;
-    if (!clone->transcript->is_whole ||
-        (clone->tenures.count && !originals_are_allocated(update)) ||
-        !umi_replay_quickly(&update->quick, &clone->root, false))
-        return false;
-    if (!update->pull)
-        return true;
+static bool replay_clone_quickly(umi_update *update) {
     if (list_dropped_fields(update) != UM_OK)
         return false;
-    const umi_root root = root_in_clone(clone);
+    const umi_root root = root_in_clone(update->clone);
     swap_stand_ins(&update->stand_ins, false);
     const bool came_true = umi_replay_quickly(&update->quick, &root, true);
     swap_stand_ins(&update->stand_ins, true);
     return came_true;
 }
 
+static um_status translate_differences(umi_update *update) {
+    const umi_differences *all = &update->quick.differences;
+    replayer self = replayer_for(update, NULL);
+    for (size_t i = 0, row = 0; i < all->count; i++) {
+        row = umi_field_from_offset(
+            self.table, umi_cell(&update->clone->transcript->steps.offsets, all->items[i].step),
+            row);
+        self.near[0] = all->items[i].piece_now - (all->items[i].piece_now > 0);
+        UMI_TRY(translate(&self, row, original_of_row(&self, row), true));
+    }
+    return UM_OK;
+}
+
 um_status umi_replay_whole(umi_update *update) {
     const umi_clone *clone = update->clone;
-    if (is_as_cloned(update))
+    if (clone->transcript->is_whole && (!clone->tenures.count || originals_are_allocated(update)) &&
+        umi_replay_quickly(&update->quick, &clone->root, false) &&
+        (!update->pull || replay_clone_quickly(update)) &&
+        UMI_QUIETLY(translate_differences(update)) == UM_OK)
         return add_extent(&update->alive, (umi_extent){0, clone->origins.bytes});
     update->quick.sizes = clone->origins.pieces.sizes;
-    update->stand_ins.count = 0;
+    update->stand_ins.count = update->changes.count = 0;
     replayer self = replayer_for(update, &update->alive);
     self.translates = true;
     UMI_TRY(replay_side(&self));
@@ -626,6 +635,7 @@ um_status umi_replay_originals(umi_update *part) {
 
 void umi_update_free(umi_update *update) {
     UMI_FREE_ITEMS(&update->quick.fallen, items);
+    UMI_FREE_ITEMS(&update->quick.differences, items);
     UMI_FREE_ITEMS(&update->mappings, items);
     UMI_FREE_ITEMS(&update->alive, items);
     UMI_FREE_ITEMS(&update->in_clone, items);

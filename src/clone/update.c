@@ -101,8 +101,9 @@ static um_status look_up(um_arena *arena, const void *root, bool for_part, umi_c
 
 static void start_update(umi_update *update, const umi_clone *clone) {
     update->clone = clone;
-    update->quick = (umi_quick_replay){&clone->origins, clone->transcript, &update->use,
-                                       clone->parallel, .sizes = clone->origins.pieces.sizes};
+    update->quick = (umi_quick_replay){&clone->origins, clone->transcript,
+                                       &update->use,    clone->parallel,
+                                       !update->pull,   .sizes = clone->origins.pieces.sizes};
 }
 
 void *um_clone_find(um_arena *arena, const void *clone, const void *original) {

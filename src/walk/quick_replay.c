@@ -3,8 +3,9 @@
  * search. It decodes a block of steps into forecasts, and each macro compares itself with the next.
  *
  * An object is read only once the macro that leads to it has come true, since the host may have
- * freed it. So the replay goes level by level, and threads may share a level. The first macro that
- * differs ends it, and the caller must then make a full replay. */
+ * freed it. So the replay goes level by level, and threads may share a level. A difference that
+ * cannot change which shapes run is listed. Any other ends the replay, and the caller must then
+ * make a full one. */
 #include "walker.h"
 
 #include <stddef.h>
@@ -36,7 +37,7 @@ typedef struct follower {
     const umi_known_shape *shape;  /* the latest that is shared, and its context on this side */
     const void *context;
     level named;
-    bool count_fell;
+    umi_differences differences;
     um_forecast_ forecasts[UMI_BLOCK + 1]; /* the last is UMI_NO_FORECAST */
 } follower;
 
@@ -63,14 +64,20 @@ static inline umi_piece find_holder(follower *self, const umi_origin_table *tabl
     return umi_piece_at(&table->pieces, self->holder);
 }
 
-/* False if a pointer of the copy has changed, which a push would not see otherwise. With
- * `are_rows`, every step is an array that is the next piece. */
+__attribute__((noinline)) static bool note_difference(follower *self, umi_difference found) {
+    return UMI_MAKE_ROOM_IN(&self->walk, &self->differences) == UM_OK &&
+           UMI_APPEND(&self->differences, found) == UM_OK;
+}
+
+/* A push runs no shape on the copy, so this compares the copy's pointers for it. With `are_rows`,
+ * every step is an array that is the next piece. */
 __attribute__((always_inline)) static inline bool forecast_steps(follower *self, size_t end,
                                                                  bool in_copy, bool are_rows) {
     const umi_quick_replay *replay = self->replay;
     umi_field_columns steps = replay->transcript->steps; /* copies, which no store can alias */
     umi_origin_table table = *replay->table;
     const uintptr_t base = (uintptr_t)table.base;
+    const bool compares = !in_copy && replay->pushes;
     /* Their macros read these targets. In a narrow level, the others' shapes soon will. */
     const unsigned fetched = self->named.ranges.count < UMI_BATCH
                                  ? ~(1U << UM_FIELD_LINK_)
@@ -108,8 +115,9 @@ __attribute__((always_inline)) static inline bool forecast_steps(follower *self,
             next->kind |= BASED;
             copied -= copied ? bytes_before(replay, step) : 0;
         }
-        if (!in_copy && umi_load_pointer((const void *)(base + offset)) != copied &&
-            kind < UM_FIELD_DROP_)
+        if (compares && umi_load_pointer((const void *)(base + offset)) != copied &&
+            kind < UM_FIELD_DROP_ &&
+            !note_difference(self, (umi_difference){.step = (uint32_t)step}))
             return false;
     }
     next->kind = UMI_NO_FORECAST;
@@ -211,15 +219,38 @@ static bool queue_unshared(follower *self, pending all) {
 
 /* The copy may use less than the originals lead to. What those have let go of must not be touched
  * again, which is simple only where no other target can lead there. */
-static bool accept_fall(follower *self, size_t piece, size_t bytes) {
-    const umi_quick_replay *replay = self->replay;
-    if (replay->in_copy)
+static bool accept_fall(follower *self, uint32_t piece, size_t bytes) {
+    const uint32_t step = (uint32_t)next_step(self) - 1;
+    umi_difference *last = self->differences.items + self->differences.count;
+    if (self->replay->in_copy)
         return true;
-    self->count_fell = !replay->transcript->other_count;
-    if (!replay->fallen.items)
-        return give_up(self);
-    replay->fallen.items[piece] = bytes;
-    return true;
+    if (self->differences.count && last[-1].step == step && last[-1].piece_now) {
+        last[-1].bytes = bytes;
+        return true;
+    }
+    return (!self->replay->transcript->other_count &&
+            note_difference(self, (umi_difference){step, piece, piece, bytes})) ||
+           give_up(self);
+}
+
+/* A pointer to plain values may now be NULL, or lead to the start of another piece. This makes the
+ * latest forecast say so. */
+static bool accept_move(follower *self, uintptr_t value) {
+    const umi_quick_replay *replay = self->replay;
+    const umi_origin_table *table = replay->table;
+    const size_t step = next_step(self) - 1;
+    um_forecast_ *latest = &self->forecasts[step - self->block_step];
+    const size_t offset =
+        (replay->in_copy ? value : umi_copied_address(table, value, true)) - (uintptr_t)table->base;
+    const uint32_t then = latest->value ? latest->piece : 0;
+    const uint32_t now = value ? (uint32_t)umi_piece_before_offset(table, offset, then) : 0;
+    if (replay->transcript->other_count || latest->kind == UM_FIELD_LINK_ ||
+        umi_shape_in(table, umi_cell(&replay->transcript->steps.codes, step)) ||
+        (value && (!now || umi_cell(&table->pieces.offsets, now) != offset)))
+        return false;
+    *latest =
+        (um_forecast_){latest->field, value, umi_cell(&replay->sizes, now), now, latest->kind};
+    return note_difference(self, (umi_difference){(uint32_t)step, then, now, latest->bytes});
 }
 
 __attribute__((noinline)) static bool follow_any_target(um_walk *walk, int64_t count,
@@ -274,7 +305,9 @@ static bool follow_field(um_walk *walk, const void *field, const char *text, int
     const um_forecast_ *latest = walk->steps.next++;
     if (kind >= UM_FIELD_DROP_)
         return false;
-    if (umi_load_pointer(field) != (latest->value ? latest->value - before : 0))
+    const uintptr_t value = umi_load_pointer(field);
+    if (value != (latest->value ? latest->value - before : 0) &&
+        (first || !accept_move(self, value)))
         return give_up(self);
     walk->steps.element_size = element_size;
     return latest->value && (kind != UM_FIELD_STRING_ || follow_string(walk, latest));
@@ -310,7 +343,8 @@ static inline void run_ranges(follower *self, const pending *range, const pendin
 typedef struct stretch {
     size_t first_step, end_step;
     level named;
-    bool came_true, count_fell;
+    umi_differences differences;
+    bool came_true;
 } stretch;
 
 typedef struct sharing {
@@ -331,7 +365,7 @@ static void run_stretches(void *argument, size_t begin, size_t end) {
         run_ranges(&self, ranges + i * count / job->count, ranges + (i + 1) * count / job->count);
         const bool came_true = self.walk.status == UM_OK;
         job->stretches[i] = (stretch){self.first_step, came_true ? next_step(&self) : 0, self.named,
-                                      came_true, self.count_fell};
+                                      self.differences, came_true};
         umi_hash_free(&self.walk.string_ends);
     }
     umi_errors_unmute();
@@ -345,10 +379,12 @@ static void share_level(follower *self, const level *all, size_t threads) {
     for (stretch *part = job.stretches; part < job.stretches + job.count; part++) {
         came_true &= part->came_true && (part->first_step == NO_STEP || part->first_step == step);
         step = part->first_step == NO_STEP ? step : part->end_step;
-        self->count_fell |= part->count_fell;
+        for (size_t i = 0; came_true && i < part->differences.count; i++)
+            came_true = note_difference(self, part->differences.items[i]);
         for (size_t i = 0; came_true && i < part->named.ranges.count; i++)
             came_true = queue_objects(self, part->named.ranges.items[i]);
         UMI_FREE_ITEMS(&part->named.ranges, items);
+        UMI_FREE_ITEMS(&part->differences, items);
     }
     if (!came_true || !forecast_from(self, step))
         give_up(self);
@@ -361,6 +397,7 @@ static bool run_levels(follower *self, umi_quick_replay *replay, const umi_root 
                           transcript->steps.offsets.cells == replay->table->fields.offsets.cells;
     level all = {0};
     start_follower(self, replay, 0);
+    self->differences = replay->differences;
     if (root->shape)
         queue_objects(self, (pending){(uintptr_t)root->start, root->count * root->size, root->size,
                                       root->shape, root->context});
@@ -378,16 +415,30 @@ static bool run_levels(follower *self, umi_quick_replay *replay, const umi_root 
     UMI_FREE_ITEMS(&all.ranges, items);
     UMI_FREE_ITEMS(&self->named.ranges, items);
     umi_hash_free(&self->walk.string_ends);
+    replay->differences = self->differences;
     return self->walk.status == UM_OK && next_step(self) == transcript->step_count;
 }
 
-static bool make_room_for_falls(umi_quick_replay *replay) {
-    const umi_origin_table *table = replay->table;
-    if (UMI_RESERVE(&replay->fallen, table->piece_count) != UM_OK)
+/* Works out what the originals now lead to of each piece. False if they have let go of one. */
+static bool measure_pieces(umi_quick_replay *replay) {
+    const uint64_t let_go = UINT64_MAX;
+    const umi_difference *first = replay->differences.items;
+    const umi_difference *end = first + replay->differences.count;
+    if (UMI_RESERVE(&replay->fallen, replay->table->piece_count) != UM_OK)
         return false;
-    for (size_t i = 0; i < table->piece_count; i++)
-        replay->fallen.items[i] = umi_cell(&table->pieces.sizes, i);
-    replay->sizes = (umi_column){(char *)replay->fallen.items, sizeof(uint64_t), UINT64_MAX, 0};
+    uint64_t *sizes = replay->fallen.items;
+    for (size_t i = 0; i < replay->table->piece_count; i++)
+        sizes[i] = umi_cell(&replay->sizes, i);
+    for (const umi_difference *at = first; at < end; at++)
+        if (at->piece_then)
+            sizes[at->piece_then] = let_go;
+    for (const umi_difference *at = first; at < end; at++)
+        if (sizes[at->piece_now] == let_go || sizes[at->piece_now] < at->bytes)
+            sizes[at->piece_now] = at->bytes;
+    for (const umi_difference *at = first; at < end; at++)
+        if (sizes[at->piece_then] == let_go)
+            return false;
+    replay->sizes = (umi_column){(char *)sizes, sizeof *sizes, UINT64_MAX, 0};
     return true;
 }
 
@@ -395,9 +446,8 @@ bool umi_replay_quickly(umi_quick_replay *replay, const umi_root *root, bool in_
     follower self;
     replay->in_copy = in_copy;
     umi_errors_mute();
-    const bool came_true = run_levels(&self, replay, root) ||
-                           (self.count_fell && !replay->fallen.items &&
-                            make_room_for_falls(replay) && run_levels(&self, replay, root));
+    const bool came_true = run_levels(&self, replay, root) &&
+                           (in_copy || !replay->differences.count || measure_pieces(replay));
     umi_errors_unmute();
     return came_true;
 }

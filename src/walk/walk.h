@@ -396,18 +396,30 @@ typedef struct umi_step_reader {
 bool umi_read_step(const umi_origin_table *table, const umi_transcript *transcript,
                    umi_step_reader *reader);
 
-/* Runs the shapes on the originals or on their copy, against the transcript. */
+/* A step that is not as the transcript has it. Its pieces are 0, the root's, where it has none. */
+typedef struct umi_difference {
+    uint32_t step;
+    uint32_t piece_then, piece_now;
+    size_t bytes; /* now */
+} umi_difference;
+
+typedef UMI_ARRAY_OF(umi_difference) umi_differences;
+
+/* Runs the shapes on the originals or on their copy, against the transcript. The caller frees the
+ * arrays. */
 typedef struct umi_quick_replay {
     const umi_origin_table *table;
     const umi_transcript *transcript;
     umi_use *use;
-    bool parallel, in_copy; /* the second is the latest call's */
-    umi_column sizes;       /* what the originals lead to of each piece; at first the table's */
-    UMI_ARRAY_OF(uint64_t) fallen; /* its cells, if that is less; the caller frees them */
+    bool parallel, pushes;
+    bool in_copy;     /* in the latest call */
+    umi_column sizes; /* what the originals lead to of each piece; at first the table's */
+    UMI_ARRAY_OF(uint64_t) fallen; /* its cells, if that is less */
+    umi_differences differences;   /* of both sides. Only at these may their pointers disagree */
 } umi_quick_replay;
 
-/* True if every pointer is as it was copied, and every count too, but that those of plain values
- * may have fallen. Otherwise it tells nothing, and leaves no message. */
+/* True if all is as it was copied, but that arrays of plain values may have become shorter or
+ * changed places. Otherwise it tells nothing, and leaves no message. The originals come first. */
 bool umi_replay_quickly(umi_quick_replay *replay, const umi_root *root, bool in_copy);
 
 /* ---- Memory that a structure lies in ---- */

@@ -111,6 +111,12 @@ typedef struct change {
     size_t what;
 } change;
 
+static void swap_values(item *a, item *b) {
+    double *const values = a->values;
+    a->values = b->values;
+    b->values = values;
+}
+
 /* `side` is -1 for the originals. */
 static void make_change(const scene *s, int side, change c) {
     item *it = on_side(s, side, c.changed), *other = on_side(s, side, c.other);
@@ -145,6 +151,22 @@ static void make_change(const scene *s, int side, change c) {
     case 9:
         if (it->name)
             it->name[3] = 0;
+        break;
+    case 10:
+        swap_values(it, other);
+        break;
+    case 11: { /* the counts go along, so this one always fits */
+        const int64_t count = it->count;
+        swap_values(it, other);
+        it->count = other->count;
+        other->count = count;
+        break;
+    }
+    case 12:
+        it->values = NULL;
+        break;
+    case 13:
+        it->name = (char *)other->values;
         break;
     default:
         it->values[0] = it->values[(size_t)it->count - 1] = 5;
@@ -193,7 +215,7 @@ static bool compare(const scene *s, bool pull, change in_originals, change in_cl
 
 static change random_change(const scene *s) {
     return (change){s->items[test_below(s->item_count)], s->items[test_below(s->item_count)],
-                    test_below(16)};
+                    test_below(18)};
 }
 
 static void compare_many(style kind, size_t rounds) {
@@ -226,6 +248,23 @@ static void a_structure_that_is_as_cloned_takes_one_run_on_each_side(void) {
         REQUIRE(um_clone_push(s.arena, s.clones[0]) == UM_OK && runs == s.item_count);
         on_side(&s, 0, s.items[s.item_count - 1])->count--;
         REQUIRE(um_clone_pull(s.arena, s.clones[0]) == UM_OK && runs == 3 * s.item_count);
+    }
+}
+
+static void so_does_one_whose_arrays_have_changed_places(void) {
+    for (int parallel = 0; parallel < 2; parallel++) {
+        const scene s = make_scene((style){.items = 2500, .parallel = parallel});
+        item *first = s.items[0], *last = s.items[s.item_count - 1];
+        double *const values = first->values;
+        first->count = last->count = 1;
+        runs = 0;
+        swap_values(first, last);
+        REQUIRE(um_clone_push(s.arena, s.clones[0]) == UM_OK && runs == s.item_count);
+        REQUIRE(on_side(&s, 0, last)->values == um_clone_find(s.arena, s.clones[0], values));
+        on_side(&s, 0, last)->values[0] = 7;
+        swap_values(on_side(&s, 0, first), on_side(&s, 0, last));
+        REQUIRE(um_clone_pull(s.arena, s.clones[0]) == UM_OK && runs == 3 * s.item_count);
+        REQUIRE(first->values == values && values[0] == 7);
     }
 }
 
@@ -364,6 +403,7 @@ int main(int argc, char **argv) {
         TEST(both_replays_judge_a_change_alike),
         TEST(so_they_do_on_several_threads),
         TEST(a_structure_that_is_as_cloned_takes_one_run_on_each_side),
+        TEST(so_does_one_whose_arrays_have_changed_places),
         TEST(a_field_at_null_is_refused_and_not_read),
         TEST(a_spoiled_first_index_is_blamed_on_its_own_field),
         TEST(a_spoiled_count_takes_no_memory),
