@@ -198,7 +198,7 @@ static um_status run_target(repeater *self, rerun run) {
             return refuse(walk, target.field);
         const size_t done = number ? umi_hash_find(&self->done, (umi_hash_key){object, number}) : 0;
         if (!done && walk->graph.lists_objects)
-            UMI_TRY(claim_objects(walk, run.target, objects_of(&target, size), object, size));
+            UMI_TRY(claim_objects(walk, run.target, objects_of(walk, &target, size), object, size));
         if (!done)
             UMI_TRY(run_object(self, walk->graph.shapes.items[target.shape - 1].run, object,
                                run.context));

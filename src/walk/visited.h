@@ -1,4 +1,6 @@
-/* The set of objects whose shape has run. */
+/* The set of objects whose shape has run. A hash table has 64 of their bits in each entry. Once
+ * that is large, a kind of object gets a bitmap, which is a tenth of the size and needs no search.
+ */
 #ifndef UMNEST_SRC_WALK_VISITED_H
 #define UMNEST_SRC_WALK_VISITED_H
 
@@ -6,23 +8,32 @@
 
 enum { WORD = sizeof(void *) }; /* a struct with pointers is aligned to this, unless it is packed */
 
-enum { MALLOC_ALIGNMENT = 16 };
+enum { MALLOC_ALIGNMENT = 16, FEW_ENTRIES = 2048 };
 
 /* One target's objects, as the set of visited objects sees them. */
 typedef struct objects {
     size_t size;
-    uint64_t tag;     /* the size and the shape */
-    unsigned spacing; /* neighbouring bits of an entry stand for addresses 2^spacing apart */
-    uint64_t *bits;   /* NULL, or one for each word within the confines, in place of the entries */
+    uint64_t tag;          /* the size and the shape */
+    unsigned spacing;      /* neighbouring bits of an entry stand for addresses 2^spacing apart */
+    const umi_bitmap *map; /* or NULL */
 } objects;
 
-static inline uint64_t tag_of(const umi_target *target, size_t size) {
-    return size << 16 | target->shape;
-}
+/* visited.c. The first takes over what the entries have of the window round `near`. */
+void umi_open_bitmap(um_walk *walk, umi_bitmap *map, objects kind, uintptr_t near);
+void umi_forget_visited(um_walk *walk);
+/* Takes up to 64 objects off the front of a long array, and lists those that are new. */
+um_status umi_claim_front(um_walk *walk, uint32_t index, umi_target *rest, objects kind);
 
-static inline objects objects_of(const umi_target *target, size_t size) {
-    return (objects){size, tag_of(target, size),
-                     size < MALLOC_ALIGNMENT ? 63 - (unsigned)__builtin_clzll(size) : 4, NULL};
+/* Tables of pointers are better off in entries, which take 64 of them at once. */
+static inline objects objects_of(um_walk *walk, const umi_target *target, size_t size) {
+    objects kind = {size, size << 16 | target->shape, 4, NULL};
+    umi_bitmap *map = &walk->bitmaps[(size / WORD + target->shape * 5U) % UMI_BITMAPS];
+    if (size < MALLOC_ALIGNMENT)
+        kind.spacing = 63 - (unsigned)__builtin_clzll(size);
+    else if (!map->tag && walk->visited.count > FEW_ENTRIES)
+        umi_open_bitmap(walk, map, kind, target->start);
+    kind.map = map->tag == kind.tag ? map : NULL;
+    return kind;
 }
 
 /* Six bits of the address pick a bit of the entry. The key has all the others, so no two objects
@@ -52,13 +63,22 @@ static inline um_status visit(um_walk *walk, objects kind, uintptr_t start, uint
     return UM_OK;
 }
 
+static inline bool is_in_bitmap(objects kind, uintptr_t start) {
+    return kind.map && start - kind.map->start < kind.map->bytes && start % WORD == 0;
+}
+
+/* True if the object is new. */
+static inline bool visit_in_bitmap(const umi_bitmap *map, uintptr_t start) {
+    const size_t word = (start - map->start) / WORD;
+    const uint64_t before = map->bits[word / 64], bit = UINT64_C(1) << word % 64;
+    map->bits[word / 64] = before | bit;
+    return !(before & bit);
+}
+
 static inline um_status visit_object(um_walk *walk, objects kind, uintptr_t start, bool *is_new) {
-    if (!kind.bits || start % WORD)
+    if (!is_in_bitmap(kind, start))
         return visit(walk, kind, start, 0, is_new);
-    const size_t word = (start - walk->confines.start) / WORD;
-    const uint64_t bit = UINT64_C(1) << word % 64;
-    *is_new = !(kind.bits[word / 64] & bit);
-    kind.bits[word / 64] |= bit;
+    *is_new = visit_in_bitmap(kind.map, start);
     return UM_OK;
 }
 

@@ -6,11 +6,8 @@
 #include "visited.h"
 
 #include <assert.h>
-#include <stdlib.h>
 
 enum {
-    BLOCK_BITS = 6,     /* an entry has 64 bits, and a block is 64 objects, or 64 shorter blocks */
-    ENTRIES_AHEAD = 16, /* entries are seldom far from the CPU, so they need no bursts */
     READ_AHEAD =
         4096,     /* bytes of targets, which the CPU does not fetch in time among other misses */
     BATCH = 1024, /* targets: their objects' list stays in the cache */
@@ -18,56 +15,12 @@ enum {
     LONG_ARRAY = 128        /* a shorter one is not worth marking by blocks */
 };
 
-/* Marks the blocks of 64, 4096... objects that start here and end within the array. *done is the
- * length of the longest that was marked already, or 0. */
-static um_status visit_blocks(um_walk *walk, objects kind, uintptr_t start, size_t left,
-                              size_t *done) {
-    size_t longest = umi_min(umi_lowest_bit(start / kind.size), left) | 1;
-    uint64_t level = (63 - (uint64_t)__builtin_clzll(longest)) / BLOCK_BITS;
-    for (; level > 0; level--) {
-        bool is_new = false;
-        UMI_TRY(visit(walk, kind, start, level, &is_new));
-        if (!is_new)
-            break;
-    }
-    *done = level ? (size_t)1 << BLOCK_BITS * level : 0;
-    return UM_OK;
-}
-
-/* Takes up to 64 objects off the front of a long array, or a whole block that was visited before.
- * Otherwise n arrays that overlap would take n * n steps. */
-static um_status claim_front(um_walk *walk, uint32_t index, umi_target *rest, objects kind) {
-    const size_t shortest = 1 << BLOCK_BITS, left = rest->bytes / kind.size;
-    const size_t place = rest->start / kind.size % shortest;
-    size_t done = 0;
-    UMI_TRY(visit_blocks(walk, kind, rest->start, left, &done));
-    walk->passed_over |= done != 0;
-    if (!done) {
-        done = umi_min(left, shortest - place);
-        /* The objects of a table of pointers are neighbouring bits of one entry. */
-        const uint64_t wanted = UINT64_MAX >> (shortest - done) << place;
-        const bool is_dense = kind.size == (size_t)1 << kind.spacing && !kind.bits;
-        uint64_t *bits = is_dense ? bits_of(walk, kind, rest->start, 0) : NULL;
-        if (is_dense && !bits)
-            return UM_ERROR_MEMORY;
-        if (bits && !(*bits & wanted)) {
-            *bits |= wanted;
-            UMI_TRY(list_objects(walk, index, rest->start, done * kind.size));
-        } else {
-            UMI_TRY(claim_objects(walk, index, kind, rest->start, done * kind.size));
-        }
-    }
-    rest->start += done * kind.size;
-    rest->bytes -= done * kind.size;
-    return UM_OK;
-}
-
 /* Most often it is a table of rows, so all is prepared for one pointer in each object. */
 static um_status claim_long_array(um_walk *walk, uint32_t index, umi_target rest, objects kind) {
     UMI_TRY(UMI_EXPECT(&walk->graph.fields, rest.bytes / kind.size));
     UMI_TRY(UMI_EXPECT(&walk->graph.targets, rest.bytes / kind.size));
     while (rest.bytes)
-        UMI_TRY(claim_front(walk, index, &rest, kind));
+        UMI_TRY(umi_claim_front(walk, index, &rest, kind));
     return UM_OK;
 }
 
@@ -75,38 +28,6 @@ static inline void note_context(umi_graph *graph, const umi_target *target) {
     umi_known_shape *shape = &graph->shapes.items[target->shape - 1];
     if (shape->context != target->context)
         graph->contexts_vary = shape->varies = true;
-}
-
-/* Claims targets for as long as each is one node, whose entry is at its home and has not had it,
- * and returns where it stopped. Most of a tree's are. */
-static size_t claim_nodes(um_walk *walk, size_t index, size_t end) {
-    umi_graph *graph = &walk->graph;
-    const umi_hash_table visited = walk->visited;
-    const umi_target *targets = graph->targets.items;
-    size_t listed = graph->objects.count;
-    umi_object_range *ranges = graph->objects.items;
-    for (end = umi_min(end, index + graph->objects.capacity - listed); index < end; index++) {
-        const umi_target *target = &targets[index];
-        __builtin_prefetch((const void *)((uintptr_t)target + READ_AHEAD));
-        if (!target->shape)
-            continue;
-        if (!target->is_one || target->bytes < MALLOC_ALIGNMENT)
-            break;
-        const objects kind = objects_of(target, target->bytes);
-        const umi_hash_key key = key_of(kind, target->start, 0);
-        umi_hash_entry *entry = umi_hash_home(&visited, key);
-        if (index + ENTRIES_AHEAD < end) /* whose kind is likely the same */
-            __builtin_prefetch(
-                umi_hash_home(&visited, key_of(kind, target[ENTRIES_AHEAD].start, 0)));
-        const uint64_t bit = UINT64_C(1) << (target->start >> kind.spacing & 63);
-        if (!umi_same_key(entry->key, key) || entry->value & bit)
-            break;
-        entry->value |= bit;
-        note_context(graph, target);
-        ranges[listed++] = (umi_object_range){target->start, kind.size, (uint32_t)index, 0};
-    }
-    graph->objects.count = listed;
-    return index;
 }
 
 /* The target's new objects are those listed from `listed` on. */
@@ -120,21 +41,36 @@ static um_status note_shared(umi_graph *graph, umi_target *target, size_t listed
     return UM_OK;
 }
 
-static um_status claim_targets(um_walk *walk, size_t begin, size_t end) {
+static um_status claim_array(um_walk *walk, uint32_t index, umi_target *target) {
+    const objects kind = objects_of(walk, target, umi_element_size(&walk->graph, target));
+    const size_t listed = walk->graph.objects.count;
+    walk->passed_over = false;
+    UMI_TRY(target->bytes > LONG_ARRAY * kind.size
+                ? claim_long_array(walk, index, *target, kind)
+                : claim_objects(walk, index, kind, target->start, target->bytes));
+    /* The targets may have moved. */
+    return walk->passed_over ? note_shared(&walk->graph, &walk->graph.targets.items[index], listed)
+                             : UM_OK;
+}
+
+static inline um_status claim_node(um_walk *walk, uint32_t index, umi_target *target) {
     umi_graph *graph = &walk->graph;
-    for (size_t index = begin; (index = claim_nodes(walk, index, end)) < end; index++) {
-        const umi_target *target = &graph->targets.items[index];
+    bool is_new = false;
+    UMI_TRY(visit_object(walk, objects_of(walk, target, target->bytes), target->start, &is_new));
+    if (!is_new)
+        return note_shared(graph, target, graph->objects.count);
+    return UMI_APPEND(&graph->objects, (umi_object_range){target->start, target->bytes, index, 0});
+}
+
+static um_status claim_targets(um_walk *walk, uint32_t begin, uint32_t end) {
+    for (uint32_t index = begin; index < end; index++) {
+        umi_target *target = &walk->graph.targets.items[index];
+        __builtin_prefetch((const void *)((uintptr_t)target + READ_AHEAD));
         if (!target->shape)
             continue;
-        const objects kind = objects_of(target, umi_element_size(graph, target));
-        const size_t listed = graph->objects.count;
-        note_context(graph, target);
-        walk->passed_over = false;
-        UMI_TRY(target->bytes > LONG_ARRAY * kind.size
-                    ? claim_long_array(walk, (uint32_t)index, *target, kind)
-                    : claim_objects(walk, (uint32_t)index, kind, target->start, target->bytes));
-        if (walk->passed_over)
-            UMI_TRY(note_shared(graph, &graph->targets.items[index], listed));
+        note_context(&walk->graph, target);
+        UMI_TRY(target->is_one ? claim_node(walk, index, target)
+                               : claim_array(walk, index, target));
     }
     return UM_OK;
 }
@@ -151,7 +87,7 @@ static um_status run_breadth_first(um_walk *walk) {
     for (size_t next = 0, end; next < walk->shaped_end; next = end) {
         const size_t first = graph->objects.count;
         end = umi_min(walk->shaped_end, next + (graph->parallel ? SHARED_BATCH : BATCH));
-        UMI_TRY(claim_targets(walk, next, end));
+        UMI_TRY(claim_targets(walk, (uint32_t)next, (uint32_t)end));
         UMI_TRY(umi_run_objects(walk, first));
         for (size_t i = first; graph->lists_children && i < graph->objects.count; i++)
             UMI_TRY(note_first_child(graph, graph->objects.items[i].target + 1,
@@ -176,19 +112,6 @@ static inline size_t quick_object_size(const umi_graph *graph, const umi_target 
                                        : target->object_size;
 }
 
-/* In a quick walk, the first few kinds of object each get a bitmap, which is smaller than their
- * entries would be, and is met in order. */
-static inline uint64_t *bitmap_for(um_walk *walk, uint64_t tag) {
-    for (umi_bitmap *map = walk->bitmaps; map < walk->bitmaps + UMI_BITMAPS; map++) {
-        if (!map->tag) /* without the memory, the entries will do */
-            *map =
-                (umi_bitmap){tag, calloc(walk->confines.bytes / WORD / 64 + 1, sizeof *map->bits)};
-        if (map->tag == tag)
-            return map->bits;
-    }
-    return NULL;
-}
-
 static inline void reverse(umi_target *low, umi_target *end) {
     for (; low + 1 < end; low++) {
         const umi_target high = *--end;
@@ -202,7 +125,6 @@ static inline void reverse(umi_target *low, umi_target *end) {
  * the targets of its first objects are done. */
 __attribute__((noinline)) static um_status run_depth_first(um_walk *walk) {
     umi_graph *graph = &walk->graph;
-    objects kind = {0};
     while (graph->targets.count) {
         size_t first_new = graph->targets.count - 1;
         umi_target *target = &graph->targets.items[first_new];
@@ -210,10 +132,7 @@ __attribute__((noinline)) static um_status run_depth_first(um_walk *walk) {
         um_shape *shape = graph->shapes.items[target->shape - 1].run;
         const void *context = target->context; /* a shape's macros may move or replace the target */
         note_context(graph, target);
-        if (kind.tag != tag_of(target, size)) {
-            kind = objects_of(target, size);
-            kind.bits = bitmap_for(walk, kind.tag);
-        }
+        const objects kind = objects_of(walk, target, size);
         if (target->bytes == size) {
             bool is_new = false;
             graph->targets.count--;
@@ -224,7 +143,7 @@ __attribute__((noinline)) static um_status run_depth_first(um_walk *walk) {
                 walk->passed_over = true;
         } else {
             if (target->bytes)
-                UMI_TRY(claim_front(walk, 0, target, kind));
+                UMI_TRY(umi_claim_front(walk, 0, target, kind));
             graph->targets.count = first_new += target->bytes > 0;
             for (size_t i = 0; i < graph->objects.count; i++)
                 umi_run_shape(walk, shape, graph->objects.items[i].start,
@@ -261,9 +180,7 @@ static um_status run_walk(um_walk *walk, const umi_root *root, size_t bytes) {
     umi_dismiss_helpers(walk);
     umi_hash_free(&walk->numbers);
     umi_hash_free(&walk->string_ends);
-    umi_hash_free(&walk->visited);
-    for (size_t i = 0; i < UMI_BITMAPS; i++)
-        free(walk->bitmaps[i].bits);
+    umi_forget_visited(walk);
     if (!finished && walk->inspector && walk->inspector->replays)
         return UMI_FAIL(walk->status, "%s", walk->problem);
     return finished

@@ -7,7 +7,7 @@
 /* With the root, the targets then still have 32-bit numbers. */
 #define UMI_MOST_FIELDS (UMI_ROOT - 2)
 
-enum { UMI_RECENT_SITES = 64, UMI_RECENT_SHAPES = 16, UMI_BITMAPS = 8 };
+enum { UMI_RECENT_SITES = 64, UMI_RECENT_SHAPES = 16, UMI_BITMAPS = 16 };
 
 /* The kind of a forecast that no macro takes. No address could say so, since a damaged structure
  * may have a loose field at any, even at NULL. */
@@ -40,9 +40,11 @@ static inline um_status umi_hash_set(umi_hash_table *table, umi_hash_key key, ui
     return UM_OK;
 }
 
-/* The visited objects of one size and shape, in a quick walk. It takes 1/64 of the confines. */
+/* The visited objects of one size and shape within a window of addresses: a bit for each word. */
 typedef struct umi_bitmap {
     uint64_t tag; /* 0 if unused */
+    uintptr_t start;
+    size_t bytes; /* of the window; 0 if there was no memory for it */
     uint64_t *bits;
 } umi_bitmap;
 
