@@ -11,6 +11,17 @@
 /* Passes a variable's address to the function when its block ends, by whichever return. */
 #define UMI_SCOPED(function) __attribute__((cleanup(function), unused))
 
+/* Asks for a cache line that is about to be written. A store asks only when those before it have
+ * ended, which is slow if another core has read the line. On x86, compilers make the builtin a
+ * prefetch for reading, unless they are told the CPU. */
+static inline void umi_prefetch_to_write(uintptr_t address) {
+#ifdef __x86_64__
+    __asm__ volatile("prefetchw %a0" : : "p"(address));
+#else
+    __builtin_prefetch((const void *)address, 1);
+#endif
+}
+
 /* Errors */
 
 /* Exported for umnest::kernels alone, which is always built with the core. Not public. */

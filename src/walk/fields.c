@@ -28,16 +28,6 @@ void umi_stop_walk(um_walk *walk, um_status status) {
     umi_choose_steps(walk);
 }
 
-/* Stores end in order, so one that misses the cache holds up all that follow it. */
-static inline void prepare_to_write(const void *record) {
-    const size_t ahead = 1024;
-#ifndef K_NOPF
-    __builtin_prefetch((const void *)((uintptr_t)record + ahead), 1);
-#endif
-    (void)ahead;
-    (void)record;
-}
-
 static inline umi_recent_shape *recent_shape(um_walk *walk, um_shape *shape) {
     return &walk->recent_shapes[(uintptr_t)shape / 16 % UMI_RECENT_SHAPES];
 }
@@ -72,7 +62,7 @@ static inline umi_target *append_target(um_walk *walk, uint32_t field, size_t by
     const bool is_one = shape && bytes && (bytes == walk->steps.element_size || walk->is_sized);
     const uint16_t number = shape ? recent_shape(walk, shape)->number : 0;
     umi_target *target = &walk->graph.targets.items[index];
-    prepare_to_write(target);
+    umi_prefetch_to_write((uintptr_t)target + UMI_WRITE_AHEAD);
     if (shape)
         walk->shaped_end = index + 1;
     *target = (umi_target){walk->start,    bytes,           .context = context,
@@ -143,7 +133,7 @@ static inline bool append_field(um_walk *walk, const void *field, const char *te
         recent->loose != is_loose(walk, field))
         return false;
     umi_field *next = &walk->graph.fields.items[walk->graph.fields.count++];
-    prepare_to_write(next);
+    umi_prefetch_to_write((uintptr_t)next + UMI_WRITE_AHEAD);
     *next = (umi_field){(uintptr_t)field, recent->number, walk->owner};
     return true;
 }

@@ -53,6 +53,11 @@ static inline size_t bytes_before(const umi_quick_replay *replay, size_t step) {
     return umi_bytes_before_first(replay->table, &replay->transcript->steps, step);
 }
 
+/* Whether the steps are in the order of the fields. */
+static inline bool steps_are_fields(const umi_quick_replay *replay) {
+    return replay->transcript->steps.offsets.cells == replay->table->fields.offsets.cells;
+}
+
 /* Fields most often go on in the piece that they were in, or in the next. */
 static inline umi_piece find_holder(follower *self, const umi_origin_table *table, size_t offset) {
     if (++self->holder < table->piece_count) {
@@ -69,10 +74,14 @@ __attribute__((noinline)) static bool note_difference(follower *self, umi_differ
            UMI_APPEND(&self->differences, found) == UM_OK;
 }
 
-/* A push runs no shape on the copy, so this compares the copy's pointers for it. With `are_rows`,
- * every step is an array that is the next piece. */
+/* A push runs no shape on the copy, so the forecasts compare the copy's pointers for it. */
+static inline bool compare_copy(follower *self, size_t step, uintptr_t field, uintptr_t copied) {
+    return umi_load_pointer((const void *)field) == copied ||
+           note_difference(self, (umi_difference){.step = (uint32_t)step});
+}
+
 __attribute__((always_inline)) static inline bool forecast_steps(follower *self, size_t end,
-                                                                 bool in_copy, bool are_rows) {
+                                                                 bool in_copy) {
     const umi_quick_replay *replay = self->replay;
     umi_field_columns steps = replay->transcript->steps; /* copies, which no store can alias */
     umi_origin_table table = *replay->table;
@@ -94,8 +103,8 @@ __attribute__((always_inline)) static inline bool forecast_steps(follower *self,
         table.pieces.sizes.least = 0;
     for (size_t step = self->block_step; step < end; step++, next++) {
         const size_t offset = umi_cell(&steps.offsets, step);
-        const uint64_t code = are_rows ? UMI_OPENS_PIECE : umi_cell(&steps.codes, step);
-        const um_field_kind_ kind = are_rows ? UM_FIELD_ARRAY_ : umi_site_in(&table, code)->kind;
+        const uint64_t code = umi_cell(&steps.codes, step);
+        const um_field_kind_ kind = umi_site_in(&table, code)->kind;
         if (!in_copy && offset - holder.offset >= holder.bytes)
             holder = find_holder(self, &table, offset);
         next->field = offset + (in_copy ? base : holder.start - holder.offset);
@@ -106,42 +115,64 @@ __attribute__((always_inline)) static inline bool forecast_steps(follower *self,
                 umi_take_target(&table.pieces, &replay->transcript->others, code, &at);
             copied = base + target.offset;
             next->value = in_copy ? copied : target.start;
-            next->bytes = target.bytes | (!are_rows && code & shared_shapes ? MUST_RUN : 0);
+            next->bytes = target.bytes | (code & shared_shapes ? MUST_RUN : 0);
             next->piece = at.pieces - 1;
-            if (!are_rows && !in_copy && fetched >> kind & 1)
+            if (!in_copy && fetched >> kind & 1)
                 umi_prefetch(target.start);
         }
-        if (!are_rows && steps.firsts.width && umi_cell(&steps.firsts, step)) {
+        if (steps.firsts.width && umi_cell(&steps.firsts, step)) {
             next->kind |= BASED;
             copied -= copied ? bytes_before(replay, step) : 0;
         }
-        if (compares && umi_load_pointer((const void *)(base + offset)) != copied &&
-            kind < UM_FIELD_DROP_ &&
-            !note_difference(self, (umi_difference){.step = (uint32_t)step}))
+        if (compares && kind < UM_FIELD_DROP_ && !compare_copy(self, step, base + offset, copied))
             return false;
     }
-    next->kind = UMI_NO_FORECAST;
     return true;
 }
 
-/* Makes a step the next. A loop that knows a table of rows takes half the time. */
+/* The same in half the time, where the fields lie in one piece and each leads to the next piece. */
+static bool forecast_rows(follower *self, size_t count, umi_piece holder) {
+    const umi_quick_replay *replay = self->replay;
+    const umi_piece_columns *pieces = &replay->table->pieces;
+    const uintptr_t base = (uintptr_t)replay->table->base;
+    const size_t step = self->block_step;
+    const uint32_t piece = replay->transcript->before.items[step / UMI_BLOCK].pieces;
+    umi_column fields = replay->transcript->steps.offsets, copies = pieces->offsets;
+    fields.least = copies.least = base;
+    for (size_t i = 0; replay->pushes && i < count; i++)
+        if (!compare_copy(self, step + i, umi_cell(&fields, step + i),
+                          umi_cell(&copies, piece + i)))
+            return false;
+    const umi_column values = replay->in_copy ? copies : pieces->starts, sizes = replay->sizes;
+    fields.least = replay->in_copy ? base : holder.start - holder.offset;
+    for (size_t i = 0; i < count; i++)
+        self->forecasts[i] =
+            (um_forecast_){umi_cell(&fields, step + i), umi_cell(&values, piece + i),
+                           umi_cell(&sizes, piece + i), piece + (uint32_t)i, UM_FIELD_ARRAY_};
+    return true;
+}
+
+/* Makes a step the next. */
 static bool forecast_from(follower *self, size_t step) {
     const umi_quick_replay *replay = self->replay;
-    const umi_column *codes = &replay->transcript->steps.codes;
+    const umi_field_columns *steps = &replay->transcript->steps;
     const size_t begin = self->block_step = step - step % UMI_BLOCK;
     const size_t end = umi_min(begin + UMI_BLOCK, replay->transcript->step_count);
-    const uint64_t code = umi_cell(codes, begin);
-    const char *cells = codes->cells + begin * codes->width;
+    const uint64_t code = umi_cell(&steps->codes, begin);
+    const size_t width = steps->codes.width;
+    const char *codes = steps->codes.cells + begin * width;
     self->walk.steps.next = self->forecasts + (step - begin);
-    if (begin == end || replay->transcript->steps.firsts.width ||
-        (code & (UMI_OPENS_PIECE | UMI_HAS_OTHER)) != UMI_OPENS_PIECE ||
-        umi_shape_in(replay->table, code) ||
-        umi_site_in(replay->table, code)->kind != UM_FIELD_ARRAY_ ||
-        memcmp(cells, cells + codes->width, (end - begin - 1) * codes->width) != 0)
-        return replay->in_copy ? forecast_steps(self, end, true, false)
-                               : forecast_steps(self, end, false, false);
-    return replay->in_copy ? forecast_steps(self, end, true, true)
-                           : forecast_steps(self, end, false, true);
+    self->forecasts[end - begin].kind = UMI_NO_FORECAST;
+    if (begin < end && !steps->firsts.width && steps_are_fields(replay) &&
+        (code & (UMI_OPENS_PIECE | UMI_HAS_OTHER)) == UMI_OPENS_PIECE &&
+        !umi_shape_in(replay->table, code) &&
+        umi_site_in(replay->table, code)->kind == UM_FIELD_ARRAY_ &&
+        memcmp(codes, codes + width, (end - begin - 1) * width) == 0) {
+        const umi_piece holder = find_holder(self, replay->table, umi_cell(&steps->offsets, begin));
+        if (umi_cell(&steps->offsets, end - 1) - holder.offset < holder.bytes)
+            return forecast_rows(self, end - begin, holder);
+    }
+    return replay->in_copy ? forecast_steps(self, end, true) : forecast_steps(self, end, false);
 }
 
 /* Only while the walk goes on. */
@@ -392,9 +423,9 @@ static void share_level(follower *self, const level *all, size_t threads) {
 
 static bool run_levels(follower *self, umi_quick_replay *replay, const umi_root *root) {
     const umi_transcript *transcript = replay->transcript;
-    /* A stretch can find its step only if the steps are in the order of the fields. */
-    const bool parallel = replay->parallel && !transcript->unshared.count &&
-                          transcript->steps.offsets.cells == replay->table->fields.offsets.cells;
+    /* A stretch finds its step by its first field. */
+    const bool parallel =
+        replay->parallel && !transcript->unshared.count && steps_are_fields(replay);
     level all = {0};
     start_follower(self, replay, 0);
     self->differences = replay->differences;

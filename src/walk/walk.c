@@ -53,12 +53,19 @@ static um_status claim_array(um_walk *walk, uint32_t index, umi_target *target) 
                              : UM_OK;
 }
 
-static inline um_status claim_node(um_walk *walk, uint32_t index, umi_target *target) {
+/* `later` is a target that will be claimed soon, and is likely of the same kind. */
+static inline um_status claim_node(um_walk *walk, uint32_t index, umi_target *target,
+                                   const umi_target *later) {
     umi_graph *graph = &walk->graph;
+    const objects kind = objects_of(walk, target, target->bytes);
     bool is_new = false;
-    UMI_TRY(visit_object(walk, objects_of(walk, target, target->bytes), target->start, &is_new));
+    if (is_in_bitmap(kind, later->start))
+        umi_prefetch_to_write((uintptr_t)kind.map->bits + (later->start - kind.map->start) / 64);
+    UMI_TRY(visit_object(walk, kind, target->start, &is_new));
     if (!is_new)
         return note_shared(graph, target, graph->objects.count);
+    umi_prefetch_to_write((uintptr_t)(graph->objects.items + graph->objects.count) +
+                          UMI_WRITE_AHEAD);
     return UMI_APPEND(&graph->objects, (umi_object_range){target->start, target->bytes, index, 0});
 }
 
@@ -69,8 +76,9 @@ static um_status claim_targets(um_walk *walk, uint32_t begin, uint32_t end) {
         if (!target->shape)
             continue;
         note_context(&walk->graph, target);
-        UMI_TRY(target->is_one ? claim_node(walk, index, target)
-                               : claim_array(walk, index, target));
+        UMI_TRY(target->is_one
+                    ? claim_node(walk, index, target, target + umi_min(UMI_BATCH, end - 1 - index))
+                    : claim_array(walk, index, target));
     }
     return UM_OK;
 }

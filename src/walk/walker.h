@@ -13,6 +13,9 @@ enum { UMI_RECENT_SITES = 64, UMI_RECENT_SHAPES = 16, UMI_BITMAPS = 16 };
  * may have a loose field at any, even at NULL. */
 #define UMI_NO_FORECAST UINT32_MAX
 
+/* Records are appended so quickly that their place must be asked for this many bytes before. */
+enum { UMI_WRITE_AHEAD = 1024 };
+
 /* The bytes of objects that a helper takes at a time. */
 enum { UMI_HELPING = 8 << 10 };
 

@@ -29,6 +29,32 @@ static void ring_of_millions_of_nodes(void) {
     REQUIRE(clone && clone->previous == clone + NODES - 1 && clone->previous->next == clone);
 }
 
+static size_t runs;
+
+static void counted_shape(um_walk *walk, const void *object, const void *context) {
+    const node *it = object;
+    runs++;
+    UM_STRUCTS(walk, it->next, 1, counted_shape, context);
+    UM_STRUCTS(walk, it->previous, 1, counted_shape, context);
+}
+
+/* The nodes lie far apart, so the walk changes its record of them on the way. The first, on the
+ * stack, is far from the rest. All are named again much later. */
+static void a_shape_runs_once_on_each_of_many_scattered_nodes(void) {
+    enum { NODES = 6000, APART = 43 };
+    static node *pool;
+    pool = pool ? pool : ordinary(NODES * APART, sizeof *pool);
+    node root = {.next = pool};
+    for (size_t i = 0; i < NODES; i++)
+        pool[i * APART] = (node){i + 1 < NODES ? &pool[(i + 1) * APART] : &root,
+                                 &pool[i / 2 * APART], (int64_t)i};
+    runs = 0;
+    const node *clone = um_clone(test_arena(NULL), &root, 1, sizeof root, counted_shape, NULL);
+    REQUIRE(clone && runs == NODES + 1);
+    for (const node *at = clone->next; at != clone; at = at->next)
+        REQUIRE(at->previous->value == at->value / 2);
+}
+
 static void suffix_shape(um_walk *walk, const void *object, const void *context) {
     const node *n = object;
     UM_STRUCTS(walk, n->next, n->value, suffix_shape, context);
@@ -176,6 +202,7 @@ static void many_nodes_lie_depth_first(void) {
 int main(int argc, char **argv) {
     const CU_TestInfo tests[] = {
         TEST(ring_of_millions_of_nodes),
+        TEST(a_shape_runs_once_on_each_of_many_scattered_nodes),
         TEST(every_suffix_of_a_struct_array),
         TEST(every_suffix_of_a_string),
         TEST(a_clone_keeps_at_most_24_bytes_for_each_pointer),
