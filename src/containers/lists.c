@@ -155,8 +155,7 @@ static um_status find_row(um_arena *arena, const um_lists *lists, size_t row) {
 static inline um_status append(um_lists *lists, size_t row, const void *element, size_t size) {
     size_t length = lists->lengths[row];
     assert(length < lists->capacities[row]);
-    /* A store asks for its line only when those before it have ended, and a prefetch at once. */
-    __builtin_prefetch(rows_of(lists)[row] + length * size, 1);
+    umi_prefetch_to_write((uintptr_t)rows_of(lists)[row] + length * size);
     umi_put_element(rows_of(lists)[row], length, element, size);
     lists->lengths[row] = length + 1; /* last, since the element may be the length itself */
     return UM_OK;

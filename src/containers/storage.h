@@ -52,7 +52,7 @@ typedef struct umi_growth {
 /* At least double, so that growth is amortized. Small storage starts at a cache line and grows
  * fourfold, since moving it costs cache misses and what it wastes is little. */
 static inline size_t umi_grown_capacity(size_t capacity, size_t needed, size_t element_size) {
-    size_t factor = capacity * element_size <= 256 ? 4 : 2;
+    size_t factor = capacity * element_size < 256 ? 4 : 2;
     return umi_max(needed, umi_max(factor * capacity, 64 / element_size));
 }
 
