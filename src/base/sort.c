@@ -163,35 +163,42 @@ typedef struct first_pass {
     umi_sort_input all;
     umi_sort_entry *entries, *spare;
     size_t shares;
-    uintptr_t lowest;
-    size_t shift;
+    uintptr_t lowest, gap_start;
+    size_t gap, shift;
     uint32_t (*places)[FIRST_BUCKETS]; /* by share: first a count, and then where the next goes */
     size_t starts[FIRST_BUCKETS + 1];
 } first_pass;
 
 /* The range comes from a sample, so that a root on the stack, far from the heap, does not put all
- * the rest into one bucket. What lies outside it goes to the first or the last. */
+ * the rest into one bucket. What lies outside it goes to the first or the last. Its widest gap is
+ * left out, since malloc puts large blocks far from small ones. */
 static void choose_buckets(first_pass *job) {
-    uintptr_t highest = 0;
-    job->lowest = UINTPTR_MAX;
-    for (size_t i = 0; i < SAMPLES; i++) {
-        uintptr_t address = address_at(job->all, (2 * i + 1) * job->all.count / SAMPLES / 2);
-        job->lowest = umi_min(job->lowest, address);
-        highest = umi_max(highest, address);
-    }
-    job->shift = umi_max(bit_width(highest - job->lowest), FIRST_BITS) - FIRST_BITS;
+    umi_sort_entry samples[SAMPLES], spare[SAMPLES];
+    for (size_t i = 0; i < SAMPLES; i++)
+        samples[i] = entry_at(job->all, (2 * i + 1) * job->all.count / SAMPLES / 2);
+    sort(samples, spare, SAMPLES);
+    for (size_t i = 1; i < SAMPLES; i++)
+        if (samples[i].address - samples[i - 1].address > job->gap) {
+            job->gap_start = samples[i - 1].address;
+            job->gap = samples[i].address - job->gap_start;
+        }
+    job->lowest = samples[0].address;
+    const size_t range = samples[SAMPLES - 1].address - job->lowest - job->gap;
+    job->shift = umi_max(bit_width(range), FIRST_BITS) - FIRST_BITS;
 }
 
 static inline void pass_over_shares(const first_pass *job, size_t begin, size_t end, bool moves) {
     const umi_sort_input all = job->all;
-    const uintptr_t lowest = job->lowest;
-    const size_t shift = job->shift;
+    const uintptr_t lowest = job->lowest, gap_start = job->gap_start;
+    const size_t gap = job->gap, shift = job->shift;
     umi_sort_entry *entries = job->entries;
     for (size_t share = begin; share < end; share++) {
         uint32_t *places = job->places[share];
         size_t last = (share + 1) * all.count / job->shares;
         for (size_t i = share * all.count / job->shares; i < last; i++) {
-            size_t above = umi_max(address_at(all, i), lowest) - lowest;
+            const uintptr_t address = umi_max(address_at(all, i), lowest);
+            const size_t above =
+                address - lowest - umi_min(umi_max(address, gap_start) - gap_start, gap);
             uint32_t place = places[umi_min(above >> shift, FIRST_BUCKETS - 1)]++;
             if (moves)
                 entries[place] = entry_at(all, i);
