@@ -117,9 +117,9 @@ static void announce_change(team *all, atomic_uint *word) {
 
 static void *help(void *argument);
 
-static void start_helpers(team *all) {
+static void start_helpers(team *all, int most) {
     size_t seat = all->hired;
-    for (int started = 0; started < CHILDREN && seat < all->wanted && !all->ends;)
+    for (int started = 0; started < most && seat < all->wanted && !all->ends;)
         if (atomic_compare_exchange_weak(&all->hired, &seat, seat + 1)) {
             all->has_started[seat] = umi_thread_start(&all->helpers[seat], help, all);
             started++;
@@ -128,7 +128,7 @@ static void start_helpers(team *all) {
 
 static void *help(void *argument) {
     team *all = argument;
-    start_helpers(all);
+    start_helpers(all, CHILDREN);
     for (unsigned round = all->round; !all->ends; round = all->round) {
         all->busy++;
         loop *shared = all->open;
@@ -144,7 +144,7 @@ static void *help(void *argument) {
     return NULL;
 }
 
-void umi_team_grow(size_t threads) {
+static void grow_team(size_t threads, int children) {
     team *own = &own_team;
     if (!own->depth || threads - 1 <= own->wanted)
         return;
@@ -152,7 +152,12 @@ void umi_team_grow(size_t threads) {
     if (!own->wanted)
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &own->cancellation);
     own->wanted = umi_min(threads, MOST_THREADS) - 1;
-    start_helpers(own);
+    start_helpers(own, children);
+}
+
+/* The caller has work of its own, so it starts only one. */
+void umi_team_grow(size_t threads) {
+    grow_team(threads, 1);
 }
 
 void umi_team_begin(void) {
@@ -192,7 +197,7 @@ void umi_parallel(size_t threads, size_t count, size_t grain, umi_task *task, vo
     own->open = &shared;
     own->round++;
     announce_change(own, &own->round);
-    umi_team_grow(threads);
+    grow_team(threads, CHILDREN);
     take_turns(&shared);
     own->open = NULL;
     for (unsigned busy; (busy = own->busy);)

@@ -30,7 +30,8 @@ static inline objects objects_of(um_walk *walk, const umi_target *target, size_t
     umi_bitmap *map = &walk->bitmaps[(size / WORD + target->shape * 5U) % UMI_BITMAPS];
     if (size < MALLOC_ALIGNMENT)
         kind.spacing = 63 - (unsigned)__builtin_clzll(size);
-    else if (!map->tag && walk->visited.count > FEW_ENTRIES)
+    else if (!map->tag &&
+             walk->visited.count + target->bytes / (64 * MALLOC_ALIGNMENT) > FEW_ENTRIES)
         umi_open_bitmap(walk, map, kind, target->start);
     kind.map = map->tag == kind.tag ? map : NULL;
     return kind;
