@@ -92,7 +92,8 @@ UM_API um_status um_clone_bytes(const void *root, size_t count, size_t size, um_
  * pointers. An original that equals its copy is not written, so it may be read-only.
  *
  * Its fast path, which is several times faster, is for pointers and counts that are as they were
- * cloned. A clone that borrows, or that shares an object among contexts, has none. */
+ * cloned. Where nothing is shared or linked to, arrays of values may also have shrunk or changed
+ * places. A clone that borrows, or that shares an object among contexts, has no fast path. */
 UM_API um_status um_clone_pull(um_arena *arena, void *clone);
 
 /** Copies the originals to their clone, under the rules of um_clone_pull(). */

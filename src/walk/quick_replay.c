@@ -433,10 +433,13 @@ static bool run_levels(follower *self, umi_quick_replay *replay, const umi_root 
         queue_objects(self, (pending){(uintptr_t)root->start, root->count * root->size, root->size,
                                       root->shape, root->context});
     while (self->named.ranges.count && self->walk.status == UM_OK) {
-        const level spare = all;
-        all = self->named;
+        /* Member by member: a wider load would wait for the stores that have just counted. */
+        const level spare = {{all.ranges.items, 0, all.ranges.capacity}, 0};
+        all.ranges.items = self->named.ranges.items;
+        all.ranges.capacity = self->named.ranges.capacity;
+        all.ranges.count = self->named.ranges.count;
+        all.bytes = self->named.bytes;
         self->named = spare;
-        self->named.ranges.count = self->named.bytes = 0;
         const size_t threads = parallel ? umi_threads_for_objects(all.bytes) : 1;
         if (threads > 1)
             share_level(self, &all, threads);
