@@ -17,7 +17,9 @@ namespace {
 /* Each step ends with the GPU half idle for some microseconds, so steps should be long. With the
  * rest of the workspace and the lists, this stays within the scratch memory that is kept. */
 constexpr size_t BUFFER_BYTES = 128 << 20, BUFFERS_IN_A_STEP = 2;
-constexpr unsigned BLOCKS_PER_MULTIPROCESSOR = 2; /* which leaves a thread 64 registers */
+
+/* This leaves a thread 64 registers. Several small blocks hide each other's waits. */
+constexpr unsigned BLOCKS_PER_MULTIPROCESSOR = 4;
 
 /* A block on Turing has 64 KiB of shared memory, and the steps take a little of it. */
 constexpr size_t MOST_PASS_BYTES = 63 << 10;

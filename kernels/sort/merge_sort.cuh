@@ -137,21 +137,37 @@ struct Network {
 template <typename K, unsigned SIZE>
 constexpr Network<SIZE, K::IDS> NETWORK;
 
+/* Sorting keeps busy the unit that compares and selects, while the multiplier idles. So half of an
+ * exchange is made by products with this 1, which the compiler cannot see through. */
+static __constant__ unsigned ONE = 1;
+
+template <typename T>
+__device__ __forceinline__ void assign_if(bool condition, T &to, T from) {
+    Words<T> target = Words<T>::of(to);
+    for (unsigned i = 0; i < target.COUNT; i++)
+        asm("{ .reg .pred p; setp.ne.u32 p, %3, 0; @p mul.lo.u32 %0, %1, %2; }"
+            : "+r"(target.at[i])
+            : "r"(Words<T>::of(from).at[i]), "r"(ONE), "r"((unsigned)condition));
+    to = target.value(to);
+}
+
 template <unsigned LOW, unsigned HIGH, typename K>
 __device__ __forceinline__ void put_in_order(Item<K> *items) {
     Item<K> &a = items[LOW], &b = items[HIGH];
-    const Item<K> first = a, second = b;
+    const Item<K> first = a;
     if constexpr (K::BYTES == 4) {
-        a.key = min(first.key, second.key);
-        b.key = max(first.key, second.key);
+        a.key = min(first.key, b.key);
+        b.key = max(first.key, b.key);
     } else {
-        bool swapped = second.key < first.key;
+        bool swapped = b.key < first.key;
         /* Hides the comparison, which the compiler would make once for each side. */
         unsigned hidden = swapped;
         asm("" : "+r"(hidden));
         swapped = hidden;
-        a = {swapped ? second.key : first.key, swapped ? second.id : first.id};
-        b = {swapped ? first.key : second.key, swapped ? first.id : second.id};
+        a = {swapped ? b.key : first.key, swapped ? b.id : first.id};
+        assign_if(swapped, b.key, first.key);
+        if (K::IDS)
+            assign_if(swapped, b.id, first.id);
     }
 }
 

@@ -10,13 +10,13 @@ namespace umi_sort {
 /* The state of the sort of long rows: its scratch memory, and the batch of rows that it is at. */
 
 constexpr unsigned DIGIT_BITS = 8, DIGITS = 1u << DIGIT_BITS;
-constexpr unsigned RADIX_THREADS = 512, RADIX_WARPS = RADIX_THREADS / WARP;
+constexpr unsigned RADIX_THREADS = 256, RADIX_WARPS = RADIX_THREADS / WARP;
 constexpr unsigned BATCH_ROWS = RADIX_THREADS; /* one block gathers a batch, a thread to a row */
 
 /* Larger tiles write longer stretches for each digit. These are the largest whose items fit a
- * thread's registers, and 64 KiB of shared memory. */
+ * thread's registers. */
 template <typename K>
-constexpr unsigned TILE_ITEMS = K::BYTES == 4 ? 20 : 96 / K::BYTES;
+constexpr unsigned TILE_ITEMS = K::BYTES == 4 ? 24 : 128 / K::BYTES;
 template <typename K>
 constexpr unsigned TILE = RADIX_THREADS *TILE_ITEMS<K>;
 template <typename K>

@@ -190,8 +190,9 @@ struct WarpMemory {
     }
 };
 
-/* Divides by multiplying. The reciprocal is at most 3 too high, so the result is exact while three
- * times the product of the two numbers is below 2^BITS, as it is for a warp's slots. */
+/* A Divisor that takes no division to make, since each round needs new ones. The reciprocal is at
+ * most 3 too high, so the result is exact while three times the product of the two numbers is below
+ * 2^BITS, as it is for a warp's slots. */
 struct Divider {
     static constexpr unsigned BITS = 22;
     unsigned reciprocal;
