@@ -24,7 +24,7 @@ __device__ __forceinline__ Row<Byte> um_detail_::Rows<Byte>::in(um_layout_ laid_
 namespace {
 
 /* So many threads, each with so many loads under way, keep the memory busy. */
-constexpr unsigned RESIDENT_THREADS = 1280, WORD_LOADS = 6, VECTOR_LOADS = 4;
+constexpr unsigned RESIDENT_THREADS = 1280, LOADS = 4;
 
 struct alignas(16) Ends {
     const Byte *from;
@@ -46,7 +46,6 @@ __device__ Word load(const Byte *from) {
 template <typename Word, bool SPLICED, typename Find>
 __device__ __forceinline__ void copy_window(unsigned base, unsigned count, unsigned lead,
                                             Find origins_at) {
-    constexpr unsigned LOADS = sizeof(Word) == VECTOR_BYTES ? VECTOR_LOADS : WORD_LOADS;
 #pragma unroll 1
     for (unsigned turn = 0; turn < lead + count; turn += LOADS * WARP) {
         const unsigned first = turn + lane_id() - lead;

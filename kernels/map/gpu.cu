@@ -103,7 +103,7 @@ um_status launch_find(const umi_gpu *gpu, const umi_map_job *job) {
                                          job->count};
     if (job->slot_count <= Copy::BUCKETS * Copy::WAYS && job->count >= LEAST_KEYS_TO_COPY)
         return launch(gpu, find_in_copy<Key, Value>,
-                      grid_with<Copy>(gpu, parts_of(job->count, COPY_TILE)), job->map, queries);
+                      grid_with<Copy>(gpu, 1, parts_of(job->count, COPY_TILE)), job->map, queries);
     return launch(gpu, find<Key, Value>,
                   {parts_of(job->count, FIND_THREADS * KEYS_PER_THREAD), FIND_THREADS}, job->map,
                   queries);
@@ -357,11 +357,13 @@ template <typename Key, typename Value>
 um_status run(const umi_gpu *gpu, const umi_map_job *job) {
     if (job->action == UMI_MAP_FIND)
         return launch_find<Key, Value>(gpu, job);
+    const bool adds = job->action == UMI_MAP_ADD;
+    /* An insert mostly waits for memory, which more threads hide. */
+    const Grid grid =
+        grid_with<BlockValues<Key, Value>>(gpu, adds ? 1 : 2, parts_of(job->count, UPDATE_TILE));
     if (!is_quicker_in_bins(job))
-        return launch(
-            gpu, job->action == UMI_MAP_ADD ? update<Key, Value, true> : update<Key, Value, false>,
-            grid_with<BlockValues<Key, Value>>(gpu, parts_of(job->count, UPDATE_TILE)), job->map,
-            (const Key *)job->keys, (const Value *)job->values, job->count);
+        return launch(gpu, adds ? update<Key, Value, true> : update<Key, Value, false>, grid,
+                      job->map, (const Key *)job->keys, (const Value *)job->values, job->count);
     umi_scratch scratch;
     UMI_TRY(umi_scratch_lease(gpu, BIN_BYTES + MOST_BINS * sizeof(unsigned), &scratch));
     return umi_scratch_return(&scratch, count_in_rounds<Key, Value>(gpu, job, scratch.memory));

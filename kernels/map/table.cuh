@@ -248,11 +248,11 @@ using BlockValues =
 
 constexpr unsigned TABLE_THREADS = 1024; /* the most that a block can have */
 
-/* A block with a `Table` on each multiprocessor, or one for each tile if those are fewer. A second
- * would take the memory in which the multiprocessor caches the map's slots. */
+/* So many blocks with a `Table` on each multiprocessor, or one for each tile if those are fewer. A
+ * second takes the memory in which the multiprocessor caches the map's slots. */
 template <typename Table>
-Grid grid_with(const umi_gpu *gpu, size_t tiles) {
-    return {smaller(gpu->multiprocessors, tiles), TABLE_THREADS, sizeof(Table)};
+Grid grid_with(const umi_gpu *gpu, size_t each, size_t tiles) {
+    return {smaller(each * gpu->multiprocessors, tiles), TABLE_THREADS, sizeof(Table)};
 }
 
 #endif
