@@ -5,7 +5,8 @@
  * gives their sizes. Memory is read in vectors of 16 aligned bytes, which the lanes take in turn.
  *
  * Reducing. The lanes start with the edges, which they take in turn: first the elements before the
- * first vector, and then, from the first lane again, those after the last. A tiny row is all edges.
+ * first vector, and then, from the first lane again, those after the last. A row with no more
+ * elements than two edges can have is all edges.
  * Each lane adds its vectors, each summed pairwise. The team then folds by halves.
  *
  * Scanning. A short row is summed from left to right. In a longer one, the vectors at the edges
@@ -30,7 +31,7 @@ enum {
     UMI_SCAN_PIECE_BYTES = 16384  /* less than a reduction's: it is read twice, and written */
 };
 
-/* The most elements at one edge of a row. A tiny row has up to twice as many in all. */
+/* The most elements at one edge of a row. */
 #define UMI_EDGE_LENGTH(element_size) ((element_size) == 4 ? 3U : 2U)
 
 #endif

@@ -11,9 +11,9 @@ enum {
     SATURATING_WARPS = 24,
     /* With this many sets of warps, the last and partly empty one costs little. */
     WAVES = 12,
-    /* Reading this much repays the start of a warp. A whole batch keeps its lanes busy, so that is
-     * given even if it is several times as much. */
-    REPAYING_BYTES = 4096,
+    /* Reading and writing this much repays the start of a warp. A whole batch keeps its lanes busy,
+     * so that is given even if it is more. */
+    REPAYING_BYTES = 8192,
     LARGEST_BATCH_BYTES = 16384,
     /* A warp ends this many pieces in about the time that it takes to set up sharing them. */
     PIECES_KEPT = 4,
@@ -40,10 +40,10 @@ static size_t most_elements(const um_rows *rows) {
 }
 
 /* A warp should have enough work to repay its start, and the device enough warps to end evenly. */
-static size_t rows_per_warp(const um_rows *rows, size_t resident_warps) {
+static size_t rows_per_warp(const um_rows *rows, size_t repaying_bytes, size_t resident_warps) {
     size_t mean_length = umi_max(divide_up(most_elements(rows), rows->count), 1);
     size_t repaying =
-        umi_max(REPAYING_BYTES / rows->element_size / mean_length,
+        umi_max(repaying_bytes / rows->element_size / mean_length,
                 umi_min(LARGEST_BATCH_BYTES / rows->element_size / mean_length, UM_WARP_));
     /* A warp's groups wait for each other, so it gets several only if one cannot repay it. */
     size_t most = umi_min(umi_max(repaying, FULL_GROUP), MOST_ROWS_PER_WARP);
@@ -74,7 +74,8 @@ static um_status launch(const um_row_plan_ *plan, const um_row_work_ *work) {
 um_status umi_rows_gpu(const umi_gpu *gpu, const um_rows *rows, um_row_work_ work) {
     _Static_assert(sizeof(um_queue_counters_) <= UMI_SCRATCH_COUNTER_BYTES, "they must fit");
     size_t resident_warps = RESIDENT_WARPS * gpu->multiprocessors;
-    size_t each = rows_per_warp(rows, resident_warps);
+    size_t each =
+        rows_per_warp(rows, REPAYING_BYTES / (work.is_reduction ? 1U : 2U), resident_warps);
     um_row_plan_ plan = {.rows = *rows,
                          .group_rows = umi_min(each, FULL_GROUP),
                          .row_warps = divide_up(rows->count, each),
@@ -92,10 +93,16 @@ um_status umi_rows_gpu(const umi_gpu *gpu, const um_rows *rows, um_row_work_ wor
         plan.longest_kept = SIZE_MAX;
         return launch(&plan, &work);
     }
-    umi_scratch scratch;
-    UMI_TRY(
-        umi_scratch_lease(gpu, plan.capacity * (sizeof(um_piece_) + work.partial_size), &scratch));
+    const size_t entry_bytes = sizeof(um_piece_) + work.partial_size;
     plan.helper_warps = umi_min(plan.capacity, resident_warps);
+    /* A scan's pieces wait on marks in the queue. Nothing can find an implied queue full, so it
+     * needs room for rows of any length. */
+    plan.queue_is_implied = !work.is_scan && rows->count <= UM_WARP_ &&
+                            rows->count * UM_MOST_PIECES_ * entry_bytes <= QUEUE_BYTES;
+    if (plan.queue_is_implied)
+        plan.capacity = rows->count * UM_MOST_PIECES_;
+    umi_scratch scratch;
+    UMI_TRY(umi_scratch_lease(gpu, plan.capacity * entry_bytes, &scratch));
     plan.counters = scratch.counters;
     plan.pieces = (um_piece_ *)scratch.memory;
     plan.partials = plan.pieces + plan.capacity;

@@ -14,6 +14,9 @@ namespace {
 constexpr unsigned LOADS_IN_FLIGHT = UMI_REDUCE_LANE_BYTES / UMI_VECTOR_BYTES,
                    RESIDENT_THREADS = 1280;
 
+/* A lane has the registers to keep four such rows' places while it sums one. */
+constexpr unsigned TINY_BYTES = 48;
+
 /* Unsigned integers go through the signed types' kernels, with their sign bits flipped. That keeps
  * their order, and lowers each by the same amount. */
 template <typename T>
@@ -110,7 +113,8 @@ struct Reduce : Fold {
     static constexpr unsigned PER_LANE = UMI_REDUCE_LANE_BYTES / sizeof(T),
                               PIECE = UMI_REDUCE_PIECE_BYTES / sizeof(T),
                               BLOCKS = blocks_for(THREADS), EDGE = UMI_EDGE_LENGTH(sizeof(T)),
-                              TINY = 2 * EDGE, LINED_UP = 0, PER_VECTOR = Vector<T>::LENGTH;
+                              TINY = TINY_BYTES / sizeof(T), LINED_UP = 0,
+                              PER_VECTOR = Vector<T>::LENGTH;
     static constexpr bool UNROLLS_TEAMS = sizeof(Value) <= 8;
     using Fold::combine;
     using Fold::one;
@@ -139,11 +143,11 @@ struct Reduce : Fold {
 
     __device__ __forceinline__ Value run(const Share<const T> &share, Value) const {
         const T *start = share.start;
-        const bool is_tiny = share.length <= TINY;
+        const bool is_all_edges = share.length <= 2 * EDGE;
         const unsigned head =
-            is_tiny ? min(share.length, EDGE)
-                    : (0 - (unsigned)(uintptr_t)share.start) % UMI_VECTOR_BYTES / sizeof(T);
-        const unsigned vectors = is_tiny ? 0 : (share.length - head) / PER_VECTOR;
+            is_all_edges ? min(share.length, EDGE)
+                         : (0 - (unsigned)(uintptr_t)share.start) % UMI_VECTOR_BYTES / sizeof(T);
+        const unsigned vectors = is_all_edges ? 0 : (share.length - head) / PER_VECTOR;
         const unsigned tail = head + vectors * PER_VECTOR;
         /* What is missing reads as an element that changes nothing. With no test between a load and
          * its use, the compiler keeps all the loads ahead of the arithmetic. */
@@ -179,6 +183,20 @@ struct Reduce : Fold {
         return fold_team(*this, total, share);
     }
 
+    /* Each lane is the whole team of its own rows, so there is nothing to arrange. */
+    __device__ __forceinline__ bool run_tiny_group(const Survey<const T> &mine, Group own) const {
+        constexpr unsigned FEW = 20 / sizeof(T); /* these are quickest one element at a time */
+        static_assert(FEW <= 2 * EDGE, "`run` must go from left to right too");
+        if (__all_sync(ALL_LANES, mine.longest <= FEW))
+            return run_tiny_rows<FEW>(*this, mine, own), true;
+#pragma unroll
+        for (unsigned batch = 0; batch < BATCHES; batch++) {
+            const unsigned length = min(mine.lengths[batch], TINY); /* which spares it some loads */
+            Fold::finish(own.row(batch),
+                         run({0, 0, mine.starts[batch], length, 0, 1, false}, blank()));
+        }
+        return true;
+    }
     __device__ Value add_tiny(Value so_far, size_t, unsigned index, T element) const {
         return combine(so_far, one(element, index));
     }

@@ -23,6 +23,8 @@ static void try_every_method(const kernel_call *call) {
     require_right_on_rows(call->make_job, even_lengths(300, 2));
     require_right_on_rows(call->make_job, even_lengths(70, 22));
     require_right_on_rows(call->make_job, lengths_of_every_size());
+    const size_t few[] = {0, 40000, 5, 0, 17000, 33000}; /* whose queue is only implied */
+    require_right_on_rows(call->make_job, (row_lengths){COUNT_OF(few), few, false});
 }
 
 static void a_little_of_every_method(void) {

@@ -181,6 +181,12 @@ static void millions_of_tiny_rows(void) {
         require_right_on_rows(reduce_job, random_lengths(3000000));
 }
 
+/* Rows of 8 are a lane's own, and the longer ones are drawn into the cache where they adjoin. */
+static void whole_groups_of_short_rows(void) {
+    for (size_t i = 0; i < random_cases(12); i++)
+        require_right_on_rows(reduce_job, many_short_lengths(i % 2 ? 8 : 40, 1));
+}
+
 /* So long that its pieces are longer than the shortest. */
 static void one_huge_row(void) {
     require_right_on_rows(reduce_job, even_lengths(1, 17000001));
@@ -246,6 +252,7 @@ int main(int argc, char **argv) {
         TEST(bad_arguments_are_refused_by_name),
         TEST(a_kernel_sends_each_arguments_arena),
         TEST(millions_of_tiny_rows),
+        TEST(whole_groups_of_short_rows),
         TEST(one_huge_row),
         TEST(threads_and_streams_share_an_arena),
         TEST(the_first_nan_or_zero_is_located),

@@ -34,8 +34,12 @@ struct Rows {
             use([this](size_t i) { return in(UM_LAYOUT_INT_LENGTHS_, i); });
     }
 
-    /* Starts fetching what says where row i lies. */
-    __device__ __forceinline__ void prefetch_place(size_t i) const {
+    /* A warp starts fetching what says where some rows lie, if there are such rows. */
+    __device__ __forceinline__ void prefetch_places(size_t first, size_t count) const {
+        constexpr unsigned PLACES_IN_LINE = CACHE_LINE / sizeof(void *);
+        const size_t i = first + lane_id() * PLACES_IN_LINE;
+        if (i >= view.count || lane_id() * PLACES_IN_LINE >= count)
+            return;
         if (view.layout == UM_LAYOUT_OFFSETS32_)
             prefetch((const uint32_t *)view.lengths + i);
         if (view.layout == UM_LAYOUT_TABLE_) {

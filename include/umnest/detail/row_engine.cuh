@@ -12,6 +12,8 @@
 
 #include <umnest/detail/row_teams.cuh>
 
+#include <cuda_pipeline_primitives.h>
+
 namespace um_detail_ {
 
 /* The queue through which the whole device shares long rows.
@@ -23,7 +25,9 @@ namespace um_detail_ {
  * GPUs start blocks in order, but CUDA does not promise it, and helpers that came first could fill
  * the device. So helpers that wait long for blocks that have not started abandon their shard and
  * end, and the leader does their work. Only that one block may ever wait for one that has not
- * started. Drawing each block's number from a counter would delay all by an atomic operation. */
+ * started. Drawing each block's number from a counter would delay all by an atomic operation.
+ *
+ * With few rows the queue is only implied: each helper works out what it would hold, at once. */
 
 /* A test defines this, to play a GPU that starts blocks in another order. */
 #ifndef UM_BLOCK_NUMBER_
@@ -35,6 +39,10 @@ constexpr unsigned ABANDONED = UINT32_MAX;
 
 __device__ __forceinline__ void add_progress(const um_row_plan_ &plan, unsigned long long amount) {
     atomicAdd(&plan.counters->shards[UM_BLOCK_NUMBER_ % UM_COUNTER_SHARDS_].progress, amount);
+}
+
+__device__ inline bool has_written_queue(const um_row_plan_ &plan) {
+    return plan.helper_warps && !plan.queue_is_implied;
 }
 
 /* Each lane brings a row and its count of pieces, or 0. False if its row found no room. */
@@ -73,7 +81,7 @@ class Planning {
     }
     __device__ __forceinline__ void announce(const um_row_plan_ &plan) const {
         __syncwarp();
-        if (plan.helper_warps && lane_id() == 0 &&
+        if (has_written_queue(plan) && lane_id() == 0 &&
             atomicAdd(planned_warps, 1) + 1 == ROW_THREADS / WARP)
             add_progress(plan, 1);
     }
@@ -148,12 +156,31 @@ __device__ __forceinline__ typename Op::Value find_carry(const Op &op, const um_
         await_entries(op, plan, entry - piece + STRETCH - 1, STRETCH, piece / STRETCH), near);
 }
 
+/* Lane l gets where the pieces of row l end in an implied queue. */
 template <typename Op>
-__device__ __forceinline__ void run_entry(const Op &op, const um_row_plan_ &plan, size_t entry) {
-    using T = typename Op::Element;
+__device__ __forceinline__ unsigned implied_ends(const um_row_plan_ &plan) {
+    const Rows<typename Op::Element> rows = {plan.rows};
+    const size_t length = lane_id() < plan.rows.count ? rows[lane_id()].length : 0;
+    return running_total(length > plan.longest_kept ? count_pieces<Op>(length) : 0);
+}
+
+template <typename Op>
+__device__ __forceinline__ um_piece_ piece_at(const um_row_plan_ &plan, unsigned entry) {
+    if (plan.queue_is_implied) {
+        const unsigned end = implied_ends<Op>(plan);
+        const unsigned row = __popc(__ballot_sync(ALL_LANES, end <= entry));
+        return {row, entry - (row ? of_lane(end, row - 1) : 0), 0};
+    }
     const ulonglong2 both = __ldcg((const ulonglong2 *)(plan.pieces + entry)); /* in one load */
-    const size_t row = of_lane(both.x, 0);
-    const unsigned piece = of_lane((unsigned)both.y, 0);
+    return {of_lane(both.x, 0), of_lane((unsigned)both.y, 0), 0};
+}
+
+template <typename Op>
+__device__ __forceinline__ void run_entry(const Op &op, const um_row_plan_ &plan, unsigned entry) {
+    using T = typename Op::Element;
+    const um_piece_ taken = piece_at<Op>(plan, entry);
+    const size_t row = taken.row;
+    const unsigned piece = taken.number;
     if (piece == UM_MOST_PIECES_)
         return;
     const Row<T> whole = Rows<T>{plan.rows}[row];
@@ -169,8 +196,12 @@ __device__ __forceinline__ void run_entry(const Op &op, const um_row_plan_ &plan
     if constexpr (Op::KIND == Kind::REDUCE) {
         /* Whichever warp ends a row's last piece joins them all. */
         if (pieces > 1) {
-            if (publish(plan, entry, result, &plan.pieces[first].done) + 1 < pieces)
+            unsigned *done =
+                plan.queue_is_implied ? &plan.counters->done[row] : &plan.pieces[first].done;
+            if (publish(plan, entry, result, done) + 1 < pieces)
                 return;
+            if (lane_id() == 0)
+                *done = 0;
             reader_fence();
             result = join_entries(op, plan, first, 1, pieces);
         }
@@ -259,17 +290,20 @@ __device__ __forceinline__ void empty_queue(const Op &op, const um_row_plan_ &pl
     __shared__ Orders orders;
     const unsigned block = UM_BLOCK_NUMBER_ - row_blocks, blocks = gridDim.x - row_blocks;
     const unsigned helpers = blocks * (ROW_THREADS / WARP), number = block % UM_COUNTER_SHARDS_;
-    if (block == 0 && warp_id() == 0) {
-        const Orders given = announce(plan, row_blocks, blocks);
+    if (warp_id() == 0 && (block == 0 || plan.queue_is_implied)) {
+        const Orders given = plan.queue_is_implied
+                                 ? Orders{of_lane(implied_ends<Op>(plan), WARP - 1), 0}
+                                 : announce(plan, row_blocks, blocks);
         if (lane_id() == 0)
             orders = given;
-    } else if (block > 0 && threadIdx.x == 0) {
+    } else if (threadIdx.x == 0) {
         orders = await_announcement(plan, row_blocks, number);
     }
     __syncthreads();
     um_counter_shard_ *shard = &plan.counters->shards[number];
     const unsigned entries = orders.entries;
-    const unsigned informed = threadIdx.x == 0 ? atomicAdd(&shard->informed_helpers, 1) + 1 : 0;
+    const bool was_told = threadIdx.x == 0 && !plan.queue_is_implied;
+    const unsigned informed = was_told ? atomicAdd(&shard->informed_helpers, 1) + 1 : 0;
     constexpr bool DRAWS = Op::KIND == Kind::SCAN;
     /* The leader goes on to play each block of the abandoned shards in turn. */
 #pragma unroll 1
@@ -323,6 +357,8 @@ __device__ __forceinline__ unsigned queue_long_rows(const um_row_plan_ &plan, Ro
         const bool is_long = length > plan.longest_kept;
         if (!__any_sync(ALL_LANES, is_long))
             continue;
+        if (plan.queue_is_implied)
+            return is_long;
         const size_t spare = spare_work(plan);
         const unsigned work = is_long ? (unsigned)min(length, spare + 1) : 0;
         if (of_lane(running_total(work), WARP - 1) <= spare)
@@ -348,6 +384,25 @@ __device__ __forceinline__ void prefetch_if_mixed(T *start, unsigned length) {
         prefetch((const void *)line);
 }
 
+/* Narrow teams ask for each line of the cache in several scraps, and the device's cache can answer
+ * only so many requests. So short rows that adjoin are first drawn into the multiprocessor's cache
+ * in whole lines, by copies that nobody reads. Returns whether it has started any. */
+template <typename T>
+__device__ __forceinline__ bool draw_near(T *start, unsigned length) {
+    constexpr unsigned SECTOR = 32, LEAST = WARP * SECTOR, MOST = 4608; /* each warp's must fit */
+    const uintptr_t end = (uintptr_t)(start + length);
+    const uintptr_t first = of_lane((uintptr_t)start, 0), bytes = of_lane(end, WARP - 1) - first;
+    if (COMPILED_ARCH < 800 || bytes <= LEAST || bytes > MOST ||
+        __any_sync(ALL_LANES, of_lane_above((uintptr_t)start, 1) != end && lane_id() < WARP - 1))
+        return false;
+#pragma unroll 1
+    for (unsigned at = lane_id() * SECTOR; at < bytes; at += WARP * SECTOR)
+        __pipeline_memcpy_async(&warp_storage<unsigned[MOST / SECTOR]>()[at / SECTOR],
+                                (const unsigned *)((first + at) / 4 * 4), sizeof(unsigned));
+    __pipeline_commit();
+    return true;
+}
+
 /* The rows of a group that are not empty, as offsets from its first. */
 using Filled = unsigned char[FULL_GROUP];
 
@@ -368,8 +423,10 @@ __device__ __forceinline__ void run_kept_rows(const Op &op, const um_row_plan_ &
             op.finish_empty(own.first + offset);
         unsigned long_rows = __ballot_sync(ALL_LANES, row.length > Op::PIECE);
         const unsigned length = row.length > Op::PIECE ? 0 : (unsigned)row.length;
+        bool is_drawn = false;
         if constexpr (Op::LINED_UP == 0) {
             prefetch_if_mixed<Op>(row.start, length);
+            is_drawn = Op::KIND == Kind::REDUCE && draw_near(row.start, length);
         } else {
             if (__any_sync(ALL_LANES, length - 1 < Op::LINED_UP))
                 op.run_lineup(own.first + batch * WARP, row.start,
@@ -379,6 +436,8 @@ __device__ __forceinline__ void run_kept_rows(const Op &op, const um_row_plan_ &
             if (__any_sync(ALL_LANES, length > Op::LINED_UP))
                 run_teams(op, own.first, offset, row.start, length > Op::LINED_UP ? length : 0);
         }
+        if (is_drawn)
+            __pipeline_wait_prior(0);
         for (; long_rows; long_rows &= long_rows - 1) {
             const size_t long_row = own.first + of_lane(offset, __ffs(long_rows) - 1);
             run_long_row(op, long_row, rows[long_row]);
@@ -459,14 +518,14 @@ __device__ __forceinline__ unsigned skip_empty_rows(const Op &op, const Survey<T
     return count;
 }
 
-/* Each lane does a row from every batch, all at once, from left to right. An operation must reach
- * the same result for such a row by its other ways. */
-template <typename Op, typename T>
+/* Each lane does a row from every batch, all at once, from left to right, with the operation's
+ * add_tiny(so_far, row, index, element). It must reach the same result by its other ways. */
+template <unsigned LONGEST, typename Op, typename T>
 __device__ __forceinline__ void run_tiny_rows(const Op &op, const Survey<T> &mine, Group own) {
     typename Op::Value results[BATCHES] = {op.blank(), op.blank(), op.blank(), op.blank()};
-    constexpr int UNROLLED = Op::KIND == Kind::VISIT ? 1 : Op::TINY;
+    constexpr int UNROLLED = Op::KIND == Kind::VISIT ? 1 : LONGEST;
 #pragma unroll UNROLLED
-    for (unsigned index = 0; index < Op::TINY; index++) {
+    for (unsigned index = 0; index < LONGEST; index++) {
         if (index > 0 && !__any_sync(ALL_LANES, index < mine.longest))
             break;
 #pragma unroll
@@ -500,9 +559,7 @@ __device__ __forceinline__ void run_group(const Op &op, const um_row_plan_ &plan
             mine.prefetch_later_batches();
         if (is_tiny) {
             planned();
-            if constexpr (Op::KIND == Kind::REDUCE)
-                return run_tiny_rows(op, mine, own);
-            else if (op.run_tiny_group(mine, own))
+            if (op.run_tiny_group(mine, own))
                 return;
             planned_already = true;
         }
@@ -517,11 +574,15 @@ __device__ __forceinline__ void run_group(const Op &op, const um_row_plan_ &plan
     run_kept_rows(op, plan, rows, own, queued, listed);
 }
 
+/* A warp asks for the places of its next group's rows. If it has only one, it does so for a warp
+ * that will start soon. */
+constexpr size_t GROUPS_AHEAD = 1024;
+
 /* A warp's groups lie far apart, so that a cluster of heavy rows is spread over many warps. */
 template <typename Op>
 __global__ void __launch_bounds__(ROW_THREADS, Op::BLOCKS)
     row_engine(const um_row_plan_ plan, const Op op, const unsigned row_blocks) {
-    if (plan.helper_warps && threadIdx.x == 0 && UM_BLOCK_NUMBER_ <= row_blocks)
+    if (has_written_queue(plan) && threadIdx.x == 0 && UM_BLOCK_NUMBER_ <= row_blocks)
         add_progress(plan, ONE_STARTED);
     if (UM_BLOCK_NUMBER_ >= row_blocks)
         return empty_queue(op, plan, row_blocks);
@@ -533,10 +594,8 @@ __global__ void __launch_bounds__(ROW_THREADS, Op::BLOCKS)
         planning.announce(plan);
 #pragma unroll 1
     for (; first < count; first += step) {
-        constexpr unsigned PLACES_IN_LINE = CACHE_LINE / sizeof(void *);
-        const size_t ahead = first + step + lane_id() * PLACES_IN_LINE;
-        if (ahead < count && lane_id() < FULL_GROUP / PLACES_IN_LINE)
-            Rows<typename Op::Element>{plan.rows}.prefetch_place(ahead);
+        Rows<typename Op::Element>{plan.rows}.prefetch_places(
+            first + (step < count ? step : GROUPS_AHEAD * plan.group_rows), plan.group_rows);
         run_group(op, plan, {first, (unsigned)min(plan.group_rows, count - first)}, [&] {
             if (first + step >= count)
                 planning.announce(plan);
@@ -559,7 +618,12 @@ int launch_row_engine(const um_row_plan_ *plan, const void *operation) {
 
 template <typename Op>
 um_row_work_ work_for(const Op &op) {
-    return {Op::PIECE, sizeof(Words<typename Op::Value>), launch_row_engine<Op>, &op};
+    return {Op::PIECE,
+            sizeof(Words<typename Op::Value>),
+            Op::KIND == Kind::SCAN,
+            Op::KIND == Kind::REDUCE,
+            launch_row_engine<Op>,
+            &op};
 }
 
 } // namespace um_detail_

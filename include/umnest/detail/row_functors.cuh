@@ -109,7 +109,7 @@ struct ForEach : Visit {
         const Adjoining<T> all(mine);
         if (!__all_sync(ALL_LANES, all.holds)) {
             mine.prefetch_later_batches();
-            run_tiny_rows(*this, mine, own);
+            run_tiny_rows<TINY>(*this, mine, own);
             return true;
         }
         if (all.total == 0)
@@ -244,6 +244,9 @@ struct TransformReduce {
      * team never has more lanes than elements. */
     __device__ Value add_term(const Value &so_far, bool is_first, const Value &term) const {
         return is_first ? term : combine(so_far, term);
+    }
+    __device__ __forceinline__ bool run_tiny_group(const Survey<const T> &mine, Group own) const {
+        return run_tiny_rows<TINY>(*this, mine, own), true;
     }
     __device__ Value add_tiny(const Value &so_far, size_t row, unsigned index,
                               const T &element) const {

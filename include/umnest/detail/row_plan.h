@@ -56,6 +56,7 @@ typedef struct um_queue_counters_ {
     um_counter_shard_ shards[UM_COUNTER_SHARDS_];
     unsigned long long entries;
     unsigned tickets;
+    unsigned done[UM_WARP_]; /* of each row, where the queue is implied */
 } um_queue_counters_;
 
 typedef struct um_row_plan_ {
@@ -66,6 +67,7 @@ typedef struct um_row_plan_ {
     unsigned least_spare_work, early_spare_work; /* see spare_work() in row_engine.cuh */
     size_t helper_warps;                         /* that empty the queue; 0 if there is none */
     size_t capacity;                             /* of the queue */
+    bool queue_is_implied;                       /* only for up to 32 rows */
     um_queue_counters_ *counters;
     um_piece_ *pieces;
     void *partials; /* a result for each entry of the queue */
@@ -76,6 +78,7 @@ typedef struct um_row_plan_ {
 typedef struct um_row_work_ {
     size_t piece_length; /* the shortest, in elements */
     size_t partial_size; /* a multiple of 4 */
+    bool is_scan, is_reduction;
     /* Launches the kernel, and returns its cudaError_t. */
     int (*launch)(const um_row_plan_ *plan, const void *operation);
     const void *operation;

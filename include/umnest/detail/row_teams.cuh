@@ -21,10 +21,8 @@
  *   finish_empty(row)
  *   LINED_UP              rows up to this length get no team, and go to run_lineup(first_row,
  *                         start, length) instead: see below. It may be 0
- *   TINY                  a group of rows up to this length may take a short cut: see
- *                         row_engine.cuh. A reduction's is add_tiny(so_far, row, index, element).
- *                         The others have run_tiny_group(survey, group), which may decline by
- *                         returning false
+ *   TINY                  a group of rows up to this length is offered to run_tiny_group(survey,
+ *                         group), which may decline by returning false: see row_engine.cuh
  *
  * A scan also has total(share), which is what run would return, and writes nothing. */
 #ifndef UMNEST_DETAIL_ROW_TEAMS_CUH
