@@ -48,7 +48,7 @@ __host__ __device__ T smaller(T a, T b) {
     return b < a ? b : a;
 }
 
-__host__ __device__ inline size_t parts_of(size_t count, size_t part) {
+__host__ __device__ constexpr size_t parts_of(size_t count, size_t part) {
     return (count + part - 1) / part;
 }
 

@@ -5,9 +5,9 @@
  * gives their sizes. Memory is read in vectors of 16 aligned bytes, which the lanes take in turn.
  *
  * Reducing. The lanes start with the edges, which they take in turn: first the elements before the
- * first vector, and then, from the first lane again, those after the last. A row with no more
- * elements than two edges can have is all edges.
- * Each lane adds its vectors, each summed pairwise. The team then folds by halves.
+ * first vector, and then, from the first lane again, those after the last. A row that two edges can
+ * hold is all edges. Each lane adds its vectors, each summed pairwise. The team then folds by
+ * halves.
  *
  * Scanning. A short row is summed from left to right. In a longer one, the vectors at the edges
  * count, with zeros for the elements outside the piece. In each turn, a lane sums its vector from

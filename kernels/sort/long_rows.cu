@@ -21,6 +21,10 @@ constexpr size_t BUFFER_BYTES = 128 << 20, BUFFERS_IN_A_STEP = 2;
 /* This leaves a thread 64 registers. Several small blocks hide each other's waits. */
 constexpr unsigned BLOCKS_PER_MULTIPROCESSOR = 4;
 
+/* The page tables of a much longer row would leave the buffer too few frames, and the kernel traps.
+ */
+constexpr size_t MOST_ROW_BYTES = size_t(128) << 30;
+
 /* A block on Turing has 64 KiB of shared memory, and the steps take a little of it. */
 constexpr size_t MOST_PASS_BYTES = 63 << 10;
 
@@ -40,7 +44,6 @@ __device__ __forceinline__ void gather(const Job &job, const Workspace<K> &space
         space.rows[threadIdx.x] = {row.items, row.length, threadIdx.x, first_tile};
     if (threadIdx.x != rows - 1)
         return;
-    /* The page tables of a row above 128 GiB would leave the buffer too few frames. */
     if (paged && tiles_for_paging<K>(tiles) + FEWEST_FREE_FRAMES > space.buffer_tiles)
         __trap();
     plan.next_candidate += rows;
@@ -145,6 +148,9 @@ template <typename K>
 size_t lay_out(const Job &job, Bounds bounds, char *memory, Workspace<K> *space) {
     constexpr size_t MOST_TILES = BUFFER_BYTES / K::BYTES / TILE<K>;
     static_assert(BUFFERS_IN_A_STEP * MOST_TILES * TILE<K> < OWN_COUNT);
+    static_assert(tiles_for_paging<K>(parts_of(MOST_ROW_BYTES / K::BYTES, TILE<K>)) +
+                      FEWEST_FREE_FRAMES <=
+                  MOST_TILES);
     const size_t tiles = smaller(bounds.total / TILE<K> + most_long_rows(job, bounds), MOST_TILES);
     size_t bytes = 0;
     const auto take = [&](auto *&part, size_t count) {

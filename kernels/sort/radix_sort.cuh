@@ -121,15 +121,21 @@ __device__ __forceinline__ unsigned sum_below(unsigned amount) {
  * short, so its page begins as a copy in the buffer, and it stays empty until the end. */
 
 /* The tables are used in turn: a pass reads one and fills the next, clears the one after that, and
- * finds its free frames at the end of the one before. They lie at the end of the buffer's keys. */
+ * finds its free frames at the end of the one before. They lie at the end of the buffer's keys, or
+ * by turns at that of its ids if those are as wide. */
 constexpr unsigned PAGE_TABLES = 4;
 constexpr unsigned NO_FRAME = ~0u, FRAME_COMING = ~1u;
 constexpr unsigned FEWEST_FREE_FRAMES = 2 * DIGITS;
 
+template <typename K>
+constexpr unsigned TABLE_HOMES = K::IDS && sizeof(typename K::Key) == sizeof(int32_t) ? 2 : 1;
+
 /* How many tiles of the buffer hold tables, or the last page. */
 template <typename K>
-__host__ __device__ size_t tiles_for_paging(size_t pages) {
-    return parts_of(pages * PAGE_TABLES * sizeof(unsigned), TILE<K> * sizeof(typename K::Key)) + 1;
+__host__ __device__ constexpr size_t tiles_for_paging(size_t pages) {
+    return parts_of(pages * PAGE_TABLES / TABLE_HOMES<K> * sizeof(unsigned),
+                    TILE<K> * sizeof(typename K::Key)) +
+           1;
 }
 
 /* A thread's part of a page. Each thread has the same slots in every page, so that moving pages
@@ -162,8 +168,10 @@ struct Pages {
     }
     /* The current table, or with `later` that of so many passes on. */
     __device__ unsigned *table(unsigned later = 0) const {
-        unsigned *end = (unsigned *)(space.buffer.keys + space.buffer_tiles * TILE<K>);
-        return end - (1 + (plan.passes_done + later) % PAGE_TABLES) * plan.tiles;
+        const unsigned number = (plan.passes_done + later) % PAGE_TABLES;
+        const Span<K> end = space.buffer + space.buffer_tiles * TILE<K>;
+        return (number % TABLE_HOMES<K> ? (unsigned *)end.ids : (unsigned *)end.keys) -
+               (1 + number / TABLE_HOMES<K>)*plan.tiles;
     }
     __device__ unsigned *free_list() const {
         return table(PAGE_TABLES - 1) + (plan.tiles - free_frames());

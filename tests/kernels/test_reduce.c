@@ -181,7 +181,7 @@ static void millions_of_tiny_rows(void) {
         require_right_on_rows(reduce_job, random_lengths(3000000));
 }
 
-/* Rows of 8 are a lane's own, and the longer ones are drawn into the cache where they adjoin. */
+/* Rows of 8 are a lane's own, and the longer ones are preloaded where they adjoin. */
 static void whole_groups_of_short_rows(void) {
     for (size_t i = 0; i < random_cases(12); i++)
         require_right_on_rows(reduce_job, many_short_lengths(i % 2 ? 8 : 40, 1));

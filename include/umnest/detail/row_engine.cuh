@@ -385,20 +385,20 @@ __device__ __forceinline__ void prefetch_if_mixed(T *start, unsigned length) {
 }
 
 /* Narrow teams ask for each line of the cache in several scraps, and the device's cache can answer
- * only so many requests. So short rows that adjoin are first drawn into the multiprocessor's cache
+ * only so many requests. So short rows that adjoin are first loaded into the multiprocessor's cache
  * in whole lines, by copies that nobody reads. Returns whether it has started any. */
 template <typename T>
-__device__ __forceinline__ bool draw_near(T *start, unsigned length) {
+__device__ __forceinline__ bool preload_rows(T *start, unsigned length) {
     constexpr unsigned SECTOR = 32, LEAST = WARP * SECTOR, MOST = 4608; /* each warp's must fit */
     const uintptr_t end = (uintptr_t)(start + length);
     const uintptr_t first = of_lane((uintptr_t)start, 0), bytes = of_lane(end, WARP - 1) - first;
-    if (COMPILED_ARCH < 800 || bytes <= LEAST || bytes > MOST ||
+    if (COMPILED_ARCH < 800 || alignof(T) < sizeof(unsigned) || bytes <= LEAST || bytes > MOST ||
         __any_sync(ALL_LANES, of_lane_above((uintptr_t)start, 1) != end && lane_id() < WARP - 1))
         return false;
 #pragma unroll 1
     for (unsigned at = lane_id() * SECTOR; at < bytes; at += WARP * SECTOR)
         __pipeline_memcpy_async(&warp_storage<unsigned[MOST / SECTOR]>()[at / SECTOR],
-                                (const unsigned *)((first + at) / 4 * 4), sizeof(unsigned));
+                                (const unsigned *)(first + at), sizeof(unsigned));
     __pipeline_commit();
     return true;
 }
@@ -423,10 +423,10 @@ __device__ __forceinline__ void run_kept_rows(const Op &op, const um_row_plan_ &
             op.finish_empty(own.first + offset);
         unsigned long_rows = __ballot_sync(ALL_LANES, row.length > Op::PIECE);
         const unsigned length = row.length > Op::PIECE ? 0 : (unsigned)row.length;
-        bool is_drawn = false;
+        bool is_preloading = false;
         if constexpr (Op::LINED_UP == 0) {
             prefetch_if_mixed<Op>(row.start, length);
-            is_drawn = Op::KIND == Kind::REDUCE && draw_near(row.start, length);
+            is_preloading = Op::KIND == Kind::REDUCE && preload_rows(row.start, length);
         } else {
             if (__any_sync(ALL_LANES, length - 1 < Op::LINED_UP))
                 op.run_lineup(own.first + batch * WARP, row.start,
@@ -436,7 +436,7 @@ __device__ __forceinline__ void run_kept_rows(const Op &op, const um_row_plan_ &
             if (__any_sync(ALL_LANES, length > Op::LINED_UP))
                 run_teams(op, own.first, offset, row.start, length > Op::LINED_UP ? length : 0);
         }
-        if (is_drawn)
+        if (is_preloading)
             __pipeline_wait_prior(0);
         for (; long_rows; long_rows &= long_rows - 1) {
             const size_t long_row = own.first + of_lane(offset, __ffs(long_rows) - 1);
