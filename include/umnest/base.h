@@ -11,7 +11,7 @@
 #define UM_VERSION_MAJOR 0
 
 /** The second number of the headers' version. */
-#define UM_VERSION_MINOR 2
+#define UM_VERSION_MINOR 3
 
 /** The third number of the headers' version. */
 #define UM_VERSION_PATCH 0
