@@ -385,20 +385,23 @@ __device__ __forceinline__ void prefetch_if_mixed(T *start, unsigned length) {
 }
 
 /* Narrow teams ask for each line of the cache in several scraps, and the device's cache can answer
- * only so many requests. So short rows that adjoin are first loaded into the multiprocessor's cache
- * in whole lines, by copies that nobody reads. Returns whether it has started any. */
+ * only so many requests. So the start of a batch of short rows that adjoin is first loaded into the
+ * multiprocessor's cache in whole lines, by copies that nobody reads. More than that would crowd
+ * out other warps' lines. Returns whether it has started any. */
 template <typename T>
 __device__ __forceinline__ bool preload_rows(T *start, unsigned length) {
-    constexpr unsigned SECTOR = 32, LEAST = WARP * SECTOR, MOST = 4608; /* each warp's must fit */
+    constexpr unsigned SECTOR = 32, TURNS = 2, LONGEST_ROW = 192;
     const uintptr_t end = (uintptr_t)(start + length);
     const uintptr_t first = of_lane((uintptr_t)start, 0), bytes = of_lane(end, WARP - 1) - first;
-    if (COMPILED_ARCH < 800 || alignof(T) < sizeof(unsigned) || bytes <= LEAST || bytes > MOST ||
+    if (COMPILED_ARCH < 800 || alignof(T) < sizeof(unsigned) || bytes <= WARP * SECTOR ||
+        bytes > WARP * LONGEST_ROW ||
         __any_sync(ALL_LANES, of_lane_above((uintptr_t)start, 1) != end && lane_id() < WARP - 1))
         return false;
-#pragma unroll 1
-    for (unsigned at = lane_id() * SECTOR; at < bytes; at += WARP * SECTOR)
-        __pipeline_memcpy_async(&warp_storage<unsigned[MOST / SECTOR]>()[at / SECTOR],
-                                (const unsigned *)(first + at), sizeof(unsigned));
+#pragma unroll
+    for (unsigned turn = 0, sector = lane_id(); turn < TURNS; turn++, sector += WARP)
+        if (sector * SECTOR < bytes)
+            __pipeline_memcpy_async(&warp_storage<unsigned[TURNS * WARP]>()[sector],
+                                    (const unsigned *)(first + sector * SECTOR), sizeof(unsigned));
     __pipeline_commit();
     return true;
 }
