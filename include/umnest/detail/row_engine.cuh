@@ -386,11 +386,11 @@ __device__ __forceinline__ void prefetch_if_mixed(T *start, unsigned length) {
 
 /* Narrow teams ask for each line of the cache in several scraps, and the device's cache can answer
  * only so many requests. So the start of a batch of short rows that adjoin is first loaded into the
- * multiprocessor's cache in whole lines, by copies that nobody reads. More than that would crowd
- * out other warps' lines. Returns whether it has started any. */
+ * multiprocessor's cache in whole lines, by copies that nobody reads. More than 2 KiB, or 3 in a
+ * large batch, would crowd out other warps' lines. Returns whether it has started any. */
 template <typename T>
 __device__ __forceinline__ bool preload_rows(T *start, unsigned length) {
-    constexpr unsigned SECTOR = 32, TURNS = 2, LONGEST_ROW = 192;
+    constexpr unsigned SECTOR = 32, TURNS = 3, LONGEST_ROW = 768;
     const uintptr_t end = (uintptr_t)(start + length);
     const uintptr_t first = of_lane((uintptr_t)start, 0), bytes = of_lane(end, WARP - 1) - first;
     if (COMPILED_ARCH < 800 || alignof(T) < sizeof(unsigned) || bytes <= WARP * SECTOR ||
@@ -399,7 +399,7 @@ __device__ __forceinline__ bool preload_rows(T *start, unsigned length) {
         return false;
 #pragma unroll
     for (unsigned turn = 0, sector = lane_id(); turn < TURNS; turn++, sector += WARP)
-        if (sector * SECTOR < bytes)
+        if (sector * SECTOR < (turn + 1 < TURNS ? bytes : bytes / 2))
             __pipeline_memcpy_async(&warp_storage<unsigned[TURNS * WARP]>()[sector],
                                     (const unsigned *)(first + sector * SECTOR), sizeof(unsigned));
     __pipeline_commit();
