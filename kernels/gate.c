@@ -2,12 +2,11 @@
 #include "engine/cpu.h"
 
 #include <assert.h>
-#include <stdlib.h>
 
 void umi_gate_start(umi_gate *gate, const char *kernel, um_stream stream, bool in_place) {
     memset(gate, 0, offsetof(umi_gate, operands));
     gate->kernel = kernel;
-    gate->stream = stream;
+    gate->stream = gate->reader.stream = stream;
     gate->in_place = in_place;
 }
 
@@ -59,7 +58,7 @@ um_status umi_gate_admit(umi_gate *gate, const char *name, const umi_location *l
     gate->has_shared |= location->where == UMI_IN_SHARED;
     if (!location->arena)
         return location->where == UMI_IN_SHARED ? UM_OK : agree_on_device(gate, name, location);
-    UMI_TRY(umi_use_arena(&gate->use, location->arena, UMI_NEED_NOTHING));
+    UMI_TRY(umi_use_arena(&gate->reader.use, location->arena, UMI_NEED_NOTHING));
     UMI_TRY(check_direction(name, location, access));
     UMI_TRY(agree_on_device(gate, name, location));
     gate->first_arena = gate->first_arena ? gate->first_arena : location->arena;
@@ -410,7 +409,7 @@ static um_status pass(umi_gate *gate) {
     gate->gpu = (umi_gpu){gate->stream, gate->alarm, &gate->scope, .device = gate->device};
     if (UMNEST_CUDA && gate->has_work && !gate->on_cpu)
         UMI_TRY(umi_gpu_describe(&gate->gpu));
-    UMI_TRY(umi_use_send(&gate->use, gate->stream));
+    UMI_TRY(umi_use_send(&gate->reader.use, gate->stream));
     /* The rest had to wait until the arenas are on the device. */
     if (gate->has_cut_rows)
         um_raise_(gate->alarm);
@@ -427,8 +426,6 @@ um_status umi_gate_begin(umi_gate *gate) {
     for (size_t i = 0; i < gate->count; i++)
         if (gate->operands[i].leads.items)
             UMI_FREE_ITEMS(&gate->operands[i].leads, items);
-    for (size_t i = 0; i < gate->copy_count; i++)
-        free(gate->copies[i].start);
     return gate->status == UM_OK ? UM_OK : umi_gate_end(gate, gate->status);
 }
 
@@ -436,8 +433,8 @@ um_status umi_gate_end(umi_gate *gate, um_status status) {
     if (gate->on_cpu)
         umi_strict_dismiss();
     if (status != UM_OK)
-        umi_use_undo(&gate->use, gate->stream);
-    umi_use_end(&gate->use, UM_OK);
+        umi_use_undo(&gate->reader.use, gate->stream);
+    umi_reader_end(&gate->reader, UM_OK);
     umi_gpu_close(&gate->scope);
     umi_trace_end();
     return name_failure(gate->kernel, status);

@@ -32,19 +32,14 @@ typedef struct umi_operand {
     umi_leads leads; /* of a table that was read */
 } umi_operand;
 
-/* Of an array that is on the device. */
-typedef struct umi_gate_copy {
-    const void *of;
-    void *start;
-    size_t bytes;
-} umi_gate_copy;
-
 enum { UMI_MOST_OPERANDS = 8 };
 
 /* Start it, add the arguments, and then begin or UMI_RUN it, whatever has failed. */
 typedef struct umi_gate {
     const char *kernel;
     um_stream stream;
+    umi_reader
+        reader;       /* its use lasts from the first look at each arena until the work is queued */
     bool in_place;    /* a row of the output may be the same row of an input */
     um_status status; /* the first failure */
     bool has_work;
@@ -55,14 +50,12 @@ typedef struct umi_gate {
     umi_gpu_scope scope;
     const char *device_argument; /* the first whose memory fixed the device */
     size_t bytes;
-    umi_use use;            /* from the first look at each arena until the work is queued */
     um_arena *first_arena;  /* which names the call in a profile */
     um_arena *result_arena; /* which gets the alarm */
     um_alarm_ alarm;        /* set by umi_gate_begin, if any rows have lengths or offsets */
-    size_t count, copy_count;
+    size_t count;
     /* The rest is written only where it is used, since clearing it would slow every call. */
     umi_operand operands[UMI_MOST_OPERANDS];
-    umi_gate_copy copies[UMI_MOST_OPERANDS];
     umi_batch batch; /* as the host can read it */
     umi_gpu gpu;     /* set by umi_gate_begin, if a GPU has work */
 } umi_gate;

@@ -238,25 +238,19 @@ static um_status test_every_row(inspection *all) {
 um_status umi_make_readable(umi_gate *gate, const void **array, size_t bytes) {
     if (gate->on_cpu || bytes == 0 || umi_is_on_host(*array))
         return UM_OK;
-    for (size_t i = 0; i < gate->copy_count; i++)
-        if (gate->copies[i].of == *array && gate->copies[i].bytes >= bytes) {
-            *array = gate->copies[i].start;
+    for (size_t i = 0; i < gate->reader.copies.count; i++) {
+        const umi_reader_copied copy = gate->reader.copies.items[i];
+        if ((copy.of == *array || copy.start == *array) && copy.bytes >= bytes) {
+            *array = copy.start;
             return UM_OK;
         }
+    }
     um_arena *arena = umi_arena_holding(*array);
     if (!arena || um_arena_device(arena) >= 0) /* the host kind needs no driver */
         UMI_TRY(umi_gpu_refuse_capture(gate->stream, "a move to the device"));
     if (!arena)
         umi_gpu_spare_captures(&gate->scope);
-    umi_gate_copy copy = {*array, malloc(bytes), bytes};
-    if (!copy.start)
-        return UMI_FAIL_HOST_MEMORY();
-    const um_status status = arena ? umi_arena_peek(arena, copy.start, copy.of, bytes, gate->stream)
-                                   : umi_gpu_copy(copy.start, copy.of, bytes, gate->stream);
-    copy.bytes = status == UM_OK ? bytes : 0;
-    gate->copies[gate->copy_count++] = copy;
-    *array = copy.start;
-    return status;
+    return umi_reader_copy(&gate->reader, array, bytes);
 }
 
 static um_status read_table(inspection *all) {

@@ -257,12 +257,14 @@ um_status umi_prefetch_finish(um_arena *arena, um_status status, umi_ranges *ran
 /* For library kernels, inside a use */
 
 /* um_read, but it leaves the alarm alone. */
-UMI_SHARED um_status umi_arena_peek(um_arena *arena, void *to, const void *from, size_t bytes,
-                                    um_stream stream);
+um_status umi_arena_peek(um_arena *arena, void *to, const void *from, size_t bytes,
+                         um_stream stream);
 
 /* The word in which a kernel that meets impossible rows stores the name of its call. The arena's
  * next um_to_host or um_read then fails, once. */
 UMI_SHARED um_status umi_arena_alarm(um_arena *arena, const char ***word);
+/* That failure, for a call that has just waited. */
+um_status umi_alarm_report(um_arena *arena);
 
 /* Entries of a table, from one address up to another, that lead to the arena of `row`. */
 typedef struct umi_lead {

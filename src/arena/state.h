@@ -208,9 +208,8 @@ void umi_allocations_clear(um_arena *arena);
  * either side, and names the first rule that it breaks. */
 UMI_SHARED um_status umi_arena_verify(um_arena *arena);
 
-/* kernel_notes.c. The first two follow a wait, and clear the alarm. */
+/* kernel_notes.c. The first follows a wait, and clears the alarm. */
 const char *umi_alarm_take(um_arena *arena); /* the call that raised it, or NULL */
-um_status umi_alarm_report(um_arena *arena);
 void umi_kernel_notes_destroy(um_arena *arena);
 
 /* stats.c. All do nothing without UMNEST_STATS. With it, a move waits before and after itself, so

@@ -101,7 +101,7 @@ void umi_gpu_destroy_event(umi_event event);
 
 /* Between any memory that CUDA knows and the host, in the stream's order. The second waits. */
 um_status umi_gpu_start_copy(void *to, const void *from, size_t bytes, um_stream stream);
-UMI_SHARED um_status umi_gpu_copy(void *to, const void *from, size_t bytes, um_stream stream);
+um_status umi_gpu_copy(void *to, const void *from, size_t bytes, um_stream stream);
 um_status umi_gpu_start_zeroing(void *start, size_t bytes, um_stream stream);
 
 /* Memory that no arena owns */

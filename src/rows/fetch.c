@@ -21,6 +21,19 @@ um_status umi_wait_for(int device, um_stream stream, const umi_event *event) {
     return umi_gpu_wait_stream(stream);
 }
 
+um_status umi_reader_copy(umi_reader *reader, const void **pointer, size_t bytes) {
+    um_arena *arena = umi_arena_holding(*pointer);
+    UMI_TRY(UMI_APPEND(&reader->copies, (umi_reader_copied){.start = malloc(bytes)}));
+    umi_reader_copied *copy = &reader->copies.items[reader->copies.count - 1];
+    if (!copy->start)
+        return UMI_FAIL_HOST_MEMORY();
+    UMI_TRY(arena ? umi_arena_peek(arena, copy->start, *pointer, bytes, reader->stream)
+                  : umi_gpu_copy(copy->start, *pointer, bytes, reader->stream));
+    *copy = (umi_reader_copied){copy->start, *pointer, bytes};
+    *pointer = copy->start;
+    return UM_OK;
+}
+
 static um_status fetch_located(umi_reader *reader, const void **pointer, size_t bytes,
                                const char *name) {
     const void *source = *pointer;
@@ -38,15 +51,10 @@ static um_status fetch_located(umi_reader *reader, const void **pointer, size_t 
                         bytes, location.room);
     if (umi_is_on_host(source) || (location.where == UMI_IN_SHARED && reader->trusts_shared))
         return UM_OK;
-    UMI_TRY(UMI_APPEND(&reader->copies, malloc(bytes)));
-    void *copy = reader->copies.items[reader->copies.count - 1];
-    if (!copy)
-        return UMI_FAIL_HOST_MEMORY();
-    *pointer = copy;
-    if (location.arena)
-        return um_read(location.arena, copy, source, bytes, reader->stream);
-    UMI_TRY(umi_gpu_refuse_capture(reader->stream, READING));
-    return umi_gpu_copy(copy, source, bytes, reader->stream);
+    if (!location.arena)
+        UMI_TRY(umi_gpu_refuse_capture(reader->stream, READING));
+    UMI_TRY(umi_reader_copy(reader, pointer, bytes));
+    return location.arena ? umi_alarm_report(location.arena) : UM_OK;
 }
 
 um_status umi_fetch(umi_reader *reader, const void **pointer, size_t bytes, const char *name) {
@@ -71,7 +79,7 @@ um_status umi_fetch_extents(umi_reader *reader, um_rows *rows) {
 
 um_status umi_reader_end(umi_reader *reader, um_status status) {
     for (size_t i = 0; i < reader->copies.count; i++)
-        free(reader->copies.items[i]);
+        free(reader->copies.items[i].start);
     UMI_FREE_ITEMS(&reader->copies, items);
     return umi_use_end(&reader->use, status);
 }

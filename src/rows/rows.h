@@ -146,13 +146,19 @@ um_status umi_find_values(const um_rows *rows, const char **start, size_t *bytes
 
 /* Reading wherever the bytes are: in place if the host can, and otherwise from a copy */
 
+typedef struct umi_reader_copied {
+    void *start;
+    const void *of; /* NULL if the copy failed */
+    size_t bytes;
+} umi_reader_copied;
+
 /* Starts zeroed, and must be ended after a failure too. What it has fetched lasts until then. */
 typedef struct umi_reader {
     int device; /* whose memory it may meet outside arenas; -1 spares all calls of CUDA there */
     um_stream stream;   /* whose work a copy follows */
     bool trusts_shared; /* the program's pinned and managed memory is read in place */
     umi_use use;
-    UMI_ARRAY_OF(void *) copies;
+    UMI_ARRAY_OF(umi_reader_copied) copies;
 } umi_reader;
 
 /* Sets the device to the arena's, or else to the one that the thread has in use, if any. */
@@ -162,7 +168,11 @@ um_status umi_reader_suit(umi_reader *reader, const um_arena *arena);
 um_status umi_fetch(umi_reader *reader, const void **pointer, size_t bytes, const char *name);
 um_status umi_fetch_extents(umi_reader *reader, um_rows *rows);
 
-um_status umi_reader_end(umi_reader *reader, um_status status);
+/* For bytes that have been tested, and are out of the host's reach: points at a copy, which waits
+ * for the stream. It leaves the alarm alone. Outside arenas it needs the device current. */
+UMI_SHARED um_status umi_reader_copy(umi_reader *reader, const void **pointer, size_t bytes);
+
+UMI_SHARED um_status umi_reader_end(umi_reader *reader, um_status status);
 
 /* Waits for the stream's work, and for `event` unless that is NULL. For -1 it does nothing. */
 um_status umi_wait_for(int device, um_stream stream, const umi_event *event);

@@ -233,6 +233,27 @@ static void a_table_on_the_device_is_read_only_when_its_rows_have_come_back(void
     REQUIRE_FAILS(pass_rows(rows, UMI_READS), UM_ERROR_POINTER, "row 0 of rows is freed");
 }
 
+static um_status pass_batch(const um_float_matrix *three) {
+    umi_gate_start(&gate, "um_example", stream, UMI_APART);
+    umi_gate_add_batch(&gate, &(umi_batch){three, three + 1, three + 2, 1, NULL, UM_TYPE_FLOAT});
+    UMI_TRY(umi_gate_begin(&gate));
+    return umi_gate_end(&gate, UM_OK);
+}
+
+static void all_three_arrays_of_a_batch_are_read_from_the_device(void) {
+    play(CUDA_DOUBLE_DISCRETE);
+    um_arena *structs = test_arena(NULL), *elements = test_arena(NULL);
+    um_float_matrix *three = um_calloc(structs, 3, sizeof *three);
+    for (int i = 0; i < 3; i++)
+        three[i] = (um_float_matrix){
+            .width = i == 1 ? 2 : 3, .height = 2, .elements = filled_block(elements, 24, 0)};
+    float *of_b = three[2].elements;
+    REQUIRE(pass_batch(three) == UM_OK && um_to_host(elements, NULL) == UM_OK);
+    REQUIRE_OK(um_free(elements, of_b));
+    REQUIRE_FAILS(pass_batch(three), UM_ERROR_POINTER, "b[0].elements is freed");
+    REQUIRE(stats_of(structs).bytes_to_host == 3 * sizeof *three);
+}
+
 static void raise_alarm(void *alarm) {
     um_raise_(*(const um_alarm_ *)alarm);
 }
@@ -266,6 +287,7 @@ int main(void) {
         TEST(the_first_offset_is_read_from_the_device_only_in_doubt),
         TEST(cuda_is_asked_about_each_allocation_and_not_each_row),
         TEST(a_table_on_the_device_is_read_only_when_its_rows_have_come_back),
+        TEST(all_three_arrays_of_a_batch_are_read_from_the_device),
         TEST(an_alarm_fails_one_wait_of_its_own_arena),
         TEST(a_capture_survives_what_cannot_join_it)};
     return run_on(MACHINES "one_node.xml", tests, COUNT_OF(tests));
