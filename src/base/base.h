@@ -97,6 +97,10 @@ static inline um_status umi_bytes(size_t count, size_t size, size_t *bytes) {
 /* Copies the caller's options, which may be NULL, into a zeroed struct of `size` bytes. */
 um_status umi_read_options(const void *given, const char *type, void *options, size_t size);
 
+/* The character that text starts with, or UMI_NOT_UTF8. It moves *text on by at least a byte. */
+#define UMI_NOT_UTF8 UINT32_MAX
+uint32_t umi_take_utf8(const char **text, const char *end);
+
 /* Element types. A new one is one more row here. */
 
 /* X(um_type, C type, C type of a sum, um_type of a sum, bits of a real's fraction, least, most).

@@ -110,20 +110,10 @@ static um_status start_with_offsets(const umi_survey *s, int buffers, struct Arr
 
 /* Consumers trust this label, and some read out of bounds where it is wrong. */
 static um_status require_utf8(const char *text, size_t bytes, size_t string) {
-    for (size_t at = 0; at < bytes;) {
-        uint32_t point = (unsigned char)text[at++];
-        if (point < 0x80)
-            continue;
-        const unsigned more = point < 0xe0 ? 1 : point < 0xf0 ? 2 : 3;
-        bool valid = point >= 0xc2 && point <= 0xf4 && more <= bytes - at;
-        point &= 0x3fU >> more;
-        for (unsigned i = 0; valid && i < more; i++, at++) {
-            valid = (unsigned char)text[at] >> 6 == 2;
-            point = point << 6 | ((unsigned char)text[at] & 0x3fU);
-        }
-        /* No longer form than is needed, no surrogate, and nothing past the last code point. */
-        if (!valid || (more > 1 && point >> (5 * more + 1) == 0) || point >> 11 == 0x1b ||
-            point > 0x10ffff)
+    for (const char *end = bytes ? text + bytes : text; text != end;) {
+        if ((unsigned char)*text < 0x80) /* most text is ASCII, which is spared the call */
+            text++;
+        else if (umi_take_utf8(&text, end) == UMI_NOT_UTF8)
             return UMI_FAIL(
                 UM_ERROR_ARGUMENT,
                 "string %zu is not UTF-8; convert it, or export its bytes as \"binary\"", string);

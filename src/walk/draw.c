@@ -194,28 +194,20 @@ static um_status add_arrows(drawing *self, const umi_graph *graph) {
 
 /* ---- Writing ---- */
 
-/* The character that UTF-8 text starts with, or '?' for what a label cannot hold. */
-static uint32_t take_character(const char **text) {
-    const uint32_t first = (uint8_t) * (*text)++;
-    const int more = (first >= 0xc2) + (first >= 0xe0) + (first >= 0xf0);
-    uint32_t code = first & (0x3fU >> more);
-    if (!more)
-        return first >= ' ' && first < 0x7f ? first : '?';
-    for (int i = 0; i < more; i++) {
-        if ((**text & 0xc0) != 0x80)
-            return '?';
-        code = code << 6 | (*(*text)++ & 0x3f);
-    }
-    return code < 0xa0 || code >> 11 == 0xd800 >> 11 || code >> 1 == 0xfffe >> 1 || code > 0x10ffff
-               ? '?'
-               : code;
+/* A label is XML, which has no control characters, and neither U+FFFE nor U+FFFF. */
+static bool suits_a_label(uint32_t code) {
+    return code < 0xa0 ? code >= ' ' && code < 0x7f
+                       : code != 0xfffe && code != 0xffff && code != UMI_NOT_UTF8;
 }
 
 /* Graphviz gives a meaning to markup, and then to backslashes. Long text is broken at spaces. */
 static void write_text(FILE *file, const char *text) {
-    for (size_t column = 0; *text; column++) {
-        const uint32_t code = take_character(&text);
-        if (code == ' ' && column > 60) {
+    const char *end = text + strlen(text);
+    for (size_t column = 0; text < end; column++) {
+        const uint32_t code = umi_take_utf8(&text, end);
+        if (!suits_a_label(code)) {
+            fputc('?', file);
+        } else if (code == ' ' && column > 60) {
             fputs("<br/>", file);
             column = 0;
         } else if (code == '\\') {
