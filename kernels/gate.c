@@ -38,9 +38,9 @@ static um_status check_direction(const char *name, const umi_location *location,
                                  umi_access access) {
     const umi_role role = location->role;
     const bool reads_values =
-        umi_roles[role].holds_values
+        umi_is_among(role, UMI_VALUE_ROLES)
             ? access != UMI_WRITES
-            : umi_roles[role].is_table && access & UMI_THROUGH && access & UMI_READS;
+            : umi_is_among(role, UMI_TABLE_ROLES) && access & UMI_THROUGH && access & UMI_READS;
     if (access & UMI_WRITES && umi_arena_direction(location->arena) == UM_DIRECTION_INPUT)
         return UMI_FAIL(
             UM_ERROR_ARGUMENT,

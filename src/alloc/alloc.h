@@ -13,7 +13,7 @@
 #include <umnest/malloc.h>
 
 /* What an allocation is for. Two roles never share a page, so each can be advised, sent or zeroed
- * by itself. A new role is one more row of umi_roles. */
+ * by itself. A new role needs a row of umi_roles, and its place in the sets below. */
 typedef enum umi_role {
     UMI_FREE,
     UMI_PLAIN,
@@ -32,28 +32,30 @@ typedef enum umi_role {
     UMI_ROLES
 } umi_role;
 
-/* An allocation's tag is one pointer that is kept for it outside the slabs. */
-typedef enum umi_tag_kind {
-    UMI_NO_TAG,
-    UMI_TAG_OWNER,  /* the container that last claimed this one */
-    UMI_TAG_LAYOUT, /* of a map that is on the device */
-    UMI_TAG_PART,   /* the one other allocation that this one owns */
-    UMI_TAG_RECORD  /* host memory that describes it */
-} umi_tag_kind;
+/* Sets of roles, with a bit for each. */
+typedef unsigned umi_role_set;
+enum {
+    UMI_LIVE_ROLES = (1 << UMI_ROLES) - 1 - (1 << UMI_FREE),
+    /* An output arena zeroes these in place of sending them. */
+    UMI_VALUE_ROLES = 1 << UMI_PLAIN | 1 << UMI_ELEMENTS,
+    /* Kernels only read these. */
+    UMI_TABLE_ROLES = 1 << UMI_MATRIX_TABLE | 1 << UMI_RAGGED_TABLE | 1 << UMI_NESTED_TABLE,
+    UMI_CONTAINER_ROLES = 1 << UMI_VECTOR | 1 << UMI_HEAP | 1 << UMI_LISTS | 1 << UMI_MAP,
+    UMI_CONTENT_ROLES = 1 << UMI_CONTENTS | 1 << UMI_NODES,
+    /* These have a tag, one pointer that is kept outside the slabs: see arena/ownership.c. */
+    UMI_TAGGED_ROLES = UMI_TABLE_ROLES | UMI_CONTENT_ROLES | 1 << UMI_MAP | 1 << UMI_CLONE
+};
 
-typedef struct umi_role_traits {
-    const char *name; /* completes "... is " */
-    umi_tag_kind tag;
-    bool holds_values; /* an output arena zeroes it in place of sending it */
-    bool is_table;     /* of rows: kernels only read it */
-    bool is_container;
+static inline bool umi_is_among(umi_role role, umi_role_set roles) {
+    return roles >> role & 1;
+}
+
+typedef struct umi_role_words {
+    const char *name;        /* completes "... is " */
     const char *how_to_free; /* completes "... is in ", where um_free must refuse; else NULL */
-} umi_role_traits;
+} umi_role_words;
 
-UMI_SHARED extern const umi_role_traits umi_roles[UMI_ROLES];
-
-/* A set of roles. */
-typedef bool umi_role_test(umi_role role);
+extern const umi_role_words umi_roles[UMI_ROLES];
 
 typedef struct umi_allocator umi_allocator;
 
@@ -116,14 +118,13 @@ typedef struct umi_checkpoint {
 umi_checkpoint umi_allocator_checkpoint(umi_allocator *allocator);
 void umi_allocator_rewind(umi_allocator *allocator, const umi_checkpoint *checkpoint);
 
-/* Visits the live allocations of these roles, until a visit fails. None may come or go meanwhile.
- */
-typedef um_status umi_allocation_visit(void *context, const umi_allocation *allocation);
-um_status umi_alloc_each(const umi_allocator *allocator, umi_role_test *wanted,
-                         umi_allocation_visit *visit, void *context);
+/* Moves *allocation, which starts zeroed, to the next live one of these roles, if there is one.
+ * None may come or go meanwhile. */
+bool umi_alloc_next(const umi_allocator *allocator, umi_role_set wanted,
+                    umi_allocation *allocation);
 
 /* Lists the bytes that allocations of these roles have reached, across free gaps of up to `gap`. */
-um_status umi_alloc_list_ranges(const umi_allocator *allocator, umi_role_test *wanted, size_t gap,
+um_status umi_alloc_list_ranges(const umi_allocator *allocator, umi_role_set wanted, size_t gap,
                                 umi_ranges *ranges);
 
 /* Thread caches serve small plain allocations to any thread at any time. They give NULL or false

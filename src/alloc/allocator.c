@@ -9,7 +9,8 @@ static void take_back_headroom(umi_allocator *allocator) {
     if (!allocator->has_headroom)
         return;
     UMI_EACH_SPAN (allocator, span) {
-        if (span->role != UMI_FREE && !span->slot_bytes && !umi_roles[span->role].is_table)
+        if (span->role != UMI_FREE && !span->slot_bytes &&
+            !umi_is_among(span->role, UMI_TABLE_ROLES))
             umi_span_resize(allocator, span, umi_round_up(umi_room_for(span->used), UMI_PAGE));
     }
     allocator->has_headroom = false;
@@ -19,7 +20,7 @@ static void take_back_headroom(umi_allocator *allocator) {
 static um_status take_pages(umi_allocator *allocator, umi_role role, size_t bytes, size_t alignment,
                             size_t replaced, umi_span **span) {
     /* Tables get whole regions, so that their advice reaches no elements. */
-    size_t unit = umi_roles[role].is_table ? UMI_REGION : UMI_PAGE;
+    size_t unit = umi_is_among(role, UMI_TABLE_ROLES) ? UMI_REGION : UMI_PAGE;
     bytes = umi_round_up(bytes, unit);
     alignment = umi_max(alignment, unit);
     UMI_TRY(umi_span_take(allocator, role, bytes, alignment, span));
@@ -51,9 +52,9 @@ static size_t slot_bytes_for(size_t bytes, size_t alignment) {
 }
 
 static umi_allocation describe(umi_span *span, uint32_t slot) {
-    void **tag = umi_roles[span->role].tag == UMI_NO_TAG ? NULL
-                 : span->slot_bytes                      ? &span->tags[slot]
-                                                         : &span->tag;
+    void **tag = !umi_is_among(span->role, UMI_TAGGED_ROLES) ? NULL
+                 : span->slot_bytes                          ? &span->tags[slot]
+                                                             : &span->tag;
     return (umi_allocation){.start = umi_slot_start(span, slot),
                             .bytes = span->slot_bytes ? umi_slot_state(span, slot) : span->used,
                             .role = span->role,
@@ -307,34 +308,26 @@ bool umi_alloc_is_busy(const umi_allocation *allocation) {
 
 /* The whole */
 
-/* If not, a walk over all spans is spared. */
-static bool may_have(const umi_allocator *allocator, umi_role_test *wanted) {
-    for (umi_role role = UMI_PLAIN; role < UMI_ROLES; role++)
-        if (allocator->has_had[role] && wanted(role))
-            return true;
+bool umi_alloc_next(const umi_allocator *allocator, umi_role_set wanted,
+                    umi_allocation *allocation) {
+    umi_span *span = allocation->span;
+    uint32_t slot = span ? umi_slot_of(span, allocation->start) + 1 : 0;
+    if (!span && allocator->roles_had & wanted)
+        span = umi_first_span(allocator->slabs);
+    for (; span; span = umi_next_span(span), slot = 0) {
+        const size_t reached = span->slot_bytes ? span->used / span->slot_bytes : 1;
+        while (umi_is_among(span->role, wanted) && slot < reached) {
+            *allocation = describe(span, slot++);
+            if (is_live(allocation))
+                return true;
+        }
+    }
     return false;
 }
 
-um_status umi_alloc_each(const umi_allocator *allocator, umi_role_test *wanted,
-                         umi_allocation_visit *visit, void *context) {
-    if (!may_have(allocator, wanted))
-        return UM_OK;
-    UMI_EACH_SPAN (allocator, span) {
-        if (span->role == UMI_FREE || !wanted(span->role))
-            continue;
-        const size_t reached = span->slot_bytes ? span->used / span->slot_bytes : 1;
-        for (uint32_t slot = 0; slot < reached; slot++) {
-            const umi_allocation allocation = describe(span, slot);
-            if (is_live(&allocation))
-                UMI_TRY(visit(context, &allocation));
-        }
-    }
-    return UM_OK;
-}
-
-um_status umi_alloc_list_ranges(const umi_allocator *allocator, umi_role_test *wanted, size_t gap,
+um_status umi_alloc_list_ranges(const umi_allocator *allocator, umi_role_set wanted, size_t gap,
                                 umi_ranges *ranges) {
-    if (!may_have(allocator, wanted))
+    if (!(allocator->roles_had & wanted))
         return UM_OK;
     size_t bridged = 0;
     UMI_EACH_SPAN (allocator, span) {
@@ -342,9 +335,10 @@ um_status umi_alloc_list_ranges(const umi_allocator *allocator, umi_role_test *w
             continue;
         const umi_range range = {&span->slab->backing, span->start,
                                  umi_round_up(span->used, UMI_SLOT_UNIT)};
-        if (wanted(span->role))
+        if (umi_is_among(span->role, wanted))
             UMI_TRY(umi_ranges_add(ranges, range, bridged));
-        bridged = wanted(span->role) ? gap : 0; /* never bridge a span that was left out */
+        bridged =
+            umi_is_among(span->role, wanted) ? gap : 0; /* never bridge a span that was left out */
     }
     return UM_OK;
 }
@@ -375,7 +369,7 @@ void umi_allocator_clear(umi_allocator *allocator, bool may_be_named) {
         span = umi_span_release(allocator, span);
     }
     allocator->allocations = allocator->live_bytes = 0;
-    memset(allocator->has_had, 0, sizeof allocator->has_had);
+    allocator->roles_had = 0;
     for (umi_slab *slab = allocator->slabs, *next; slab; slab = next) {
         next = slab->next;
         if (slab->may_be_named)

@@ -5,24 +5,22 @@
 
 #define IN_CONTAINER "the elements of a container; free the container"
 
-const umi_role_traits umi_roles[UMI_ROLES] = {
-    [UMI_FREE] = {.name = "freed memory"},
-    [UMI_PLAIN] = {.name = "a plain allocation", .holds_values = true},
-    [UMI_ELEMENTS] = {.name = "the elements of an array",
-                      .holds_values = true,
-                      .how_to_free = "the elements of an array; free the whole by its row table"},
-    [UMI_STORAGE] = {.name = "the elements of a container", .how_to_free = IN_CONTAINER},
-    [UMI_CONTENTS] = {"the elements of a container", UMI_TAG_OWNER, .how_to_free = IN_CONTAINER},
-    [UMI_NODES] = {"the nodes of a heap", UMI_TAG_OWNER, .how_to_free = IN_CONTAINER},
-    [UMI_MATRIX_TABLE] = {"a matrix", UMI_TAG_PART, .is_table = true},
-    [UMI_RAGGED_TABLE] = {"a ragged array", UMI_TAG_PART, .is_table = true},
-    [UMI_NESTED_TABLE] = {"a nested array", UMI_TAG_PART, .is_table = true},
-    [UMI_VECTOR] = {.name = "a um_vector", .is_container = true},
-    [UMI_HEAP] = {.name = "a um_heap", .is_container = true},
-    [UMI_LISTS] = {.name = "a um_lists", .is_container = true},
-    [UMI_MAP] = {"a um_map", UMI_TAG_LAYOUT, .is_container = true},
-    [UMI_CLONE] = {"a clone", UMI_TAG_RECORD,
-                   .how_to_free = "a clone; free the whole with um_clone_free"}};
+const umi_role_words umi_roles[UMI_ROLES] = {
+    [UMI_FREE] = {"freed memory", NULL},
+    [UMI_PLAIN] = {"a plain allocation", NULL},
+    [UMI_ELEMENTS] = {"the elements of an array",
+                      "the elements of an array; free the whole by its row table"},
+    [UMI_STORAGE] = {"the elements of a container", IN_CONTAINER},
+    [UMI_CONTENTS] = {"the elements of a container", IN_CONTAINER},
+    [UMI_NODES] = {"the nodes of a heap", IN_CONTAINER},
+    [UMI_MATRIX_TABLE] = {"a matrix", NULL},
+    [UMI_RAGGED_TABLE] = {"a ragged array", NULL},
+    [UMI_NESTED_TABLE] = {"a nested array", NULL},
+    [UMI_VECTOR] = {"a um_vector", NULL},
+    [UMI_HEAP] = {"a um_heap", NULL},
+    [UMI_LISTS] = {"a um_lists", NULL},
+    [UMI_MAP] = {"a um_map", NULL},
+    [UMI_CLONE] = {"a clone", "a clone; free the whole with um_clone_free"}};
 
 static void mark_pages(umi_slab *slab, const char *start, size_t bytes, umi_span *span) {
     umi_span **spans = &slab->spans[umi_page_of(slab, start)];
@@ -109,12 +107,12 @@ um_status umi_span_take(umi_allocator *allocator, umi_role role, size_t bytes, s
     file_rest(allocator, tail, slab, start + bytes, after);
     *gap = (umi_span){.slab = slab, .start = start, .bytes = bytes, .role = (uint8_t)role};
     mark_pages(slab, start, bytes, gap);
-    allocator->has_had[role] = true;
+    allocator->roles_had |= 1U << role;
     return UM_OK;
 }
 
 static size_t tag_count(umi_role role, size_t slots) {
-    return umi_roles[role].tag == UMI_NO_TAG ? 0 : slots;
+    return umi_is_among(role, UMI_TAGGED_ROLES) ? slots : 0;
 }
 
 size_t umi_run_table_bytes(umi_role role, size_t slots) {

@@ -78,7 +78,7 @@ struct umi_allocator {
     bool has_headroom;    /* some large allocation may have pages to grow into */
     unsigned cache_count; /* of those in use, which are the first */
     unsigned cache_pauses;
-    bool has_had[UMI_ROLES]; /* a span of each role, since it was cleared */
+    umi_role_set roles_had; /* since it was cleared; a search for others is spared */
     umi_span_list free_spans[UMI_SPAN_CLASSES];
     umi_bin bins[UMI_ROLES][UMI_SLOT_CLASSES];    /* but for plain allocations, which caches have */
     umi_cache *_Atomic favouring[UMI_FAVOURITES]; /* the cache that each favourite enters */

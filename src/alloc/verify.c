@@ -36,7 +36,7 @@ static um_status verify_run(umi_allocator *allocator, const umi_span *run, tally
 static um_status verify_span(umi_allocator *allocator, const umi_span *span, tally *seen) {
     UMI_RULE(span->bytes > 0 && span->bytes % UMI_PAGE == 0 && span->used <= span->bytes);
     UMI_RULE(span->role < UMI_ROLES && !span->pins == !span->pin_count);
-    UMI_RULE(span->role == UMI_FREE || allocator->has_had[span->role]);
+    UMI_RULE(span->role == UMI_FREE || umi_is_among(span->role, allocator->roles_had));
     for (size_t at = 0; at < span->bytes; at += UMI_PAGE) {
         bool marked = span->role != UMI_FREE || at == 0 || at + UMI_PAGE == span->bytes;
         UMI_RULE(umi_span_at(span->slab, span->start + at) == (marked ? span : NULL));

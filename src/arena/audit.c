@@ -96,11 +96,7 @@ static um_status judge(search *self, uintptr_t value, const char **what) {
     return UM_OK;
 }
 
-static um_status search_allocation(void *context, const umi_allocation *allocation) {
-    search *self = context;
-    if (umi_roles[allocation->role].holds_values && umi_arena_is_on_host(self->arena) &&
-        umi_arena_awaits_zeroing(self->arena))
-        return UM_OK;
+static um_status search_allocation(search *self, const umi_allocation *allocation) {
     for (size_t offset = 0; offset + sizeof(void *) <= allocation->bytes;
          offset += sizeof(void *)) {
         uintptr_t value = 0;
@@ -121,7 +117,12 @@ um_status umi_audit_arena(um_arena *arena, bool prints) {
     char finding[640];
     UMI_LOCK(arena);
     umi_caches_pause(arena->allocator);
-    um_status status = umi_alloc_each(arena->allocator, umi_any_role, search_allocation, &self);
+    const bool zeroes = umi_arena_is_on_host(arena) && umi_arena_awaits_zeroing(arena);
+    const umi_role_set roles = UMI_LIVE_ROLES - (zeroes ? UMI_VALUE_ROLES : 0);
+    um_status status = UM_OK;
+    for (umi_allocation each = {0};
+         status == UM_OK && umi_alloc_next(arena->allocator, roles, &each);)
+        status = search_allocation(&self, &each);
     umi_caches_resume(arena->allocator);
     UMI_FREE_ITEMS(&self.mappings, items);
     if (status != UM_OK || self.count == 0)

@@ -117,7 +117,7 @@ um_status umi_require_lasting(const void *pointer, const char *name) {
     if (!arena || arena->home->direction != UM_DIRECTION_OUTPUT || !umi_arena_is_on_host(arena))
         return UM_OK;
     UMI_TRY(umi_locate(pointer, &location));
-    if (!umi_roles[location.role].holds_values)
+    if (!umi_is_among(location.role, UMI_VALUE_ROLES))
         return UM_OK;
     return UMI_FAIL(UM_ERROR_ARGUMENT,
                     "%s is in arena \"%s\", which is output-only, so its move would zero these "

@@ -7,16 +7,8 @@
 
 static const umi_ranges no_ranges;
 
-static bool is_values(umi_role role) {
-    return umi_roles[role].holds_values;
-}
-
-static bool is_structure(umi_role role) {
-    return !is_values(role);
-}
-
 /* No allocation comes or goes while the arena is away, so this needs no lock then. */
-static um_status list(const um_arena *arena, umi_role_test *wanted, umi_ranges *ranges) {
+static um_status list(const um_arena *arena, umi_role_set wanted, umi_ranges *ranges) {
     return umi_alloc_list_ranges(arena->allocator, wanted, BRIDGED_GAP, ranges);
 }
 
@@ -25,7 +17,7 @@ static um_status list_returned(um_arena *arena) {
     const bool is_wanted = arena->home->copies || arena->log.printer;
     arena->returned.count = 0;
     return is_wanted && arena->home->direction != UM_DIRECTION_INPUT
-               ? list(arena, umi_any_role, &arena->returned)
+               ? list(arena, UMI_LIVE_ROLES, &arena->returned)
                : UM_OK;
 }
 
@@ -104,11 +96,11 @@ static void reach_host(um_arena *arena) {
 
 static um_status send(um_arena *arena, bool zeroes, um_stream stream) {
     UMI_SCOPED(umi_free_ranges) umi_ranges sent = {0}, zeroed = {0}, tables = {0};
-    UMI_TRY(list(arena, zeroes ? is_structure : umi_any_role, &sent));
+    UMI_TRY(list(arena, UMI_LIVE_ROLES - (zeroes ? UMI_VALUE_ROLES : 0), &sent));
     if (zeroes)
-        UMI_TRY(list(arena, is_values, &zeroed));
+        UMI_TRY(list(arena, UMI_VALUE_ROLES, &zeroed));
     if (umi_memory_advises_tables(arena->memory)) /* no gaps: advice must reach no free page */
-        UMI_TRY(umi_alloc_list_ranges(arena->allocator, umi_is_table, 0, &tables));
+        UMI_TRY(umi_alloc_list_ranges(arena->allocator, UMI_TABLE_ROLES, 0, &tables));
     UMI_TRY(umi_memory_send(arena->memory, &sent, &zeroed, &tables, stream));
     UMI_TRY(list_returned(arena));
     UMI_TRY(reach_device(arena, stream));

@@ -1,9 +1,9 @@
 /* Which allocation owns which, and so what a free takes with it.
  *
- * A row table's tag leads to its elements, and a clone's to a record. A container's struct is
- * public: its first member points at its contents, and all else that it owns is found from there.
- * So programs may swap two structs to trade contents. The contents' tag names the struct that last
- * claimed them, which is how a copy is told from a swap. */
+ * A row table's tag leads to its elements, a clone's to a record, and a map's has its layout. A
+ * container's struct is public: its first member points at its contents, and all else that it owns
+ * is found from there. So programs may swap two structs to trade contents. The contents' tag names
+ * the struct that last claimed them, which is how a copy is told from a swap. */
 #include "state.h"
 
 #include <stdio.h>
@@ -21,14 +21,14 @@ static void *contents_of(const void *container) {
 static bool claim_stands(um_arena *arena, const umi_allocation *contents) {
     umi_allocation claimant;
     return umi_allocation_find(arena, *contents->tag, &claimant) &&
-           claimant.start == *contents->tag && umi_roles[claimant.role].is_container &&
+           claimant.start == *contents->tag && umi_is_among(claimant.role, UMI_CONTAINER_ROLES) &&
            contents_of(claimant.start) == contents->start;
 }
 
 static bool claim(um_arena *arena, const void *container, umi_allocation *contents) {
     const void *wanted = contents_of(container);
     if (!umi_allocation_find(arena, wanted, contents) || contents->start != wanted ||
-        umi_roles[contents->role].tag != UMI_TAG_OWNER ||
+        !umi_is_among(contents->role, UMI_CONTENT_ROLES) ||
         (*contents->tag != container && claim_stands(arena, contents)))
         return false;
     *contents->tag = (void *)container;
@@ -70,15 +70,6 @@ um_status umi_lists_require_unexported(um_arena *arena, const um_lists *lists) {
     return umi_require_unexported(arena, *umi_shared_rows(lists));
 }
 
-static bool is_heap(umi_role role) {
-    return role == UMI_HEAP;
-}
-
-static um_status claim_nodes(void *arena, const umi_allocation *heap) {
-    (void)claim(arena, heap->start, &(umi_allocation){0});
-    return UM_OK;
-}
-
 /* Nodes that no heap points at lose their tag, or each pointer to one would cost a search. */
 const um_heap *umi_heap_holding(um_arena *arena, const void *node) {
     umi_allocation nodes;
@@ -87,7 +78,8 @@ const um_heap *umi_heap_holding(um_arena *arena, const void *node) {
         return NULL;
     if (*nodes.tag && !claim_stands(arena, &nodes)) {
         *nodes.tag = NULL;
-        (void)umi_alloc_each(arena->allocator, is_heap, claim_nodes, arena);
+        for (umi_allocation heap = {0}; umi_alloc_next(arena->allocator, 1 << UMI_HEAP, &heap);)
+            (void)claim(arena, heap.start, &(umi_allocation){0});
     }
     return *nodes.tag;
 }
@@ -95,22 +87,14 @@ const um_heap *umi_heap_holding(um_arena *arena, const void *node) {
 /* The host cannot read a struct that is on the device, so a departure packs each map's layout
  * into its tag. Where that would fetch the struct's page, the first call that needs it does. */
 
-static bool is_map(umi_role role) {
-    return role == UMI_MAP;
-}
-
 static void *pack_layout(const void *start) {
     const um_map *map = start;
     return (void *)(map->slot_count << 8 | map->key_size << 4 | map->value_size);
 }
 
-static um_status note_layout(void *arena, const umi_allocation *map) {
-    *map->tag = ((um_arena *)arena)->home->pages_stay ? NULL : pack_layout(map->start);
-    return UM_OK;
-}
-
 void umi_maps_note_layouts(um_arena *arena) {
-    (void)umi_alloc_each(arena->allocator, is_map, note_layout, arena);
+    for (umi_allocation map = {0}; umi_alloc_next(arena->allocator, 1 << UMI_MAP, &map);)
+        *map.tag = arena->home->pages_stay ? NULL : pack_layout(map.start);
 }
 
 static um_status fail_not_a_map(void) {
@@ -135,10 +119,6 @@ um_status umi_map_layout_of(const um_map *map, umi_map_layout *layout) {
 
 /* Records */
 
-static bool has_record(umi_role role) {
-    return umi_roles[role].tag == UMI_TAG_RECORD;
-}
-
 void umi_record_attach(um_arena *arena, void **tag, umi_record *record) {
     *tag = record;
     arena->holdings.record_bytes += record->bytes;
@@ -149,35 +129,30 @@ void umi_record_grow(um_arena *arena, umi_record *record, size_t bytes) {
     arena->holdings.record_bytes += bytes;
 }
 
-static um_status free_record(void *arena, const umi_allocation *allocation) {
-    umi_record *record = has_record(allocation->role) ? *allocation->tag : NULL;
+static void free_record(um_arena *arena, const umi_allocation *allocation) {
+    umi_record *record = allocation->role == UMI_CLONE ? *allocation->tag : NULL;
     if (record) {
-        ((um_arena *)arena)->holdings.record_bytes -= record->bytes;
+        arena->holdings.record_bytes -= record->bytes;
         record->free_memory(record);
         free(record);
     }
-    return UM_OK;
-}
-
-static um_status let_go(void *unused, const umi_allocation *allocation) {
-    (void)unused;
-    umi_record *record = *allocation->tag;
-    if (record)
-        record->let_go(record);
-    return UM_OK;
 }
 
 void umi_records_let_go(um_arena *arena) {
-    (void)umi_alloc_each(arena->allocator, has_record, let_go, NULL);
+    for (umi_allocation clone = {0}; umi_alloc_next(arena->allocator, 1 << UMI_CLONE, &clone);) {
+        umi_record *record = *clone.tag;
+        if (record)
+            record->let_go(record);
+    }
 }
 
 /* Freeing */
 
 /* The start of an array's elements or a container's contents, or NULL. */
 static const void *part_of(const umi_allocation *owner) {
-    if (umi_roles[owner->role].is_container)
+    if (umi_is_among(owner->role, UMI_CONTAINER_ROLES))
         return contents_of(owner->start);
-    return umi_roles[owner->role].tag == UMI_TAG_PART ? *owner->tag : NULL;
+    return umi_is_among(owner->role, UMI_TABLE_ROLES) ? *owner->tag : NULL;
 }
 
 static void free_rows(um_arena *arena, const um_lists *lists) {
@@ -193,9 +168,9 @@ bool umi_allocation_free(um_arena *arena, const umi_allocation *allocation) {
             free_rows(arena, (const um_lists *)allocation->start);
         umi_alloc_release(arena->allocator, &part);
     }
-    (void)free_record(arena, allocation);
+    free_record(arena, allocation);
     /* Calls that take no lock, such as a push or um_map_find, then see that it is gone. */
-    if (umi_roles[allocation->role].is_container)
+    if (umi_is_among(allocation->role, UMI_CONTAINER_ROLES))
         memset(allocation->start, 0, allocation->bytes);
     return umi_alloc_release(arena->allocator, allocation);
 }
@@ -203,7 +178,7 @@ bool umi_allocation_free(um_arena *arena, const umi_allocation *allocation) {
 um_status umi_free_pointer(um_arena *arena, void *pointer) {
     umi_allocation allocation, contents;
     UMI_TRY(umi_allocation_require_own(arena, pointer, &allocation));
-    if (umi_roles[allocation.role].is_container)
+    if (umi_is_among(allocation.role, UMI_CONTAINER_ROLES))
         UMI_TRY(umi_container_claim(arena, &allocation, &contents));
     UMI_TRY(umi_require_unexported(arena, pointer));
     UMI_TRY(umi_require_unexported(arena, part_of(&allocation)));
@@ -237,7 +212,8 @@ void umi_allocations_clear(um_arena *arena) {
     umi_holdings *holdings = &arena->holdings;
     assert(holdings->exports == 0);
     umi_records_let_go(arena);
-    (void)umi_alloc_each(arena->allocator, has_record, free_record, arena);
+    for (umi_allocation clone = {0}; umi_alloc_next(arena->allocator, 1 << UMI_CLONE, &clone);)
+        free_record(arena, &clone);
     umi_allocator_clear(arena->allocator, arena->serves_malloc);
     assert(holdings->record_bytes == 0);
     holdings->late_frees.count = 0;
@@ -276,14 +252,10 @@ um_status umi_pair_create(um_arena *arena, umi_request *owner, umi_request *part
 
 /* Verifying */
 
-static um_status verify_part(void *arena, const umi_allocation *table) {
-    umi_allocation elements;
-    UMI_RULE(umi_allocation_at(arena, *table->tag, UMI_ELEMENTS, &elements));
-    return UM_OK;
-}
-
 um_status umi_arena_verify(um_arena *arena) {
     UMI_LOCK(arena);
     UMI_TRY(umi_allocator_verify(arena->allocator));
-    return umi_alloc_each(arena->allocator, umi_is_table, verify_part, arena);
+    for (umi_allocation table = {0}; umi_alloc_next(arena->allocator, UMI_TABLE_ROLES, &table);)
+        UMI_RULE(umi_allocation_at(arena, *table.tag, UMI_ELEMENTS, &(umi_allocation){0}));
+    return UM_OK;
 }

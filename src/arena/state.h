@@ -122,15 +122,6 @@ static inline um_status umi_require_arena(const um_arena *arena) {
     return UM_OK;
 }
 
-static inline bool umi_any_role(umi_role role) {
-    (void)role;
-    return true;
-}
-
-static inline bool umi_is_table(umi_role role) {
-    return umi_roles[role].is_table;
-}
-
 static inline struct timespec umi_deadline(long milliseconds) {
     const long second = 1000000000;
     struct timespec now;

@@ -62,7 +62,7 @@ static umi_array array_at(const void *table) {
     umi_allocation tables, elements;
     if (!arena || umi_arena_lock_anywhere(arena) != UM_OK)
         return found;
-    if (umi_allocation_find(arena, table, &tables) && umi_roles[tables.role].is_table &&
+    if (umi_allocation_find(arena, table, &tables) && umi_is_among(tables.role, UMI_TABLE_ROLES) &&
         umi_allocation_find(arena, *tables.tag, &elements)) {
         const bool ragged = tables.role == UMI_RAGGED_TABLE;
         found.rows = tables.bytes / sizeof(void *) / (ragged ? 2 : 1);

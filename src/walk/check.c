@@ -140,7 +140,7 @@ static um_status judge_storage(checker *self, const umi_graph *graph, size_t fie
         return UM_OK;
     umi_location location;
     UMI_TRY(locate(self, (uintptr_t)address, &location));
-    if (!umi_arena_is_on_host(arena) || !umi_roles[location.role].holds_values)
+    if (!umi_arena_is_on_host(arena) || !umi_is_among(location.role, UMI_VALUE_ROLES))
         return UM_OK;
     return umi_fail_at(graph, field, UM_ERROR_POINTER,
                        "is stored in output arena \"%s\", where um_to_device will zero it; put its "
