@@ -98,6 +98,14 @@ UMI_SHARED void umi_use_undo(umi_use *use, um_stream stream);
 /* Returns `status`, unless an arena that was shown cannot be put back, which matters more. */
 UMI_SHARED um_status umi_use_end(umi_use *use, um_status status);
 
+/* Declares a use that ends with its block. It is for UMI_NEED_HOST alone, since then ending it has
+ * nothing to report. */
+#define UMI_HOST_USE(use) UMI_SCOPED(umi_use_end_scoped) umi_use use = {0}
+
+static inline void umi_use_end_scoped(umi_use *use) {
+    (void)umi_use_end(use, UM_OK);
+}
+
 /* What any address is, without reading through it */
 
 typedef enum umi_where {

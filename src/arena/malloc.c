@@ -14,16 +14,13 @@ static um_status allocate_under_lock(um_arena *arena, size_t bytes, size_t align
 /* Zeroing keeps moves away with a use, since the lock would hold up other threads' allocations. */
 __attribute__((noinline)) static void *allocate_slowly(um_arena *arena, size_t bytes,
                                                        size_t alignment, bool zeroed) {
-    void *memory = NULL;
-    umi_use use = {0};
+    UMI_HOST_USE(use);
     umi_allocation allocation;
-    if ((!zeroed || umi_use_arena(&use, arena, UMI_NEED_HOST) == UM_OK) &&
-        allocate_under_lock(arena, bytes, alignment, &allocation) == UM_OK) {
-        memory = allocation.start;
-        umi_zero(memory, zeroed ? bytes : 0);
-    }
-    umi_use_end(&use, UM_OK);
-    return memory;
+    if ((zeroed && umi_use_arena(&use, arena, UMI_NEED_HOST) != UM_OK) ||
+        allocate_under_lock(arena, bytes, alignment, &allocation) != UM_OK)
+        return NULL;
+    umi_zero(allocation.start, zeroed ? bytes : 0);
+    return allocation.start;
 }
 
 static inline void *allocate(um_arena *arena, size_t bytes, size_t alignment, bool zeroed) {

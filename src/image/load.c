@@ -13,7 +13,6 @@ typedef struct loading {
     umi_image_source source;
     umi_root root; /* it gets its start and count from the image */
     umi_image_header header;
-    umi_use use;
 } loading;
 
 static um_status walk_data(const loading *job, const char *data, bool quick) {
@@ -78,15 +77,15 @@ static um_status open_source(const char *path, umi_image_source *source) {
 /* From the file at `path`, or else from the source's buffer. */
 static um_status load(um_arena *arena, const char *path, loading *job, size_t *count) {
     umi_image_source *source = &job->source;
+    UMI_HOST_USE(use);
     if (job->root.size == 0)
         return UMI_FAIL(UM_ERROR_ARGUMENT, "the root's size is 0; pass sizeof one object");
-    UMI_TRY(umi_use_bytes(&job->use, source->buffer, source->bytes, "the image"));
-    UMI_TRY(umi_use_arena(&job->use, arena, UMI_NEED_HOST));
+    UMI_TRY(umi_use_bytes(&use, source->buffer, source->bytes, "the image"));
+    UMI_TRY(umi_use_arena(&use, arena, UMI_NEED_HOST));
     um_status status = path ? open_source(path, source) : UM_OK;
-    umi_trace_begin("load", umi_arena_name(arena), source->bytes);
+    UMI_TRACE_AS("load", umi_arena_name(arena), source->bytes);
     if (status == UM_OK)
         status = receive(arena, job);
-    umi_trace_end();
     if (path && source->file >= 0)
         (void)close(source->file);
     const char *joint = status == UM_ERROR_FILE ? "" : "cannot be loaded: ";
@@ -103,13 +102,11 @@ void *um_load(um_arena *arena, const char *path, size_t *count, size_t size, um_
     if (!path)
         return UMI_FAIL_NULL(UM_ERROR_ARGUMENT, "the path is NULL; name a file");
     loading job = {.root = {NULL, 0, size, shape, context}};
-    um_status status = load(arena, path, &job, count);
-    return umi_use_end(&job.use, status) == UM_OK ? (void *)job.root.start : NULL;
+    return load(arena, path, &job, count) == UM_OK ? (void *)job.root.start : NULL;
 }
 
 void *um_unpack(um_arena *arena, const void *image, size_t bytes, size_t *count, size_t size,
                 um_shape *shape, const void *context) {
     loading job = {.source = {image, -1, bytes}, .root = {NULL, 0, size, shape, context}};
-    um_status status = load(arena, NULL, &job, count);
-    return umi_use_end(&job.use, status) == UM_OK ? (void *)job.root.start : NULL;
+    return load(arena, NULL, &job, count) == UM_OK ? (void *)job.root.start : NULL;
 }

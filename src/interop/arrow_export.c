@@ -195,10 +195,11 @@ um_status um_arrow_export(um_rows rows, const char *type, struct ArrowSchema *sc
 }
 
 /* The array's own memory holds the bits that tell strings from nulls, the offsets, and the text. */
-static um_status copy_strings(umi_use *use, size_t count, const char *const *strings, draft *d) {
+static um_status copy_strings(size_t count, const char *const *strings, draft *d) {
+    UMI_HOST_USE(use);
     size_t total = 0, written = 0;
     array_parts *parts = NULL;
-    UMI_TRY(umi_use_strings(use, count, strings, &total));
+    UMI_TRY(umi_use_strings(&use, count, strings, &total));
     const size_t offsets_at = umi_round_up(count, 64) / 8;
     const size_t text_at = offsets_at + umi_round_up(offset_bytes(count, total), sizeof(int64_t));
     d->schema = plain_schema(is_large(total) ? "U" : "u", "");
@@ -221,8 +222,6 @@ static um_status copy_strings(umi_use *use, size_t count, const char *const *str
 
 um_status um_arrow_export_strings(size_t count, const char *const *strings,
                                   struct ArrowSchema *schema, struct ArrowDeviceArray *array) {
-    umi_use use = {0};
     draft d = {0};
-    um_status status = copy_strings(&use, count, strings, &d);
-    return finish(umi_use_end(&use, status), &d, -1, schema, array);
+    return finish(copy_strings(count, strings, &d), &d, -1, schema, array);
 }

@@ -75,12 +75,10 @@ void **umi_array_create(um_arena *arena, const um_rows *shape, bool zeroed, um_r
 
 void *um_matrix(um_arena *arena, size_t element_size, size_t rows, size_t cols) {
     um_rows shape = {.count = rows, .width = cols, .element_size = element_size};
-    void **table = NULL;
-    umi_use use = {0};
-    if (umi_use_arena(&use, arena, UMI_NEED_HOST) == UM_OK)
-        table = umi_array_create(arena, &shape, true, NULL);
-    umi_use_end(&use, UM_OK);
-    return table;
+    UMI_HOST_USE(use);
+    if (umi_use_arena(&use, arena, UMI_NEED_HOST) != UM_OK)
+        return NULL;
+    return umi_array_create(arena, &shape, true, NULL);
 }
 
 void *um_ragged(um_arena *arena, size_t element_size, size_t rows, const size_t *lengths) {
@@ -99,14 +97,15 @@ void *um_ragged(um_arena *arena, size_t element_size, size_t rows, const size_t 
     return table;
 }
 
-static um_status create_ndarray(umi_use *use, um_arena *arena, size_t element_size, size_t rank,
+static um_status create_ndarray(um_arena *arena, size_t element_size, size_t rank,
                                 const size_t *extents, void ***table) {
     if (rank < 2 || rank > MAX_RANK)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "a rank of %zu is not from 2 to %d; for one dimension use um_calloc", rank,
                         MAX_RANK);
-    UMI_TRY(umi_use_arena(use, arena, UMI_NEED_HOST));
-    UMI_TRY(umi_use_bytes(use, extents, rank * sizeof *extents, "extents"));
+    UMI_HOST_USE(use);
+    UMI_TRY(umi_use_arena(&use, arena, UMI_NEED_HOST));
+    UMI_TRY(umi_use_bytes(&use, extents, rank * sizeof *extents, "extents"));
     size_t entries = 0, count = 1;
     for (size_t level = 0; level < rank; level++) {
         entries += level ? count : 0;
@@ -128,10 +127,7 @@ static um_status create_ndarray(umi_use *use, um_arena *arena, size_t element_si
 
 void *um_ndarray(um_arena *arena, size_t element_size, size_t rank, const size_t *extents) {
     void **table = NULL;
-    umi_use use = {0};
-    (void)create_ndarray(&use, arena, element_size, rank, extents, &table);
-    umi_use_end(&use, UM_OK);
-    return table;
+    return create_ndarray(arena, element_size, rank, extents, &table) == UM_OK ? table : NULL;
 }
 
 um_status umi_use_strings(umi_use *use, size_t count, const char *const *strings,
@@ -165,7 +161,7 @@ char **um_strings(um_arena *arena, size_t count, const char *const *strings) {
     size_t characters = 0;
     void **table = NULL;
     char *text = NULL;
-    umi_use use = {0};
+    UMI_HOST_USE(use);
     if (umi_use_for_import(&use, arena) == UM_OK &&
         umi_use_strings(&use, count, strings, &characters) == UM_OK &&
         umi_strings_create(arena, count, characters, &table, &text) == UM_OK)
@@ -173,7 +169,6 @@ char **um_strings(um_arena *arena, size_t count, const char *const *strings) {
             table[i] = strings[i] ? text : NULL;
             text = stpcpy(text, strings[i] ? strings[i] : "") + 1;
         }
-    umi_use_end(&use, UM_OK);
     return (char **)table;
 }
 

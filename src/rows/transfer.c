@@ -79,7 +79,7 @@ static um_status check_import(umi_use *use, um_arena *arena, const um_rows *sour
 }
 
 static void *import(um_arena *arena, const um_rows *source, um_pointee_ pointee, size_t extent) {
-    umi_use use = {0};
+    UMI_HOST_USE(use);
     size_t total = 0;
     void **table = NULL;
     if (check_import(&use, arena, source, pointee, extent, &total) == UM_OK)
@@ -88,7 +88,6 @@ static void *import(um_arena *arena, const um_rows *source, um_pointee_ pointee,
         umi_copy(table[0], umi_row_address(source, 0), total);
     else if (table && total)
         copy_rows(table, source, total);
-    umi_use_end(&use, UM_OK);
     return table;
 }
 
@@ -96,25 +95,19 @@ void *um_import(um_arena *arena, um_rows source) {
     return import(arena, &source, UM_BYTES_, SIZE_MAX);
 }
 
-static um_status export_rows(umi_use *use, const um_rows *source, const void *destination,
-                             um_pointee_ pointee) {
-    umi_wanted_rows wanted = {"the destination", source, destination, source->element_size, true};
-    size_t total = 0;
-    UMI_TRY(use_source(use, source, &total));
-    UMI_TRY(use_range(use, destination, source->count * sizeof(void *), wanted.name));
-    UMI_TRY(check_type(wanted.name, source, pointee, SIZE_MAX, total));
-    UMI_TRY(umi_use_rows(use, &wanted, &total));
-    for (size_t i = 0; i < source->count; i++)
-        if (umi_length_at(source, i))
-            UMI_TRY(umi_require_lasting(((void *const *)destination)[i], wanted.name));
-    copy_rows(destination, source, total);
-    return UM_OK;
-}
-
 um_status um_export_typed_(um_rows source, const void *destination, um_pointee_ pointee) {
-    umi_use use = {0};
-    um_status status = export_rows(&use, &source, destination, pointee);
-    return umi_use_end(&use, status);
+    UMI_HOST_USE(use);
+    umi_wanted_rows wanted = {"the destination", &source, destination, source.element_size, true};
+    size_t total = 0;
+    UMI_TRY(use_source(&use, &source, &total));
+    UMI_TRY(use_range(&use, destination, source.count * sizeof(void *), wanted.name));
+    UMI_TRY(check_type(wanted.name, &source, pointee, SIZE_MAX, total));
+    UMI_TRY(umi_use_rows(&use, &wanted, &total));
+    for (size_t i = 0; i < source.count; i++)
+        if (umi_length_at(&source, i))
+            UMI_TRY(umi_require_lasting(((void *const *)destination)[i], wanted.name));
+    copy_rows(destination, &source, total);
+    return UM_OK;
 }
 
 um_status(um_export)(um_rows source, const void *destination) {
@@ -136,35 +129,29 @@ void *(um_import_offsets)(um_arena *arena, size_t element_size, size_t rows, con
                                     SIZE_MAX);
 }
 
-static um_status export_offsets(umi_use *use, const um_rows *source, size_t *offsets, char *values,
-                                um_pointee_ pointee, size_t extent) {
+um_status um_export_offsets_typed_(um_rows source, size_t *offsets, void *values,
+                                   um_pointee_ pointee, size_t extent) {
+    UMI_HOST_USE(use);
     size_t total = 0;
-    UMI_TRY(use_source(use, source, &total));
-    UMI_TRY(use_range(use, offsets, (source->count + 1) * sizeof *offsets, "offsets"));
+    UMI_TRY(use_source(&use, &source, &total));
+    UMI_TRY(use_range(&use, offsets, (source.count + 1) * sizeof *offsets, "offsets"));
     UMI_TRY(umi_require_lasting(offsets, "offsets"));
     if (values && total) {
         UMI_TRY(umi_require_lasting(values, "values"));
-        UMI_TRY(use_range(use, values, total, "values"));
-        UMI_TRY(check_type("values", source, pointee, extent, total));
+        UMI_TRY(use_range(&use, values, total, "values"));
+        UMI_TRY(check_type("values", &source, pointee, extent, total));
     }
     size_t written = 0;
-    for (size_t i = 0; i < source->count; i++) {
-        size_t length = umi_length_at(source, i);
+    for (size_t i = 0; i < source.count; i++) {
+        size_t length = umi_length_at(&source, i);
         if (values && length)
-            umi_copy(values + written * source->element_size, umi_row_address(source, i),
-                     length * source->element_size);
+            umi_copy((char *)values + written * source.element_size, umi_row_address(&source, i),
+                     length * source.element_size);
         offsets[i] = written;
         written += length;
     }
-    offsets[source->count] = written;
+    offsets[source.count] = written;
     return UM_OK;
-}
-
-um_status um_export_offsets_typed_(um_rows source, size_t *offsets, void *values,
-                                   um_pointee_ pointee, size_t extent) {
-    umi_use use = {0};
-    um_status status = export_offsets(&use, &source, offsets, values, pointee, extent);
-    return umi_use_end(&use, status);
 }
 
 um_status(um_export_offsets)(um_rows source, size_t *offsets, void *values) {
