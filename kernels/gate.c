@@ -400,7 +400,7 @@ static um_status pass(umi_gate *gate) {
         UMI_TRY(umi_gpu_enter(gate->device, &gate->scope));
     gate->on_cpu = gate->device < 0;
     if (gate->on_cpu) {
-        umi_strict_admit();
+        umi_strict_admit(true);
         UMI_TRY(prepare_cpu(gate));
     } else if (gate->has_work && umi_is_legacy(gate->stream)) {
         UMI_TRY(umi_gpu_refuse_capture(gate->stream, "a kernel on the NULL stream"));
@@ -431,7 +431,7 @@ um_status umi_gate_begin(umi_gate *gate) {
 
 um_status umi_gate_end(umi_gate *gate, um_status status) {
     if (gate->on_cpu)
-        umi_strict_dismiss();
+        umi_strict_admit(false);
     if (status != UM_OK)
         umi_use_undo(&gate->reader.use, gate->stream);
     umi_reader_end(&gate->reader, UM_OK);

@@ -64,6 +64,12 @@ um_status umi_allocation_require(um_arena *arena, const void *pointer, umi_alloc
                                                            : umi_refuse_pointer(arena, pointer);
 }
 
+um_status umi_allocation_look_up(um_arena *arena, const void *pointer, umi_allocation *allocation) {
+    UMI_TRY(umi_require_arena(arena));
+    UMI_LOCK(arena);
+    return umi_allocation_require(arena, pointer, allocation);
+}
+
 /* The bytes, which may be none, must lie within those requested. */
 um_status umi_allocation_require_range(um_arena *arena, const void *pointer, size_t bytes,
                                        umi_allocation *allocation) {

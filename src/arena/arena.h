@@ -28,7 +28,9 @@ UMI_SHARED bool umi_arena_is_on_host(const um_arena *arena);
  * um_to_device does. */
 UMI_SHARED bool umi_arena_awaits_zeroing(const um_arena *arena);
 
-/* For a call that is about to write there on the host: fails if a move would zero the bytes. */
+/* Whether um_to_device would zero what the host has stored there. */
+bool umi_would_be_zeroed(const void *pointer);
+/* Fails if so, for a call that is about to write there. */
 um_status umi_require_lasting(const void *pointer, const char *name);
 
 /* A number that no other arena has had, and that changes at a reset. It is 0 unless the arena is on
@@ -182,6 +184,8 @@ bool umi_allocation_at(um_arena *arena, const void *start, umi_role role,
                        umi_allocation *allocation);
 /* umi_allocation_find, with a message that says what the pointer is instead. */
 um_status umi_allocation_require(um_arena *arena, const void *pointer, umi_allocation *allocation);
+/* The same, but it takes the lock itself, on either side. */
+um_status umi_allocation_look_up(um_arena *arena, const void *pointer, umi_allocation *allocation);
 /* umi_alloc_resize, unless the allocation is exported. */
 um_status umi_allocation_resize(um_arena *arena, umi_allocation *allocation, size_t bytes,
                                 size_t alignment, size_t kept);
@@ -199,14 +203,6 @@ typedef struct umi_trial {
 um_status umi_trial_start(um_arena *arena, umi_role role, size_t bytes, size_t alignment,
                           umi_trial *trial);
 void umi_trial_undo(um_arena *arena, const umi_trial *trial);
-
-/* Makes an allocation that owns a second one, both or neither. It takes the lock itself. */
-typedef struct umi_request {
-    umi_role role;
-    size_t bytes, alignment;
-    void *start; /* the result */
-} umi_request;
-um_status umi_pair_create(um_arena *arena, umi_request *owner, umi_request *part);
 
 /* The start of a clone's host-side state, which is its tag. Each is one malloc, which the arena
  * frees with the allocation. Only `permit` may be NULL. */
@@ -252,9 +248,9 @@ UMI_SHARED um_status umi_map_layout_of(const um_map *map, umi_map_layout *layout
 /* Exports, through DLPack or Arrow, pin an allocation and keep its arena on its side. Neither call
  * may have the lock. The first needs a use with a side, and on the device waits for the arena's
  * arrival. The bytes must lie in one live allocation. The second may come from any thread, and
- * may finish an um_arena_destroy. */
+ * may finish an um_arena_destroy. It ignores NULL. */
 um_status umi_export_begin(um_arena *arena, const void *pointer, size_t bytes);
-void umi_export_end(um_arena *arena, const void *pointer);
+void umi_export_end(const void *pointer);
 
 /* Prefetches, inside a use. The first lists a range of one allocation, and takes the lock. The
  * second starts them if `status` is UM_OK, and frees the list. */
@@ -292,10 +288,9 @@ UMI_SHARED um_status umi_arena_recall_leads(um_arena *arena, const void *table, 
 
 bool umi_arena_is_strict(const um_arena *arena);
 
-/* Between these two, CPU kernels can reach every host arena that is on the device. Threads may
- * overlap. Without strict mode they do nothing. */
-UMI_SHARED void umi_strict_admit(void);
-UMI_SHARED void umi_strict_dismiss(void);
+/* From a call with true to one with false, CPU kernels can reach every host arena that is on the
+ * device. Threads may overlap. Without strict mode it does nothing. */
+UMI_SHARED void umi_strict_admit(bool enters);
 
 /* How um_arena_trim reaches the scratch that the kernels library keeps. It is called with the
  * device current, after its work has ended. NULL withdraws it, and waits for a call of it to end,

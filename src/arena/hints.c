@@ -72,10 +72,7 @@ um_status um_prefetch(um_arena *arena, const void *pointer, size_t bytes, um_pla
 
 um_status um_prefetch_clone(um_arena *arena, const void *clone, um_place place, um_stream stream) {
     umi_allocation found;
-    UMI_TRY(umi_arena_lock_anywhere(arena));
-    um_status status = umi_allocation_require(arena, clone, &found);
-    umi_arena_unlock(arena);
-    UMI_TRY(status);
+    UMI_TRY(umi_allocation_look_up(arena, clone, &found));
     if (found.role != UMI_CLONE)
         return UMI_FAIL(UM_ERROR_POINTER, "%p is not a clone; pass what um_clone returned", clone);
     return um_prefetch(arena, found.start, found.bytes, place, stream);

@@ -156,9 +156,10 @@ um_status umi_export_begin(um_arena *arena, const void *pointer, size_t bytes) {
     return UM_OK;
 }
 
-void umi_export_end(um_arena *arena, const void *pointer) {
+void umi_export_end(const void *pointer) {
+    um_arena *arena = umi_owner_at(pointer);
     umi_allocation allocation;
-    if (umi_arena_lock_anywhere(arena) != UM_OK)
+    if (!arena || umi_arena_lock_anywhere(arena) != UM_OK)
         return;
     assert(arena->holdings.exports > 0);
     if (umi_allocation_find(arena, pointer, &allocation) && umi_alloc_unpin(&allocation))

@@ -111,16 +111,18 @@ const char *um_describe(const void *address) {
     return sentence;
 }
 
-um_status umi_require_lasting(const void *pointer, const char *name) {
+bool umi_would_be_zeroed(const void *pointer) {
     const um_arena *arena = umi_owner_at(pointer);
     umi_location location;
-    if (!arena || arena->home->direction != UM_DIRECTION_OUTPUT || !umi_arena_is_on_host(arena))
-        return UM_OK;
-    UMI_TRY(umi_locate(pointer, &location));
-    if (!umi_is_among(location.role, UMI_VALUE_ROLES))
+    return arena && arena->home->direction == UM_DIRECTION_OUTPUT && umi_arena_is_on_host(arena) &&
+           umi_locate(pointer, &location) == UM_OK && umi_is_among(location.role, UMI_VALUE_ROLES);
+}
+
+um_status umi_require_lasting(const void *pointer, const char *name) {
+    if (!umi_would_be_zeroed(pointer))
         return UM_OK;
     return UMI_FAIL(UM_ERROR_ARGUMENT,
                     "%s is in arena \"%s\", which is output-only, so its move would zero these "
                     "bytes; use another arena, or um_write after um_to_device",
-                    name, arena->home->name);
+                    name, umi_arena_name(umi_owner_at(pointer)));
 }

@@ -88,18 +88,13 @@ void *um_realloc(um_arena *arena, void *pointer, size_t bytes) {
 }
 
 bool um_owner_(const void *pointer, um_arena **arena, size_t *bytes) {
+    umi_location location;
     *arena = umi_owner_at(pointer);
     if (bytes)
-        *bytes = 0;
-    if (!*arena)
-        return umi_address_is_stale(pointer);
-    if (bytes && umi_arena_lock_anywhere(*arena) == UM_OK) {
-        umi_allocation allocation;
-        if (umi_allocation_find(*arena, pointer, &allocation) && allocation.start == pointer)
-            *bytes = allocation.bytes;
-        umi_arena_unlock(*arena);
-    }
-    return true;
+        *bytes = *arena && umi_locate(pointer, &location) == UM_OK && !location.offset
+                     ? location.room
+                     : 0;
+    return *arena || umi_address_is_stale(pointer);
 }
 
 static um_status free_when_possible(um_arena *arena, void *pointer) {

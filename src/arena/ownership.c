@@ -234,22 +234,6 @@ void umi_trial_undo(um_arena *arena, const umi_trial *trial) {
     umi_allocator_rewind(arena->allocator, &trial->before);
 }
 
-um_status umi_pair_create(um_arena *arena, umi_request *owner, umi_request *part) {
-    umi_trial first;
-    umi_allocation second;
-    UMI_LOCK_ON_HOST(arena);
-    UMI_TRY(umi_trial_start(arena, owner->role, owner->bytes, owner->alignment, &first));
-    um_status status =
-        umi_allocation_create(arena, part->role, part->bytes, part->alignment, &second);
-    if (status != UM_OK) {
-        umi_trial_undo(arena, &first);
-        return status;
-    }
-    owner->start = first.allocation.start;
-    *first.allocation.tag = part->start = second.start;
-    return UM_OK;
-}
-
 /* Verifying */
 
 um_status umi_arena_verify(um_arena *arena) {

@@ -100,19 +100,11 @@ void umi_strict_guard(um_arena *arena, bool guarded) {
     umi_memory_protect(arena->memory, guarded && !admitted);
 }
 
-static void count_admitted(bool enters) {
+void umi_strict_admit(bool enters) {
     UMI_GLOBAL_LOCK(UMI_STRICT_LOCK);
     if (enters ? admitted++ == 0 : --admitted == 0)
         for (um_arena *each = SLIST_FIRST(&guarded_arenas); each; each = SLIST_NEXT(each, guarded))
             umi_memory_protect(each->memory, !enters);
-}
-
-void umi_strict_admit(void) {
-    count_admitted(true);
-}
-
-void umi_strict_dismiss(void) {
-    count_admitted(false);
 }
 
 um_status umi_strict_exchange(um_arena *arena, const umi_exchange *exchange) {

@@ -38,7 +38,7 @@ static void release_array(struct ArrowArray *array) {
     array_parts *parts = array->private_data;
     if (parts->child.release)
         parts->child.release(&parts->child);
-    umi_unpin_values(parts->pinned);
+    umi_export_end(parts->pinned);
     um_arena_destroy(parts->device_memory);
     free(parts);
     array->release = NULL;

@@ -9,7 +9,7 @@ typedef struct exported {
 
 static void delete_exported(DLManagedTensorVersioned *tensor) {
     exported *e = tensor->manager_ctx;
-    umi_unpin_values(e->pinned);
+    umi_export_end(e->pinned);
     free(e);
 }
 

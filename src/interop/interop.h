@@ -52,8 +52,7 @@ typedef struct umi_survey {
  * rows may have equal gaps between them if `allows_gaps`. */
 um_status umi_survey_rows(umi_survey *survey, const char *type, bool allows_gaps);
 
-/* Pins the values, if there are any, and then sets *pinned to them. Unpinning ignores NULL. */
+/* Pins the values, if there are any, and then sets *pinned to them, for umi_export_end. */
 um_status umi_pin_values(const umi_survey *survey, const void **pinned);
-void umi_unpin_values(const void *pinned);
 
 #endif

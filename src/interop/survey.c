@@ -113,8 +113,3 @@ um_status umi_pin_values(const umi_survey *s, const void **pinned) {
     *pinned = s->values;
     return UM_OK;
 }
-
-void umi_unpin_values(const void *pinned) {
-    if (pinned)
-        umi_export_end(umi_arena_holding(pinned), pinned);
-}

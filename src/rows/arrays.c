@@ -19,17 +19,26 @@ um_status umi_use_for_import(umi_use *use, um_arena *arena) {
     return UM_OK;
 }
 
+/* Makes both allocations, or neither. */
 static um_status create(um_arena *arena, umi_role role, size_t entries, size_t element_size,
                         size_t elements, void ***table, char **values) {
+    size_t table_bytes = 0, bytes = 0;
+    umi_trial tables;
+    umi_allocation data;
     UMI_TRY(umi_check_element_size(element_size));
-    umi_request tables = {.role = role, .alignment = 1}, data = {.role = UMI_ELEMENTS};
-    UMI_TRY(umi_bytes(entries, sizeof(void *), &tables.bytes));
-    UMI_TRY(umi_bytes(elements, element_size, &data.bytes));
+    UMI_TRY(umi_bytes(entries, sizeof(void *), &table_bytes));
+    UMI_TRY(umi_bytes(elements, element_size, &bytes));
     /* Large arrays start on a cache line, as cudaMalloc's do. */
-    data.alignment = umi_max(umi_alignment_for(element_size), data.bytes >= 4096 ? 256 : 1);
-    UMI_TRY(umi_pair_create(arena, &tables, &data));
-    *table = tables.start;
-    *values = data.start;
+    const size_t alignment = umi_max(umi_alignment_for(element_size), bytes >= 4096 ? 256 : 1);
+    UMI_LOCK_ON_HOST(arena);
+    UMI_TRY(umi_trial_start(arena, role, table_bytes, 1, &tables));
+    const um_status status = umi_allocation_create(arena, UMI_ELEMENTS, bytes, alignment, &data);
+    if (status != UM_OK) {
+        umi_trial_undo(arena, &tables);
+        return status;
+    }
+    *table = (void *)tables.allocation.start;
+    *tables.allocation.tag = *values = data.start;
     return UM_OK;
 }
 
@@ -173,12 +182,8 @@ char **um_strings(um_arena *arena, size_t count, const char *const *strings) {
 }
 
 size_t *um_row_lengths(um_arena *arena, const void *table) {
-    if (umi_arena_lock_anywhere(arena) != UM_OK)
-        return NULL;
     umi_allocation allocation;
-    um_status status = umi_allocation_require(arena, table, &allocation);
-    umi_arena_unlock(arena);
-    if (status != UM_OK)
+    if (umi_allocation_look_up(arena, table, &allocation) != UM_OK)
         return NULL;
     if (allocation.role != UMI_RAGGED_TABLE || allocation.start != table)
         return UMI_FAIL_NULL(UM_ERROR_POINTER,

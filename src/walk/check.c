@@ -133,24 +133,20 @@ static um_status inspect_extent(umi_inspector *inspector, const umi_site *site, 
 }
 
 /* A pointer that is good now is of no use if the move that precedes a kernel zeroes it. */
-static um_status judge_storage(checker *self, const umi_graph *graph, size_t field) {
+static um_status judge_storage(const umi_graph *graph, size_t field) {
     const void *address = (const void *)graph->fields.items[field].address;
-    um_arena *arena = umi_arena_holding(address);
-    if (!arena || umi_arena_direction(arena) != UM_DIRECTION_OUTPUT)
-        return UM_OK;
-    umi_location location;
-    UMI_TRY(locate(self, (uintptr_t)address, &location));
-    if (!umi_arena_is_on_host(arena) || !umi_is_among(location.role, UMI_VALUE_ROLES))
+    if (!umi_would_be_zeroed(address))
         return UM_OK;
     return umi_fail_at(graph, field, UM_ERROR_POINTER,
                        "is stored in output arena \"%s\", where um_to_device will zero it; put its "
                        "struct in another arena, or copy it in with um_clone",
-                       umi_arena_name(arena));
+                       umi_arena_name(umi_arena_holding(address)));
 }
 
 /* Judges each field that is not NULL by where its arenas are and what their moves will do. An arena
  * that is only shown to the host still counts as on the device. */
-static um_status judge_moves(checker *self, const umi_graph *graph, const um_arena *root_arena) {
+static um_status judge_moves(const checker *self, const umi_graph *graph,
+                             const um_arena *root_arena) {
     const bool is_sent = root_arena && !umi_arena_is_on_host(root_arena);
     if (!is_sent && !self->meets_output_arena)
         return UM_OK;
@@ -167,7 +163,7 @@ static um_status judge_moves(checker *self, const umi_graph *graph, const um_are
         const uintptr_t value = umi_load_pointer((const void *)graph->fields.items[field].address);
         if (!value)
             continue;
-        UMI_TRY(judge_storage(self, graph, field));
+        UMI_TRY(judge_storage(graph, field));
         if (!is_sent || (target && !target->bytes && site->kind != UM_FIELD_LINK_))
             continue;
         const um_arena *arena = umi_arena_holding((const void *)(target ? target->start : value));
