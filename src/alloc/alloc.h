@@ -71,7 +71,7 @@ typedef struct umi_allocation {
 /* `owner` is what umi_owner_at gives for its slabs. `reserve` is bytes to keep when empty. */
 um_status umi_allocator_create(umi_memory *memory, void *owner, size_t limit, size_t reserve,
                                umi_allocator **allocator);
-/* Gives back the slabs, whatever they hold. NULL is ignored. */
+/* Gives back the slabs. It must have been cleared. */
 void umi_allocator_destroy(umi_allocator *allocator);
 /* Frees every allocation, and keeps the slabs. But if plain allocations `may_be_named` later, their
  * slabs go, and their addresses are not used again. */

@@ -429,9 +429,6 @@ um_status umi_allocator_create(umi_memory *memory, void *owner, size_t limit, si
 }
 
 void umi_allocator_destroy(umi_allocator *allocator) {
-    if (!allocator)
-        return;
-    umi_allocator_clear(allocator, false);
     while (allocator->slabs)
         umi_slab_remove(allocator, allocator->slabs);
     assert(allocator->bookkeeping_bytes == sizeof *allocator);

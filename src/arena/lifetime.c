@@ -67,16 +67,6 @@ um_arena *um_arena_create(const um_arena_options *options) {
     return NULL;
 }
 
-/* Nothing can be reported from here, so a passing failure gets a second try. */
-static void finish_gpu_work(int device, umi_gpu_scope *scope) {
-    bool opened = false;
-    for (int tries = 0; tries < 2; tries++) {
-        opened = opened || umi_gpu_open(device, scope) == UM_OK;
-        if (opened && umi_gpu_wait_device() == UM_OK)
-            break;
-    }
-}
-
 static void destroy(um_arena *arena) {
     umi_gpu_scope scope = {0};
     um_arena_stats stats = {0};
@@ -85,13 +75,15 @@ static void destroy(um_arena *arena) {
     umi_log_print(arena);
     if (arena->allocator) {
         umi_allocator_report(arena->allocator, &stats);
-        if (arena->home->device >= 0 && (stats.slabs || arena->streams.arrival))
-            finish_gpu_work(arena->home->device, &scope);
+        if (arena->home->device >= 0 && (stats.slabs || arena->streams.arrival)) {
+            UMI_INSIST(umi_gpu_open(arena->home->device, &scope));
+            UMI_INSIST(umi_gpu_wait_device());
+        }
         umi_strict_guard(arena, false);
         umi_memory_retire(arena->memory, !umi_arena_is_on_host(arena));
         umi_allocations_clear(arena);
+        umi_allocator_destroy(arena->allocator);
     }
-    umi_allocator_destroy(arena->allocator);
     umi_gpu_destroy_event(arena->streams.arrival);
     umi_kernel_notes_destroy(arena);
     umi_memory_destroy(arena->memory);

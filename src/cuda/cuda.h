@@ -20,6 +20,9 @@ UMI_SHARED um_status umi_cuda_status(unsigned error, const char *call);
     for (int tries = 0; tries < 2 && (int)(call) != 0; tries++)                                    \
     (void)cudaGetLastError()
 
+/* The same for a call that gives a um_status. */
+#define UMI_INSIST(call) (void)UMI_QUIETLY((call) == UM_OK ? UM_OK : (call))
+
 /* Devices */
 
 enum { UMI_PCI_BYTES = 32, UMI_NAME_BYTES = 256 };

@@ -105,9 +105,6 @@ struct umi_memory {
 #define UMI_EACH_BACKING(memory, each)                                                             \
     for (umi_backing *each = (memory)->backings; each; each = each->next)
 
-/* For work that has no way to report, so a passing failure gets a second try. */
-#define UMI_INSIST(call) (void)UMI_QUIETLY((call) == UM_OK ? UM_OK : (call))
-
 static inline umi_range umi_whole(umi_backing *backing) {
     return (umi_range){backing, backing->base, backing->bytes};
 }
