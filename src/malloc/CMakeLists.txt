@@ -26,7 +26,7 @@ umnest_strict(umnest_malloc_by_name)
 # See own.c.
 get_target_property(core_type umnest TYPE)
 if(core_type STREQUAL "STATIC_LIBRARY")
-  set(renames malloc calloc realloc reallocarray aligned_alloc posix_memalign strdup strndup getdelim)
+  set(renames malloc calloc getdelim)
   list(TRANSFORM renames REPLACE "(.+)" "$<$<COMPILE_LANGUAGE:C>:\\1=umi_own_\\1>")
   target_sources(umnest_objects PRIVATE own.c)
   target_compile_definitions(umnest_objects PRIVATE ${renames})

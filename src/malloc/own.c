@@ -5,17 +5,10 @@
  * redirection. The reference to it is weak, since most programs do not link umnest::malloc. */
 #undef malloc
 #undef calloc
-#undef realloc
-#undef reallocarray
-#undef aligned_alloc
-#undef posix_memalign
-#undef strdup
-#undef strndup
 #undef getdelim
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <umnest/malloc.h>
 
 #pragma weak um_redirection_of_thread_
@@ -39,11 +32,4 @@ static um_arena *redirect(um_arena *arena) {
 
 OWN(void *, malloc, (size_t bytes), (bytes))
 OWN(void *, calloc, (size_t count, size_t size), (count, size))
-OWN(void *, realloc, (void *old, size_t bytes), (old, bytes))
-OWN(void *, reallocarray, (void *old, size_t count, size_t size), (old, count, size))
-OWN(void *, aligned_alloc, (size_t alignment, size_t bytes), (alignment, bytes))
-OWN(int, posix_memalign, (void **allocation, size_t alignment, size_t bytes),
-    (allocation, alignment, bytes))
-OWN(char *, strdup, (const char *text), (text))
-OWN(char *, strndup, (const char *text, size_t most), (text, most))
 OWN(ssize_t, getdelim, (char **line, size_t *room, int end, FILE *file), (line, room, end, file))
