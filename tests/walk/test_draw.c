@@ -104,11 +104,11 @@ static void a_forgotten_member_is_the_caption(void) {
 }
 
 static void names_stay_text(void) {
-    um_arena *arena =
-        test_arena(&(um_arena_options){.name = "<b>&\"\\N]\n\xc3\xa9\xc3 \xed\xa0\x80"});
+    um_arena *arena = test_arena(
+        &(um_arena_options){.name = "<b>&\"\\N]\n\xc3\xa9\xc3 \xed\xa0\x80\xe0\x83\xa9"});
     span *s = um_calloc(arena, 1, sizeof *s);
     draw(s, 1, sizeof *s, span_shape);
-    REQUIRE(times("&#60;b&#62;&#38;&#34;\\\\N&#93;?&#233;? ?&#34;") && times("-&#62;values"));
+    REQUIRE(times("&#60;b&#62;&#38;&#34;\\\\N&#93;?&#233;? ??&#34;") && times("-&#62;values"));
 }
 
 static void a_colon_in_a_name_does_not_end_a_reason(void) {
