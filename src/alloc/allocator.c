@@ -317,9 +317,11 @@ bool umi_alloc_next(const umi_allocator *allocator, umi_role_set wanted,
     for (; span; span = umi_next_span(span), slot = 0) {
         const size_t reached = span->slot_bytes ? span->used / span->slot_bytes : 1;
         while (umi_is_among(span->role, wanted) && slot < reached) {
-            *allocation = describe(span, slot++);
-            if (is_live(allocation))
+            const umi_allocation next = describe(span, slot++);
+            if (is_live(&next)) {
+                *allocation = next;
                 return true;
+            }
         }
     }
     return false;
