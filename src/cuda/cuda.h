@@ -20,6 +20,9 @@ UMI_SHARED um_status umi_cuda_status(unsigned error, const char *call);
     for (int tries = 0; tries < 2 && (int)(call) != 0; tries++)                                    \
     (void)cudaGetLastError()
 
+/* The same for a call that gives a um_status. */
+#define UMI_INSIST(call) (void)UMI_QUIETLY((call) == UM_OK ? UM_OK : (call))
+
 /* Devices */
 
 enum { UMI_PCI_BYTES = 32, UMI_NAME_BYTES = 256 };
@@ -101,7 +104,7 @@ void umi_gpu_destroy_event(umi_event event);
 
 /* Between any memory that CUDA knows and the host, in the stream's order. The second waits. */
 um_status umi_gpu_start_copy(void *to, const void *from, size_t bytes, um_stream stream);
-UMI_SHARED um_status umi_gpu_copy(void *to, const void *from, size_t bytes, um_stream stream);
+um_status umi_gpu_copy(void *to, const void *from, size_t bytes, um_stream stream);
 um_status umi_gpu_start_zeroing(void *start, size_t bytes, um_stream stream);
 
 /* Memory that no arena owns */

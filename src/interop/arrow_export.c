@@ -38,7 +38,7 @@ static void release_array(struct ArrowArray *array) {
     array_parts *parts = array->private_data;
     if (parts->child.release)
         parts->child.release(&parts->child);
-    umi_unpin_values(parts->pinned);
+    umi_export_end(parts->pinned);
     um_arena_destroy(parts->device_memory);
     free(parts);
     array->release = NULL;
@@ -110,20 +110,10 @@ static um_status start_with_offsets(const umi_survey *s, int buffers, struct Arr
 
 /* Consumers trust this label, and some read out of bounds where it is wrong. */
 static um_status require_utf8(const char *text, size_t bytes, size_t string) {
-    for (size_t at = 0; at < bytes;) {
-        uint32_t point = (unsigned char)text[at++];
-        if (point < 0x80)
-            continue;
-        const unsigned more = point < 0xe0 ? 1 : point < 0xf0 ? 2 : 3;
-        bool valid = point >= 0xc2 && point <= 0xf4 && more <= bytes - at;
-        point &= 0x3fU >> more;
-        for (unsigned i = 0; valid && i < more; i++, at++) {
-            valid = (unsigned char)text[at] >> 6 == 2;
-            point = point << 6 | ((unsigned char)text[at] & 0x3fU);
-        }
-        /* No longer form than is needed, no surrogate, and nothing past the last code point. */
-        if (!valid || (more > 1 && point >> (5 * more + 1) == 0) || point >> 11 == 0x1b ||
-            point > 0x10ffff)
+    for (const char *end = bytes ? text + bytes : text; text != end;) {
+        if ((unsigned char)*text < 0x80) /* most text is ASCII, which is spared the call */
+            text++;
+        else if (umi_take_utf8(&text, end) == UMI_NOT_UTF8)
             return UMI_FAIL(
                 UM_ERROR_ARGUMENT,
                 "string %zu is not UTF-8; convert it, or export its bytes as \"binary\"", string);
@@ -205,10 +195,11 @@ um_status um_arrow_export(um_rows rows, const char *type, struct ArrowSchema *sc
 }
 
 /* The array's own memory holds the bits that tell strings from nulls, the offsets, and the text. */
-static um_status copy_strings(umi_use *use, size_t count, const char *const *strings, draft *d) {
+static um_status copy_strings(size_t count, const char *const *strings, draft *d) {
+    UMI_HOST_USE(use);
     size_t total = 0, written = 0;
     array_parts *parts = NULL;
-    UMI_TRY(umi_use_strings(use, count, strings, &total));
+    UMI_TRY(umi_use_strings(&use, count, strings, &total));
     const size_t offsets_at = umi_round_up(count, 64) / 8;
     const size_t text_at = offsets_at + umi_round_up(offset_bytes(count, total), sizeof(int64_t));
     d->schema = plain_schema(is_large(total) ? "U" : "u", "");
@@ -231,8 +222,6 @@ static um_status copy_strings(umi_use *use, size_t count, const char *const *str
 
 um_status um_arrow_export_strings(size_t count, const char *const *strings,
                                   struct ArrowSchema *schema, struct ArrowDeviceArray *array) {
-    umi_use use = {0};
     draft d = {0};
-    um_status status = copy_strings(&use, count, strings, &d);
-    return finish(umi_use_end(&use, status), &d, -1, schema, array);
+    return finish(copy_strings(count, strings, &d), &d, -1, schema, array);
 }

@@ -19,17 +19,26 @@ um_status umi_use_for_import(umi_use *use, um_arena *arena) {
     return UM_OK;
 }
 
+/* Makes both allocations, or neither. */
 static um_status create(um_arena *arena, umi_role role, size_t entries, size_t element_size,
                         size_t elements, void ***table, char **values) {
+    size_t table_bytes = 0, bytes = 0;
+    umi_trial tables;
+    umi_allocation data;
     UMI_TRY(umi_check_element_size(element_size));
-    umi_request tables = {.role = role, .alignment = 1}, data = {.role = UMI_ELEMENTS};
-    UMI_TRY(umi_bytes(entries, sizeof(void *), &tables.bytes));
-    UMI_TRY(umi_bytes(elements, element_size, &data.bytes));
+    UMI_TRY(umi_bytes(entries, sizeof(void *), &table_bytes));
+    UMI_TRY(umi_bytes(elements, element_size, &bytes));
     /* Large arrays start on a cache line, as cudaMalloc's do. */
-    data.alignment = umi_max(umi_alignment_for(element_size), data.bytes >= 4096 ? 256 : 1);
-    UMI_TRY(umi_pair_create(arena, &tables, &data));
-    *table = tables.start;
-    *values = data.start;
+    const size_t alignment = umi_max(umi_alignment_for(element_size), bytes >= 4096 ? 256 : 1);
+    UMI_LOCK_ON_HOST(arena);
+    UMI_TRY(umi_trial_start(arena, role, table_bytes, 1, &tables));
+    const um_status status = umi_allocation_create(arena, UMI_ELEMENTS, bytes, alignment, &data);
+    if (status != UM_OK) {
+        umi_trial_undo(arena, &tables);
+        return status;
+    }
+    *table = (void *)tables.allocation.start;
+    *tables.allocation.tag = *values = data.start;
     return UM_OK;
 }
 
@@ -75,12 +84,10 @@ void **umi_array_create(um_arena *arena, const um_rows *shape, bool zeroed, um_r
 
 void *um_matrix(um_arena *arena, size_t element_size, size_t rows, size_t cols) {
     um_rows shape = {.count = rows, .width = cols, .element_size = element_size};
-    void **table = NULL;
-    umi_use use = {0};
-    if (umi_use_arena(&use, arena, UMI_NEED_HOST) == UM_OK)
-        table = umi_array_create(arena, &shape, true, NULL);
-    umi_use_end(&use, UM_OK);
-    return table;
+    UMI_HOST_USE(use);
+    if (umi_use_arena(&use, arena, UMI_NEED_HOST) != UM_OK)
+        return NULL;
+    return umi_array_create(arena, &shape, true, NULL);
 }
 
 void *um_ragged(um_arena *arena, size_t element_size, size_t rows, const size_t *lengths) {
@@ -99,14 +106,15 @@ void *um_ragged(um_arena *arena, size_t element_size, size_t rows, const size_t 
     return table;
 }
 
-static um_status create_ndarray(umi_use *use, um_arena *arena, size_t element_size, size_t rank,
+static um_status create_ndarray(um_arena *arena, size_t element_size, size_t rank,
                                 const size_t *extents, void ***table) {
     if (rank < 2 || rank > MAX_RANK)
         return UMI_FAIL(UM_ERROR_ARGUMENT,
                         "a rank of %zu is not from 2 to %d; for one dimension use um_calloc", rank,
                         MAX_RANK);
-    UMI_TRY(umi_use_arena(use, arena, UMI_NEED_HOST));
-    UMI_TRY(umi_use_bytes(use, extents, rank * sizeof *extents, "extents"));
+    UMI_HOST_USE(use);
+    UMI_TRY(umi_use_arena(&use, arena, UMI_NEED_HOST));
+    UMI_TRY(umi_use_bytes(&use, extents, rank * sizeof *extents, "extents"));
     size_t entries = 0, count = 1;
     for (size_t level = 0; level < rank; level++) {
         entries += level ? count : 0;
@@ -128,10 +136,7 @@ static um_status create_ndarray(umi_use *use, um_arena *arena, size_t element_si
 
 void *um_ndarray(um_arena *arena, size_t element_size, size_t rank, const size_t *extents) {
     void **table = NULL;
-    umi_use use = {0};
-    (void)create_ndarray(&use, arena, element_size, rank, extents, &table);
-    umi_use_end(&use, UM_OK);
-    return table;
+    return create_ndarray(arena, element_size, rank, extents, &table) == UM_OK ? table : NULL;
 }
 
 um_status umi_use_strings(umi_use *use, size_t count, const char *const *strings,
@@ -165,7 +170,7 @@ char **um_strings(um_arena *arena, size_t count, const char *const *strings) {
     size_t characters = 0;
     void **table = NULL;
     char *text = NULL;
-    umi_use use = {0};
+    UMI_HOST_USE(use);
     if (umi_use_for_import(&use, arena) == UM_OK &&
         umi_use_strings(&use, count, strings, &characters) == UM_OK &&
         umi_strings_create(arena, count, characters, &table, &text) == UM_OK)
@@ -173,17 +178,12 @@ char **um_strings(um_arena *arena, size_t count, const char *const *strings) {
             table[i] = strings[i] ? text : NULL;
             text = stpcpy(text, strings[i] ? strings[i] : "") + 1;
         }
-    umi_use_end(&use, UM_OK);
     return (char **)table;
 }
 
 size_t *um_row_lengths(um_arena *arena, const void *table) {
-    if (umi_arena_lock_anywhere(arena) != UM_OK)
-        return NULL;
     umi_allocation allocation;
-    um_status status = umi_allocation_require(arena, table, &allocation);
-    umi_arena_unlock(arena);
-    if (status != UM_OK)
+    if (umi_allocation_look_up(arena, table, &allocation) != UM_OK)
         return NULL;
     if (allocation.role != UMI_RAGGED_TABLE || allocation.start != table)
         return UMI_FAIL_NULL(UM_ERROR_POINTER,
