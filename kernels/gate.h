@@ -38,8 +38,8 @@ enum { UMI_MOST_OPERANDS = 8 };
 typedef struct umi_gate {
     const char *kernel;
     um_stream stream;
-    umi_reader
-        reader;       /* its use lasts from the first look at each arena until the work is queued */
+    /* Its use lasts from the first look at each arena until the work is queued. */
+    umi_reader reader;
     bool in_place;    /* a row of the output may be the same row of an input */
     um_status status; /* the first failure */
     bool has_work;
