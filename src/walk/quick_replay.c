@@ -252,11 +252,12 @@ static bool queue_unshared(follower *self, pending all) {
  * again, which is simple only where no other target can lead there. */
 static bool accept_fall(follower *self, uint32_t piece, size_t bytes) {
     const uint32_t step = (uint32_t)next_step(self) - 1;
-    umi_difference *last = self->differences.items + self->differences.count;
     if (self->replay->in_copy)
         return true;
-    if (self->differences.count && last[-1].step == step && last[-1].piece_now) {
-        last[-1].bytes = bytes;
+    umi_difference *last =
+        self->differences.count ? &self->differences.items[self->differences.count - 1] : NULL;
+    if (last && last->step == step && last->piece_now) { /* accept_move has just listed it */
+        last->bytes = bytes;
         return true;
     }
     return (!self->replay->transcript->other_count &&

@@ -268,6 +268,45 @@ static void so_does_one_whose_arrays_have_changed_places(void) {
     }
 }
 
+enum { ROWS = 700 }; /* more than two blocks of forecasts */
+
+typedef struct inline_table {
+    int64_t lengths[ROWS];
+    double *rows[ROWS];
+} inline_table;
+
+static void inline_table_shape(um_walk *walk, const void *object, const void *context) {
+    const inline_table *it = object;
+    (void)context;
+    runs++;
+    for (size_t i = 0; i < ROWS; i++)
+        UM_ARRAY(walk, it->rows[i], it->lengths[i]);
+}
+
+static void a_row_that_has_shrunk_keeps_its_end_wherever_it_goes(void) {
+    um_arena *arena = test_arena(NULL);
+    inline_table *original = ordinary(1, sizeof(inline_table));
+    for (size_t i = 0; i < ROWS; i++) {
+        original->lengths[i] = 2;
+        original->rows[i] = ordinary(4, sizeof(double));
+    }
+    inline_table *clone =
+        checked_clone(arena, original, 1, sizeof(inline_table), inline_table_shape, NULL);
+    double *const shrunk = original->rows[1], *const moved = original->rows[300];
+    original->rows[300] = original->rows[ROWS - 1];
+    original->rows[ROWS - 1] = moved;
+    original->lengths[1] = original->lengths[ROWS - 1] = 1;
+    runs = 0;
+    REQUIRE(um_clone_push(arena, clone) == UM_OK && runs == 1);
+    for (size_t i = 0; i < ROWS; i++)
+        clone->rows[i][0] = clone->rows[i][1] = (double)i;
+    REQUIRE(um_clone_pull(arena, clone) == UM_OK && runs == 3);
+    REQUIRE(shrunk[0] == 1 && shrunk[1] == 0 && moved[0] == ROWS - 1 && moved[1] == 0);
+    REQUIRE(original->rows[300][1] == 300);
+    clone->rows[300] = clone->rows[ROWS - 1];
+    REQUIRE_FAILS(um_clone_pull(arena, clone), UM_ERROR_POINTER, "have let go of");
+}
+
 /* Its shape goes on whether or not the table can be read. */
 typedef struct table {
     int64_t count, first;
@@ -404,6 +443,7 @@ int main(int argc, char **argv) {
         TEST(so_they_do_on_several_threads),
         TEST(a_structure_that_is_as_cloned_takes_one_run_on_each_side),
         TEST(so_does_one_whose_arrays_have_changed_places),
+        TEST(a_row_that_has_shrunk_keeps_its_end_wherever_it_goes),
         TEST(a_field_at_null_is_refused_and_not_read),
         TEST(a_spoiled_first_index_is_blamed_on_its_own_field),
         TEST(a_spoiled_count_takes_no_memory),
