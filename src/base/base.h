@@ -16,7 +16,7 @@
  * prefetch for reading, unless they are told the CPU. */
 static inline void umi_prefetch_to_write(uintptr_t address) {
 #ifdef __x86_64__
-    __asm__ volatile("prefetchw %a0" : : "p"(address));
+    __asm__ volatile("prefetchw (%0)" : : "r"(address));
 #else
     __builtin_prefetch((const void *)address, 1);
 #endif
