@@ -192,8 +192,8 @@ struct Reduce : Fold {
 #pragma unroll
         for (unsigned batch = 0; batch < BATCHES; batch++) {
             const unsigned length = min(mine.lengths[batch], TINY); /* which spares it some loads */
-            Fold::finish(own.row(batch),
-                         run({0, 0, mine.starts[batch], length, 0, 1, false}, blank()));
+            const Value total = run({0, 0, mine.starts[batch], length, 0, 1, false}, blank());
+            Fold::finish(own.row(batch), length ? total : blank());
         }
         return true;
     }

@@ -187,6 +187,24 @@ static void whole_groups_of_short_rows(void) {
         require_right_on_rows(reduce_job, many_short_lengths(i % 2 ? 8 : 40, 1));
 }
 
+static void an_empty_row_among_short_ones_has_no_position(void) {
+    enum { ROWS = 400000, LENGTH = 8 };
+    um_arena *arena = test_arena(NULL);
+    float *values = um_calloc(arena, ROWS / 2 * LENGTH, sizeof *values);
+    int32_t *offsets = um_calloc(arena, ROWS + 1, sizeof *offsets);
+    int64_t *positions = um_calloc(arena, ROWS, sizeof *positions);
+    REQUIRE(values && offsets && positions);
+    for (int32_t i = 0; i <= ROWS; i++)
+        offsets[i] = i / 2 * LENGTH;
+    REQUIRE_OK(
+        um_locate_rows(UM_OFFSET_ROWS(values, ROWS, offsets), UM_REDUCE_MIN, positions, NULL));
+    REQUIRE_OK(um_to_host(arena, NULL));
+    size_t right = 0;
+    for (size_t i = 0; i < ROWS; i++)
+        right += positions[i] == (i % 2 ? 0 : -1);
+    REQUIRE(right == ROWS);
+}
+
 /* So long that its pieces are longer than the shortest. */
 static void one_huge_row(void) {
     require_right_on_rows(reduce_job, even_lengths(1, 17000001));
@@ -253,6 +271,7 @@ int main(int argc, char **argv) {
         TEST(a_kernel_sends_each_arguments_arena),
         TEST(millions_of_tiny_rows),
         TEST(whole_groups_of_short_rows),
+        TEST(an_empty_row_among_short_ones_has_no_position),
         TEST(one_huge_row),
         TEST(threads_and_streams_share_an_arena),
         TEST(the_first_nan_or_zero_is_located),

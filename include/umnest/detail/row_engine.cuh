@@ -393,8 +393,7 @@ __device__ __forceinline__ bool preload_rows(T *start, unsigned length) {
     constexpr unsigned SECTOR = 32, TURNS = 3, LONGEST_ROW = 768;
     const uintptr_t end = (uintptr_t)(start + length);
     const uintptr_t first = of_lane((uintptr_t)start, 0), bytes = of_lane(end, WARP - 1) - first;
-    if (COMPILED_ARCH < 800 || alignof(T) < sizeof(unsigned) || bytes <= WARP * SECTOR ||
-        bytes > WARP * LONGEST_ROW ||
+    if (bytes <= WARP * SECTOR || bytes > WARP * LONGEST_ROW ||
         __any_sync(ALL_LANES, of_lane_above((uintptr_t)start, 1) != end && lane_id() < WARP - 1))
         return false;
 #pragma unroll
@@ -429,7 +428,9 @@ __device__ __forceinline__ void run_kept_rows(const Op &op, const um_row_plan_ &
         bool is_preloading = false;
         if constexpr (Op::LINED_UP == 0) {
             prefetch_if_mixed<Op>(row.start, length);
-            is_preloading = Op::KIND == Kind::REDUCE && preload_rows(row.start, length);
+            if constexpr (Op::KIND == Kind::REDUCE && COMPILED_ARCH >= 800 &&
+                          alignof(T) >= sizeof(unsigned))
+                is_preloading = preload_rows(row.start, length);
         } else {
             if (__any_sync(ALL_LANES, length - 1 < Op::LINED_UP))
                 op.run_lineup(own.first + batch * WARP, row.start,
