@@ -254,11 +254,12 @@ static bool accept_fall(follower *self, uint32_t piece, size_t bytes) {
     const uint32_t step = (uint32_t)next_step(self) - 1;
     if (self->replay->in_copy)
         return true;
-    umi_difference *last =
-        self->differences.count ? &self->differences.items[self->differences.count - 1] : NULL;
-    if (last && last->step == step && last->piece_now) { /* accept_move has just listed it */
-        last->bytes = bytes;
-        return true;
+    if (self->differences.count) {
+        umi_difference *last = &self->differences.items[self->differences.count - 1];
+        if (last->step == step && last->piece_now) { /* accept_move has just listed it */
+            last->bytes = bytes;
+            return true;
+        }
     }
     return (!self->replay->transcript->other_count &&
             note_difference(self, (umi_difference){step, piece, piece, bytes})) ||
