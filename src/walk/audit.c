@@ -76,12 +76,14 @@ static void excuse(auditor *self, size_t member) {
 
 /* Padding after a count of 32 bits often holds the upper half of an old pointer. The two make an
  * address just above a multiple of 4 GiB, which a large mapping often covers. AddressSanitizer's
- * heap starts at such multiples, but its blocks are aligned. */
+ * heap starts at such multiples, but its blocks are aligned, and each follows a header. */
 static bool may_be_padded_count(uintptr_t value, const umi_mapping *found) {
-    const size_t large_mapping = 64 << 20, usual_count = 4 << 20, small_count = 64 << 10;
+    const size_t large_mapping = 64 << 20, usual_count = 4 << 20, small_count = 64 << 10,
+                 header = 16;
     return found->end - found->start >= large_mapping
                ? (uint32_t)value < usual_count
-               : umi_is_watched && (uint32_t)value < small_count && value % WORD;
+               : umi_is_watched && (uint32_t)value < small_count &&
+                     (value % WORD || (uint32_t)value < header);
 }
 
 static um_status audit_word(auditor *self, const umi_object_range *range, uintptr_t word,

@@ -139,7 +139,11 @@ static void value_shape(um_walk *walk, const void *object, const void *context) 
 static void a_union_keeps_its_member(void) {
     for (int pull = 0; pull < 2; pull++) {
         char *name = memcpy(ordinary(8, 1), "lantern", 8);
-        value all[] = {{TEXT, {.text = name}}, {NUMBER, {.number = 1}}, {HANDLE, {.text = name}}};
+        value *all = ordinary(3, sizeof *all); /* zeroed, so its padding holds no old address */
+        all[0].tag = TEXT;
+        all[1].as.number = 1;
+        all[2].tag = HANDLE;
+        all[0].as.text = all[2].as.text = name;
         const scene s = cloned(all, 3, sizeof *all, value_shape);
         value *changed = source(s, pull, all);
         const value text = changed[0], number = changed[1];

@@ -263,6 +263,10 @@ static void a_count_beside_stale_padding_is_no_address(void) {
     words[1] = words[0] + (64 << 20);
     REQUIRE_FAILS(um_check(words, 2, sizeof *words, names_nothing, NULL), UM_ERROR_POINTER, "[1]");
     REQUIRE(munmap(large, bytes) == 0);
+#ifdef __SANITIZE_ADDRESS__ /* a 0 beside such padding is the very start of one of its regions */
+    words[0] = (uintptr_t)ordinary(1, 1) & ~(uintptr_t)UINT32_MAX;
+    REQUIRE_OK(um_check(words, 1, sizeof *words, names_nothing, NULL));
+#endif
 }
 
 int main(int argc, char **argv) {
