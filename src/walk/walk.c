@@ -10,6 +10,7 @@
 enum {
     READ_AHEAD =
         4096,     /* bytes of targets, which the CPU does not fetch in time among other misses */
+    NARROW = 4,   /* targets that wait: so few are not worth a batch */
     BATCH = 1024, /* targets: their objects' list stays in the cache */
     SHARED_BATCH = 1 << 14, /* enough for many threads */
     LONG_ARRAY = 128        /* a shorter one is not worth marking by blocks */
@@ -90,10 +91,41 @@ static inline um_status note_first_child(umi_graph *graph, size_t end, size_t ch
     return UM_OK;
 }
 
+/* A linked list has a node or two in each level, so each is claimed and run in turn. No claim
+ * depends on a run, and so the graph is the one that batches would make. */
+static inline um_status run_narrow_levels(um_walk *walk, size_t *next) {
+    umi_graph *graph = &walk->graph;
+    size_t index = *next;
+    for (; index < walk->shaped_end && walk->shaped_end - index <= NARROW; index++) {
+        umi_target *target = &graph->targets.items[index];
+        bool is_new = false;
+        if (!target->shape)
+            continue;
+        if (!target->is_one)
+            break;
+        note_context(graph, target);
+        UMI_TRY(
+            visit_object(walk, objects_of(walk, target, target->bytes), target->start, &is_new));
+        if (!is_new) {
+            UMI_TRY(note_shared(graph, target, graph->objects.count));
+            continue;
+        }
+        UMI_TRY(note_first_child(graph, index + 1, graph->targets.count));
+        umi_set_owner(walk, (uint32_t)index, target);
+        graph->shapes.items[target->shape - 1].run(walk, (const void *)target->start,
+                                                   target->context);
+        UMI_TRY(walk->status);
+    }
+    *next = index;
+    return UM_OK;
+}
+
 static um_status run_breadth_first(um_walk *walk) {
     umi_graph *graph = &walk->graph;
     for (size_t next = 0, end; next < walk->shaped_end; next = end) {
         const size_t first = graph->objects.count;
+        if (!graph->lists_objects)
+            UMI_TRY(run_narrow_levels(walk, &next));
         end = umi_min(walk->shaped_end, next + (graph->parallel ? SHARED_BATCH : BATCH));
         UMI_TRY(claim_targets(walk, (uint32_t)next, (uint32_t)end));
         UMI_TRY(umi_run_objects(walk, first));
