@@ -1,8 +1,8 @@
 /* Finds the objects that shapes must run on. The graph's targets are the work list, so a walk never
  * recurses, and a visited set lets a shape run once for each object. An object is its address, its
- * size and its shape: a struct and its first member are two. A batch of targets is claimed in order
- * before runs.c runs any, so the result is the same on any number of threads. What was passed over
- * is then left to contexts.c. */
+ * size and its shape: a struct and its first member are two. One thread claims the targets in
+ * order, most often a batch before runs.c runs any, so the result is the same on any number of
+ * threads. What was passed over is then left to contexts.c. */
 #include "visited.h"
 
 #include <assert.h>
@@ -54,6 +54,12 @@ static um_status claim_array(um_walk *walk, uint32_t index, umi_target *target) 
                              : UM_OK;
 }
 
+/* Visits a target that is one object, which is shared unless it is new. */
+static inline um_status visit_node(um_walk *walk, objects kind, umi_target *target, bool *is_new) {
+    UMI_TRY(visit_object(walk, kind, target->start, is_new));
+    return *is_new ? UM_OK : note_shared(&walk->graph, target, walk->graph.objects.count);
+}
+
 /* `later` is a target that will be claimed soon, and is likely of the same kind. */
 static inline um_status claim_node(um_walk *walk, uint32_t index, umi_target *target,
                                    const umi_target *later) {
@@ -62,9 +68,9 @@ static inline um_status claim_node(um_walk *walk, uint32_t index, umi_target *ta
     bool is_new = false;
     if (is_in_bitmap(kind, later->start))
         umi_prefetch_to_write((uintptr_t)kind.map->bits + (later->start - kind.map->start) / 64);
-    UMI_TRY(visit_object(walk, kind, target->start, &is_new));
+    UMI_TRY(visit_node(walk, kind, target, &is_new));
     if (!is_new)
-        return note_shared(graph, target, graph->objects.count);
+        return UM_OK;
     umi_prefetch_to_write((uintptr_t)(graph->objects.items + graph->objects.count) +
                           UMI_WRITE_AHEAD);
     return UMI_APPEND(&graph->objects, (umi_object_range){target->start, target->bytes, index, 0});
@@ -104,12 +110,9 @@ static inline um_status run_narrow_levels(um_walk *walk, size_t *next) {
         if (!target->is_one)
             break;
         note_context(graph, target);
-        UMI_TRY(
-            visit_object(walk, objects_of(walk, target, target->bytes), target->start, &is_new));
-        if (!is_new) {
-            UMI_TRY(note_shared(graph, target, graph->objects.count));
+        UMI_TRY(visit_node(walk, objects_of(walk, target, target->bytes), target, &is_new));
+        if (!is_new)
             continue;
-        }
         UMI_TRY(note_first_child(graph, index + 1, graph->targets.count));
         umi_set_owner(walk, (uint32_t)index, target);
         graph->shapes.items[target->shape - 1].run(walk, (const void *)target->start,
